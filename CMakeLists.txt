@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(trainhost VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TRAINHOST_TESTS "Build the tests, if Catch2 is found" ON)
+option(TRAINHOST_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Compiler.cmake)
+
+# The host and its bundled plugins, without the tests.
+add_custom_target(product)
+
+add_subdirectory(plugin_api)
+add_subdirectory(host)
+add_subdirectory(plugins)
+if(TRAINHOST_TESTS AND Catch2_FOUND)
+  add_subdirectory(tests)
+endif()

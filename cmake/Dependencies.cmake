@@ -1,0 +1,41 @@
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Torch 2.10 REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options filesystem)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(fmt REQUIRED)
+
+# These serve single plugins or the tests, which are left out without them.
+find_package(hwy CONFIG QUIET)
+find_package(ZLIB QUIET)
+find_package(Catch2 3 QUIET)
+
+# Defines trainhost::<name> for a library that ships no CMake package everywhere.
+function(trainhost_find name header)
+  find_path(${name}_INCLUDE_DIR ${header})
+  set(libraries)
+  foreach(library IN LISTS ARGN)
+    find_library(${library}_LIBRARY ${library})
+    list(APPEND libraries ${${library}_LIBRARY})
+  endforeach()
+  if("${${name}_INCLUDE_DIR};${libraries}" MATCHES "NOTFOUND")
+    return()
+  endif()
+  add_library(trainhost::${name} INTERFACE IMPORTED)
+  target_include_directories(trainhost::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  target_link_libraries(trainhost::${name} INTERFACE ${libraries})
+endfunction()
+
+trainhost_find(toml toml++/toml.h)
+trainhost_find(xxhash xxhash.h xxhash)
+trainhost_find(zstd zstd.h zstd)
+trainhost_find(sentencepiece sentencepiece_trainer.h sentencepiece sentencepiece_train)
+foreach(name IN ITEMS toml xxhash)
+  if(NOT TARGET trainhost::${name})
+    message(FATAL_ERROR "trainhost needs ${name}: add its prefix to CMAKE_PREFIX_PATH")
+  endif()
+endforeach()
+
+# Without OpenMP's flag, at::parallel_for compiles to a serial loop and says nothing.
+add_library(trainhost::libtorch INTERFACE IMPORTED)
+target_link_libraries(trainhost::libtorch INTERFACE ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)

@@ -1,0 +1,111 @@
+// A model and its vocabulary, as a task uses them; predictor.h explains the calls.
+#pragma once
+
+#include <trainhost/predictor.h>
+
+#include <functional>
+#include <optional>
+#include <trainhost/example.hpp>
+
+namespace th {
+
+class Forward {
+ public:
+  explicit Forward(const th_forward* forward) : forward_(forward) {}
+
+  const th_batch& batch() const { return *forward_->batch; }
+  Tensor hidden() const { return Tensor::share(forward_->hidden); }
+  Tensor rows() const { return Tensor::share(forward_->rows); }
+  Tensor labels() const { return Tensor::share(forward_->labels); }
+
+  Tensor log_probs() const {
+    return Tensor::from(
+        [&](th_tensor** result) { check(forward_->log_probs(forward_->context, result)); });
+  }
+  Tensor logits(const Tensor& rows) const {
+    return Tensor::from([&](th_tensor** result) {
+      check(forward_->logits(forward_->context, rows.get(), result));
+    });
+  }
+
+ private:
+  const th_forward* forward_;
+};
+
+struct Prompt {
+  Example example;
+  int32_t max_tokens = INT32_MAX;
+  uint64_t key = 0;
+};
+
+struct Hypothesis {
+  Tokens tokens;
+  double score = 0;
+  bool ended = false;
+};
+
+class Predictor {
+ public:
+  Predictor() = default;
+  explicit Predictor(const th_predictor* predictor) : predictor_(predictor) {}
+
+  const th_model_info& model() const { return *predictor_->model; }
+  int32_t tokenizer_size() const { return predictor_->tokenizer_size; }
+  int32_t end_token() const { return predictor_->end_token; }
+
+  std::optional<int32_t> find_token(std::string_view name) const {
+    return found(predictor_->find_token(predictor_->context, borrow(name)));
+  }
+  std::optional<int32_t> find_language(std::string_view name) const {
+    return found(predictor_->find_language(predictor_->context, borrow(name)));
+  }
+
+  Tokens encode(std::string_view text, uint32_t flags = 0) const {
+    return collect<Tokens>([&](const th_sink* ids) {
+      check(predictor_->encode(predictor_->context, borrow(text), flags, ids));
+    });
+  }
+  std::string decode(TokenSpan ids, uint32_t flags = 0) const {
+    return collect<std::string>([&](const th_sink* text) {
+      check(predictor_->decode(predictor_->context, ids.data(), ids.size(), flags, text));
+    });
+  }
+
+  // For each prompt, its hypotheses, best first.
+  std::vector<std::vector<Hypothesis>> generate(std::vector<Prompt> prompts,
+                                                const th_decoding& decoding) const {
+    std::vector<Example> examples;
+    examples.reserve(prompts.size());
+    for (Prompt& prompt : prompts) examples.push_back(std::move(prompt.example));
+    const ExampleViews views(examples);
+    std::vector<th_prompt> lent(prompts.size());
+    for (size_t i = 0; i < prompts.size(); ++i) {
+      lent[i] = {views.data() + i, prompts[i].max_tokens, prompts[i].key};
+    }
+    std::vector<std::vector<Hypothesis>> hypotheses(prompts.size());
+    auto keep = [&](const th_hypothesis* each) {
+      hypotheses.at(each->prompt)
+          .push_back(
+              {{each->tokens, each->tokens + each->token_count}, each->score, each->ended != 0});
+    };
+    check(predictor_->generate(predictor_->context, lent.data(), lent.size(), &decoding,
+                               callback_of(keep), &keep));
+    return hypotheses;
+  }
+
+  void infer(std::span<const Example> examples,
+             const std::function<void(const Forward&)>& visit) const {
+    auto unwrap = [&](const th_forward* forward) { visit(Forward(forward)); };
+    check(predictor_->infer(predictor_->context, ExampleViews(examples).data(), examples.size(),
+                            callback_of(unwrap), &unwrap));
+  }
+
+ private:
+  static std::optional<int32_t> found(int32_t id) {
+    return id < 0 ? std::nullopt : std::optional(id);
+  }
+
+  const th_predictor* predictor_ = nullptr;
+};
+
+}  // namespace th

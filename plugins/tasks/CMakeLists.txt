@@ -1,0 +1,1 @@
+bundle(task clm SOURCES clm.cpp)

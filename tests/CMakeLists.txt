@@ -1,0 +1,17 @@
+# Each program of Catch2 tests goes into build/tests/unit, where pytest finds and runs it.
+function(add_unit_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  add_executable(${name}_tests ${arg_SOURCES})
+  target_link_libraries(${name}_tests PRIVATE Catch2::Catch2WithMain ${arg_LINK})
+  set_target_properties(${name}_tests PROPERTIES
+    OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/unit")
+endfunction()
+
+# A plugin that only tests use. They find it through TRAINHOST_PLUGIN_PATH.
+function(add_test_plugin kind name)
+  trainhost_add_plugin(${kind} ${name} DIRECTORY "${PROJECT_BINARY_DIR}/tests/plugins" ${ARGN})
+endfunction()
+
+add_subdirectory(host)
+add_subdirectory(plugins/models)

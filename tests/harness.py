@@ -1,0 +1,130 @@
+"""Drives the trainhost binary as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("TRAINHOST_BUILD_DIR", ROOT / "build"))
+BINARY = BUILD / "bin/trainhost"
+TEST_PLUGINS = BUILD / "tests/plugins"
+
+
+def corpus(name):
+    """The folder of a public corpus. Skips the test if it is not on this machine."""
+    for folder in (os.environ.get("TRAINHOST_DATA"), ROOT / "data"):
+        if folder and (Path(folder) / name).is_dir():
+            return Path(folder).resolve() / name
+    pytest.skip(f"needs the corpus {name}: run tools/get-data {name}, or set TRAINHOST_DATA")
+
+
+def toml_value(value):
+    if isinstance(value, dict):
+        pairs = (f"{json.dumps(key)} = {toml_value(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(toml_value, value)) + "]"
+    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
+
+
+def settings(changes):
+    """{"train.steps": 5} as --set arguments."""
+    pairs = (("--set", f"{key}={toml_value(value)}") for key, value in (changes or {}).items())
+    return [word for pair in pairs for word in pair]
+
+
+class Run:
+    """A run folder."""
+
+    def __init__(self, path, stderr=""):
+        self.path, self.stderr = path, stderr
+
+    def __fspath__(self):
+        return str(self.path)
+
+    @property
+    def status(self):
+        return json.loads((self.path / "status.json").read_text())["status"]
+
+    @property
+    def metrics(self):
+        def refuse(constant):
+            raise ValueError(f"{constant} is not JSON")
+
+        lines = (self.path / "metrics.jsonl").read_text().splitlines()
+        return [json.loads(line, parse_constant=refuse) for line in lines]
+
+    def series(self, name):
+        return {line["step"]: line[name] for line in self.metrics if name in line}
+
+    def last(self, name):
+        return list(self.series(name).values())[-1]
+
+    @property
+    def steps_saved(self):
+        return sorted(int(path.name[5:]) for path in self.path.glob("checkpoints/step-????????"))
+
+    def checkpoint(self, step=None):
+        return self.path / f"checkpoints/step-{self.steps_saved[-1] if step is None else step:08}"
+
+    def weights(self, step=None):
+        """As numpy arrays, by name."""
+        from safetensors.numpy import load_file
+
+        return load_file(self.checkpoint(step) / "model.safetensors")
+
+
+class Workspace:
+    """A scratch folder that is the current folder of every command, with a cache of its own."""
+
+    def __init__(self, path):
+        self.path = path
+        self.env = os.environ | {
+            "XDG_CACHE_HOME": str(path / "cache"),
+            "TRAINHOST_PLUGIN_PATH": str(TEST_PLUGINS),
+            # Tests run side by side, and idle threads that spin would starve the others.
+            "OMP_WAIT_POLICY": "passive",
+        }
+
+    def write(self, name, content):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def start(self, *arguments, **options):
+        command = [
+            BINARY,
+            *(os.fspath(a) if hasattr(a, "__fspath__") else str(a) for a in arguments),
+        ]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(command, cwd=self.path, env=self.env, **pipes | options)
+
+    def __call__(self, *arguments, stdin="", code=0):
+        """Runs a command and checks its exit code."""
+        with self.start(*arguments) as process:
+            try:
+                output = process.communicate(
+                    stdin.encode() if isinstance(stdin, str) else stdin, timeout=600
+                )
+            finally:
+                process.kill()
+        stdout, stderr = (data.decode(errors="surrogateescape") for data in output)
+        assert process.returncode == code, f"exit {process.returncode}\n{stderr}"
+        return subprocess.CompletedProcess(arguments, code, stdout, stderr)
+
+    def train(self, config, changes=None, *flags, name="run", code=0):
+        """Runs a config, given as its text or its path, into the run folder `name`."""
+        path = self.write(f"{name}.toml", config) if isinstance(config, str) else config
+        changes = {"run.dir": f"runs/{name}"} | (changes or {})
+        result = self("run", path, *settings(changes), *flags, code=code)
+        return Run(self.path / "runs" / name, result.stderr)
+
+    def refuses(self, config, changes=None):
+        """Checks that a config is refused with nothing written, and returns the message."""
+        run = self.train(config, changes, name="refused", code=2)
+        assert not run.path.exists()
+        return run.stderr

@@ -1,0 +1,22 @@
+# What it takes to build and run trainhost.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=14.3.0
+  - cmake=4.4.3
+  - ninja=1.13.2
+  - ccache=4.14
+  - mold=2.40.4
+  - libtorch=2.14.1=cpu_mkl*
+  - libboost-devel=1.90.0
+  - tomlplusplus=3.3.0
+  - catch2=3.16.0
+  - libhwy=1.4.0
+  - libsentencepiece=0.2.1
+  - nlohmann_json=3.12.0
+  - dlpack=1.3
+  - fmt=12.1.0
+  - xxhash=0.8.3
+  - zlib=1.3.2
+  - zstd=1.5.7

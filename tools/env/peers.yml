@@ -1,0 +1,21 @@
+# The Python peers that tests and benchmarks compare with. They are kept apart from the build
+# environment, where their protobuf pins would make the solver take an older LibTorch.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pytorch=2.14.1=cpu_mkl*
+  - pip
+  - pip:
+      - pytest==9.2.0
+      - pytest-xdist==3.9.0
+      - sacrebleu==2.6.0
+      - safetensors==0.8.0
+      - sentencepiece==0.2.3
+      - transformers==5.27.1
+      - zstandard==0.26.0
+      - tree-sitter==0.27.0
+      - tree-sitter-cpp==0.23.4
+      - tree-sitter-java==0.23.5
+      - tree-sitter-python==0.25.0
