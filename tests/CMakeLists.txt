@@ -15,3 +15,4 @@ endfunction()
 
 add_subdirectory(host)
 add_subdirectory(plugins/models)
+add_subdirectory(plugins/tasks)

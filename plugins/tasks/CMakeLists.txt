@@ -1,1 +1,13 @@
-bundle(task clm SOURCES clm.cpp)
+add_library(task_library STATIC
+  library/dictionary.cpp
+  library/noise.cpp
+  library/seq2seq.cpp
+  library/sequence.cpp
+  library/words.cpp)
+target_include_directories(task_library PUBLIC ..)
+target_link_libraries(task_library PUBLIC trainhost::plugin_api)
+
+foreach(task IN ITEMS
+    back_translation clm denoising deobfuscation mlm token_classification translation)
+  bundle(task ${task} SOURCES ${task}.cpp LINK task_library)
+endforeach()

@@ -1,36 +1,36 @@
 // Causal language modelling: predict each token from those before it.
-#include <trainhost/task.hpp>
+#include "tasks/library/sequence.hpp"
 
 namespace {
 
 class Clm {
  public:
-  explicit Clm(const th::Host& host)
-      : length_(host.find<int32_t>("length").value_or(0)),
-        windows_(host.get<std::string>("packing") == "windows") {}
+  explicit Clm(const th::Host& host) : host_(host) {}
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();
-    const int32_t context = predictor_.model().context;
-    if (length_ > context) {
-      throw th::OptionError("length", "exceeds the model's context of " + std::to_string(context));
-    }
-    if (length_ == 0) length_ = context;
-    info.flags = TH_TASK_PURE;
+    length_ = tasks::sequence_length(host_.find<int32_t>("length"), predictor_);
+    const bool pairs = tasks::has_pairs(setup);
+    windows_ = !pairs && host_.get<std::string>("packing") == "windows";
+    info.flags = TH_TASK_PURE | (pairs ? TH_TASK_PAIRS : 0);
     info.needs = TH_MODEL_CAUSAL;
     if (windows_) {
-      info.window = length_ + 1;
+      info.window = static_cast<int32_t>(length_) + 1;
       info.window_overlap = 1;
     }
   }
 
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
+      if (!request.to().empty()) {
+        if (auto pair = pair_of(request, output, i)) output.example(i, {{*std::move(pair)}});
+        continue;
+      }
       th::Tokens tokens = opened(request[i].integers(TH_COLUMN_TEXT));
       if (!windows_) tokens.push_back(predictor_.end_token());
       // A document longer than `length` goes on in further sequences, so that none of it is lost.
       for (size_t start = 0; start + 1 < tokens.size(); start += length_) {
-        const size_t size = std::min<size_t>(length_ + 1, tokens.size() - start);
+        const size_t size = std::min(length_ + 1, tokens.size() - start);
         output.example(i, {{th::next_token_sequence(std::span(tokens).subspan(start, size))}});
       }
     }
@@ -38,7 +38,12 @@ class Clm {
 
   void prompt(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
-      output.example(i, {{{.tokens = opened(request[i].integers(TH_COLUMN_TEXT))}}});
+      if (request.to().empty()) {
+        output.example(i, {{{.tokens = opened(request[i].integers(TH_COLUMN_TEXT))}}});
+      } else if (auto pair = pair_of(request, output, i)) {
+        pair->labels.clear();
+        output.example(i, {{*std::move(pair)}});
+      }
     }
   }
 
@@ -50,8 +55,21 @@ class Clm {
     return tokens;
   }
 
-  int32_t length_;
-  bool windows_;
+  // "<eos> source <eos> target", of which both sides are predicted.
+  std::optional<th::Sequence> pair_of(const th::Request& request, const th::TaskOutput& output,
+                                      size_t record) const {
+    auto pair = tasks::side_by_side(predictor_, request, output, record, length_);
+    if (pair) {
+      pair->attention = TH_CAUSAL;
+      pair->labels = pair->tokens;
+      std::ranges::rotate(pair->tokens, pair->tokens.end() - 1);
+    }
+    return pair;
+  }
+
+  th::Host host_;
+  size_t length_ = 0;
+  bool windows_ = false;
   th::Predictor predictor_;
 };
 
@@ -60,12 +78,5 @@ class Clm {
 TH_EXPORT(th::task<Clm>({
     .name = "clm",
     .summary = "Causal language modelling: predicts each token from those before it",
-    .options =
-        {
-            th::option("length", TH_OPTION_INT, nullptr,
-                       "Tokens in a sequence; by default the model's context", "[1, inf)"),
-            th::option("packing", TH_OPTION_STRING, "'windows'",
-                       "Windows over the corpus as one stream, or whole documents kept apart",
-                       "windows|documents"),
-        },
+    .options = {tasks::length_option, tasks::packing_option},
 }))

@@ -1,0 +1,119 @@
+// Back-translation: translate real text, then learn to translate the result back into it.
+#include "tasks/library/seq2seq.hpp"
+
+namespace {
+
+class BackTranslation {
+ public:
+  explicit BackTranslation(const th::Host& host)
+      : generator_name_(host.find<std::string>("generator")),
+        temperature_(host.get<th::Knots>("temperature")),
+        label_smoothing_(host.get<double>("label_smoothing")),
+        max_ratio_(host.get<double>("max_ratio")) {}
+
+  void declare(const th::TaskSetup& setup, th_task_info& info) {
+    if (generator_name_) {
+      learner_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from});
+      generator_ = tasks::Seq2Seq(setup.frozen(*generator_name_));
+      for (const th_direction& direction : setup.directions()) check_generator(direction);
+    } else {
+      learner_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from, &th_direction::to});
+      generator_ = learner_;
+    }
+    info.flags = TH_TASK_SOURCES_ONLY;
+    info.label_smoothing = label_smoothing_;
+    setup.add_measure("copy_rate", false);
+    setup.add_measure("empty_rate", false);
+  }
+
+  void prepare(const th::Request& request, const th::TaskOutput& output) const {
+    const th::Predictor& learner = learner_.predictor();
+    const std::vector<th::Tokens> translations = translate(request, output);
+    for (size_t i = 0; i < request.size(); ++i) {
+      const std::string original = learner.decode(real_text(request[i]));
+      const std::string translation = learner.decode(translations[i]);
+      const bool empty = translation.find_first_not_of(" \t\r\n") == std::string::npos;
+      output.measure("copy_rate", translation == original ? 1 : 0);
+      output.measure("empty_rate", empty ? 1 : 0);
+      output.sample(std::string(original).append(" => ").append(translation));
+      if (empty && request.training()) {
+        output.tally(i, "dropped: the translation is empty");
+        continue;
+      }
+      learner_.teach(request, output, i, tasks::sentence(learner, request.to(), translations[i]),
+                     learner_.target(request.from(), real_text(request[i])));
+    }
+  }
+
+  // So that a model trained without any pairs can be asked to translate.
+  void prompt(const th::Request& request, const th::TaskOutput& output) const {
+    for (size_t i = 0; i < request.size(); ++i) {
+      th::Sequence source =
+          tasks::sentence(learner_.predictor(), request.from(), real_text(request[i]));
+      output.example(i, learner_.prompt(request, output, i, std::move(source)));
+    }
+  }
+
+ private:
+  static th::TokenSpan real_text(th::Record record) {
+    return record.integers(tasks::input_column(record).c_str());
+  }
+
+  void check_generator(const th_direction& direction) const {
+    if (generator_.predictor().find_language(direction.from) && generator_.writes(direction.to)) {
+      return;
+    }
+    throw th::OptionError("generator", std::string("names a model that does not translate from '") +
+                                           direction.from + "', the real text's language, to '" +
+                                           direction.to + "'");
+  }
+
+  // Each record in the language request.to(), as the learner's tokens.
+  std::vector<th::Tokens> translate(const th::Request& request,
+                                    const th::TaskOutput& output) const {
+    std::vector<th::Sequence> sources(request.size());
+    for (size_t i = 0; i < request.size(); ++i) {
+      sources[i] = tasks::sentence(generator_.predictor(), request.from(),
+                                   carried(real_text(request[i]), learner_, generator_));
+    }
+    auto decoding = th::sized<th_decoding>();
+    decoding.temperature = request.training() ? temperature_.at(request.step()) : 0;
+    std::vector<th::Tokens> translations;
+    for (const auto& hypotheses :
+         generator_.translate(request, output, std::move(sources), decoding, max_ratio_)) {
+      translations.push_back(carried(hypotheses.front().tokens, generator_, learner_));
+    }
+    return translations;
+  }
+
+  // A frozen generator has a tokenizer of its own, so tokens cross as text.
+  th::Tokens carried(th::TokenSpan tokens, const tasks::Seq2Seq& from,
+                     const tasks::Seq2Seq& to) const {
+    if (!generator_name_) return {tokens.begin(), tokens.end()};
+    return to.predictor().encode(from.predictor().decode(tokens));
+  }
+
+  std::optional<std::string> generator_name_;
+  th::Knots temperature_;
+  double label_smoothing_;
+  double max_ratio_;
+  tasks::Seq2Seq learner_;
+  tasks::Seq2Seq generator_;
+};
+
+}  // namespace
+
+TH_EXPORT(th::task<BackTranslation>({
+    .name = "back_translation",
+    .summary = "Back-translation: translates real text in `from` to `to`, and learns the way back",
+    .options =
+        {
+            th::option("generator", TH_OPTION_STRING, nullptr,
+                       "The [frozen] model that translates; by default the model in training"),
+            th::option("temperature", TH_OPTION_KNOTS, "0",
+                       "Translations are sampled at this temperature; 0 is greedy", "[0, inf)",
+                       TH_OPTION_MUTABLE),
+            tasks::label_smoothing_option,
+            tasks::max_ratio_option("3"),
+        },
+}))

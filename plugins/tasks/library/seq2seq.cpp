@@ -1,0 +1,105 @@
+#include "tasks/library/seq2seq.hpp"
+
+namespace tasks {
+namespace {
+
+constexpr double spare_tokens = 10;
+
+std::string language_token(std::string_view language) {
+  return language.empty() ? TH_TOKEN_END : "<lang:" + std::string(language) + ">";
+}
+
+}  // namespace
+
+Seq2Seq Seq2Seq::declare(const th::TaskSetup& setup, th_task_info& info,
+                         std::initializer_list<const char* th_direction::*> written) {
+  const Seq2Seq made(setup.predictor());
+  const bool causal = (setup.predictor().model().abilities & TH_MODEL_CAUSAL) != 0;
+  info.needs = causal && !made.has_encoder() ? TH_MODEL_CAUSAL : TH_MODEL_ENCODER_DECODER;
+  for (const th_direction& direction : setup.directions()) {
+    for (const auto side : written) setup.add_token(language_token(direction.*side));
+  }
+  return made;
+}
+
+bool Seq2Seq::has_encoder() const {
+  return (predictor_.model().abilities & TH_MODEL_ENCODER_DECODER) != 0;
+}
+
+bool Seq2Seq::writes(std::string_view language) const {
+  return predictor_.find_token(language_token(language)).has_value();
+}
+
+th::Sequence Seq2Seq::target(std::string_view language, th::TokenSpan tokens) const {
+  const std::optional<int32_t> start = predictor_.find_token(language_token(language));
+  if (!start) throw th::InputError("the model does not write '" + std::string(language) + "'");
+  th::Sequence made = sentence(predictor_, language, tokens);
+  made.attention = TH_CAUSAL;
+  made.labels = made.tokens;
+  made.tokens.front() = *start;
+  std::ranges::copy(tokens, made.tokens.begin() + 1);
+  return made;
+}
+
+th::Example Seq2Seq::arranged(th::Sequence source, th::Sequence target) const {
+  source.tokens.back() = predictor_.end_token();  // It may have been cut off.
+  if (has_encoder()) return {{std::move(source), std::move(target)}};
+  source.attention = TH_CAUSAL;
+  if (!target.labels.empty()) source.labels.assign(source.tokens.size(), TH_NO_LABEL);
+  return {{concatenated(std::move(source), target)}};
+}
+
+void Seq2Seq::teach(const th::Request& request, const th::TaskOutput& output, size_t record,
+                    th::Sequence source, th::Sequence target) const {
+  const size_t source_size = source.tokens.size();
+  const size_t target_size = target.tokens.size();
+  if (has_encoder()) {
+    truncate(source, context());
+    truncate(target, context());
+  } else {
+    truncate_together(source, target, context());
+  }
+  const bool whole = source.tokens.size() == source_size && target.tokens.size() == target_size;
+  if (whole || keep_overlong(request, output, record)) {
+    output.example(record, arranged(std::move(source), std::move(target)));
+  }
+}
+
+th::Example Seq2Seq::prompt(const th::Request& request, const th::TaskOutput& output, size_t record,
+                            th::Sequence source) const {
+  // A decoder-only model keeps a quarter of its context for the answer.
+  const size_t room = has_encoder() ? context() : std::max<size_t>(context() * 3 / 4, 1);
+  if (source.tokens.size() > room) {
+    output.tally(record, cut_to_fit);
+    truncate(source, room);
+  }
+  th::Sequence start = target(request.to(), {});
+  start.labels.clear();
+  return arranged(std::move(source), std::move(start));
+}
+
+std::vector<std::vector<th::Hypothesis>> Seq2Seq::translate(const th::Request& request,
+                                                            const th::TaskOutput& output,
+                                                            std::vector<th::Sequence> sources,
+                                                            const th_decoding& decoding,
+                                                            double max_ratio) const {
+  std::vector<th::Prompt> prompts;
+  prompts.reserve(sources.size());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const double limit = max_ratio * static_cast<double>(sources[i].tokens.size()) + spare_tokens;
+    prompts.push_back({prompt(request, output, i, std::move(sources[i])),
+                       static_cast<int32_t>(std::min(limit, static_cast<double>(context()))),
+                       th::subkey(request.key(i), "decoding")});
+  }
+  return predictor_.generate(std::move(prompts), decoding);
+}
+
+void report(const th::TaskOutput& output, size_t record, std::string_view source,
+            std::string_view hypothesis, std::optional<std::string_view> reference) {
+  std::vector columns{th::column("source", source), th::column("hypothesis", hypothesis)};
+  if (reference) columns.push_back(th::column("reference", *reference));
+  output.result(record, columns);
+  output.sample(std::string(source).append(" => ").append(hypothesis));
+}
+
+}  // namespace tasks

@@ -1,0 +1,70 @@
+// How a source and a target become an example or a prompt, for either kind of model:
+//
+//   encoder-decoder    [ source <eos> ]  [ <lang:de> target ]
+//   decoder-only       [ source <eos> <lang:de> target ]
+//
+// Only the target, and the <eos> that follows it, are predicted.
+#pragma once
+
+#include "tasks/library/sequence.hpp"
+
+namespace tasks {
+
+inline constexpr th_option label_smoothing_option =
+    th::option("label_smoothing", TH_OPTION_FLOAT, "0",
+               "Share of each label that is spread over the vocabulary, in training", "[0, 1)",
+               TH_OPTION_MUTABLE);
+
+// The option `max_ratio` of a task that decodes, for Seq2Seq::translate.
+constexpr th_option max_ratio_option(const char* fallback) {
+  return th::option("max_ratio", TH_OPTION_FLOAT, fallback,
+                    "Decoding stops at this many times the source's tokens, plus 10", "[0, inf)",
+                    TH_OPTION_MUTABLE);
+}
+
+// Sources are made by `sentence`, and targets by `target`.
+class Seq2Seq {
+ public:
+  Seq2Seq() = default;
+  explicit Seq2Seq(th::Predictor predictor) : predictor_(predictor) {}
+
+  // Asks for a model that can do this, and gives each language that it will write a token. Those
+  // are the languages on the `written` sides of the task's directions.
+  static Seq2Seq declare(const th::TaskSetup& setup, th_task_info& info,
+                         std::initializer_list<const char* th_direction::*> written);
+
+  const th::Predictor& predictor() const { return predictor_; }
+  bool has_encoder() const;
+  // For a frozen model: whether a task had it write this language.
+  bool writes(std::string_view language) const;
+
+  th::Sequence target(std::string_view language, th::TokenSpan tokens) const;
+
+  // Emits the example for a record, or counts it as too long.
+  void teach(const th::Request& request, const th::TaskOutput& output, size_t record,
+             th::Sequence source, th::Sequence target) const;
+
+  // What the model continues with the record's text in the language request.to().
+  th::Example prompt(const th::Request& request, const th::TaskOutput& output, size_t record,
+                     th::Sequence source) const;
+
+  // The hypotheses for one source of each record, best first. Each has its own length limit and
+  // random key, so that no output depends on the rest of the batch.
+  std::vector<std::vector<th::Hypothesis>> translate(const th::Request& request,
+                                                     const th::TaskOutput& output,
+                                                     std::vector<th::Sequence> sources,
+                                                     const th_decoding& decoding,
+                                                     double max_ratio) const;
+
+ private:
+  size_t context() const { return predictor_.model().context; }
+  th::Example arranged(th::Sequence source, th::Sequence target) const;
+
+  th::Predictor predictor_;
+};
+
+// Emits a record's result for the metrics, and shows it as a sample.
+void report(const th::TaskOutput& output, size_t record, std::string_view source,
+            std::string_view hypothesis, std::optional<std::string_view> reference);
+
+}  // namespace tasks

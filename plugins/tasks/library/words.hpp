@@ -1,0 +1,24 @@
+// Words, and how they line up with a tokenizer's tokens.
+#pragma once
+
+#include <trainhost/predictor.hpp>
+
+namespace tasks {
+
+// The runs of `text` between ASCII white space.
+std::vector<std::string_view> split_words(std::string_view text);
+
+// The tokens of each word of `text`, with the white space before it. Every word has at least one.
+std::vector<th::Tokens> encode_words(const th::Predictor& predictor, std::string_view text);
+
+// Throws th::InputError unless `text` has as many `items`, such as "tags", as words.
+void require_one_for_each_word(std::string_view items, size_t count, size_t words,
+                               std::string_view text);
+
+// Adds the tokens of `text`, as the start of a line if `tokens` is empty, else as its sequel.
+void append_text(th::Tokens& tokens, const th::Predictor& predictor, std::string_view text);
+
+// Adds `item` to a list whose items are separated by `separator`.
+void append_item(std::string& list, std::string_view item, std::string_view separator = " ");
+
+}  // namespace tasks

@@ -1,0 +1,164 @@
+// Token classification: tag each word, by a linear head on the hidden state of its first token.
+#include <set>
+
+#include "tasks/library/sequence.hpp"
+#include "tasks/library/words.hpp"
+
+namespace {
+
+class TokenClassification {
+ public:
+  void declare(const th::TaskSetup& setup, th_task_info& info) {
+    predictor_ = setup.predictor();
+    if (tags_.empty()) learn_tags(setup.training_data());
+    const int64_t count = std::ssize(tags_);
+    setup.add_parameter({.name = "head.weight",
+                         .shape = {count, predictor_.model().width},
+                         .init = {TH_INIT_NORMAL, 0.02}});
+    setup.add_parameter({.name = "head.bias", .shape = {count}, .role = TH_ROLE_BIAS});
+    info.flags = TH_TASK_PURE;
+    info.needs = TH_MODEL_BIDIRECTIONAL;
+    info.default_metrics = "entity_f1";
+  }
+
+  void bind(std::vector<th::Tensor> parameters) {
+    weight_ = std::move(parameters.at(0));
+    bias_ = std::move(parameters.at(1));
+  }
+
+  void prepare(const th::Request& request, const th::TaskOutput& output) const {
+    for (size_t i = 0; i < request.size(); ++i) {
+      const std::string_view text = request[i].text("text.words");
+      const std::vector<th::Tokens> words = tasks::encode_words(predictor_, text);
+      const th::Tokens labels = labels_of(request[i].text("text.tags"));
+      tasks::require_one_for_each_word("tags", labels.size(), words.size(), text);
+      if (std::ranges::count(labels, TH_NO_LABEL) > 0) {
+        output.tally(i, "left out of the loss: a tag that the training data lacks");
+      }
+      for (const th::Example& example : examples_of(request.from(), words, labels)) {
+        output.example(i, example);
+      }
+    }
+  }
+
+  th::Tensor loss(const th::Forward& forward) const {
+    constexpr int sum = 2;  // at::Reduction::Sum
+    return logits(forward).call("cross_entropy_loss", forward.labels(),
+                                th::keyword("reduction", sum));
+  }
+
+  void evaluate(const th::Request& request, const th::TaskOutput& output) const {
+    const std::vector<int32_t> labels = classify(request);
+    auto label = labels.begin();
+    for (size_t i = 0; i < request.size(); ++i) {
+      std::string words;
+      std::string tags;
+      for (const std::string_view word : tasks::split_words(request[i].text("text.raw"))) {
+        tasks::append_item(words, word);
+        tasks::append_item(tags, tags_.at(*label++));
+      }
+      if (request[i].has("text.tags")) {
+        output.result(i, {th::column("words", words), th::column("hypothesis", tags),
+                          th::column("reference", request[i].text("text.tags"))});
+      } else {
+        output.result(i, {th::column("words", words), th::column("tags", tags)});
+      }
+    }
+  }
+
+  std::string save() const {
+    std::string state;
+    for (const std::string& tag : tags_) tasks::append_item(state, tag);
+    return state;
+  }
+
+  void load(std::string_view state) {
+    const std::vector<std::string_view> tags = tasks::split_words(state);
+    tags_.assign(tags.begin(), tags.end());
+  }
+
+ private:
+  void learn_tags(const th::RecordSource& data) {
+    std::set<std::string> found;
+    data.for_each([&](th::Record record) {
+      for (const th_column& column : record.columns()) {
+        if (!std::string_view(column.name).ends_with(".tags")) continue;
+        for (const std::string_view tag : tasks::split_words(th::text_of(column))) {
+          found.emplace(tag);
+        }
+      }
+    });
+    if (found.empty()) {
+      throw th::InputError("its training data has no tags; give it a dataset such as `conll`");
+    }
+    tags_.assign(found.begin(), found.end());
+  }
+
+  th::Tokens labels_of(std::string_view tags) const {
+    th::Tokens labels;
+    for (const std::string_view tag : tasks::split_words(tags)) {
+      const auto found = std::ranges::find(tags_, tag);
+      labels.push_back(found == tags_.end() ? TH_NO_LABEL
+                                            : static_cast<int32_t>(found - tags_.begin()));
+    }
+    return labels;
+  }
+
+  // A sentence longer than the context goes on in further examples, so that every word is tagged.
+  std::vector<th::Example> examples_of(std::string_view language, std::span<const th::Tokens> words,
+                                       th::TokenSpan labels) const {
+    const size_t room = std::max(predictor_.model().context - 1, 1);
+    std::vector<th::Example> examples;
+    for (size_t next = 0; next < words.size();) {
+      th::Tokens tokens;
+      th::Tokens token_labels;
+      do {
+        token_labels.push_back(labels[next]);
+        tokens.insert(tokens.end(), words[next].begin(), words[next].end());
+        tokens.resize(std::min(tokens.size(), room));  // Only a lone word can be this long.
+        token_labels.resize(tokens.size(), TH_NO_LABEL);
+        ++next;
+      } while (next < words.size() && tokens.size() + words[next].size() <= room);
+      th::Sequence sequence = tasks::sentence(predictor_, language, tokens);
+      token_labels.push_back(TH_NO_LABEL);
+      sequence.labels = std::move(token_labels);
+      examples.push_back({{std::move(sequence)}});
+    }
+    return examples;
+  }
+
+  // [labelled words, tags]
+  th::Tensor logits(const th::Forward& forward) const {
+    return forward.hidden().call("index_select", 0, forward.rows()).call("linear", weight_, bias_);
+  }
+
+  // The likeliest label of every word in the request, in order.
+  std::vector<int32_t> classify(const th::Request& request) const {
+    std::vector<th::Example> examples;
+    for (size_t i = 0; i < request.size(); ++i) {
+      const auto words = tasks::encode_words(predictor_, request[i].text("text.raw"));
+      // Any label will do to mark the rows.
+      std::ranges::move(examples_of(request.from(), words, th::Tokens(words.size())),
+                        std::back_inserter(examples));
+    }
+    std::vector<int32_t> labels;
+    if (examples.empty()) return labels;
+    predictor_.infer(examples, [&](const th::Forward& forward) {
+      labels = logits(forward).call("argmax", 1).to_vector<int32_t>();
+    });
+    return labels;
+  }
+
+  th::Predictor predictor_;
+  // Sorted. A label is an index into these.
+  std::vector<std::string> tags_;
+  th::Tensor weight_;
+  th::Tensor bias_;
+};
+
+}  // namespace
+
+TH_EXPORT(th::task<TokenClassification>({
+    .name = "token_classification",
+    .summary = "Token classification: gives each word one of the training data's tags",
+}))

@@ -1,0 +1,86 @@
+// Translation: write a pair's target, given its source.
+#include "tasks/library/seq2seq.hpp"
+#include "tasks/library/words.hpp"
+
+namespace {
+
+class Translation {
+ public:
+  explicit Translation(const th::Host& host)
+      : label_smoothing_(host.get<double>("label_smoothing")),
+        max_ratio_(host.get<double>("max_ratio")) {}
+
+  void declare(const th::TaskSetup& setup, th_task_info& info) {
+    model_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::to});
+    info.flags = TH_TASK_PURE | TH_TASK_PAIRS;
+    info.label_smoothing = label_smoothing_;
+    info.default_metrics = "bleu";
+  }
+
+  void prepare(const th::Request& request, const th::TaskOutput& output) const {
+    for (size_t i = 0; i < request.size(); ++i) {
+      model_.teach(request, output, i, source(request, i),
+                   model_.target(request.to(), request[i].integers(TH_COLUMN_TARGET)));
+    }
+  }
+
+  void prompt(const th::Request& request, const th::TaskOutput& output) const {
+    for (size_t i = 0; i < request.size(); ++i) {
+      output.example(i, model_.prompt(request, output, i, source(request, i)));
+    }
+  }
+
+  void evaluate(const th::Request& request, const th::TaskOutput& output) const {
+    std::vector<th::Sequence> sources(request.size());
+    for (size_t i = 0; i < request.size(); ++i) sources[i] = source(request, i);
+    const auto hypotheses =
+        model_.translate(request, output, std::move(sources), request.decoding(), max_ratio_);
+    for (size_t i = 0; i < request.size(); ++i) {
+      const th::Record record = request[i];
+      tasks::report(
+          output, i, record.text("source.raw"),
+          model_.predictor().decode(hypotheses[i].front().tokens),
+          record.has("target.raw") ? std::optional(record.text("target.raw")) : std::nullopt);
+    }
+  }
+
+ private:
+  th::Sequence source(const th::Request& request, size_t index) const {
+    const th::Record record = request[index];
+    if (record.has("source.spans")) return labelled_source(request.from(), record);
+    return tasks::sentence(model_.predictor(), request.from(), record.integers(TH_COLUMN_SOURCE));
+  }
+
+  // Each token takes its word's span label, and the end token takes 0.
+  th::Sequence labelled_source(std::string_view language, th::Record record) const {
+    if (!model_.has_encoder()) {
+      throw th::InputError("span labels need an encoder-decoder model, such as `transformer`");
+    }
+    const std::string_view text = record.text("source.words");
+    const th::TokenSpan labels = record.integers("source.spans");
+    const std::vector<th::Tokens> words = tasks::encode_words(model_.predictor(), text);
+    tasks::require_one_for_each_word("span labels", labels.size(), words.size(), text);
+    th::Tokens tokens;
+    th::Tokens spans;
+    for (size_t i = 0; i < words.size(); ++i) {
+      tokens.insert(tokens.end(), words[i].begin(), words[i].end());
+      spans.resize(tokens.size(), labels[i]);
+    }
+    spans.push_back(0);
+    th::Sequence made = tasks::sentence(model_.predictor(), language, tokens);
+    made.more_integers.emplace_back("spans", std::move(spans));
+    return made;
+  }
+
+  double label_smoothing_;
+  double max_ratio_;
+  tasks::Seq2Seq model_;
+};
+
+}  // namespace
+
+TH_EXPORT(th::task<Translation>({
+    .name = "translation",
+    .summary = "Translation: writes a pair's target, given its source",
+    .options = {tasks::label_smoothing_option, tasks::max_ratio_option("3")},
+}))
