@@ -1,0 +1,1 @@
+"""Extracts functions from source code, for tools/extract-functions."""
