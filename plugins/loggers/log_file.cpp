@@ -1,0 +1,127 @@
+#include "loggers/log_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <fstream>
+
+namespace loggers {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(const char* action, const fs::path& path) {
+  throw std::system_error(errno, std::generic_category(),
+                          fmt::format("cannot {} {}", action, path.string()));
+}
+
+// Pipes and devices have nothing to sync, and say so with EINVAL.
+bool synced(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL; }
+
+void sync_path(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail("write", path);
+  const bool done = synced(descriptor);
+  close(descriptor);
+  if (!done) fail("write", path);
+}
+
+}  // namespace
+
+std::string number_text(double value) {
+  if (std::isnan(value)) return "nan";
+  const bool whole = std::abs(value) < 0x1p63 && value == std::trunc(value);
+  return whole ? fmt::to_string(static_cast<int64_t>(value)) : fmt::to_string(value);
+}
+
+fs::path chosen_path(const th::Host& host, const th_run& run, const char* name) {
+  return host.find<std::string>("file").value_or(fs::path(run.folder) / name);
+}
+
+LogFile::LogFile(const th::Host& host, const fs::path& path, std::string step_prefix)
+    : host_(host),
+      // A rewrite must replace a link's target, and not the link.
+      path_(fs::is_regular_file(path) ? fs::canonical(path) : fs::absolute(path)),
+      step_prefix_(std::move(step_prefix)) {}
+
+void LogFile::append(std::string_view lines) {
+  if (!file_) {
+    std::error_code reported_by_fopen;
+    fs::create_directories(path_.parent_path(), reported_by_fopen);
+    file_.reset(std::fopen(path_.c_str(), "ae"));
+  }
+  if (!file_ || std::fwrite(lines.data(), 1, lines.size(), file_.get()) != lines.size() ||
+      std::fflush(file_.get()) != 0) {
+    fail("write", path_);
+  }
+}
+
+void LogFile::sync() {
+  if (file_ && !synced(fileno(file_.get()))) fail("write", path_);
+}
+
+bool LogFile::rewrite(const std::function<void(std::istream&, std::ostream&)>& edit) {
+  if (!fs::is_regular_file(path_)) return false;
+  std::ifstream old(path_, std::ios::binary);
+  if (!old) fail("read", path_);
+  const fs::path aside = fs::path(path_) += ".partial";
+  try {
+    std::ofstream next(aside, std::ios::binary);
+    if (!next) fail("write", aside);
+    edit(old, next);
+    if (old.bad()) fail("read", path_);
+    next.close();
+    if (!next) fail("write", aside);
+    sync_path(aside);
+    fs::rename(aside, path_);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove(aside, ignored);
+    throw;
+  }
+  file_.reset();
+  sync_path(path_.parent_path());
+  return true;
+}
+
+void LogFile::copy_steps(std::istream& old, std::ostream& next, int64_t first_step,
+                         std::string_view suffix) const {
+  size_t damaged = 0;
+  bool opens_file = old.tellg() == 0;
+  for (std::string line; std::getline(old, line); opens_file = false) {
+    const bool torn = old.eof();
+    const std::optional<int64_t> step = step_of(line);
+    // A power cut can leave zeros where the last lines were.
+    const bool zeroed = line.find('\0') != std::string::npos;
+    const bool ours = step || line.starts_with('\0') || (torn && step_prefix_.starts_with(line));
+    if (opens_file && !ours) refuse_foreign_file();
+    if (torn) break;
+    if (!step || zeroed) {
+      ++damaged;
+    } else if (*step < first_step) {
+      if (line.ends_with('\r')) line.pop_back();
+      next << line << suffix << '\n';
+    }
+  }
+  if (damaged > 0) host_.warn(fmt::format("{}: dropped {} damaged lines", path_.string(), damaged));
+}
+
+void LogFile::refuse_foreign_file() const {
+  throw th::OptionError(
+      "file", path_.string() + " holds something other than this log; move it, or choose another");
+}
+
+std::optional<int64_t> LogFile::step_of(std::string_view line) const {
+  if (!line.starts_with(step_prefix_)) return std::nullopt;
+  line.remove_prefix(step_prefix_.size());
+  if (line.starts_with(' ')) line.remove_prefix(1);
+  int64_t step = 0;
+  const auto parsed = std::from_chars(line.data(), line.data() + line.size(), step);
+  return parsed.ec == std::errc() ? std::optional(step) : std::nullopt;
+}
+
+}  // namespace loggers
