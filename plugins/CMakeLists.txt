@@ -16,6 +16,7 @@ include_directories(.)
 
 add_subdirectory(datasets)
 add_subdirectory(loggers)
+add_subdirectory(metrics)
 add_subdirectory(models)
 add_subdirectory(optimizers)
 add_subdirectory(tasks)
