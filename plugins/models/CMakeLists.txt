@@ -1,0 +1,40 @@
+if(NOT TARGET hwy::hwy)
+  message(STATUS "Leaving out the model plugins: they need Highway")
+  return()
+endif()
+
+add_library(model_kernels STATIC
+  kernels/activation.cpp
+  kernels/attention.cpp
+  kernels/cross_entropy.cpp
+  kernels/norm.cpp
+  kernels/parallel.cpp
+  kernels/product.cpp
+  kernels/rows.cpp)
+target_include_directories(model_kernels PUBLIC ..)
+target_link_libraries(model_kernels PUBLIC hwy::hwy PRIVATE trainhost::libtorch)
+# This leaves AVX-512, AVX2 and the baseline on x86, and NEON on Arm. The kernels keep vectors in
+# arrays, which rules out those whose size is unknown until run time.
+set(unwanted_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2
+  HWY_ALL_SVE HWY_NEON_BF16 HWY_RVV)
+list(JOIN unwanted_targets "|" unwanted_targets)
+target_compile_definitions(model_kernels PUBLIC "HWY_DISABLED_TARGETS=(${unwanted_targets})")
+
+add_library(model_operations STATIC
+  operations/backward.cpp
+  operations/fused.cpp
+  operations/plain.cpp)
+target_link_libraries(model_operations PUBLIC model_kernels trainhost::libtorch trainhost::plugin_api)
+
+add_library(model_layers STATIC
+  architecture.cpp
+  layers/decoding.cpp
+  layers/pass.cpp
+  layers/scope.cpp
+  layers/stack.cpp
+  model.cpp)
+target_link_libraries(model_layers PUBLIC model_operations)
+
+foreach(name IN ITEMS gpt bert transformer)
+  bundle(model ${name} SOURCES ${name}.cpp LINK model_layers)
+endforeach()

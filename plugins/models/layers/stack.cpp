@@ -1,0 +1,176 @@
+#include "models/layers/stack.hpp"
+
+#include <cmath>
+
+#include "models/operations/views.hpp"
+
+namespace models {
+namespace {
+
+// The table of sinusoidal positions, or the turns of rotary ones.
+at::Tensor waves(const Architecture& form) {
+  const bool rotary = form.positions == Positions::kRotary;
+  const int64_t channels = rotary ? 2 * form.rotary_pairs : form.width;
+  const int64_t pairs = kernels::divide_up(channels, 2);
+  const bool interleaved = form.positions == Positions::kSinusoidalInterleaved;
+  at::Tensor table = new_floats({form.context, channels});
+  const kernels::Matrix values = matrix_of(table);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const int64_t pair = interleaved ? channel / 2 : channel % pairs;
+    const bool first_of_pair = interleaved ? channel % 2 == 0 : channel < pairs;
+    const double frequency =
+        std::pow(rotary ? form.rotary_base : 10000,
+                 static_cast<double>(-2 * pair) / static_cast<double>(channels));
+    for (int32_t position = 0; position < form.context; ++position) {
+      const double angle = position * frequency;
+      values.row(position)[channel] =
+          static_cast<float>(first_of_pair == rotary ? std::cos(angle) : std::sin(angle));
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+Layer::Layer(const Scope& scope, bool shares_attention) : form_(scope.plan().form) {
+  const int64_t width = form_->width;
+  const int64_t keys_values = 2 * form_->heads.kv_width();
+  const auto surround = [&](Residual& residual, const std::string& name) {
+    const Scope own = scope / (name + "_norm");
+    own.norm(residual.norm.weight, residual.norm.bias);
+    residual.site = own.site();
+  };
+  const auto linear = [](const Scope& own, Affine& map, int64_t outputs, int64_t inputs,
+                         Stage stage = Stage::kInner) {
+    own.linear(map.weight, map.bias, outputs, inputs, stage);
+  };
+
+  surround(around_attention_, "attention");
+  const Scope self =
+      (shares_attention ? scope.owned_by(scope.plan().attention_owner) : scope) / "attention";
+  linear(self / "qkv", attention_.input, width + keys_values, width);
+  linear(self / "out", attention_.output, width, width, Stage::kAttentionOutput);
+  attention_.site = self.site();
+
+  if (scope.plan().attends_to_source) {
+    surround(around_cross_, "cross");
+    const Scope cross = scope / "cross";
+    linear(cross / "query", cross_.input, width, width);
+    linear(cross / "key_value", cross_.source, keys_values, width);
+    linear(cross / "out", cross_.output, width, width, Stage::kAttentionOutput);
+    cross_.site = cross.site();
+  }
+
+  surround(around_mlp_, "mlp");
+  const int64_t gates = form_->activation == Activation::kSwiglu ? form_->ffn : 0;
+  linear(scope / "mlp.up", up_, gates + form_->ffn, width);
+  linear(scope / "mlp.down", down_, width, form_->ffn, Stage::kMlpOutput);
+}
+
+at::Tensor Layer::forward(Pass& pass, const at::Tensor& input, const at::Tensor& turns) const {
+  const Operations& operations = pass.operations();
+  at::Tensor state = input;
+  const auto read = [&](const Residual& residual) {
+    if (form_->post_norm) return state;
+    return operations.normalize(form_->parallel_residual ? input : state, residual.norm,
+                                form_->norm);
+  };
+  const auto write = [&](const Residual& residual, const at::Tensor& inner, const Affine& output) {
+    state =
+        operations.add_linear(state, inner, output, pass.dropout(form_->dropout, residual.site));
+    if (form_->post_norm) state = operations.normalize(state, residual.norm, form_->norm);
+  };
+
+  at::Tensor projected = operations.linear(read(around_attention_), attention_.input);
+  if (turns.defined()) {
+    projected = operations.rotate(projected, form_->heads, turns, pass.columns().positions);
+  }
+  write(around_attention_, pass.attend(attention_, projected), attention_.output);
+
+  if (pass.has_source()) {
+    const at::Tensor queries = operations.linear(read(around_cross_), cross_.input);
+    write(around_cross_, pass.attend(cross_, queries), cross_.output);
+  }
+
+  const at::Tensor widened = operations.linear(read(around_mlp_), up_);
+  write(around_mlp_, operations.activate(widened, form_->activation), down_);
+  return state;
+}
+
+Stack::Stack(const StackPlan& plan) : form_(plan.form), site_(Scope(plan).site()) {
+  const Scope scope(plan);
+  (scope.owned_by(plan.tokens_owner) / "tokens")
+      .table(tokens_, plan.setup->vocab_size, TH_ROWS_TOKENS);
+  if (form_->positions == Positions::kLearned) {
+    (scope / "positions").table(positions_, form_->context, TH_ROWS_POSITIONS);
+  }
+  if (form_->language_embeddings && plan.setup->language_count > 0) {
+    (scope / "languages")
+        .table(languages_, static_cast<int64_t>(plan.setup->language_count), TH_ROWS_LANGUAGES);
+  }
+  if (plan.embeds_spans) (scope / "spans").table(spans_, form_->span_labels, TH_ROWS_PLAIN);
+  if (form_->embedding_norm) {
+    (scope / "embedding_norm").norm(embedding_norm_.weight, embedding_norm_.bias);
+  }
+  for (int32_t i = 0; i < plan.layers; ++i) {
+    layers_.emplace_back(scope.in_block(i + 1) / "layers" / std::to_string(i),
+                         i < form_->shared_decoder_layers);
+  }
+  if (!form_->post_norm) {
+    (scope.in_block(plan.layers + 1) / "final_norm").norm(final_norm_.weight, final_norm_.bias);
+  }
+  (scope / "head").head(head_.weight, head_.bias);
+}
+
+void Stack::bind() {
+  if (form_->positions == Positions::kLearned || form_->positions == Positions::kNone) return;
+  at::Tensor& table = form_->positions == Positions::kRotary ? turns_ : positions_;
+  table = (table.defined() ? table : waves(*form_)).to(tokens_.device());
+}
+
+at::Tensor Stack::forward(int32_t block, Pass& pass, const at::Tensor& input) const {
+  if (block == 0) return embed(pass);
+  if (const size_t layer = block - 1; layer < layers_.size()) {
+    return is_dropped(layer, pass) ? input : layers_[layer].forward(pass, input, turns_);
+  }
+  return form_->post_norm ? input : pass.operations().normalize(input, final_norm_, form_->norm);
+}
+
+at::Tensor Stack::forward(Pass& pass) const {
+  at::Tensor state;
+  for (int32_t block = 0; block < block_count(static_cast<int32_t>(layers_.size())); ++block) {
+    state = forward(block, pass, state);
+  }
+  return state;
+}
+
+at::Tensor Stack::embed(Pass& pass) const {
+  const Columns columns = pass.columns();
+  const double scale = form_->scale_embeddings ? std::sqrt(static_cast<double>(form_->width)) : 1;
+  std::vector<Lookup> lookups{{tokens_, columns.tokens, scale},
+                              {positions_, columns.positions},
+                              {languages_, columns.languages},
+                              {spans_, columns.spans}};
+  std::erase_if(lookups, [](const Lookup& lookup) {
+    return !lookup.table.defined() || !lookup.indices.defined();
+  });
+  const Operations& operations = pass.operations();
+  at::Tensor sum = operations.embed(lookups);
+  if (form_->embedding_norm) sum = operations.normalize(sum, embedding_norm_, form_->norm);
+  return operations.drop(sum, pass.dropout(form_->dropout, site_));
+}
+
+// Each layer draws a number. It is dropped if that is below the rate, and not among the highest.
+bool Stack::is_dropped(size_t layer, const Pass& pass) const {
+  const std::optional<uint64_t> step_key = pass.step_key();
+  if (!step_key) return false;
+  const auto draw = [key = th_random(*step_key, site_)](size_t index) {
+    return th_random_unit(key, index);
+  };
+  if (draw(layer) >= form_->layer_drop) return false;
+  int32_t higher = 0;
+  for (size_t other = 0; other < layers_.size(); ++other) higher += draw(other) > draw(layer);
+  return higher >= form_->min_layers;
+}
+
+}  // namespace models

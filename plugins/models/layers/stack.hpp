@@ -1,0 +1,67 @@
+// An encoder or a decoder: embeddings, layers and a head.
+#pragma once
+
+#include <deque>
+
+#include "models/layers/pass.hpp"
+#include "models/layers/scope.hpp"
+
+namespace models {
+
+// The host binds parameters by their addresses, so neither class can move.
+class Layer {
+ public:
+  Layer(const Scope& scope, bool shares_attention);
+  Layer(const Layer&) = delete;
+  Layer& operator=(const Layer&) = delete;
+
+  // `turns` is undefined without rotary positions.
+  at::Tensor forward(Pass& pass, const at::Tensor& input, const at::Tensor& turns) const;
+
+ private:
+  // What surrounds each sublayer.
+  struct Residual {
+    Affine norm;
+    uint64_t site = 0;
+  };
+
+  const Architecture* form_;
+  Residual around_attention_, around_cross_, around_mlp_;
+  Attention attention_, cross_;
+  Affine up_, down_;
+};
+
+class Stack {
+ public:
+  explicit Stack(const StackPlan& plan);
+  Stack(const Stack&) = delete;
+  Stack& operator=(const Stack&) = delete;
+
+  // The embeddings, each layer, and the final norm.
+  static int32_t block_count(int32_t layers) { return layers == 0 ? 0 : layers + 2; }
+
+  // Puts the tables that are not parameters on the parameters' device.
+  void bind();
+
+  // Block 0 ignores its input.
+  at::Tensor forward(int32_t block, Pass& pass, const at::Tensor& input) const;
+  // All the blocks.
+  at::Tensor forward(Pass& pass) const;
+
+  const Affine& head() const { return head_; }
+
+ private:
+  at::Tensor embed(Pass& pass) const;
+  bool is_dropped(size_t layer, const Pass& pass) const;
+
+  const Architecture* form_;
+  uint64_t site_;
+  // Only `tokens_` is always defined.
+  at::Tensor tokens_, positions_, languages_, spans_, turns_;
+  Affine embedding_norm_;
+  std::deque<Layer> layers_;
+  Affine final_norm_;
+  Affine head_;
+};
+
+}  // namespace models

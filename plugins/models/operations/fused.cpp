@@ -1,0 +1,284 @@
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include <numeric>
+#include <unordered_map>
+
+#include "models/kernels/cross_entropy.hpp"
+#include "models/kernels/product.hpp"
+#include "models/kernels/rows.hpp"
+#include "models/operations/backward.hpp"
+#include "models/operations/operations.hpp"
+#include "models/operations/views.hpp"
+
+namespace models {
+namespace {
+
+using kernels::ConstMatrix;
+using kernels::Matrix;
+using Gradients = std::vector<at::Tensor>;
+
+// The gradients of output = input * weight^T + bias, for any ranges of its rows.
+class LinearGradients {
+ public:
+  LinearGradients(const at::Tensor& input, const Affine& map)
+      : input_(input), weight_(map.weight), weight_sum_(map.weight), bias_sum_(map.bias) {
+    if (input.requires_grad()) input_gradient_ = new_floats(input.sizes());
+  }
+
+  void add(ConstMatrix output_gradient, int64_t top = 0) const {
+    const int64_t rows = output_gradient.rows;
+    if (const Matrix sum = matrix_of(weight_sum_.tensor()); sum.data != nullptr) {
+      kernels::multiply(output_gradient.transposed(), matrix_of(input_).row_range(top, rows), sum,
+                        sum);
+    }
+    kernels::add_column_sums(output_gradient, floats_of(bias_sum_.tensor()));
+    if (input_gradient_.defined()) {
+      kernels::multiply(output_gradient, matrix_of(weight_),
+                        matrix_of(input_gradient_).row_range(top, rows));
+    }
+  }
+
+  // Of the input, the weight and the bias.
+  Gradients all() const {
+    return {input_gradient_, weight_sum_.for_autograd(), bias_sum_.for_autograd()};
+  }
+
+ private:
+  at::Tensor input_, weight_, input_gradient_;
+  GradientSum weight_sum_, bias_sum_;
+};
+
+Gradients linear_backward(const at::Tensor& input, const Affine& map, const at::Tensor& incoming) {
+  const LinearGradients gradients(input, map);
+  gradients.add(matrix_of(incoming));
+  return gradients.all();
+}
+
+at::Tensor dropped(const at::Tensor& input, const Dropout& dropout) {
+  if (!dropout) return input;
+  at::Tensor output = new_floats(input.sizes());
+  kernels::add_dropped({}, matrix_of(input), dropout, matrix_of(output));
+  return output;
+}
+
+template <class Element>
+kernels::AttentionOperands<Element> operands_of(const at::Tensor& projected,
+                                                const at::Tensor& keys_values, const Heads& heads) {
+  const Matrix rows = matrix_of(projected);
+  return {rows.column_range(0, heads.width()),
+          keys_values.defined() ? matrix_of(keys_values)
+                                : rows.column_range(heads.width(), 2 * heads.kv_width())};
+}
+
+// Each row's cross-entropy, from the logits of a few rows at a time. With `gradients`, it also adds
+// those of the sum of weights[i] * losses[i].
+at::Tensor head_losses(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+                       double smoothing, const float* weights = nullptr,
+                       const LinearGradients* gradients = nullptr) {
+  // Fewer rows would not repay reading the head's matrix again for each chunk.
+  constexpr int64_t kFewestRows = 240;
+  constexpr int64_t kLogitsInCache = 1 << 18;
+  const int64_t rows = hidden.size(0);
+  const int64_t classes = head.weight.size(0);
+  const int64_t step = std::max(kFewestRows, kLogitsInCache / classes);
+  const int64_t* targets = indices_of(labels, classes);
+  const at::Tensor chunk = new_floats({std::min(step, rows), classes});
+  at::Tensor losses = new_floats({rows});
+  for (int64_t top = 0; top < rows; top += step) {
+    const Matrix logits = matrix_of(chunk).row_range(0, std::min(step, rows - top));
+    kernels::multiply(matrix_of(hidden).row_range(top, logits.rows),
+                      matrix_of(head.weight).transposed(), logits,
+                      kernels::each_row(floats_of(head.bias)));
+    kernels::cross_entropy(logits, targets + top, static_cast<float>(smoothing),
+                           gradients != nullptr ? weights + top : nullptr, floats_of(losses) + top);
+    if (gradients != nullptr) gradients->add(logits, top);
+  }
+  return losses;
+}
+
+class FusedOperations : public Operations {
+ public:
+  at::Tensor embed(const std::vector<Lookup>& lookups) const override {
+    const at::Tensor sum =
+        new_floats({lookups.front().indices.size(0), lookups.front().table.size(1)}).zero_();
+    std::vector<at::Tensor> tables;
+    for (const auto& [table, indices, scale] : lookups) {
+      kernels::add_from_table(matrix_of(table), indices_of(indices, table.size(0)),
+                              static_cast<float>(scale), matrix_of(sum));
+      tables.push_back(table);
+    }
+    return with_backward(sum, tables, [=](const at::Tensor& incoming) {
+      Gradients gradients;
+      for (const auto& [table, indices, scale] : lookups) {
+        const GradientSum gradient(table);
+        if (gradient.tensor().defined()) {
+          kernels::add_to_table(matrix_of(incoming), indices_of(indices, table.size(0)),
+                                static_cast<float>(scale), matrix_of(gradient.tensor()));
+        }
+        gradients.push_back(gradient.for_autograd());
+      }
+      return gradients;
+    });
+  }
+
+  at::Tensor linear(const at::Tensor& input, const Affine& map) const override {
+    return with_backward(
+        project(input, map), {input, map.weight, map.bias},
+        [=](const at::Tensor& incoming) { return linear_backward(input, map, incoming); });
+  }
+
+  at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input, const Affine& map,
+                        const Dropout& dropout) const override {
+    const at::Tensor sum = project(input, map);
+    kernels::add_dropped(matrix_of(residual), matrix_of(sum), dropout, matrix_of(sum));
+    return with_backward(
+        sum, {input, map.weight, map.bias, residual}, [=](const at::Tensor& incoming) {
+          Gradients gradients = linear_backward(input, map, dropped(incoming, dropout));
+          gradients.push_back(incoming);
+          return gradients;
+        });
+  }
+
+  at::Tensor drop(const at::Tensor& input, const Dropout& dropout) const override {
+    if (!dropout) return input;
+    return with_backward(dropped(input, dropout), {input}, [=](const at::Tensor& incoming) {
+      return Gradients{dropped(incoming, dropout)};
+    });
+  }
+
+  at::Tensor normalize(const at::Tensor& input, const Affine& affine,
+                       const NormForm& form) const override {
+    const at::Tensor output = new_floats(input.sizes());
+    kernels::normalize(matrix_of(input), form, floats_of(affine.weight), floats_of(affine.bias),
+                       matrix_of(output));
+    return with_backward(
+        output, {input, affine.weight, affine.bias}, [=](const at::Tensor& incoming) {
+          const at::Tensor outgoing = new_floats(input.sizes());
+          const GradientSum gain(affine.weight);
+          const GradientSum bias(affine.bias);
+          kernels::normalize_backward(matrix_of(input), form, floats_of(affine.weight),
+                                      matrix_of(incoming), matrix_of(outgoing),
+                                      floats_of(gain.tensor()), floats_of(bias.tensor()));
+          return Gradients{outgoing, gain.for_autograd(), bias.for_autograd()};
+        });
+  }
+
+  at::Tensor activate(const at::Tensor& input, Activation activation) const override {
+    const at::Tensor output =
+        new_floats({input.size(0), input.size(1) / (activation == Activation::kSwiglu ? 2 : 1)});
+    kernels::activate(matrix_of(input), activation, matrix_of(output));
+    return with_backward(output, {input}, [=](const at::Tensor& incoming) {
+      const at::Tensor outgoing = new_floats(input.sizes());
+      kernels::activate_backward(matrix_of(input), activation, matrix_of(incoming),
+                                 matrix_of(outgoing));
+      return Gradients{outgoing};
+    });
+  }
+
+  at::Tensor rotate(const at::Tensor& projected, const Heads& heads, const at::Tensor& turns,
+                    const at::Tensor& positions) const override {
+    const auto turn = [=](const at::Tensor& input, float sign) {
+      at::Tensor output = new_floats(input.sizes());
+      kernels::rotate(matrix_of(input), matrix_of(turns), indices_of(positions, turns.size(0)),
+                      heads.count + heads.kv_count, heads.size, sign, matrix_of(output));
+      return output;
+    };
+    return with_backward(turn(projected, 1), {projected},
+                         [=](const at::Tensor& incoming) { return Gradients{turn(incoming, -1)}; });
+  }
+
+  at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
+                    const std::shared_ptr<const Visibility>& visibility,
+                    const Dropout& dropout) const override {
+    const at::Tensor output = new_floats({projected.size(0), heads.width()});
+    kernels::attend(operands_of<const float>(projected, keys_values, heads), heads, *visibility,
+                    dropout, matrix_of(output));
+    return with_backward(output, {projected, keys_values}, [=](const at::Tensor& incoming) {
+      Gradients gradients{new_floats(projected.sizes()),
+                          keys_values.defined() ? new_floats(keys_values.sizes()) : at::Tensor()};
+      kernels::attend_backward(operands_of<const float>(projected, keys_values, heads), heads,
+                               *visibility, dropout, matrix_of(incoming),
+                               operands_of<float>(gradients[0], gradients[1], heads));
+      return gradients;
+    });
+  }
+
+  at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
+                           const Heads& heads, const CacheRows& seen) const override {
+    at::Tensor output = new_floats({projected.size(0), heads.width()});
+    kernels::attend_cached(operands_of<const float>(projected, keys_values, heads), heads, seen,
+                           matrix_of(output));
+    return output;
+  }
+
+  at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
+                       const at::Tensor& labels) const override {
+    return with_backward(head_losses(hidden, head, labels, 0).neg_(),
+                         {hidden, head.weight, head.bias}, [=](const at::Tensor& incoming) {
+                           const LinearGradients gradients(hidden, head);
+                           const at::Tensor weights = incoming.neg();
+                           head_losses(hidden, head, labels, 0, floats_of(weights), &gradients);
+                           return gradients.all();
+                         });
+  }
+
+  at::Tensor loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+                  double smoothing, double scale) const override {
+    const auto total = [&](const at::Tensor& losses) {
+      const float* each = floats_of(losses);
+      return new_floats({}).fill_(scale * std::accumulate(each, each + losses.numel(), 0.0));
+    };
+    const std::vector<at::Tensor> inputs{hidden, head.weight, head.bias};
+    if (!wants_gradient(inputs)) return total(head_losses(hidden, head, labels, smoothing));
+    // The incoming gradient will be 1, so the logits need not be computed a second time.
+    const LinearGradients gradients(hidden, head);
+    const std::vector<float> weights(hidden.size(0), static_cast<float>(scale));
+    return with_backward(
+        total(head_losses(hidden, head, labels, smoothing, weights.data(), &gradients)), inputs,
+        [all = gradients.all()](const at::Tensor& /*incoming*/) { return all; });
+  }
+
+ protected:
+  virtual void multiply(ConstMatrix input, ConstMatrix weight, Matrix output,
+                        ConstMatrix bias) const {
+    kernels::multiply(input, weight.transposed(), output, bias);
+  }
+
+ private:
+  at::Tensor project(const at::Tensor& input, const Affine& map) const {
+    at::Tensor output = new_floats({input.size(0), map.weight.size(0)});
+    multiply(matrix_of(input), matrix_of(map.weight), matrix_of(output),
+             kernels::each_row(floats_of(map.bias)));
+    return output;
+  }
+};
+
+class DecodingOperations : public FusedOperations {
+ protected:
+  void multiply(ConstMatrix input, ConstMatrix weight, Matrix output,
+                ConstMatrix bias) const override {
+    packed_.try_emplace(weight.data, weight.transposed())
+        .first->second.multiply(input, output, bias);
+  }
+
+ private:
+  mutable std::unordered_map<const float*, kernels::PackedMatrix> packed_;
+};
+
+}  // namespace
+
+const Operations& fused_operations() {
+  static const FusedOperations operations;
+  return operations;
+}
+
+std::unique_ptr<Operations> fused_decoding_operations() {
+  return std::make_unique<DecodingOperations>();
+}
+
+bool can_fuse(const at::Tensor& parameter) {
+  const bool autocast = !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCPU);
+  return parameter.is_cpu() && parameter.scalar_type() == at::kFloat && !autocast;
+}
+
+}  // namespace models

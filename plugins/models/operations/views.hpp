@@ -1,0 +1,36 @@
+// Tensors as the kernels take them.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+
+#include "models/kernels/matrix.hpp"
+
+namespace models {
+
+// An undefined tensor gives null, or an empty matrix.
+inline float* floats_of(const at::Tensor& tensor) {
+  if (!tensor.defined()) return nullptr;
+  if (!tensor.is_contiguous()) throw std::logic_error("a kernel needs a contiguous tensor");
+  return tensor.data_ptr<float>();
+}
+
+inline kernels::Matrix matrix_of(const at::Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  return {floats_of(tensor), tensor.size(0), tensor.size(1)};
+}
+
+inline at::Tensor new_floats(at::IntArrayRef shape) { return at::empty(shape, at::kFloat); }
+
+// The indices, once they are known to be below `limit`: the kernels trust them.
+inline const int64_t* indices_of(const at::Tensor& tensor, int64_t limit) {
+  if (!tensor.is_contiguous()) throw std::logic_error("a kernel needs contiguous indices");
+  const int64_t* indices = tensor.const_data_ptr<int64_t>();
+  if (std::any_of(indices, indices + tensor.numel(),
+                  [&](int64_t index) { return index < 0 || index >= limit; })) {
+    throw std::out_of_range("an index is outside a table of " + std::to_string(limit) + " rows");
+  }
+  return indices;
+}
+
+}  // namespace models

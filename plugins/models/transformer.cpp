@@ -1,0 +1,21 @@
+// An encoder and a decoder, which may also be trained apart.
+#include "models/architecture.hpp"
+
+namespace {
+
+const char* presets() {
+  static const std::string text = std::string(models::kXlmPreset) + "shared_embeddings = false\n";
+  return text.c_str();
+}
+
+constexpr models::Sides kSides = models::Sides::kBoth;
+
+}  // namespace
+
+TH_EXPORT(models::model_plugin(
+    kSides, {
+                .name = "transformer",
+                .summary = "An encoder-decoder transformer, whose sides may also be trained alone",
+                .options = models::architecture_options(kSides, "xlm"),
+                .presets = presets(),
+            }))

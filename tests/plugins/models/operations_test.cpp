@@ -1,0 +1,255 @@
+#include <ATen/Parallel.h>
+#include <ATen/core/grad_mode.h>
+
+#include "compare.hpp"
+
+namespace models {
+namespace {
+
+template <class Body>
+void for_seeds(uint64_t count, const Body& body) {
+  for (uint64_t seed = 1; seed <= count; ++seed) {
+    CAPTURE(seed);
+    Draw draw(seed);
+    body(draw);
+  }
+}
+
+Heads draw_heads(Draw& draw) {
+  const int64_t kv_count = draw.between(1, 2);
+  return {kv_count * draw.between(1, 3), kv_count, draw.size(80)};
+}
+
+}  // namespace
+
+TEST_CASE("linear") {
+  for_seeds(24, [](Draw& draw) {
+    const int64_t rows = draw.size(600);
+    const int64_t inputs = draw.size(600);
+    const int64_t outputs = draw.size(600);
+    compare({draw.normal({rows, inputs}), draw.normal({outputs, inputs}),
+             draw.normal_or_none({outputs})},
+            [](const Operations& operations, const Tensors& in) {
+              return operations.linear(in[0], {in[1], in[2]});
+            });
+  });
+}
+
+TEST_CASE("linear with dropout and a residual") {
+  for_seeds(16, [](Draw& draw) {
+    const int64_t rows = draw.size(200);
+    const int64_t inputs = draw.size(300);
+    const int64_t outputs = draw.size(300);
+    const Dropout dropout = draw.dropout_or_none(rows);
+    compare({draw.normal({rows, outputs}), draw.normal({rows, inputs}),
+             draw.normal({outputs, inputs}), draw.normal_or_none({outputs})},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.add_linear(in[0], in[1], {in[2], in[3]}, dropout);
+            });
+  });
+}
+
+TEST_CASE("a row's product does not depend on packing, on the other rows, or on the threads") {
+  Draw draw(1);
+  const at::Tensor input = draw.normal({101, 530});
+  const Affine map{draw.normal({333, 530}), draw.normal({333})};
+  const int threads = at::get_num_threads();
+  for_each_target([&] {
+    const at::Tensor whole = fused_operations().linear(input, map);
+    const auto packed = fused_decoding_operations();
+    CHECK(packed->linear(input, map).equal(whole));
+    CHECK(packed->linear(input.narrow(0, 7, 1), map).equal(whole.narrow(0, 7, 1)));
+    for (const int count : {1, 3, 4, threads}) {
+      at::set_num_threads(count);
+      CHECK(fused_operations().linear(input, map).equal(whole));
+    }
+  });
+}
+
+TEST_CASE("embeddings") {
+  for_seeds(8, [](Draw& draw) {
+    const int64_t tokens = draw.size(300);
+    const int64_t width = draw.size(150);
+    const at::Tensor words = draw.indices(tokens, 11);
+    const at::Tensor positions = draw.indices(tokens, 400);
+    compare({draw.normal({11, width}), draw.normal({400, width})},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.embed({{in[0], words, 2.5}, {in[1], positions}});
+            });
+  });
+}
+
+TEST_CASE("an index outside its table is an error") {
+  Draw draw(1);
+  const at::Tensor beyond = draw.indices(3, 1).add(4);
+  CHECK_THROWS_AS(fused_operations().embed({{draw.normal({4, 8}), beyond}}), std::out_of_range);
+}
+
+TEST_CASE("dropout") {
+  for_seeds(8, [](Draw& draw) {
+    const int64_t rows = draw.size(200);
+    const Dropout dropout = draw.dropout(rows, 0.4);
+    compare({draw.normal({rows, draw.size(200)})},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.drop(in[0], dropout);
+            });
+  });
+}
+
+TEST_CASE("dropout keeps its share, and treats neighbours independently") {
+  Draw draw(1);
+  const at::Tensor ones = draw.normal({1000, 500}).fill_(1);
+  const at::Tensor output = fused_operations().drop(ones, draw.dropout(1000, 0.25));
+  const at::Tensor kept = output.gt(0).to(at::kDouble);
+  const auto error = [](const at::Tensor& values, double expected) {
+    return std::abs(values.mean().item<double>() - expected);
+  };
+  CHECK(error(kept, 0.75) < 0.003);
+  CHECK(error(output, 1) < 0.004);
+  CHECK(error(kept.mul(kept.roll(1, 0)), 0.75 * 0.75) < 0.004);
+  CHECK(error(kept.mul(kept.roll(1, 1)), 0.75 * 0.75) < 0.004);
+}
+
+TEST_CASE("norms") {
+  for_seeds(20, [](Draw& draw) {
+    const int64_t width = draw.between(0, 5) == 0 ? 1 : draw.between(5, 300);
+    const NormForm form{.centred = draw.coin(), .epsilon = 1e-2};
+    compare({draw.normal({draw.size(300), width}).add(3), draw.normal({width}),
+             draw.normal_or_none({width})},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.normalize(in[0], {in[1], in[2]}, form);
+            });
+  });
+}
+
+TEST_CASE("activations") {
+  for (const Activation activation :
+       {Activation::kGelu, Activation::kGeluTanh, Activation::kRelu, Activation::kSwiglu}) {
+    CAPTURE(activation);
+    for_seeds(8, [&](Draw& draw) {
+      const int64_t width = draw.size(300) * (activation == Activation::kSwiglu ? 2 : 1);
+      compare({draw.normal({draw.size(200), width}).mul(draw.coin() ? 1 : 40)},
+              [&](const Operations& operations, const Tensors& in) {
+                return operations.activate(in[0], activation);
+              });
+    });
+  }
+}
+
+TEST_CASE("rotary positions") {
+  for_seeds(10, [](Draw& draw) {
+    Heads heads = draw_heads(draw);
+    heads.size += 1;
+    const int64_t tokens = draw.size(100);
+    const at::Tensor turns = draw.normal({50, 2 * draw.between(1, heads.size / 2)});
+    const at::Tensor positions = draw.indices(tokens, 50);
+    compare({draw.normal({tokens, heads.width() + 2 * heads.kv_width()})},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.rotate(in[0], heads, turns, positions);
+            });
+  });
+}
+
+TEST_CASE("self-attention") {
+  for_seeds(24, [](Draw& draw) {
+    const Heads heads = draw_heads(draw);
+    const auto visibility = std::make_shared<Visibility>();
+    visibility->causal = draw.coin();
+    int64_t tokens = 0;
+    for (int64_t left = draw.between(1, 4); left > 0; --left) {
+      const TokenRange sequence{tokens, draw.size(left == 4 ? 700 : 130)};
+      visibility->groups.push_back({sequence, {sequence}});
+      tokens += sequence.count;
+    }
+    const Dropout dropout = draw.dropout_or_none(tokens);
+    compare({draw.normal({tokens, heads.width() + 2 * heads.kv_width()})},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.attend(in[0], {}, heads, visibility, dropout);
+            });
+  });
+}
+
+TEST_CASE("cross-attention, where a source has any number of targets") {
+  for_seeds(16, [](Draw& draw) {
+    const Heads heads = draw_heads(draw);
+    const auto visibility = std::make_shared<Visibility>();
+    int64_t keys = 0;
+    int64_t queries = 0;
+    for (const int targets : {2, 0, 1}) {
+      Visibility::Group& group = visibility->groups.emplace_back();
+      group.keys = {keys, draw.size(130)};
+      keys += group.keys.count;
+      for (int i = 0; i < targets; ++i) {
+        group.queries.push_back({queries, draw.size(130)});
+        queries += group.queries.back().count;
+      }
+    }
+    const Dropout dropout = draw.dropout_or_none(queries);
+    compare({draw.normal({queries, heads.width()}), draw.normal({keys, 2 * heads.kv_width()})},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.attend(in[0], in[1], heads, visibility, dropout);
+            });
+  });
+}
+
+TEST_CASE("attention over a cache") {
+  const at::NoGradGuard no_gradients;
+  for_seeds(10, [](Draw& draw) {
+    const Heads heads = draw_heads(draw);
+    CacheRows seen(draw.size(30));
+    for (std::vector<int32_t>& rows : seen) {
+      rows.resize(draw.size(200));
+      for (int32_t& row : rows) row = static_cast<int32_t>(draw.between(0, 299));
+    }
+    compare(
+        {draw.normal({std::ssize(seen), heads.width()}), draw.normal({300, 2 * heads.kv_width()})},
+        [&](const Operations& operations, const Tensors& in) {
+          return operations.attend_cached(in[0], in[1], heads, seen);
+        });
+  });
+}
+
+TEST_CASE("the head") {
+  for_seeds(16, [](Draw& draw) {
+    // The large ones take several chunks.
+    const bool large = draw.between(0, 3) == 0;
+    const int64_t rows = large ? draw.between(500, 600) : draw.size(300);
+    const int64_t classes = large ? draw.between(1100, 1300) : draw.size(300);
+    const int64_t width = draw.size(40);
+    const Tensors inputs{draw.normal({rows, width}), draw.normal({classes, width}),
+                         draw.normal_or_none({classes})};
+    const at::Tensor labels = draw.indices(rows, classes);
+    const double smoothing = draw.coin() ? 0.1 : 0;
+    compare(inputs, [&](const Operations& operations, const Tensors& in) {
+      return operations.loss(in[0], {in[1], in[2]}, labels, smoothing, 0.25);
+    });
+    compare(inputs, [&](const Operations& operations, const Tensors& in) {
+      return operations.log_probs(in[0], {in[1], in[2]}, labels);
+    });
+  });
+}
+
+TEST_CASE("one NaN among the logits reaches the loss") {
+  Draw draw(1);
+  const Affine head{draw.normal({40, 8}), draw.normal({40})};
+  head.bias[20].fill_(std::nan(""));
+  for_each_target([&] {
+    const at::Tensor loss =
+        fused_operations().loss(draw.normal({3, 8}), head, draw.indices(3, 5), 0, 1);
+    CHECK(std::isnan(loss.item<float>()));
+  });
+}
+
+TEST_CASE("a gradient is added to the host's buffer, and a frozen parameter gets none") {
+  Draw draw(1);
+  const at::Tensor input = draw.normal({5, 7});
+  const Affine map{draw.normal({3, 7}).requires_grad_(), draw.normal({3})};
+  const at::Tensor buffer = draw.normal({3, 7});
+  const at::Tensor expected = buffer.add(input.sum(0));
+  map.weight.mutable_grad() = buffer;
+  fused_operations().linear(input, map).sum().backward();
+  check_close(buffer, expected);
+  CHECK_FALSE(map.bias.grad().defined());
+}
+
+}  // namespace models
