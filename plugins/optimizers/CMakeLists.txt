@@ -1,0 +1,3 @@
+foreach(name IN ITEMS adafactor adamw muon sgd)
+  bundle(optimizer ${name} SOURCES ${name}.cpp)
+endforeach()
