@@ -14,5 +14,7 @@ function(add_test_plugin kind name)
 endfunction()
 
 add_subdirectory(host)
+add_subdirectory(plugins/datasets)
+add_subdirectory(plugins/loggers)
 add_subdirectory(plugins/models)
 add_subdirectory(plugins/tasks)

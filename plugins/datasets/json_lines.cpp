@@ -71,7 +71,7 @@ const json& field_of(const json& object, std::string_view path, const LineReader
                              option));
     }
     value = next;
-    prefix = {path.data(), name.data() + name.size()};
+    prefix = path.substr(0, name.data() - path.data() + name.size());
   }
   return *value;
 }

@@ -18,7 +18,7 @@ locale_t unicode_locale() {
 
 // Whether the first letter has a case, looking past apostrophes, stops and accents.
 template <class Iterator>
-bool cased_letter_follows(Iterator begin, Iterator end) {
+bool cased_letter_follows(const Iterator& begin, const Iterator& end) {
   const Iterator letter = std::find_if(begin, end, [](char32_t code) {
     return std::u32string_view(U"'.:^`\u00AD\u00B7\u2018\u2019").find(code) == Text::npos &&
            (code < 0x300 || code > 0x36F);

@@ -1,0 +1,7 @@
+add_test_plugin(task probe SOURCES probe.cpp LINK nlohmann_json::nlohmann_json)
+
+if(TARGET line_reader)
+  add_unit_tests(line_reader SOURCES line_reader_test.cpp
+    LINK line_reader ZLIB::ZLIB trainhost::zstd)
+  target_include_directories(line_reader_tests PRIVATE "${PROJECT_SOURCE_DIR}/plugins")
+endif()
