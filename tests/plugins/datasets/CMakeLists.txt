@@ -1,4 +1,4 @@
-add_test_plugin(task probe SOURCES probe.cpp LINK nlohmann_json::nlohmann_json)
+add_test_plugin(task witness SOURCES witness.cpp LINK nlohmann_json::nlohmann_json)
 
 if(TARGET line_reader)
   add_unit_tests(line_reader SOURCES line_reader_test.cpp

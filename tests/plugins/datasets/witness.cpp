@@ -18,9 +18,9 @@ json columns_of(th::Record record) {
   return columns;
 }
 
-class Probe {
+class Witness {
  public:
-  explicit Probe(const th::Host& host) : host_(host), measure_(host.find<std::string>("measure")) {}
+  explicit Witness(const th::Host& host) : host_(host), measure_(host.find<std::string>("measure")) {}
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();
@@ -83,8 +83,8 @@ class Probe {
 
 }  // namespace
 
-TH_EXPORT(th::task<Probe>({
-    .name = "probe",
+TH_EXPORT(th::task<Witness>({
+    .name = "witness",
     .summary = "Shows what the other plugins give",
     .options =
         {
