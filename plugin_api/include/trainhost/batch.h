@@ -33,6 +33,8 @@ typedef struct th_example {
   size_t sequence_count;
   /* What the example adds to the divisor of the step's loss. 0 means its number of labels. */
   double count;
+  /* For a prompt: the most tokens to add. 0 leaves that to the user and the model's context. */
+  int32_t max_tokens;
 } th_example;
 
 typedef struct th_packed_column {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace th {
 
@@ -30,6 +31,17 @@ Struct current(const Struct& foreign) {
   Struct copy{};
   memcpy(&copy, &foreign, std::min<size_t>(foreign.struct_size, sizeof(Struct)));
   return copy;
+}
+
+// The same for an array, whose elements may be smaller or larger than ours.
+template <class Struct>
+std::vector<Struct> current_array(const Struct* foreign, size_t count) {
+  std::vector<Struct> copies;
+  const auto* bytes = reinterpret_cast<const char*>(foreign);
+  for (size_t i = 0; i < count; ++i) {
+    copies.push_back(current(*reinterpret_cast<const Struct*>(bytes + i * foreign->struct_size)));
+  }
+  return copies;
 }
 
 class Error : public std::runtime_error {

@@ -30,6 +30,7 @@ inline Sequence next_token_sequence(TokenSpan tokens) {
 struct Example {
   std::vector<Sequence> sequences;
   double count = 0;
+  int32_t max_tokens = 0;
 };
 
 // Examples as the ABI takes them. It borrows their columns.
@@ -39,7 +40,8 @@ class ExampleViews {
     for (const Example& example : examples) {
       std::vector<th_sequence>& sequences = sequences_.emplace_back();
       for (const Sequence& sequence : example.sequences) sequences.push_back(view_of(sequence));
-      examples_.push_back({sizeof(th_example), sequences.data(), sequences.size(), example.count});
+      examples_.push_back({sizeof(th_example), sequences.data(), sequences.size(), example.count,
+                           example.max_tokens});
     }
   }
   ExampleViews(const ExampleViews&) = delete;

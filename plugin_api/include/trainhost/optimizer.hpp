@@ -33,13 +33,10 @@ struct Trainable {
 struct Update {
   explicit Update(const th_update& update)
       : rate(update.rate), gradient_scale(update.gradient_scale) {
-    const auto* next = reinterpret_cast<const char*>(update.parameters);
-    for (size_t i = 0; i < update.parameter_count; ++i) {
-      const auto& each = *reinterpret_cast<const th_trainable*>(next);
+    for (const th_trainable& each : current_array(update.parameters, update.parameter_count)) {
       parameters.push_back({each.name, each.role, Tensor::share(each.value),
                             Tensor::share(each.gradient), share_all(each.slots, each.slot_count),
                             each.updates});
-      next += each.struct_size;
     }
   }
 
