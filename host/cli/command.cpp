@@ -1,0 +1,147 @@
+#include "host/cli/command.hpp"
+
+#include <trainhost/base.h>
+
+#include <boost/program_options.hpp>
+#include <charconv>
+#include <iostream>
+
+#include "host/support/machine.hpp"
+#include "host/support/messages.hpp"
+#include "host/support/text.hpp"
+#include "host/tensor/runtime.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace po = boost::program_options;
+
+template <class Number>
+std::optional<Number> parse_number(const Arguments& arguments, const std::string& flag,
+                                   Number lowest, Number highest) {
+  const std::optional<std::string> text = arguments.text(flag);
+  if (!text) return std::nullopt;
+  Number value{};
+  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), value);
+  if (error != std::errc() || end != text->data() + text->size() || !(value >= lowest) ||
+      value > highest) {
+    refuse("--{} takes {} from {} to {}, not '{}'", flag,
+           std::is_integral_v<Number> ? "an integer" : "a number", lowest, highest, *text);
+  }
+  return value;
+}
+
+std::string overview(const std::vector<Command>& commands) {
+  std::string text =
+      "Usage: trainhost COMMAND ...\n\nTrains language and translation models through plugins.\n\n";
+  for (const Command& command : commands)
+    text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+  return text + "\nEach command has --help. Results go to stdout, and messages to stderr.\n";
+}
+
+int parse_and_run(const Command& command, const std::vector<std::string>& words) {
+  po::options_description flags("Options", 100);
+  for (const Flag& flag : command.flags) {
+    if (flag.value == nullptr) {
+      flags.add_options()(flag.name, flag.help);
+    } else {
+      flags.add_options()(flag.name, po::value<std::string>()->value_name(flag.value), flag.help);
+    }
+  }
+  flags.add_options()("verbose", "Show more, stack traces included")("help,h", "Show this help");
+  const std::string usage =
+      fmt::format("trainhost {} {} [OPTIONS]", command.name, command.operands);
+
+  Arguments arguments;
+  try {
+    // No abbreviations: a script that used one would break when a flag is added.
+    const int style =
+        po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+    for (const po::option& given :
+         po::command_line_parser(words).options(flags).style(style).run().options) {
+      auto& values =
+          given.string_key.empty() ? arguments.operands : arguments.flags[given.string_key];
+      values.insert(values.end(), given.value.begin(), given.value.end());
+    }
+  } catch (const po::error& error) {
+    refuse("{}. See trainhost {} --help", error.what(), command.name);
+  }
+  if (arguments.has("help")) {
+    std::cout << "Usage: " << usage << "\n\n" << command.summary << ".\n\n" << flags;
+    return 0;
+  }
+  for (const Flag& flag : command.flags) {
+    if (!flag.is_repeatable && arguments.all(flag.name).size() > 1)
+      refuse("--{} is given twice", flag.name);
+  }
+  if (arguments.operands.size() < command.min_operands ||
+      arguments.operands.size() > command.max_operands) {
+    refuse("the usage is: {}", usage);
+  }
+  set_verbose(arguments.has("verbose"));
+  return command.run(arguments);
+}
+
+int dispatch(std::vector<std::string> words) {
+  const std::vector<Command> commands{run_command(),      check_command(),   eval_command(),
+                                      generate_command(), predict_command(), tokenize_command(),
+                                      plugins_command()};
+  if (words.size() > 1 && words[0] == "--verbose") std::swap(words[0], words[1]);
+  if (words.empty()) {
+    std::cerr << overview(commands);
+    return 2;
+  }
+  const std::string name = words[0];
+  words.erase(words.begin());
+  if (name == "--help" || name == "-h" || name == "help") {
+    std::cout << overview(commands);
+    return 0;
+  }
+  if (name == "--version") {
+    const std::string_view libtorch = libtorch_build();
+    fmt::print("trainhost {} (plugin ABI {}.{}, LibTorch {})\n", TRAINHOST_VERSION, TH_ABI_MAJOR,
+               TH_ABI_MINOR, libtorch.substr(libtorch.find('=') + 1));
+    return 0;
+  }
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return parse_and_run(command, words);
+    names.emplace_back(command.name);
+  }
+  refuse("there is no command '{}'. {}", name, suggestion(name, names));
+}
+
+}  // namespace
+
+std::vector<std::string> Arguments::all(const std::string& flag) const {
+  return has(flag) ? flags.at(flag) : std::vector<std::string>();
+}
+
+std::optional<std::string> Arguments::text(const std::string& flag) const {
+  return has(flag) ? std::optional(flags.at(flag).at(0)) : std::nullopt;
+}
+
+std::optional<int64_t> Arguments::integer(const std::string& flag, int64_t lowest,
+                                          int64_t highest) const {
+  return parse_number(*this, flag, lowest, highest);
+}
+
+std::optional<double> Arguments::number(const std::string& flag, double lowest,
+                                        double highest) const {
+  return parse_number(*this, flag, lowest, highest);
+}
+
+int run_command_line(const std::vector<std::string>& words) {
+  tune_process();
+  try {
+    int code = 0;
+    th::check(th::guard([&] { code = dispatch(words); }));
+    if (std::fflush(stdout) != 0) fail("cannot write to stdout");
+    return had_late_failure() ? 1 : code;
+  } catch (const th::Error& error) {
+    print_message("error: ", error.what());
+    return error.code() == TH_ERROR_INPUT ? 2 : 1;
+  }
+}
+
+}  // namespace trainhost

@@ -1,0 +1,49 @@
+// trainhost eval
+#include "host/cli/lines.hpp"
+#include "host/cli/opening.hpp"
+#include "host/support/error.hpp"
+#include "host/train/evaluation.hpp"
+
+namespace trainhost {
+namespace {
+
+int eval(const Arguments& arguments) {
+  const std::string split = arguments.text("split").value_or("valid");
+  if (split != "valid" && split != "test") refuse("--split is valid or test, not '{}'", split);
+  Opening opening(arguments, true);
+  const std::optional<Checkpoint>& own = opening.own;
+  if (!own && !opening.experiment.init()) {
+    refuse("{} has no model.init to score. To score what it trained, name its run folder, {}",
+           arguments.operands[0], opening.experiment.run_folder());
+  }
+  opening.resolve({"optimizer", "logger"},
+                  own ? std::vector{split} : std::vector<std::string>{"train", split});
+  Assembly assembly(opening.experiment, opening.data.value(), opening.origin());
+  Evaluator evaluator(assembly, split);
+  if (!evaluator.has_data())
+    refuse("no task has {0} data: give some with --set data.NAME.{0}=FILE", split);
+  assembly.load_weights(false);
+
+  const bool is_in_run = own && own->folder().parent_path().filename() == "checkpoints";
+  const fs::path run_folder = is_in_run ? own->folder().parent_path().parent_path() : fs::path();
+  Json scores = Json::object();
+  if (own) scores["step"] = own->step();
+  for (const auto& [name, value] : evaluator.run(own ? own->step() : 0, run_folder).numbers) {
+    const bool is_whole = value == std::floor(value) && std::abs(value) < 0x1p53;
+    scores[name] = is_whole ? Json(static_cast<int64_t>(value)) : Json(value);
+  }
+  print_line(json_text(scores));
+  return 0;
+}
+
+}  // namespace
+
+Command eval_command() {
+  return {"eval",
+          "RUN|EXP.toml",
+          "Scores a checkpoint, or a config's model.init, as one JSON object",
+          {{"split", "SPLIT", "valid (the default) or test"}, kCheckpointFlag, kSetFlag},
+          eval};
+}
+
+}  // namespace trainhost

@@ -1,0 +1,110 @@
+// trainhost plugins
+#include "host/cli/command.hpp"
+#include "host/config/schema.hpp"
+#include "host/config/tables.hpp"
+#include "host/config/toml.hpp"
+#include "host/plugins/catalog.hpp"
+#include "host/support/messages.hpp"
+#include "host/support/text.hpp"
+
+namespace trainhost {
+namespace {
+
+std::vector<const TableKind*> kinds_with_plugins() {
+  std::vector<const TableKind*> kinds;
+  for (const TableKind& kind : table_kinds()) {
+    if (kind.plugin_kind != nullptr) kinds.push_back(&kind);
+  }
+  return kinds;
+}
+
+void list(const Catalog& catalog) {
+  for (const TableKind* kind : kinds_with_plugins()) {
+    for (const std::string& name : catalog.names(kind->plugin_kind)) {
+      try {
+        fmt::print("{:<10} {:<21} {}\n", kind->plugin_kind, name,
+                   catalog.load(kind->plugin_kind, name).descriptor().summary);
+      } catch (const th::Error& error) {
+        warn("{}", error.what());
+      }
+    }
+  }
+}
+
+void print_options(const std::string& heading, const std::vector<th_option>& options) {
+  if (!options.empty()) fmt::print("\n{}:\n", heading);
+  for (const th_option& option : options) {
+    std::string terms = type_name(option);
+    if (option.allowed != nullptr)
+      terms +=
+          fmt::format(", {} {}", option.type == TH_OPTION_STRING ? "one of" : "in", option.allowed);
+    if (option.fallback != nullptr)
+      terms += fmt::format("; default {}", toml_value(default_value(option)));
+    if ((option.flags & TH_OPTION_REQUIRED) != 0) terms += "; required";
+    if ((option.flags & TH_OPTION_MUTABLE) != 0) terms += "; may change on resume";
+    fmt::print("  {} ({})\n      {}\n", option.name, terms, option.help);
+  }
+}
+
+void show(const Library& library) {
+  const th_plugin& plugin = library.descriptor();
+  fmt::print("{} {}: {}\n{} (ABI {}.{}, {})\n", plugin.kind, plugin.name, plugin.summary,
+             library.path(), plugin.abi_major, plugin.abi_minor,
+             plugin.libtorch == nullptr ? "portable" : "native");
+  print_options("Options", library.options());
+  if (!library.presets().empty()) fmt::print("\nPresets:\n");
+  for (const auto& [name, values] : library.presets().items())
+    fmt::print("  {} = {}\n", toml_key(name), toml_value(values));
+  for (const TableKind* kind : kinds_with_plugins()) {
+    if (kind->plugin_kind != library.kind()) continue;
+    print_options(fmt::format("The host's keys in [{}{}]", kind->name, kind->named ? ".NAME" : ""),
+                  kind->keys);
+  }
+}
+
+// `words` is NAME, KIND NAME, KIND/NAME or the path of a library. A name may be of several kinds.
+void show(const Catalog& catalog, std::vector<std::string> words) {
+  if (words.back().ends_with(".so")) {
+    show(Library::load(fs::absolute(words.back())));
+    return;
+  }
+  if (words.size() == 1) words = split(words[0], '/');
+  if (words.empty()) refuse("plugins show needs a name");
+  std::vector<std::string> known;
+  size_t shown = 0;
+  for (const TableKind* kind : kinds_with_plugins()) {
+    if (words.size() > 1 && words[0] != kind->plugin_kind && words[0] != kind->name) continue;
+    std::ranges::copy(catalog.names(kind->plugin_kind), std::back_inserter(known));
+    if (!catalog.locate(kind->plugin_kind, words.back())) continue;
+    if (shown++ > 0) fmt::print("\n");
+    show(catalog.load(kind->plugin_kind, words.back()));
+  }
+  if (shown == 0)
+    refuse("there is no plugin '{}'. {}", fmt::join(words, "/"), suggestion(words.back(), known));
+}
+
+int plugins(const Arguments& arguments) {
+  const std::vector<std::string>& words = arguments.operands;
+  if (words[0] == "list" && words.size() == 1) {
+    list(Catalog());
+  } else if (words[0] == "show" && words.size() > 1) {
+    show(Catalog(), {words.begin() + 1, words.end()});
+  } else {
+    refuse("the usage is: trainhost plugins list, or trainhost plugins show [KIND] NAME");
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command plugins_command() {
+  return {"plugins",
+          "list | show [KIND] NAME | show LIBRARY.so",
+          "Lists the plugins, or prints one's options",
+          {},
+          plugins,
+          1,
+          3};
+}
+
+}  // namespace trainhost

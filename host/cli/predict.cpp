@@ -1,0 +1,67 @@
+// trainhost predict
+#include <trainhost/random.hpp>
+
+#include "host/cli/lines.hpp"
+#include "host/cli/opening.hpp"
+#include "host/support/error.hpp"
+
+namespace trainhost {
+namespace {
+
+Json as_json(const Record& result) {
+  Json object = Json::object();
+  for (const Column& column : result) {
+    const th_column view = column.view();
+    const th::Record record({&view, 1});
+    if (column.dtype == TH_I32) {
+      object[column.name] = record.integers(view.name);
+    } else if (column.dtype == TH_F32) {
+      object[column.name] = record.floats(view.name);
+    } else {
+      object[column.name] = record.text(view.name);
+    }
+  }
+  return object;
+}
+
+int predict(const Arguments& arguments) {
+  const int64_t batch_size = arguments.integer("batch-size", 1).value_or(64);
+  Opening opening(arguments, true);
+  if (!opening.own)
+    refuse("{} is a config. Name its run folder, {}", arguments.operands[0],
+           opening.experiment.run_folder());
+  opening.resolve({"optimizer", "logger", "metric"}, {});
+  Assembly assembly(opening.experiment, opening.data.value(), opening.origin());
+  const auto [task, direction] = choose_task(assembly, arguments, [](const Task& each) {
+    return each.plugin().table().evaluate != nullptr;
+  });
+  assembly.load_weights(false);
+
+  const NoGradients no_gradients;
+  const uint64_t key = th::subkey(opening.experiment.seed(), "predict");
+  for_each_batch_of_lines(batch_size, [&](std::span<const std::string> lines, size_t first) {
+    const Answers answers = task->evaluate(task->request_for(direction, lines, key, first));
+    for (const auto& [record, what] : answers.tallies) warn_of_line(first + record, what);
+    for (const Record& result : answers.results) print_line(json_text(as_json(result)));
+  });
+  return 0;
+}
+
+}  // namespace
+
+Command predict_command() {
+  return {"predict",
+          "RUN",
+          "Gives a task's answer, such as tags, for each line of stdin, as JSON lines",
+          {
+              {"task", "NAME", "The task, if several could answer"},
+              {"from", "LANG", "The input's language"},
+              {"to", "LANG", "The output's language"},
+              {"batch-size", "N", "Lines to answer at once (64)"},
+              kCheckpointFlag,
+              kSetFlag,
+          },
+          predict};
+}
+
+}  // namespace trainhost

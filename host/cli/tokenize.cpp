@@ -1,0 +1,52 @@
+// trainhost tokenize
+#include "host/cli/lines.hpp"
+#include "host/cli/opening.hpp"
+#include "host/support/error.hpp"
+
+namespace trainhost {
+namespace {
+
+th::Tokens parse_ids(const std::string& line) {
+  const Json ids = Json::parse(line, nullptr, false);
+  const auto is_id = [](const Json& id) { return id.is_number_unsigned() && id <= INT32_MAX; };
+  if (!ids.is_array() || !std::ranges::all_of(ids, is_id)) refuse("it is not a JSON array of ids");
+  return ids;
+}
+
+int tokenize(const Arguments& arguments) {
+  constexpr size_t kLinesAtOnce = 4096;
+  Opening opening(arguments, true);
+  opening.resolve({"model", "task", "frozen", "optimizer", "logger", "metric"},
+                  opening.own ? std::vector<std::string>() : std::vector<std::string>{"train"});
+  Vocabulary vocabulary(opening.experiment["tokenizer"]);
+  prepare_vocabulary(vocabulary, opening.experiment, opening.data.value(), opening.origin());
+
+  const bool decodes = arguments.has("decode");
+  for_each_batch_of_lines(kLinesAtOnce, [&](std::span<const std::string> lines, size_t first) {
+    std::vector<std::string> answers(lines.size());
+    parallel_for(std::ssize(lines), 64, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        try {
+          answers[i] = decodes ? vocabulary.decode(parse_ids(lines[i]))
+                               : fmt::format("{}", vocabulary.encode(lines[i]));
+        } catch (const th::InputError& error) {
+          refuse("line {}: {}", first + i + 1, error.what());
+        }
+      }
+    });
+    for (const std::string& answer : answers) print_line(answer);
+  });
+  return 0;
+}
+
+}  // namespace
+
+Command tokenize_command() {
+  return {"tokenize",
+          "EXP.toml|RUN",
+          "Turns each line of stdin into a JSON array of token ids",
+          {{"decode", nullptr, "Turn such arrays back into text"}, kCheckpointFlag, kSetFlag},
+          tokenize};
+}
+
+}  // namespace trainhost

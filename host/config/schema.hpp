@@ -1,0 +1,24 @@
+// Checks values against th_option, for the host's keys and plugins' options alike.
+#pragma once
+
+#include <trainhost/option.h>
+
+#include "host/config/document.hpp"
+
+namespace trainhost {
+
+// The value in its one normal form: paths absolute, numbers of the right type, lists as lists.
+// Refuses a value that does not fit, as the document's `key`.
+Json checked_value(const th_option& option, const Json& value, const Document& document,
+                   const std::string& key);
+
+// The option's default, or null.
+Json default_value(const th_option& option);
+
+// "integer", "list of paths", ...
+std::string type_name(const th_option& option);
+
+// A checked TH_OPTION_KNOTS value at a step.
+double knots_at(const Json& knots, int64_t step);
+
+}  // namespace trainhost

@@ -1,0 +1,200 @@
+#include "host/config/tables.hpp"
+
+#include <trainhost/trainhost.h>
+
+#include <trainhost/plugin.hpp>
+
+namespace trainhost {
+namespace {
+
+using th::option;
+using Keys = std::vector<th_option>;
+
+constexpr uint32_t kList = TH_OPTION_LIST;
+constexpr uint32_t kMutable = TH_OPTION_MUTABLE;
+constexpr uint32_t kRequired = TH_OPTION_REQUIRED;
+constexpr const char* kAny = nullptr;
+constexpr const char* kUnset = nullptr;
+constexpr const char* kFromZero = "[0, inf)";
+constexpr const char* kFromOne = "[1, inf)";
+
+constexpr th_option kPlugin =
+    option("plugin", kPluginOption, kUnset, "A plugin's name, or the path of its .so file");
+
+Keys run_keys() {
+  return {
+      option("name", TH_OPTION_STRING, kUnset, "By default the config file's", kAny, kMutable),
+      option("dir", TH_OPTION_PATH, kUnset, "The run folder; by default runs/NAME", kAny, kMutable),
+      option("seed", TH_OPTION_INT, "1", "The source of all randomness"),
+      option("device", TH_OPTION_STRING, "'auto'", "Where to compute", "auto|cpu", kMutable),
+      option("threads", TH_OPTION_INT, "0", "0: every allowed core", "[0, 4096]", kMutable),
+      option("deterministic", TH_OPTION_BOOL, "false",
+             "Refuse operators that cannot repeat exactly", kAny, kMutable),
+      option("plugin_path", TH_OPTION_PATH, "[]", "Folders to search for KIND/NAME.so first", kAny,
+             kList | kMutable),
+      option("cache_dir", TH_OPTION_PATH, kUnset,
+             "The token cache; by default trainhost/tokens in the user's cache folder", kAny,
+             kMutable),
+  };
+}
+
+Keys data_keys() {
+  return {
+      kPlugin,
+      option("train", kFilesOption, kUnset, "A path, glob or list, or a table of them by language"),
+      option("valid", kFilesOption, kUnset,
+             "Like train; or a share (0.1) or a number of records (2000) to cut off its end"),
+      option("test", kFilesOption, kUnset, "Like valid"),
+      option("lang", TH_OPTION_STRING, kUnset, "The language of files that are given without one"),
+      option("max_length", TH_OPTION_INT, kUnset, "Records with more tokens are not trained on",
+             kFromOne),
+  };
+}
+
+Keys model_keys() {
+  return {
+      kPlugin,
+      option("init", TH_OPTION_PATH, kUnset, "A run or checkpoint to start from", kAny, kMutable),
+      option("language_map", TH_OPTION_TABLE, kUnset, "For init: {new = \"old\"}", kAny, kMutable),
+      option("token_map", TH_OPTION_TABLE, kUnset, "For init: {new = \"old\"}", kAny, kMutable),
+      option("freeze", TH_OPTION_STRING, "[]", "Globs of parameters not to train", kAny, kList),
+  };
+}
+
+Keys task_keys() {
+  return {
+      kPlugin,
+      option("data", kBlendOption, kUnset, "A [data] table's name, a list, or {name = weight}"),
+      option("blend_temperature", TH_OPTION_KNOTS, "1.0",
+             "Datasets are drawn by weight (in a list: size) to the power of 1 over this",
+             "(0, inf)", kMutable),
+      option("batch_size", TH_OPTION_INT, kUnset, "Records in a step, for each direction", kFromOne,
+             kMutable),
+      option("batch_tokens", TH_OPTION_INT, kUnset, "The most source plus target tokens in those",
+             kFromOne, kMutable),
+      option("group_by_length", TH_OPTION_BOOL, kUnset,
+             "Batch records of like length; by default with batch_tokens", kAny, kMutable),
+      option("weight", TH_OPTION_KNOTS, "1.0", "Of its loss; 0 only evaluates", kFromZero,
+             kMutable),
+      option("start_step", TH_OPTION_INT, "1", "Its first step", kFromZero, kMutable),
+      option("end_step", TH_OPTION_INT, kUnset, "Its last step", kFromOne, kMutable),
+      option("from", TH_OPTION_STRING, kUnset, "Source languages", kAny, kList),
+      option("to", TH_OPTION_STRING, kUnset, "Target languages", kAny, kList),
+      option("pairs", kPairOption, kUnset, "Directions such as \"en-de\"", kAny, kList),
+      option("langs", TH_OPTION_STRING, kUnset, "For a one-language task; by default its data's",
+             kAny, kList),
+      option("eval.metrics", TH_OPTION_STRING, kUnset, "By default the task's choice", kAny,
+             kList | kMutable),
+      option("eval.beam", TH_OPTION_INT, "1", "The beam's width", "[1, 1024]", kMutable),
+      option("eval.length_penalty", TH_OPTION_FLOAT, "1.0",
+             "A beam's score is divided by its length to this power", kAny, kMutable),
+      option("eval.samples", TH_OPTION_INT, "0", "Texts to sample and log", "[0, 1024]", kMutable),
+      option("eval.prompt", TH_OPTION_STRING, "''", "What the samples continue", kAny, kMutable),
+      option("eval.max_examples", TH_OPTION_INT, kUnset, "Score only a split's first records",
+             kFromZero, kMutable),
+  };
+}
+
+Keys schedule_keys() {
+  return {
+      option("kind", TH_OPTION_STRING, "'constant'", "How the rate falls after the warm-up",
+             "constant|linear|cosine|inverse_sqrt|wsd"),
+      option("warmup", TH_OPTION_INT, "0", "Steps of linear warm-up", kFromZero),
+      option("min_lr", TH_OPTION_FLOAT, "0.0", "The rate that the decay ends at", kFromZero),
+      option("decay_start", TH_OPTION_INT, kUnset,
+             "The last step at the full rate; by default warmup, for wsd 80% of the run",
+             kFromZero),
+      option("decay_steps", TH_OPTION_INT, kUnset, "By default the rest of the run", kFromZero),
+      option("decay_shape", TH_OPTION_STRING, "'linear'", "For wsd", "linear|cosine|1-sqrt"),
+  };
+}
+
+Keys train_keys() {
+  return {
+      option("steps", TH_OPTION_INT, kUnset, "The run's length", kFromZero, kMutable),
+      option("tokens", TH_OPTION_FLOAT, kUnset, "Its length in tokens", kFromOne, kMutable),
+      option("epochs", TH_OPTION_FLOAT, kUnset, "Its length in passes over one task's data",
+             "(0, inf)", kMutable),
+      option("max_minutes", TH_OPTION_FLOAT, kUnset, "Save and exit with 75 after this long",
+             "(0, inf)", kMutable),
+      option("clip_norm", TH_OPTION_FLOAT, "1.0", "0 is off", kFromZero, kMutable),
+      option("micro_batch_tokens", TH_OPTION_INT, kUnset,
+             "The most tokens in one pass: it saves memory, and leaves the step as it is", kFromOne,
+             kMutable),
+      option("precision", TH_OPTION_STRING, "'fp32'", "Of the computation", "fp32"),
+      option("update", TH_OPTION_STRING, "'joint'",
+             "One update a step, or one for each task and direction", "joint|per_task"),
+      option("average", TH_OPTION_FLOAT, "0.0",
+             "The decay of a moving average of the weights, which is what gets evaluated; 0 is off",
+             "[0, 1)"),
+      option("log_every", TH_OPTION_INT, "10", "Steps between lines of the log", kFromOne,
+             kMutable),
+  };
+}
+
+Keys eval_keys() {
+  return {
+      option("every", TH_OPTION_INT, "0", "Steps between evaluations; 0: only at the end",
+             kFromZero),
+      option("best", TH_OPTION_STRING, "[]", "Full names of metrics whose best checkpoint is kept",
+             kAny, kList),
+      option("patience", TH_OPTION_INT, kUnset,
+             "End the run after this many evaluations without a better stop_on", kFromOne),
+      option("stop_on", TH_OPTION_STRING, kUnset, "By default the first of best"),
+  };
+}
+
+Keys checkpoint_keys() {
+  return {
+      option("every", TH_OPTION_INT, "0", "Steps between checkpoints; 0 is off", kFromZero),
+      option("every_minutes", TH_OPTION_FLOAT, "30.0", "Minutes between them; 0 is off", kFromZero),
+      option("keep", TH_OPTION_INT, "2", "How many of the newest to keep", kFromOne),
+      option("keep_every", TH_OPTION_INT, "0", "Also keep multiples of this step", kFromZero),
+  };
+}
+
+}  // namespace
+
+bool TableKind::owns(const std::string& key) const {
+  return key == "enabled" || std::ranges::any_of(keys, [&](const th_option& each) {
+           return each.name == key || std::string_view(each.name).starts_with(key + ".");
+         });
+}
+
+const std::vector<TableKind>& table_kinds() {
+  constexpr bool kNamed = true;
+  static const std::vector<TableKind> kinds{
+      {.name = "run", .keys = run_keys()},
+      {"tokenizer", !kNamed, TH_KIND_TOKENIZER, "byte", false, {kPlugin}},
+      {"data", kNamed, TH_KIND_DATASET, "", false, data_keys()},
+      {"model", !kNamed, TH_KIND_MODEL, "", false, model_keys()},
+      {.name = "frozen",
+       .named = true,
+       .keys = {option("init", TH_OPTION_PATH, kUnset, "The run or checkpoint that holds it", kAny,
+                       kRequired | kMutable)}},
+      {"task", kNamed, TH_KIND_TASK, "", false, task_keys(), {"batch_size", "batch_tokens"}},
+      {"metric", kNamed, TH_KIND_METRIC, "", true, {kPlugin}},
+      {.name = "optimizer",
+       .plugin_kind = TH_KIND_OPTIMIZER,
+       .default_plugin = "adamw",
+       .keys = {kPlugin, option("lr", TH_OPTION_FLOAT, "1e-3", "The peak learning rate", kFromZero,
+                                kMutable)}},
+      {.name = "schedule", .is_mutable = true, .keys = schedule_keys()},
+      {.name = "train", .keys = train_keys(), .alternatives = {"steps", "tokens", "epochs"}},
+      {.name = "eval", .is_mutable = true, .keys = eval_keys()},
+      {.name = "checkpoint", .is_mutable = true, .keys = checkpoint_keys()},
+      {.name = "health",
+       .is_mutable = true,
+       .keys = {option("max_bad_steps", TH_OPTION_INT, "10",
+                       "Fail after more than this many non-finite steps in a row", kFromZero)}},
+      {"logger", kNamed, TH_KIND_LOGGER, "", true, {kPlugin}},
+  };
+  return kinds;
+}
+
+const TableKind* find_table_kind(std::string_view name) {
+  const auto found = std::ranges::find(table_kinds(), name, &TableKind::name);
+  return found == table_kinds().end() ? nullptr : &*found;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "host/data/vocabulary.hpp"
+
+namespace trainhost {
+
+// Tokenises records a block at a time on all threads, and writes a folder of the token cache.
+class CorpusWriter {
+ public:
+  struct Rules {
+    // Whether columns of integers that belong to no other column are token ids already.
+    bool pretokenized = false;
+    // Whether to keep each text as it was too, as the column NAME.raw.
+    bool keep_raw = false;
+    size_t max_length = SIZE_MAX;
+  };
+
+  // How a record joins its neighbours in a stream.
+  struct Joints {
+    bool continues = false;
+    bool ends_document = false;
+  };
+
+  CorpusWriter(fs::path folder, const Vocabulary& vocabulary, Rules rules, std::string title);
+
+  void add(Record record, Joints joints);
+  void skip(const std::string& reason) { ++left_out_[reason]; }
+  // Refuses a corpus with no record left.
+  void finish(const Tally& skipped_by_dataset);
+
+ private:
+  struct Output {
+    std::string name;
+    th_dtype given;
+    th_dtype stored;
+    bool holds_tokens;
+    File data;
+    File index;
+    uint64_t count = 0;
+    std::vector<char> unwritten_data{};
+    std::vector<uint64_t> unwritten_index{0};
+  };
+
+  void open_outputs(const Record& first);
+  void tokenize(Record& record, Joints joints) const;
+  void append(const Record& record);
+  void flush();
+
+  fs::path folder_;
+  const Vocabulary& vocabulary_;
+  Rules rules_;
+  std::string title_;
+  int32_t unknown_token_;
+  std::vector<Output> outputs_;
+  std::vector<std::pair<Record, Joints>> block_;
+  size_t block_bytes_ = 0;
+  uint64_t records_ = 0;
+  uint64_t unknown_tokens_ = 0;
+  Tally left_out_;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,254 @@
+#include "host/data/dataset.hpp"
+
+#include "host/data/vocabulary.hpp"
+#include "host/support/error.hpp"
+#include "host/support/text.hpp"
+
+namespace trainhost {
+namespace {
+
+// What a share of the data is measured in: about the bytes of text that a record stands for.
+uint64_t bulk_of(const th_record& record) {
+  uint64_t bulk = 1;
+  for (const th_column& column : std::span(record.columns, record.column_count))
+    bulk += column.count;
+  return bulk;
+}
+
+}  // namespace
+
+std::set<std::string> languages_in(const Section& data) {
+  std::set<std::string> languages;
+  for (const char* split : kSplits) {
+    if (!data[split].is_object()) continue;
+    for (const auto& [key, files] : data[split].items())
+      languages.insert(key.substr(0, key.find('.')));
+  }
+  if (data.has("lang")) languages.insert(data.get<std::string>("lang"));
+  return languages;
+}
+
+bool has_blank_text(const th_record& record) {
+  return std::ranges::any_of(std::span(record.columns, record.column_count),
+                             [](const th_column& column) {
+                               return column.dtype == TH_TEXT && is_blank(th::text_of(column));
+                             });
+}
+
+Dataset::Dataset(const Section& section, const Cache& cache, std::span<const std::string> splits)
+    : plugin_(section), cache_(cache) {
+  plugin_.require({{"read", plugin_.table().read != nullptr}});
+  plugin_.call_if_present("describe", plugin_.table().describe, &info_);
+  for (const std::string& split : splits) {
+    if (is_cut(split) && !section.has("train"))
+      section.refuse(split, "is cut from train, which is not set");
+    if (section.has(split)) find_files(is_cut(split) ? "train" : split);
+  }
+}
+
+void Dataset::find_files(const std::string& split) {
+  if (files_.contains(split)) return;
+  const Json& written = section()[split];
+  const Json by_language = written.is_object()
+                               ? written
+                               : Json{{section().find<std::string>("lang").value_or(""), written}};
+  for (const auto& [language, patterns] : by_language.items()) {
+    const std::string key = written.is_object() ? fmt::format("{}.{}", split, language) : split;
+    for (const Json& pattern : patterns) {
+      const std::vector<fs::path> paths = expand_glob(pattern.get<std::string>());
+      if (paths.empty()) {
+        section().refuse(
+            key, fmt::format("names {}, but there is no such file", pattern.get<std::string>()));
+      }
+      for (const fs::path& path : paths) {
+        if (fs::is_directory(path)) {
+          section().refuse(key,
+                           fmt::format("names the folder {0}. For its files, write {0}/*", path));
+        }
+        if (File::open(path).size() == 0)
+          section().refuse(key, fmt::format("names {}, which is empty", path));
+        files_[split].push_back({path, language});
+      }
+    }
+  }
+}
+
+std::vector<Part> Dataset::parts(const std::string& split) const {
+  const auto found = files_.find(is_cut(split) ? "train" : split);
+  if (found == files_.end()) return {};
+  std::vector<Part> parts;
+  for (const InputFile& file : found->second) {
+    const std::string language = is_aligned() ? "" : file.language;
+    if (parts.empty() || parts.back().language != language) parts.push_back({split, language});
+  }
+  return parts;
+}
+
+std::string Dataset::title(const Part& part) const {
+  return fmt::format("{}.{}{}{}", section().key(), part.split, part.language.empty() ? "" : ".",
+                     part.language);
+}
+
+std::vector<th_file> Dataset::files(const Part& part) const {
+  std::vector<th_file> chosen;
+  for (const InputFile& file : files_.at(is_cut(part.split) ? "train" : part.split)) {
+    if (is_aligned() || file.language == part.language) {
+      chosen.push_back({file.path.c_str(), file.language.c_str()});
+    }
+  }
+  return chosen;
+}
+
+std::vector<std::string> Dataset::columns(const Part& part) const {
+  std::vector<std::string> names;
+  read_range(part, {0, 1}, [&](const th_record& record, uint32_t /*flags*/) {
+    for (const th_column& column : std::span(record.columns, record.column_count))
+      names.emplace_back(column.name);
+  });
+  return names;
+}
+
+Tally Dataset::read(const Part& part, const Visitor& visit) const {
+  return read_range(part, range(part), visit);
+}
+
+Tally Dataset::read_range(const Part& part, Range range, const Visitor& visit) const {
+  struct Pass {
+    Range range;
+    const Visitor& visit;
+    uint64_t index = 0;
+    Tally skipped{};
+    // The visitor's own failure must not be blamed on the plugin that it passes through.
+    std::exception_ptr failure{};
+
+    void record(const th_record* record, uint32_t flags) {
+      try {
+        if (index >= range.begin && index < range.end) visit(*record, flags);
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      if (++index > range.end || failure) throw th::Error(TH_ERROR_INTERRUPTED, "enough was read");
+    }
+  } pass{range, visit};
+  const th_record_sink sink{sizeof(th_record_sink), &pass, th::callback<&Pass::record>,
+                            [](void* context, const char* reason) {
+                              Pass& self = *static_cast<Pass*>(context);
+                              if (self.index >= self.range.begin) ++self.skipped[reason];
+                            }};
+  const std::vector<th_file> chosen = files(part);
+  try {
+    plugin_.call("read", plugin_.table().read, chosen.data(), chosen.size(), &sink);
+  } catch (const th::Error& error) {
+    if (error.code() != TH_ERROR_INTERRUPTED) throw;
+  }
+  if (pass.failure) std::rethrow_exception(pass.failure);
+  return pass.skipped;
+}
+
+// Cuts come off the end of the training files: first test, then valid.
+Dataset::Range Dataset::range(const Part& part) const {
+  if (part.split != "train" && !is_cut(part.split)) return {};
+  if (!is_cut("valid") && !is_cut("test")) return {};
+  const Json cuts = cache_.value({"cuts", key({"train", part.language})}, [&] {
+    const uint64_t test = find_cut(part, "test", UINT64_MAX);
+    return Json{find_cut(part, "valid", test), test};
+  });
+  if (part.split == "train") return {0, cuts[0]};
+  return part.split == "valid" ? Range{cuts[0], cuts[1]} : Range{cuts[1]};
+}
+
+// The index of the first record of `split`, which ends at `end`.
+uint64_t Dataset::find_cut(const Part& part, const std::string& split, uint64_t end) const {
+  if (!is_cut(split)) return end;
+  const Json& amount = section()[split];
+  const auto weight = [&](const th_record& record) -> double {
+    if (amount.is_number_float()) return static_cast<double>(bulk_of(record));
+    return has_blank_text(record) ? 0 : 1;
+  };
+  double all = 0;
+  double before_end = 0;
+  uint64_t count = 0;
+  read_range(part, {}, [&](const th_record& record, uint32_t /*flags*/) {
+    all += weight(record);
+    if (count++ < end) before_end = all;
+  });
+  const double kept = before_end - amount.get<double>() * (amount.is_number_float() ? all : 1);
+  double passed = 0;
+  uint64_t cut = 0;
+  read_range(part, {0, end}, [&](const th_record& record, uint32_t /*flags*/) {
+    if (passed + weight(record) / 2 < kept) ++cut;
+    passed += weight(record);
+  });
+  count = std::min(count, end);
+  // However small the share, it gets a record.
+  if (cut == count && count > 0) --cut;
+  if (cut == 0) {
+    section().refuse(split, fmt::format("leaves nothing to train on: train has {} records", count));
+  }
+  return cut;
+}
+
+std::optional<std::vector<Dataset::TokenRun>> Dataset::locate(const Part& part) const {
+  const bool cuts_records =
+      section()["valid"].is_number_integer() || section()["test"].is_number_integer();
+  if (plugin_.table().locate == nullptr || cuts_records) return std::nullopt;
+  std::vector<TokenRun> runs;
+  uint64_t total = 0;
+  auto add = [&](const th_token_run* run) {
+    runs.push_back({run->path, run->byte_offset, run->count, run->dtype});
+    total += run->count;
+  };
+  const th_token_run_sink sink{&add, th::callback_of(add)};
+  const std::vector<th_file> chosen = files(part);
+  plugin_.call("locate", plugin_.table().locate, chosen.data(), chosen.size(), &sink);
+  if (part.split != "train" && !is_cut(part.split)) return runs;
+
+  const auto cut = [&](const char* split, uint64_t end) {
+    const double share = is_cut(split) ? section().get<double>(split) : 0;
+    return end -
+           std::min(end, static_cast<uint64_t>(std::ceil(share * static_cast<double>(total))));
+  };
+  const uint64_t test = cut("test", total);
+  const uint64_t valid = cut("valid", test);
+  const Range wanted = std::map<std::string, Range>{
+      {"train", {0, valid}}, {"valid", {valid, test}}, {"test", {test, total}}}[part.split];
+  uint64_t start = 0;
+  for (TokenRun& run : runs) {
+    const uint64_t first = std::clamp(wanted.begin, start, start + run.count) - start;
+    const uint64_t last = std::clamp(wanted.end, start, start + run.count) - start;
+    start += run.count;
+    run.byte_offset += first * element_size(run.dtype);
+    run.count = last - first;
+  }
+  return runs;
+}
+
+const std::string& Dataset::hash(const InputFile& file) const {
+  if (file.hash.empty()) file.hash = cache_.content_hash(file.path);
+  return file.hash;
+}
+
+Json Dataset::key(const Part& part) const {
+  Json key{plugin_key(section(), cache_), part.split, part.language};
+  const std::string split = is_cut(part.split) ? "train" : part.split;
+  for (const InputFile& file : files_.at(split)) {
+    if (!is_aligned() && file.language != part.language) continue;
+    // A plugin may go by a file's ending.
+    key.push_back({file.language, fs::path(file.path).filename(), hash(file)});
+  }
+  for (const char* other : {"valid", "test"}) {
+    if (split == "train" && is_cut(other)) key.push_back({other, section()[other]});
+  }
+  return key;
+}
+
+Json Dataset::hashes(const std::string& split) const {
+  Json hashes = Json::array();
+  if (!files_.contains(split)) return hashes;
+  for (const InputFile& file : files_.at(split)) {
+    hashes.push_back({{"path", file.path}, {"language", file.language}, {"hash", hash(file)}});
+  }
+  return hashes;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <trainhost/dataset.h>
+
+#include <set>
+
+#include "host/data/cache.hpp"
+#include "host/data/records.hpp"
+#include "host/plugins/instance.hpp"
+
+namespace trainhost {
+
+inline constexpr std::array kSplits{"train", "valid", "test"};
+
+// Records that are read together: one split of a dataset, in one language unless it is aligned.
+struct Part {
+  std::string split;
+  std::string language{};
+};
+
+// The languages that a [data] table gives to its files.
+std::set<std::string> languages_in(const Section& data);
+
+// Whether a record has a column of text with nothing in it.
+bool has_blank_text(const th_record& record);
+
+// A [data] table: its files, its splits, and the plugin that reads them.
+class Dataset {
+ public:
+  using Visitor = std::function<void(const th_record&, uint32_t flags)>;
+
+  struct TokenRun {
+    fs::path path;
+    uint64_t byte_offset;
+    uint64_t count;
+    th_dtype dtype;
+  };
+
+  // Finds the files of the given splits, and refuses missing or empty ones.
+  Dataset(const Section& section, const Cache& cache, std::span<const std::string> splits);
+
+  const Section& section() const { return plugin_.section(); }
+  const th_dataset_info& info() const { return info_; }
+  bool is_aligned() const { return (info_.flags & TH_DATASET_ALIGNED) != 0; }
+  bool is_tokenized() const { return (info_.flags & TH_DATASET_TOKENIZED) != 0; }
+
+  std::vector<Part> parts(const std::string& split) const;
+  // "data.NAME.train", with the language if there is one.
+  std::string title(const Part& part) const;
+  // The names of the columns, from the first record.
+  std::vector<std::string> columns(const Part& part) const;
+
+  // Returns what the plugin left out.
+  Tally read(const Part& part, const Visitor& visit) const;
+  // Where the part's token stream lies, if it can be read in place.
+  std::optional<std::vector<TokenRun>> locate(const Part& part) const;
+
+  // Stands for the part's records in the cache.
+  Json key(const Part& part) const;
+  // The path, language and hash of each of a split's own files.
+  Json hashes(const std::string& split) const;
+
+ private:
+  struct InputFile {
+    std::string path;
+    std::string language;
+    mutable std::string hash{};
+  };
+  struct Range {
+    uint64_t begin = 0;
+    uint64_t end = UINT64_MAX;
+  };
+
+  void find_files(const std::string& split);
+  bool is_cut(const std::string& split) const { return section()[split].is_number(); }
+  std::vector<th_file> files(const Part& part) const;
+  const std::string& hash(const InputFile& file) const;
+  Tally read_range(const Part& part, Range range, const Visitor& visit) const;
+  Range range(const Part& part) const;
+  uint64_t find_cut(const Part& part, const std::string& split, uint64_t end) const;
+
+  Plugin<th_dataset> plugin_;
+  const Cache& cache_;
+  th_dataset_info info_ = th::sized<th_dataset_info>();
+  std::map<std::string, std::vector<InputFile>> files_;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,143 @@
+#include "host/data/sampler.hpp"
+
+#include <trainhost/random.hpp>
+
+#include "host/config/schema.hpp"
+#include "host/data/permutation.hpp"
+#include "host/support/error.hpp"
+
+namespace trainhost {
+
+// A checkpoint may hold thousands of picks, so they are written without names.
+void to_json(Json& json, const Sampler::Pick& pick) {
+  json = {pick.source, pick.position, pick.tokens};
+}
+void from_json(const Json& json, Sampler::Pick& pick) {
+  pick = {json.at(0), json.at(1), json.at(2)};
+}
+
+Sampler::Sampler(std::vector<Source> sources, Rules rules, uint64_t key)
+    : sources_(std::move(sources)), rules_(std::move(rules)), key_(key) {}
+
+Sampler::State Sampler::initial_state() const {
+  return {std::vector<uint64_t>(sources_.size()), std::vector<double>(sources_.size()), {}, {}};
+}
+
+std::pair<uint64_t, uint64_t> Sampler::index_and_epoch_key(size_t source, uint64_t position) const {
+  const uint64_t size = sources_[source].corpus->size();
+  const uint64_t epoch_key = th_random(th::subkey(key_, sources_[source].name), position / size);
+  return {permute(position % size, size, epoch_key), epoch_key};
+}
+
+Record Sampler::read(const Pick& pick) const {
+  const auto [index, epoch_key] = index_and_epoch_key(pick.source, pick.position);
+  return sources_[pick.source].corpus->at(index, epoch_key);
+}
+
+std::vector<double> Sampler::shares_at(int64_t step) const {
+  std::vector<double> shares;
+  for (const Source& source : sources_) shares.push_back(knots_at(source.weight, step));
+  const double largest = std::ranges::max(shares);
+  if (largest == 0) return {};
+  for (double& share : shares)
+    share = std::pow(share / largest, 1 / knots_at(rules_.temperature, step));
+  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+  for (double& share : shares) share /= total;
+  return shares;
+}
+
+Sampler::Pick Sampler::take(State& state, std::span<const double> shares) const {
+  if (!state.held.empty()) {
+    const Pick pick = state.held.front();
+    state.held.pop_front();
+    return pick;
+  }
+  size_t source = sources_.size();
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    state.credits[i] += shares[i];
+    const bool is_owed_most = source == sources_.size() || state.credits[i] > state.credits[source];
+    if (shares[i] > 0 && is_owed_most) source = i;
+  }
+  state.credits[source] -= 1;
+  const uint64_t position = state.positions[source]++;
+  return {source, position,
+          sources_[source].corpus->tokens_in(index_and_epoch_key(source, position).first)};
+}
+
+// A record that is over the budget by itself goes alone.
+bool Sampler::fits(size_t records, int64_t tokens) const {
+  return records == 1 ||
+         (std::cmp_less_equal(records, rules_.max_records) && tokens <= rules_.max_tokens);
+}
+
+std::vector<Sampler::Pick> Sampler::next(State& state, int64_t step) const {
+  const std::vector<double> shares = shares_at(step);
+  if (shares.empty()) return {};
+  std::vector<Pick> batch;
+  if (rules_.group_by_length) {
+    if (state.batches.empty()) cut_pool(state, step);
+    batch = std::move(state.batches.front());
+    state.batches.pop_front();
+    return batch;
+  }
+  for (int64_t tokens = 0; std::cmp_less(batch.size(), rules_.max_records);) {
+    const Pick pick = take(state, shares);
+    tokens += std::max<int64_t>(pick.tokens, 1);
+    if (!fits(batch.size() + 1, tokens)) {
+      state.held.push_front(pick);
+      break;
+    }
+    batch.push_back(pick);
+  }
+  return batch;
+}
+
+// Draws records for many batches, sorts them by length, and cuts them into batches in random order.
+void Sampler::cut_pool(State& state, int64_t step) const {
+  constexpr int64_t kBatchesInPool = 50;
+  const std::vector<double> shares = shares_at(step);
+  uint64_t all_records = 0;
+  for (const Source& source : sources_) all_records += source.corpus->size();
+  // A pool ends with its epoch, so that no record comes again before all have come once.
+  const uint64_t left_in_epoch =
+      all_records - (sources_.size() == 1 ? state.positions[0] % all_records : 0);
+
+  std::vector<Pick> pool;
+  const size_t limit = state.held.empty() ? left_in_epoch : state.held.size();
+  for (int64_t tokens = 0; pool.size() < limit && tokens / kBatchesInPool < rules_.max_tokens &&
+                           std::ssize(pool) / kBatchesInPool < rules_.max_records;) {
+    tokens += pool.emplace_back(take(state, shares)).tokens;
+  }
+  std::ranges::stable_sort(pool, {}, &Pick::tokens);
+  int64_t tokens = 0;
+  for (const Pick& pick : pool) {
+    tokens += pick.tokens;
+    if (state.batches.empty() || !fits(state.batches.back().size() + 1, tokens)) {
+      state.batches.emplace_back();
+      tokens = pick.tokens;
+    }
+    state.batches.back().push_back(pick);
+  }
+  th::Random(th_random(key_, step)).shuffle(state.batches);
+}
+
+Json Sampler::save(const State& state) const {
+  return {{"positions", state.positions},
+          {"credits", state.credits},
+          {"held", state.held},
+          {"batches", state.batches},
+          {"limits", limits()}};
+}
+
+Sampler::State Sampler::load(const Json& saved) const {
+  State state{saved.at("positions"), saved.at("credits"), saved.at("held"), saved.at("batches")};
+  if (saved.at("limits") == limits()) return state;
+  for (const std::vector<Pick>& batch : state.batches) {
+    state.held.insert(state.held.end(), batch.begin(), batch.end());
+  }
+  state.batches.clear();
+  std::ranges::stable_sort(state.held, {}, &Pick::position);
+  return state;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,168 @@
+#include "host/data/token_cache.hpp"
+
+#include "host/data/corpus_writer.hpp"
+#include "host/support/messages.hpp"
+#include "host/support/text.hpp"
+
+namespace trainhost {
+namespace {
+
+// Joins a document's lines again, in pieces that are long enough for the tokenizer to see the text
+// as it is, and short enough to share among threads.
+class StreamWriter {
+ public:
+  explicit StreamWriter(CorpusWriter& writer) : writer_(writer) {}
+
+  void add(const th_column& column, uint32_t flags) {
+    if (column.dtype != TH_TEXT) {
+      writer_.add({Column::copy_of(column)}, {.ends_document = true});
+      return;
+    }
+    if ((flags & TH_RECORD_NEXT_LINE) == 0) end_document();
+    if (text_.size() >= kPieceBytes && text_.back() != '\n') write({.continues = continues_});
+    if (in_document_) text_ += '\n';
+    text_ += th::text_of(column);
+    in_document_ = true;
+  }
+
+  void end_document() {
+    if (!in_document_) return;
+    if (continues_ || !is_blank(text_)) {
+      write({.continues = continues_, .ends_document = true});
+    } else {
+      writer_.skip("blank");
+    }
+    text_.clear();
+    in_document_ = continues_ = false;
+  }
+
+ private:
+  static constexpr size_t kPieceBytes = 8192;
+
+  void write(CorpusWriter::Joints joints) {
+    writer_.add({Column::copy_of(th::text_column("stream", text_))}, joints);
+    text_.clear();
+    continues_ = true;
+  }
+
+  CorpusWriter& writer_;
+  std::string text_;
+  bool in_document_ = false;
+  bool continues_ = false;
+};
+
+Json description_of(const fs::path& folder) {
+  return Json::parse(read_file(folder / "corpus.json"));
+}
+
+template <class Narrow>
+void read_widened(const File& file, uint64_t byte_offset, std::span<int32_t> ids) {
+  std::vector<Narrow> narrow(ids.size());
+  file.read(byte_offset, narrow.data(), narrow.size() * sizeof(Narrow));
+  std::ranges::copy(narrow, ids.begin());
+}
+
+}  // namespace
+
+void read_ids(const File& file, uint64_t byte_offset, th_dtype dtype, std::span<int32_t> ids) {
+  if (dtype == TH_U8) {
+    read_widened<uint8_t>(file, byte_offset, ids);
+  } else if (dtype == TH_U16) {
+    read_widened<uint16_t>(file, byte_offset, ids);
+  } else {
+    file.read(byte_offset, ids.data(), ids.size_bytes());
+  }
+}
+
+Json TokenCache::key(const char* form, const Dataset& dataset, const Part& part) const {
+  return {form, dataset.key(part), vocabulary_.key(),
+          dataset.is_tokenized() ? vocabulary_.size() : 0};
+}
+
+fs::path TokenCache::records(const Dataset& dataset, const Part& part) const {
+  const bool training = part.split == "train";
+  const CorpusWriter::Rules rules{
+      .pretokenized = dataset.is_tokenized(),
+      .keep_raw = !training,
+      .max_length =
+          training ? dataset.section().find<size_t>("max_length").value_or(SIZE_MAX) : SIZE_MAX};
+  const auto fill = [&](const fs::path& draft) {
+    CorpusWriter writer(draft, vocabulary_, rules, dataset.title(part));
+    writer.finish(dataset.read(part, [&](const th_record& record, uint32_t /*flags*/) {
+      // A pair with a blank side still counts in a score; a blank line of plain text is no example.
+      if (has_blank_text(record) && (training || !dataset.is_aligned())) {
+        writer.skip("blank");
+      } else {
+        writer.add(copy_of(record), {});
+      }
+    }));
+  };
+  fs::path folder = cache_.folder({key("records", dataset, part), rules.max_length}, fill);
+  report(dataset, part, folder);
+  return folder;
+}
+
+std::vector<Dataset::TokenRun> TokenCache::stream(const Dataset& dataset, const Part& part,
+                                                  const std::string& column) const {
+  if (auto runs = dataset.locate(part)) {
+    check_ids(dataset, part, *runs);
+    return *std::move(runs);
+  }
+  const auto fill = [&](const fs::path& draft) {
+    CorpusWriter writer(draft, vocabulary_, {.pretokenized = dataset.is_tokenized()},
+                        dataset.title(part));
+    StreamWriter joiner(writer);
+    const Tally skipped = dataset.read(part, [&](const th_record& record, uint32_t flags) {
+      const th_column* found = th_column_named(&record, column.c_str());
+      if (found == nullptr)
+        refuse("{} has no column '{}' to take windows from", dataset.title(part), column);
+      joiner.add(*found, flags);
+    });
+    joiner.end_document();
+    writer.finish(skipped);
+  };
+  const fs::path folder = cache_.folder({key("stream", dataset, part), column}, fill);
+  report(dataset, part, folder);
+  const Json stored = description_of(folder).at("columns").at(0);
+  return {{folder / "0.data", 0, stored.at("count"), stored.at("dtype")}};
+}
+
+void TokenCache::report(const Dataset& dataset, const Part& part, const fs::path& folder) const {
+  if (!reported_.insert(folder).second) return;
+  const Json corpus = description_of(folder);
+  if (const Tally left_out = corpus.at("left_out"); !left_out.empty()) {
+    note("{}: left out {}", dataset.title(part), describe(left_out));
+  }
+  if (const int64_t unknown = corpus.at("unknown_tokens"); unknown > 0) {
+    warn("{} has {} tokens that the tokenizer does not know", dataset.title(part),
+         with_commas(unknown));
+  }
+}
+
+void TokenCache::check_ids(const Dataset& dataset, const Part& part,
+                           std::span<const Dataset::TokenRun> runs) const {
+  constexpr uint64_t kBlock = 1U << 18U;
+  cache_.value(key("checked", dataset, part), [&] {
+    th::Tokens ids;
+    for (const Dataset::TokenRun& run : runs) {
+      const File file = File::open(run.path);
+      for (uint64_t start = 0; start < run.count; start += kBlock) {
+        ids.resize(std::min(kBlock, run.count - start));
+        const uint64_t offset = run.byte_offset + start * element_size(run.dtype);
+        read_ids(file, offset, run.dtype, ids);
+        const int32_t size = vocabulary_.size();
+        const auto bad =
+            std::ranges::find_if(ids, [&](int32_t id) { return id < 0 || id >= size; });
+        if (bad == ids.end()) continue;
+        refuse(
+            "{} has the token id {} at byte {}, beyond the vocabulary of {}. Check its dtype and "
+            "tokenizer.",
+            run.path, static_cast<uint32_t>(*bad),
+            offset + (bad - ids.begin()) * element_size(run.dtype), size);
+      }
+    }
+    return true;
+  });
+}
+
+}  // namespace trainhost

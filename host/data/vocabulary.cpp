@@ -1,0 +1,117 @@
+#include "host/data/vocabulary.hpp"
+
+#include "host/support/error.hpp"
+#include "host/support/hash.hpp"
+#include "host/support/text.hpp"
+
+namespace trainhost {
+
+Json plugin_key(const Section& section, const Cache& cache) {
+  Json options = section.plugin_options();
+  for (const std::string& name : section.input_file_options()) {
+    options[name] = cache.content_hash(section.get<std::string>(name));
+  }
+  return {section.library().hash(), options};
+}
+
+Vocabulary::Vocabulary(const Section& section) : plugin_(section) {
+  const th_tokenizer& table = plugin_.table();
+  plugin_.require({{"size", table.size != nullptr},
+                   {"encode", table.encode != nullptr},
+                   {"decode", table.decode != nullptr},
+                   {"spell", table.spell != nullptr}});
+}
+
+void Vocabulary::build(const th_record_source& training_data, const Json& data_key,
+                       const Cache& cache) {
+  if (plugin_.table().build == nullptr) {
+    state_ = plugin_.save();
+    finish();
+    return;
+  }
+  plugin_.require({{"save", plugin_.has_state()}});
+  bool built = false;
+  const fs::path folder = cache.folder(
+      {"tokenizer", plugin_key(plugin_.section(), cache), data_key}, [&](const fs::path& draft) {
+        plugin_.call("build", plugin_.table().build, &training_data);
+        File::create(draft / "state").write(plugin_.save());
+        built = true;
+      });
+  state_ = read_file(folder / "state");
+  if (!built) plugin_.load(state_);
+  finish();
+}
+
+void Vocabulary::restore(const Checkpoint& checkpoint) {
+  state_ = checkpoint.read(Checkpoint::kTokenizer);
+  added_ = checkpoint["added_tokens"];
+  plugin_.load(state_);
+  finish();
+}
+
+void Vocabulary::finish() {
+  plugin_.call("size", plugin_.table().size, &tokenizer_size_);
+  if (tokenizer_size_ <= 0) plugin_.blame("size", "the vocabulary is empty");
+  end_token_ = add(TH_TOKEN_END);
+  const Section& section = plugin_.section();
+  key_ = {section.library().hash(), section.plugin_options(), hash_of(state_), end_token_};
+}
+
+int32_t Vocabulary::find(std::string_view name) const {
+  int32_t id = -1;
+  plugin_.call_if_present("find_special", plugin_.table().find_special, th::borrow(name), &id);
+  const auto found = std::ranges::find(added_, name);
+  if (id >= 0 || found == added_.end()) return id;
+  return tokenizer_size_ + static_cast<int32_t>(found - added_.begin());
+}
+
+int32_t Vocabulary::add(std::string_view name) {
+  if (const int32_t id = find(name); id >= 0) return id;
+  added_.emplace_back(name);
+  return size() - 1;
+}
+
+th::Tokens Vocabulary::encode(std::string_view text, uint32_t flags) const {
+  auto ids = th::collect<th::Tokens>([&](const th_sink* sink) {
+    plugin_.call("encode", plugin_.table().encode, th::borrow(text), flags, sink);
+  });
+  for (const int32_t id : ids) {
+    if (id < 0 || id >= tokenizer_size_) {
+      plugin_.blame("encode",
+                    fmt::format("the id {} is not below its size, {}", id, tokenizer_size_));
+    }
+  }
+  return ids;
+}
+
+std::string Vocabulary::decode(th::TokenSpan ids, uint32_t flags) const {
+  for (const int32_t id : ids) {
+    if (id < 0 || id >= size())
+      refuse("the id {} is not in the vocabulary of {} tokens", id, size());
+  }
+  std::string text;
+  for (; !ids.empty(); flags |= TH_TEXT_CONTINUES) {
+    const size_t run =
+        std::ranges::find_if(ids, [&](int32_t id) { return id >= tokenizer_size_; }) - ids.begin();
+    text += run == 0
+                ? added_[ids[0] - tokenizer_size_]
+                : th::collect<std::string>([&](const th_sink* sink) {
+                    plugin_.call("decode", plugin_.table().decode, ids.data(), run, flags, sink);
+                  });
+    ids = ids.subspan(std::max<size_t>(run, 1));
+  }
+  return text;
+}
+
+std::vector<std::string> Vocabulary::spellings() const {
+  std::vector<std::string> all;
+  all.reserve(size());
+  for (int32_t id = 0; id < tokenizer_size_; ++id) {
+    all.push_back(printable(th::collect<std::string>(
+        [&](const th_sink* sink) { plugin_.call("spell", plugin_.table().spell, id, sink); })));
+  }
+  all.insert(all.end(), added_.begin(), added_.end());
+  return all;
+}
+
+}  // namespace trainhost

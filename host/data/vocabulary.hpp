@@ -1,0 +1,54 @@
+#pragma once
+
+#include <trainhost/tokenizer.h>
+
+#include "host/checkpoint/checkpoint.hpp"
+#include "host/data/cache.hpp"
+#include "host/data/records.hpp"
+#include "host/plugins/instance.hpp"
+
+namespace trainhost {
+
+// The tokenizer's tokens, then the special tokens that the host and the tasks added. Call `build`
+// or `restore` first. The const functions may be called from any thread.
+class Vocabulary {
+ public:
+  explicit Vocabulary(const Section& section);
+
+  // `data_key` stands for the contents of `training_data` in the cache.
+  void build(const th_record_source& training_data, const Json& data_key, const Cache& cache);
+  void restore(const Checkpoint& checkpoint);
+
+  int32_t size() const { return tokenizer_size_ + static_cast<int32_t>(added_.size()); }
+  int32_t tokenizer_size() const { return tokenizer_size_; }
+  int32_t end_token() const { return end_token_; }
+
+  // A special token's id, or -1.
+  int32_t find(std::string_view name) const;
+  int32_t add(std::string_view name);
+
+  th::Tokens encode(std::string_view text, uint32_t flags = 0) const;
+  std::string decode(th::TokenSpan ids, uint32_t flags = 0) const;
+  // Of every id, made printable.
+  std::vector<std::string> spellings() const;
+
+  const std::string& state() const { return state_; }
+  const std::vector<std::string>& added() const { return added_; }
+  // Stands for what `encode` does in the cache.
+  const Json& key() const { return key_; }
+
+ private:
+  void finish();
+
+  Plugin<th_tokenizer> plugin_;
+  std::string state_;
+  Json key_;
+  std::vector<std::string> added_;
+  int32_t tokenizer_size_ = 0;
+  int32_t end_token_ = -1;
+};
+
+// A plugin, its options and the contents of the files that they name, for a key in the cache.
+Json plugin_key(const Section& section, const Cache& cache);
+
+}  // namespace trainhost

@@ -1,0 +1,101 @@
+#include "host/decode/search.hpp"
+
+#include "host/decode/rows.hpp"
+#include "host/decode/strategy.hpp"
+#include "host/support/error.hpp"
+
+namespace trainhost {
+namespace {
+
+// Bounds the memory of the key/value cache and the logits.
+constexpr size_t kMaxRows = 512;
+
+struct Lane {
+  std::unique_ptr<Strategy> strategy;
+  // Its rows in the batch, and their successors.
+  size_t first_row;
+  size_t row_count = 1;
+  Extensions next{};
+};
+
+void check_prompt(const Example& prompt) {
+  const auto& sequences = prompt.sequences;
+  if (sequences.back().attention != TH_CAUSAL ||
+      std::ranges::count(sequences, TH_CAUSAL, &th::Sequence::attention) != 1) {
+    fail("a prompt must end with its one causal sequence");
+  }
+}
+
+// Lets each lane choose its next rows, and returns them all.
+Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
+  const th::Tensor log_probs =
+      logits.call("log_softmax.int", 1, th::Dtype{TH_F32}).call("contiguous");
+  const std::span<const float> all = log_probs.elements<float>();
+  const size_t vocab_size = log_probs.shape()[1];
+  parallel_for(std::ssize(lanes), 8, [&](int64_t begin, int64_t end) {
+    for (Lane& lane : std::span(lanes).subspan(begin, end - begin)) {
+      std::vector<Strategy::Row> rows;
+      for (size_t row = 0; row < lane.row_count; ++row) {
+        rows.push_back(all.subspan((lane.first_row + row) * vocab_size, vocab_size));
+        if (std::isnan(rows.back()[0])) fail("the model's logits are not finite");
+      }
+      lane.next = rows.empty() ? Extensions{} : lane.strategy->extend(rows);
+    }
+  });
+  Extensions next;
+  for (Lane& lane : lanes) {
+    const size_t first_row = std::exchange(lane.first_row, next.tokens.size());
+    lane.row_count = lane.next.tokens.size();
+    for (const int32_t parent : lane.next.parents)
+      next.parents.push_back(static_cast<int32_t>(first_row) + parent);
+    next.tokens.insert(next.tokens.end(), lane.next.tokens.begin(), lane.next.tokens.end());
+  }
+  return next;
+}
+
+void search_together(const Model& model, int32_t end_token, std::span<const Example> prompts,
+                     const th_decoding& decoding, std::vector<Hypotheses>& results) {
+  std::vector<Lane> lanes;
+  int32_t capacity = 0;
+  for (const Example& prompt : prompts) {
+    check_prompt(prompt);
+    const int32_t limit =
+        std::min(prompt.max_tokens > 0 ? prompt.max_tokens : INT32_MAX, room_after(prompt, model));
+    // The last token is chosen but never read.
+    capacity =
+        std::max(capacity, static_cast<int32_t>(prompt.sequences.back().tokens.size()) + limit - 1);
+    lanes.push_back({make_strategy(decoding, end_token, limit, prompt.key), lanes.size()});
+  }
+  Rows rows(model, prompts, capacity);
+  for (Extensions next; !(next = extend_all(lanes, rows.logits())).tokens.empty();) {
+    rows.advance(next.parents, next.tokens);
+  }
+  for (const Lane& lane : lanes) results.push_back(lane.strategy->results());
+}
+
+}  // namespace
+
+int32_t room_after(const Example& prompt, const Model& model) {
+  return model.info().context - prompt.sequences.back().positions.back();
+}
+
+std::vector<Hypotheses> search(const Model& model, int32_t end_token,
+                               std::span<const Example> prompts, const th_decoding& decoding) {
+  if (decoding.beam > 1 && decoding.temperature > 0)
+    refuse("beam search does not sample: choose a beam or a temperature");
+  if (decoding.beam > 1 && decoding.hypotheses > decoding.beam) {
+    refuse("a beam of {} cannot give {} hypotheses", decoding.beam, decoding.hypotheses);
+  }
+  const NoGradients no_gradients;
+  const size_t at_once =
+      std::max<size_t>(kMaxRows / std::max({decoding.beam, decoding.hypotheses, 1}), 1);
+  std::vector<Hypotheses> results;
+  for (size_t start = 0; start < prompts.size(); start += at_once) {
+    search_together(model, end_token,
+                    prompts.subspan(start, std::min(at_once, prompts.size() - start)), decoding,
+                    results);
+  }
+  return results;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,147 @@
+#include "host/decode/strategy.hpp"
+
+#include <trainhost/random.h>
+
+#include <cmath>
+
+#include "host/decode/sampling.hpp"
+
+namespace trainhost {
+namespace {
+
+struct Goal {
+  th_decoding decoding;
+  int32_t end_token;
+  int32_t limit;
+
+  size_t wanted() const { return std::max(decoding.hypotheses, 1); }
+  double normalized(double log_prob, size_t length) const {
+    return log_prob / std::pow(static_cast<double>(length), decoding.length_penalty);
+  }
+};
+
+// Independent samples, of which a greedy one is the coldest.
+class Samples : public Strategy {
+ public:
+  Samples(const Goal& goal, uint64_t key)
+      : goal_(goal), key_(key), samples_(goal.wanted()), live_(goal.wanted()) {
+    std::iota(live_.begin(), live_.end(), 0);
+  }
+
+  Extensions extend(std::span<const Row> rows) override {
+    Extensions next;
+    std::vector<size_t> still_live;
+    for (size_t i = 0; i < live_.size(); ++i) {
+      th::Hypothesis& sample = samples_[live_[i]];
+      const size_t length = sample.tokens.size() + 1;
+      const size_t row = length == 1 ? 0 : i;  // All start from the prompt's one row.
+      const int32_t token = choose_token(rows[row], goal_.decoding,
+                                         th_random_unit(th_random(key_, live_[i]), length));
+      sample.score += rows[row][token];
+      sample.ended = token == goal_.end_token;
+      if (!sample.ended) sample.tokens.push_back(token);
+      if (sample.ended || std::cmp_greater_equal(length, goal_.limit)) {
+        sample.score = goal_.normalized(sample.score, length);
+        continue;
+      }
+      still_live.push_back(live_[i]);
+      next.parents.push_back(static_cast<int32_t>(row));
+      next.tokens.push_back(token);
+    }
+    live_ = std::move(still_live);
+    return next;
+  }
+
+  std::vector<th::Hypothesis> results() override { return std::move(samples_); }
+
+ private:
+  Goal goal_;
+  uint64_t key_;
+  std::vector<th::Hypothesis> samples_;
+  std::vector<size_t> live_;
+};
+
+class BeamSearch : public Strategy {
+ public:
+  explicit BeamSearch(const Goal& goal) : goal_(goal), width_(goal.decoding.beam) {}
+
+  Extensions extend(std::span<const Row> rows) override {
+    const size_t length = live_[0].tokens.size() + 1;
+    const bool is_last = std::cmp_greater_equal(length, goal_.limit);
+    Extensions next;
+    std::vector<th::Hypothesis> still_live;
+    size_t taken = 0;
+    for (const Candidate& candidate : best_candidates(rows)) {
+      if (taken == width_) break;
+      th::Hypothesis extended{live_[candidate.parent].tokens, candidate.log_prob,
+                              candidate.token == goal_.end_token};
+      if (!extended.ended) {
+        extended.tokens.push_back(candidate.token);
+        ++taken;
+      }
+      if (extended.ended || is_last) {
+        extended.score = goal_.normalized(extended.score, length);
+        finish(std::move(extended));
+        continue;
+      }
+      still_live.push_back(std::move(extended));
+      next.parents.push_back(candidate.parent);
+      next.tokens.push_back(candidate.token);
+    }
+    live_ = std::move(still_live);
+    return live_.empty() || is_settled(length) ? Extensions{} : next;
+  }
+
+  std::vector<th::Hypothesis> results() override { return std::move(finished_); }
+
+ private:
+  struct Candidate {
+    double log_prob;
+    int32_t parent;
+    int32_t token;
+  };
+
+  std::vector<Candidate> best_candidates(std::span<const Row> rows) const {
+    std::vector<Candidate> candidates;
+    th::Tokens tokens;
+    for (int32_t parent = 0; parent < std::ssize(rows); ++parent) {
+      find_likeliest(rows[parent], width_ + 1, tokens);  // One of them may be the end token.
+      for (const int32_t token : tokens) {
+        candidates.push_back({live_[parent].score + rows[parent][token], parent, token});
+      }
+    }
+    std::ranges::stable_sort(candidates, std::greater{}, &Candidate::log_prob);
+    return candidates;
+  }
+
+  void finish(th::Hypothesis hypothesis) {
+    const auto place = std::ranges::upper_bound(finished_, hypothesis.score, std::greater{},
+                                                &th::Hypothesis::score);
+    finished_.insert(place, std::move(hypothesis));
+    if (finished_.size() > goal_.wanted()) finished_.pop_back();
+  }
+
+  // Whether no live beam could still join the results, even if all its further tokens were certain.
+  bool is_settled(size_t length) const {
+    if (finished_.size() < goal_.wanted()) return false;
+    const size_t best_length = goal_.decoding.length_penalty > 0 ? goal_.limit : length + 1;
+    return finished_.back().score >= goal_.normalized(live_[0].score, best_length);
+  }
+
+  Goal goal_;
+  size_t width_;
+  // Both best first. A live beam's score is its plain log-probability.
+  std::vector<th::Hypothesis> live_{1};
+  std::vector<th::Hypothesis> finished_;
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, int32_t end_token,
+                                        int32_t limit, uint64_t key) {
+  const Goal goal{decoding, end_token, limit};
+  if (decoding.beam > 1) return std::make_unique<BeamSearch>(goal);
+  return std::make_unique<Samples>(goal, key);
+}
+
+}  // namespace trainhost

@@ -1,0 +1,98 @@
+#include "host/model/model.hpp"
+
+#include "host/support/error.hpp"
+
+namespace trainhost {
+namespace {
+
+// The values of ATen's `reduction`.
+constexpr int kEach = 0;
+constexpr int kSum = 2;
+
+th_head_input head_input(const Batch& batch, const th::Tensor& hidden, const th::Tensor& labels) {
+  return {sizeof(th_head_input), &batch.abi(), hidden.get(), labels.get()};
+}
+
+}  // namespace
+
+Model::Model(const Section& section, Parameters& parameters)
+    : plugin_(section), parameters_(parameters, "") {
+  const th_model& table = plugin_.table();
+  plugin_.require({{"describe", table.describe != nullptr},
+                   {"declare", table.declare != nullptr},
+                   {"bind", table.bind != nullptr},
+                   {"forward", table.forward != nullptr},
+                   {"logits", table.logits != nullptr}});
+  plugin_.call("describe", table.describe, &info_);
+  if (info_.abilities == 0 || info_.context <= 0 || info_.block_count <= 0) {
+    plugin_.blame("describe", "it must give its abilities, context and block_count");
+  }
+}
+
+void Model::declare(int32_t vocab_size, const std::vector<std::string>& languages) {
+  vocab_size_ = vocab_size;
+  std::vector<const char*> names(languages.size());
+  std::ranges::transform(languages, names.begin(), &std::string::c_str);
+  const th_model_setup setup{sizeof(th_model_setup), vocab_size, names.data(), names.size(),
+                             parameters_.sink()};
+  plugin_.call("declare", plugin_.table().declare, &setup);
+}
+
+void Model::bind() const {
+  const std::vector<th_tensor*> handles = parameters_.handles();
+  plugin_.call("bind", plugin_.table().bind, handles.data(), handles.size());
+}
+
+th::Tensor Model::expect(const char* call, th::Tensor given, const th::Shape& shape) const {
+  if (!given) plugin_.blame(call, "it gave no tensor");
+  if (given.shape() != shape) {
+    plugin_.blame(call, fmt::format("it gave the shape {}, not {}", given.shape(), shape));
+  }
+  return given;
+}
+
+th::Tensor Model::hidden_states(const Batch& batch) const {
+  th_activations current{};
+  std::vector<th::Tensor> owned;
+  for (int32_t block = 0; block < info_.block_count; ++block) {
+    th_activations next{};
+    plugin_.call("forward", plugin_.table().forward, block, &batch.abi(), &current, &next);
+    current = next;
+    owned.clear();
+    for (th_tensor* handle : std::span(current.tensors).first(current.count))
+      owned.push_back(th::Tensor::adopt(handle));
+  }
+  if (owned.size() != 1) plugin_.blame("forward", "its last block must have one output");
+  return expect("forward", owned[0], {batch.output_tokens(), info_.width});
+}
+
+th::Tensor Model::logits(const Batch& batch, const th::Tensor& hidden) const {
+  const th_head_input input = head_input(batch, hidden, {});
+  return expect("logits", plugin_.tensor_from("logits", plugin_.table().logits, &input),
+                {hidden.shape()[0], vocab_size_});
+}
+
+th::Tensor Model::log_probs(const Batch& batch, const th::Tensor& hidden,
+                            const th::Tensor& labels) const {
+  if (plugin_.table().log_probs == nullptr) {
+    return th::call("cross_entropy_loss", logits(batch, hidden), labels, std::nullopt, kEach)
+        .call("neg");
+  }
+  const th_head_input input = head_input(batch, hidden, labels);
+  return expect("log_probs", plugin_.tensor_from("log_probs", plugin_.table().log_probs, &input),
+                labels.shape());
+}
+
+th::Tensor Model::loss(const Batch& batch, const th::Tensor& hidden, const th::Tensor& labels,
+                       double smoothing, double scale) const {
+  if (plugin_.table().loss == nullptr) {
+    return th::call("cross_entropy_loss", logits(batch, hidden), labels, std::nullopt, kSum,
+                    th::keyword("label_smoothing", smoothing))
+        .call("mul.Scalar", scale);
+  }
+  const th_head_input input = head_input(batch, hidden, labels);
+  return expect("loss", plugin_.tensor_from("loss", plugin_.table().loss, &input, smoothing, scale),
+                {});
+}
+
+}  // namespace trainhost

@@ -1,0 +1,123 @@
+#include "host/model/predictor.hpp"
+
+#include "host/checkpoint/run_folder.hpp"
+#include "host/decode/search.hpp"
+#include "host/model/forward.hpp"
+#include "host/support/error.hpp"
+
+namespace trainhost {
+namespace {
+
+Experiment experiment_for(const Checkpoint& checkpoint, const Section& run) {
+  Experiment experiment(Document::from_resolved({{"run", run.to_json()}},
+                                                checkpoint.folder() / Checkpoint::kManifest));
+  experiment.resolve(checkpoint["config"], {"optimizer", "logger"});
+  return experiment;
+}
+
+}  // namespace
+
+Predictor::Predictor(const Experiment& experiment)
+    : vocabulary(experiment["tokenizer"]), model(experiment["model"], parameters) {}
+
+int32_t Predictor::find_language(std::string_view name) const {
+  const auto found = std::ranges::find(languages, name);
+  return found == languages.end() ? -1 : static_cast<int32_t>(found - languages.begin());
+}
+
+ExampleRules Predictor::example_rules() const {
+  return {model.info(), vocabulary.size(), static_cast<int32_t>(languages.size())};
+}
+
+const th_predictor* Predictor::lend() {
+  lent_ = {
+      .struct_size = sizeof(th_predictor),
+      .context = this,
+      .model = &model.info(),
+      .tokenizer_size = vocabulary.tokenizer_size(),
+      .end_token = vocabulary.end_token(),
+      .find_token =
+          [](void* self, th_string name) {
+            int32_t id = -1;
+            th_error_release(th::guard(
+                [&] { id = static_cast<Predictor*>(self)->vocabulary.find(th::view(name)); }));
+            return id;
+          },
+      .find_language =
+          [](void* self, th_string name) {
+            return static_cast<Predictor*>(self)->find_language(th::view(name));
+          },
+      .encode = th::callback<&Predictor::encode>,
+      .decode = th::callback<&Predictor::decode>,
+      .generate = th::callback<&Predictor::generate>,
+      .infer = th::callback<&Predictor::infer>,
+  };
+  return &lent_;
+}
+
+void Predictor::bind() {
+  model.bind();
+  computing_thread_ = std::this_thread::get_id();
+}
+
+std::vector<Example> Predictor::checked(std::span<const th_example> given) const {
+  if (computing_thread_ != std::this_thread::get_id()) {
+    fail("a model cannot be run from declare, nor from the prepare of a pure task");
+  }
+  ExampleRules rules = example_rules();
+  rules.labels_are_tokens = false;
+  std::vector<Example> examples;
+  for (const th_example& each : given) examples.push_back(checked_example(each, rules));
+  return examples;
+}
+
+void Predictor::encode(th_string text, uint32_t flags, const th_sink* ids) const {
+  th::write(ids, vocabulary.encode(th::view(text), flags));
+}
+
+void Predictor::decode(const int32_t* ids, size_t count, uint32_t flags,
+                       const th_sink* text) const {
+  th::write(text, vocabulary.decode({ids, count}, flags));
+}
+
+void Predictor::generate(const th_prompt* prompts, size_t count, const th_decoding* decoding,
+                         th_error* (*visit)(void*, const th_hypothesis*), void* visitor) const {
+  std::vector<Example> examples;
+  for (const th_prompt& prompt : std::span(prompts, count)) {
+    Example& example = examples.emplace_back(checked({prompt.example, 1})[0]);
+    example.key = prompt.key;
+    if (example.max_tokens == 0) example.max_tokens = prompt.max_tokens;
+  }
+  const auto found = search(model, vocabulary.end_token(), examples, th::current(*decoding));
+  for (size_t prompt = 0; prompt < count; ++prompt) {
+    for (const th::Hypothesis& each : found[prompt]) {
+      const th_hypothesis hypothesis{sizeof(th_hypothesis), prompt,     each.tokens.data(),
+                                     each.tokens.size(),    each.score, each.ended ? 1 : 0};
+      th::check(visit(visitor, &hypothesis));
+    }
+  }
+}
+
+void Predictor::infer(const th_example* examples, size_t count,
+                      th_error* (*visit)(void*, const th_forward*), void* visitor) const {
+  if (count == 0) return;
+  const NoGradients no_gradients;
+  const Batch batch(checked(th::current_array(examples, count)), false, 0);
+  th::check(visit(visitor, Forward(model, batch).abi()));
+}
+
+FrozenModel::FrozenModel(const Section& section, const Section& run)
+    : checkpoint_(open_checkpoint(section.get<std::string>("init"))),
+      experiment_(experiment_for(checkpoint_, run)),
+      predictor_(experiment_) {
+  predictor_.vocabulary.restore(checkpoint_);
+  predictor_.languages = checkpoint_["languages"];
+  predictor_.model.declare(predictor_.vocabulary.size(), predictor_.languages);
+  Parameters& parameters = predictor_.parameters;
+  parameters.allocate();
+  checkpoint_.tensors(checkpoint_.weights_in_use())
+      .read_into(parameters.named(parameters.values()));
+  predictor_.bind();
+}
+
+}  // namespace trainhost

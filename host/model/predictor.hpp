@@ -1,0 +1,63 @@
+#pragma once
+
+#include <trainhost/predictor.h>
+
+#include <thread>
+
+#include "host/checkpoint/checkpoint.hpp"
+#include "host/config/experiment.hpp"
+#include "host/data/vocabulary.hpp"
+#include "host/model/model.hpp"
+
+namespace trainhost {
+
+// A model with its weights, vocabulary and languages: all that it takes to use one.
+class Predictor {
+ public:
+  explicit Predictor(const Experiment& experiment);
+  Predictor(const Predictor&) = delete;
+  Predictor& operator=(const Predictor&) = delete;
+
+  Vocabulary vocabulary;
+  Parameters parameters;
+  Model model;
+  std::vector<std::string> languages;
+
+  // The id, or -1.
+  int32_t find_language(std::string_view name) const;
+  ExampleRules example_rules() const;
+
+  // For tasks. Call it once the tokenizer is ready.
+  const th_predictor* lend();
+  // Until then, a task that asks for a prediction gets an error.
+  void bind();
+
+ private:
+  std::vector<Example> checked(std::span<const th_example> given) const;
+  void encode(th_string text, uint32_t flags, const th_sink* ids) const;
+  void decode(const int32_t* ids, size_t count, uint32_t flags, const th_sink* text) const;
+  void generate(const th_prompt* prompts, size_t count, const th_decoding* decoding,
+                th_error* (*visit)(void*, const th_hypothesis*), void* visitor) const;
+  void infer(const th_example* examples, size_t count, th_error* (*visit)(void*, const th_forward*),
+             void* visitor) const;
+
+  th_predictor lent_{};
+  std::thread::id computing_thread_;
+};
+
+// The read-only model of a [frozen] table.
+class FrozenModel {
+ public:
+  // Its plugins are looked up by name on `run`'s plugin path.
+  FrozenModel(const Section& section, const Section& run);
+
+  const th_predictor* lend() { return predictor_.lend(); }
+  const Checkpoint& checkpoint() const { return checkpoint_; }
+
+ private:
+  Checkpoint checkpoint_;
+  Experiment experiment_;
+  Predictor predictor_;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <trainhost/plugin.h>
+
+#include "host/support/files.hpp"
+#include "host/support/json.hpp"
+
+namespace trainhost {
+
+// A plugin's shared library, loaded and found compatible. It is never unloaded: autograd's graph
+// and thread-local destructors may point into it until the process ends.
+class Library {
+ public:
+  static const Library& load(const fs::path& path);
+
+  const fs::path& path() const { return path_; }
+  const th_plugin& descriptor() const { return descriptor_; }
+  std::string_view kind() const { return descriptor_.kind; }
+  std::string_view name() const { return descriptor_.name; }
+  const std::vector<th_option>& options() const { return options_; }
+  const Json& presets() const { return presets_; }
+  // Of the file, so that a rebuilt plugin's old results are not taken from the cache.
+  const std::string& hash() const { return hash_; }
+
+ private:
+  explicit Library(fs::path path);
+  void read_descriptor(const th_plugin* given);
+
+  fs::path path_;
+  std::string hash_;
+  th_plugin descriptor_{};
+  std::vector<th_option> options_;
+  Json presets_;
+};
+
+}  // namespace trainhost

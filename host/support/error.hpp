@@ -1,0 +1,23 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <fmt/std.h>
+
+#include <trainhost/error.hpp>
+
+namespace trainhost {
+
+// The user's command, config, data or plugin is wrong.
+template <class... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  throw th::InputError(fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+// Something broke.
+template <class... Arguments>
+[[noreturn]] void fail(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  throw th::Error(TH_ERROR_FAILED, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+}  // namespace trainhost

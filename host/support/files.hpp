@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace trainhost {
+
+namespace fs = std::filesystem;
+
+// An open file. Every failure names it and the system's reason.
+class File {
+ public:
+  static File open(const fs::path& path);
+  static File create(const fs::path& path);
+  // A file that exists only to be locked.
+  static File for_locking(const fs::path& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  const fs::path& path() const { return path_; }
+  uint64_t size() const;
+
+  // Any thread.
+  void read(uint64_t offset, void* data, size_t bytes) const;
+  void write(const void* data, size_t bytes) const;
+  void write(std::string_view bytes) const { write(bytes.data(), bytes.size()); }
+  void sync() const;
+
+  // Locks last until the file is closed or the process dies.
+  bool try_lock() const;
+  void lock() const;
+
+ private:
+  File(fs::path path, int flags);
+
+  fs::path path_;
+  int descriptor_ = -1;
+};
+
+std::string read_file(const fs::path& path);
+
+// Readers see the old contents or the new, also after a crash.
+void write_atomically(const fs::path& path, std::string_view contents);
+
+// Has `fill` write a folder aside, makes it durable, and then gives it the name `path`.
+void write_folder_atomically(const fs::path& path,
+                             const std::function<void(const fs::path&)>& fill);
+
+// Removes a folder so that no half of it is ever seen under its name.
+void remove_folder_atomically(const fs::path& path);
+
+// Removes what the two functions above left in `parent` when they were killed.
+void remove_leftovers(const fs::path& parent);
+
+// Renames `path` to "PATH.label", or "PATH.label-2" and so on, and returns the new name.
+fs::path move_aside(const fs::path& path, std::string_view label);
+
+// Absolute and normal, with "~" expanded.
+fs::path resolve_path(const fs::path& base, const std::string& path);
+
+// The file of that name, or else the files that it matches as a glob, in order.
+std::vector<fs::path> expand_glob(const fs::path& pattern);
+
+}  // namespace trainhost

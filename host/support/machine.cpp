@@ -1,0 +1,80 @@
+#include "host/support/machine.hpp"
+
+#include <malloc.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <limits>
+#include <sstream>
+#include <thread>
+
+#include "host/support/text.hpp"
+
+namespace trainhost {
+namespace {
+
+// A group without a quota says "max" in version 2, and -1 in version 1.
+std::optional<double> quota_of(const fs::path& group) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> cgroup_quota(std::string_view membership, const fs::path& mount) {
+  std::optional<double> tightest;
+  for (const std::string& line : split(membership, '\n')) {
+    // ID:CONTROLLERS:PATH, where version 2 lists no controllers.
+    const size_t first = line.find(':');
+    const size_t second = line.find(':', first + 1);
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    if (!controllers.empty() && std::ranges::count(split(controllers, ','), "cpu") == 0) continue;
+    for (fs::path group = line.substr(second + 1);; group = group.parent_path()) {
+      if (const auto quota = quota_of(mount / controllers / group.relative_path())) {
+        tightest = std::min(tightest.value_or(*quota), *quota);
+      }
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return tightest;
+}
+
+int allowed_cores() {
+  cpu_set_t affinity;
+  int cores = sched_getaffinity(0, sizeof(affinity), &affinity) == 0
+                  ? CPU_COUNT(&affinity)
+                  : static_cast<int>(std::thread::hardware_concurrency());
+  std::ostringstream membership;
+  membership << std::ifstream("/proc/self/cgroup").rdbuf();
+  if (const auto quota = cgroup_quota(membership.str(), "/sys/fs/cgroup")) {
+    cores = std::min(cores, static_cast<int>(std::lround(*quota)));
+  }
+  const char* asked = std::getenv("OMP_NUM_THREADS");
+  if (int limit = 0; asked != nullptr && std::istringstream(asked) >> limit && limit > 0) {
+    cores = std::min(cores, limit);
+  }
+  return std::max(cores, 1);
+}
+
+void tune_process() {
+  // By default glibc hands each large tensor back to the kernel, and the next step faults it in
+  // again page by page. Its heap merges free blocks, so batches of varied sizes do not pile up.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+}  // namespace trainhost

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "host/support/files.hpp"
+
+namespace trainhost {
+
+// The cores that this process may use, by its affinity, its cgroup's quota and OMP_NUM_THREADS.
+int allowed_cores();
+
+// The tightest CPU quota on a process's cgroups and their parents, in cores. `membership` is the
+// text of /proc/self/cgroup, and `mount` the folder that the cgroups are mounted on.
+std::optional<double> cgroup_quota(std::string_view membership, const fs::path& mount);
+
+// Tunes the process for training: freed memory is kept for the next step, and a corpus may have
+// as many files as the system allows.
+void tune_process();
+
+}  // namespace trainhost

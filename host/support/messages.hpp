@@ -1,0 +1,27 @@
+// What the host tells the user. It all goes to stderr, and may come from any thread.
+#pragma once
+
+#include "host/support/error.hpp"
+
+namespace trainhost {
+
+void print_message(std::string_view prefix, std::string_view text);
+
+template <class... Arguments>
+void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  print_message("", fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+template <class... Arguments>
+void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  print_message("warning: ", fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+// Keeps the stack traces that LibTorch puts in its messages.
+void set_verbose(bool verbose);
+
+// For a failure that cannot be thrown, as in a destructor. The process will exit with 1.
+void report_late_failure(std::string_view text);
+bool had_late_failure();
+
+}  // namespace trainhost

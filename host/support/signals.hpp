@@ -1,0 +1,28 @@
+// SIGINT, SIGTERM and SIGUSR1 all ask a run to stop.
+#pragma once
+
+namespace trainhost {
+
+// EX_TEMPFAIL: the same command will carry on.
+inline constexpr int kExitStopped = 75;
+
+// While there is nothing to save, a signal ends the process at once.
+void exit_on_signals();
+
+// From here on a signal is only noted. A second SIGINT still ends the process, without saving.
+void defer_signals();
+bool stop_requested();
+
+// While one exists, the work in hand may be dropped, and `check_interrupt` does that.
+class Interruptible {
+ public:
+  Interruptible();
+  Interruptible(const Interruptible&) = delete;
+  Interruptible& operator=(const Interruptible&) = delete;
+  ~Interruptible();
+};
+
+// Throws a TH_ERROR_INTERRUPTED error if the run should stop and the work may be dropped.
+void check_interrupt();
+
+}  // namespace trainhost

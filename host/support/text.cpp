@@ -1,0 +1,110 @@
+#include "host/support/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/locale/utf.hpp>
+#include <numeric>
+
+namespace trainhost {
+namespace {
+
+// The length of the character that `text` starts with, or 0 if it is not UTF-8.
+size_t character_length(std::string_view text) {
+  namespace utf = boost::locale::utf;
+  const char* end = text.data();
+  const utf::code_point point = utf::utf_traits<char>::decode(end, text.data() + text.size());
+  return point == utf::illegal || point == utf::incomplete ? 0 : end - text.data();
+}
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (letter == to[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    if (end > start) parts.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
+bool is_blank(std::string_view text) {
+  return text.find_first_not_of(" \t\r\n\v\f") == std::string_view::npos;
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
+  });
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    const auto first = static_cast<unsigned char>(text[0]);
+    const bool escaped = length == 0 || (std::iscntrl(first) != 0 && first != '\n');
+    shown += escaped ? fmt::format("\\x{:02x}", first) : std::string(text.substr(0, length));
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return shown;
+}
+
+std::string one_line(std::string_view text) {
+  std::string line;
+  for (const char letter : text) {
+    if (letter == '\n' || letter == '\r') {
+      line += letter == '\n' ? "\\n" : "\\r";
+    } else {
+      line += letter;
+    }
+  }
+  return line;
+}
+
+std::string suggestion(std::string_view name, const std::vector<std::string>& known) {
+  if (known.empty()) return "There is none.";
+  const auto distance = [&](const std::string& each) { return edit_distance(name, each); };
+  const std::string& closest = *std::ranges::min_element(known, {}, distance);
+  if (distance(closest) <= (name.size() > 3 ? 2U : 1U)) {
+    return fmt::format("Did you mean '{}'?", closest);
+  }
+  return fmt::format("Choose from: {}.", fmt::join(known, ", "));
+}
+
+std::string with_commas(int64_t number) { return fmt::to_string(fmt::group_digits(number)); }
+
+std::string as_bytes(double bytes) {
+  constexpr std::array kUnits{"kB", "MB", "GB", "TB"};
+  size_t unit = 0;
+  for (bytes /= 1000; bytes >= 1000 && unit + 1 < kUnits.size(); bytes /= 1000) ++unit;
+  return fmt::format("{:.1f} {}", bytes, kUnits[unit]);
+}
+
+}  // namespace trainhost

@@ -1,0 +1,97 @@
+#include "host/train/assembly.hpp"
+
+#include "host/model/warm_start.hpp"
+#include "host/support/error.hpp"
+#include "host/support/text.hpp"
+
+namespace trainhost {
+
+void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, const Data& data,
+                        Origin origin) {
+  if (origin.own != nullptr) {
+    vocabulary.restore(*origin.own);
+  } else if (origin.init != nullptr && !experiment.document().root().contains("tokenizer")) {
+    vocabulary.restore(*origin.init);
+  } else {
+    data.build(vocabulary);
+  }
+}
+
+Assembly::Assembly(Experiment& experiment, Data& data, Origin origin)
+    : experiment(experiment), data(data), predictor(experiment), origin_(origin) {
+  for (Section* section : experiment.all("task"))
+    tasks.emplace_back(*section, experiment, predictor);
+  if (tasks.empty())
+    experiment.document().refuse("task", "is missing: add a table such as [task.clm]");
+  predictor.model.plugin().restore(origin.own);
+  for (const Task& task : tasks) task.plugin().restore(origin.own);
+
+  settle_languages();
+  prepare_vocabulary(predictor.vocabulary, experiment, data, origin);
+  for (Task& task : tasks)
+    task.declare(data, [&](const std::string& name) { return find_frozen(name); });
+  predictor.model.declare(predictor.vocabulary.size(), predictor.languages);
+
+  const Section& model = experiment["model"];
+  for (const std::string& glob : model.get<std::vector<std::string>>("freeze")) {
+    if (!predictor.parameters.freeze(glob)) {
+      model.refuse(
+          "freeze",
+          fmt::format(
+              "has '{}', which matches no parameter. `trainhost check --verbose` lists them.",
+              glob));
+    }
+  }
+}
+
+void Assembly::settle_languages() {
+  std::set<std::string> named;
+  for (const Task& task : tasks) {
+    for (const Direction& direction : task.directions())
+      named.insert({direction.from, direction.to});
+  }
+  named.erase("");
+  predictor.languages.assign(named.begin(), named.end());
+  if (origin_.own == nullptr) return;
+  predictor.languages = (*origin_.own)["languages"];
+  for (const std::string& language : named) {
+    if (predictor.find_language(language) < 0) {
+      refuse("the model does not know the language '{}'. {}", language,
+             suggestion(language, predictor.languages));
+    }
+  }
+}
+
+const th_predictor* Assembly::find_frozen(const std::string& name) {
+  const Section* section = experiment.find("frozen." + name);
+  if (section == nullptr) refuse("there is no table [frozen.{}]", name);
+  return frozen.try_emplace(name, *section, experiment["run"]).first->second.lend();
+}
+
+void Assembly::load_weights(bool for_training) {
+  Parameters& parameters = predictor.parameters;
+  parameters.allocate();
+  if (const Checkpoint* own = origin_.own) {
+    own->tensors(for_training ? Checkpoint::kModel : own->weights_in_use())
+        .read_into(parameters.named(parameters.values()));
+  } else {
+    parameters.initialize(experiment.seed());
+    if (origin_.init != nullptr) warm_start(predictor, *origin_.init);
+  }
+  if (for_training) parameters.allocate_gradients();
+  predictor.bind();
+  for (const Task& task : tasks) task.bind();
+}
+
+Json Assembly::inputs() const {
+  Json inputs = data.inputs();
+  for (const auto& [name, model] : frozen) {
+    const Checkpoint& checkpoint = model.checkpoint();
+    inputs[fmt::format("frozen.{}.init", name)].push_back(
+        {{"path", checkpoint.folder().string()},
+         {"hash", checkpoint["files"].at(checkpoint.weights_in_use())}});
+  }
+  return inputs;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "host/train/task.hpp"
+
+namespace trainhost {
+
+// Where a model's state comes from. With neither, it is new.
+struct Origin {
+  // One of this run's own checkpoints: everything is as it was then.
+  const Checkpoint* own = nullptr;
+  // That of model.init.
+  const Checkpoint* init = nullptr;
+};
+
+// Makes the vocabulary ready, from a checkpoint if that has it.
+void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, const Data& data,
+                        Origin origin);
+
+// An experiment's model and tasks, started in the order in which they depend on each other: the
+// tokenizer, the tasks' declarations, which fix the vocabulary, and then the model's.
+class Assembly {
+ public:
+  // The parameters are declared, but take no memory yet.
+  Assembly(Experiment& experiment, Data& data, Origin origin);
+
+  // Allocates, fills and binds them. For training, the raw weights are read, not their average.
+  void load_weights(bool for_training);
+
+  // As Data::inputs, with the frozen models.
+  Json inputs() const;
+
+  Experiment& experiment;
+  Data& data;
+  Predictor predictor;
+  std::map<std::string, FrozenModel> frozen;
+  std::list<Task> tasks;
+
+ private:
+  void settle_languages();
+  const th_predictor* find_frozen(const std::string& name);
+
+  Origin origin_;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,161 @@
+#include "host/train/data.hpp"
+
+#include "host/support/error.hpp"
+#include "host/support/text.hpp"
+
+namespace trainhost {
+
+Data::Data(Experiment& experiment, const std::vector<std::string>& splits)
+    : experiment_(experiment),
+      cache_(experiment["run"].find<std::string>("cache_dir").value_or("")) {
+  for (const Section* section : experiment.all("data"))
+    datasets_.emplace_back(*section, cache_, splits);
+  for (Section* task : experiment.all("task")) check_task_data(*task);
+  if (!experiment.document().root().contains("tokenizer") && !experiment.init())
+    choose_tokenizer(experiment);
+}
+
+void Data::check_task_data(Section& task) const {
+  std::vector<std::string> known;
+  for (const Dataset& dataset : datasets_) known.push_back(dataset.section().name());
+  if (known.size() == 1) task.fill("data", known);
+  if (!task.has("data"))
+    task.refuse("data", fmt::format("must name a [data] table. {}", suggestion("", known)));
+  for (const std::string& name : data_names(task)) {
+    if (std::ranges::count(known, name) == 0) {
+      task.refuse("data", fmt::format("names '{0}', but there is no [data.{0}]. {1}", name,
+                                      suggestion(name, known)));
+    }
+  }
+}
+
+void Data::choose_tokenizer(Experiment& experiment) const {
+  for (const Dataset& dataset : datasets_) {
+    if (!dataset.is_tokenized()) continue;
+    const th_dataset_info& info = dataset.info();
+    if (info.vocab_size <= 0) {
+      dataset.section().refuse(
+          "", "holds token ids, so it needs a [tokenizer], or vocab_size and eos_id");
+    }
+    Json table{{"plugin", "ids"}, {"vocab_size", info.vocab_size}};
+    if (info.end_token >= 0) table["eos_id"] = info.end_token;
+    experiment.default_tokenizer(table);
+  }
+}
+
+void Data::build(Vocabulary& vocabulary) const {
+  std::vector<Selection> everything;
+  Json key = Json::array();
+  for (const Dataset& dataset : datasets_) {
+    if (dataset.is_tokenized()) continue;
+    for (const Part& part : dataset.parts("train")) {
+      everything.push_back({&dataset, part, {}});
+      key.push_back(dataset.key(part));
+    }
+  }
+  RecordSource([&](const auto& visit) {
+    read(everything, visit);
+  }).lend_to([&](const th_record_source& source) { vocabulary.build(source, key, cache_); });
+}
+
+std::vector<Data::Selection> Data::select(const Section& task, const Direction& direction,
+                                          const std::string& split) const {
+  std::set<std::string> source_languages;
+  for (const Direction& each : directions_of(task, experiment_)) source_languages.insert(each.from);
+
+  std::vector<Selection> selected;
+  for (const std::string& name : data_names(task)) {
+    const Dataset& dataset = *std::ranges::find(
+        datasets_, name, [](const Dataset& each) { return each.section().name(); });
+    for (const Part& part : dataset.parts(split)) {
+      if (!dataset.is_aligned()) {
+        // Text of no stated language can stand for one language, but not for each of several.
+        const bool serves =
+            part.language.empty() ? source_languages.size() == 1 : part.language == direction.from;
+        if (serves && direction.to.empty()) selected.push_back({&dataset, part, {}});
+        continue;
+      }
+      const Roles roles = direction.to.empty() ? Roles{{direction.from, TH_COLUMN_TEXT}}
+                                               : Roles{{direction.from, TH_COLUMN_SOURCE},
+                                                       {direction.to, TH_COLUMN_TARGET}};
+      const std::vector<std::string> columns = dataset.columns(part);
+      const auto is_there = [&](const auto& role) {
+        return std::ranges::count(columns, role.first) > 0;
+      };
+      if (std::ranges::all_of(roles, is_there)) selected.push_back({&dataset, part, roles});
+    }
+  }
+  return selected;
+}
+
+void Data::read(std::span<const Selection> selections,
+                const std::function<void(const th_record&)>& visit) {
+  for (const Selection& selection : selections) {
+    selection.dataset->read(selection.part, [&](const th_record& record, uint32_t /*flags*/) {
+      std::vector<th_column> columns(record.columns, record.columns + record.column_count);
+      std::vector<std::string> names(columns.size());
+      for (size_t i = 0; i < columns.size(); ++i) {
+        names[i] = name_in_role(columns[i].name, selection.roles);
+        columns[i].name = names[i].c_str();
+      }
+      visit({columns.data(), columns.size()});
+    });
+  }
+}
+
+std::shared_ptr<const Corpus> Data::open(const Selection& selection, const th_task_info& info,
+                                         const Vocabulary& vocabulary) {
+  if (!tokens_) tokens_.emplace(cache_, vocabulary);
+  const auto& [dataset, part, roles] = selection;
+  if (info.window == 0) return open_records(tokens_->records(*dataset, part), roles);
+  const std::string column = roles.empty() ? TH_COLUMN_TEXT : roles.begin()->first;
+  std::shared_ptr<const Corpus> windows =
+      open_windows(tokens_->stream(*dataset, part, column), {info.window, info.window_overlap},
+                   part.split == "train");
+  if (windows->size() == 0) refuse("{} has too few tokens for a window", dataset->title(part));
+  return windows;
+}
+
+Json Data::inputs() const {
+  Json inputs = Json::object();
+  for (const Dataset& dataset : datasets_) {
+    for (const char* split : {"train", "valid"}) {
+      const Json hashes = dataset.hashes(split);
+      if (!hashes.empty()) inputs[fmt::format("{}.{}", dataset.section().key(), split)] = hashes;
+    }
+  }
+  for (const Section& section : experiment_.sections()) {
+    if (section.kind().plugin_kind == nullptr || section.kind().is_mutable) continue;
+    for (const std::string& option : section.input_file_options()) {
+      const auto path = section.get<std::string>(option);
+      inputs[fmt::format("{}.{}", section.key(), option)].push_back(
+          {{"path", path}, {"hash", cache_.content_hash(path)}});
+    }
+  }
+  return inputs;
+}
+
+void RecordSource::lend_to(const std::function<void(const th_record_source&)>& call) {
+  try {
+    call({this, th::callback<&RecordSource::for_each>});
+  } catch (const th::Error&) {
+    if (read_failure_) std::rethrow_exception(read_failure_);
+    throw;
+  }
+}
+
+void RecordSource::for_each(th_error* (*visit)(void*, const th_record*), void* visitor) {
+  bool is_visiting = false;
+  try {
+    pass_([&](const th_record& record) {
+      is_visiting = true;
+      th::check(visit(visitor, &record));
+      is_visiting = false;
+    });
+  } catch (...) {
+    if (!is_visiting) read_failure_ = std::current_exception();
+    throw;
+  }
+}
+
+}  // namespace trainhost

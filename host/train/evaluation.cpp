@@ -1,0 +1,243 @@
+#include "host/train/evaluation.hpp"
+
+#include <trainhost/random.hpp>
+
+#include "host/support/messages.hpp"
+#include "host/support/signals.hpp"
+#include "host/train/generation.hpp"
+
+namespace trainhost {
+namespace {
+
+// A request is large enough to decode quickly; a pass, small enough to stay in the cache.
+constexpr int64_t kRequestRecords = 256;
+constexpr int64_t kRequestTokens = 16384;
+constexpr int64_t kPassTokens = 2048;
+
+std::span<const th_score> scores_of(const Plugin<th_metric>& metric) {
+  return {metric.table().scores, metric.table().score_count};
+}
+
+// A metric with one score is logged under its table's name, so that a config can have two of it.
+std::string score_name(const Plugin<th_metric>& metric, const th_score& score) {
+  return scores_of(metric).size() == 1 && metric.section().library().name() == score.name
+             ? metric.section().name()
+             : score.name;
+}
+
+}  // namespace
+
+Evaluator::Evaluator(Assembly& assembly, std::string split)
+    : assembly_(assembly), split_(std::move(split)) {
+  for (const Task& task : assembly.tasks) {
+    const std::vector<const Metric*> metrics = metrics_of(task);
+    if (task.section()["eval.samples"] > 0 &&
+        (assembly.predictor.model.info().abilities & ~TH_MODEL_BIDIRECTIONAL) == 0) {
+      task.section().refuse("eval.samples", "needs a model that can generate text");
+    }
+    if (task.section()["eval.max_examples"] == 0) continue;
+    for (const Direction& direction : task.directions()) {
+      Job job{&task, direction, {}, metrics};
+      for (const Data::Selection& selection : task.select(assembly.data, direction, split_)) {
+        job.corpora.push_back(
+            assembly.data.open(selection, task.info(), assembly.predictor.vocabulary));
+      }
+      if (!job.corpora.empty()) jobs_.push_back(std::move(job));
+    }
+  }
+}
+
+std::vector<const Evaluator::Metric*> Evaluator::metrics_of(const Task& task) {
+  std::vector<const Metric*> metrics;
+  for (const std::string& name : task.section().get<std::vector<std::string>>("eval.metrics")) {
+    if (task.plugin().table().evaluate == nullptr) {
+      task.section().refuse("eval.metrics", "is set, but this task gives no answers to score");
+    }
+    const Metric& metric =
+        metrics_.try_emplace(name, assembly_.experiment.implied("metric", name)).first->second;
+    metric.require({{"score", metric.table().score != nullptr}});
+    metrics.push_back(&metric);
+  }
+  return metrics;
+}
+
+std::map<std::string, bool> Evaluator::scores() const {
+  std::map<std::string, bool> all;
+  for (const Job& job : jobs_) {
+    std::map<std::string, bool> own = job.task->measures();
+    own["loss"] = false;
+    if (!job.task->has_own_loss()) own.insert({{"ppl", false}, {"acc", true}});
+    for (const Metric* metric : job.metrics) {
+      for (const th_score& score : scores_of(*metric))
+        own[score_name(*metric, score)] = score.higher_is_better != 0;
+    }
+    for (const auto& [name, higher_is_better] : own) {
+      all[fmt::format("{}/{}/{}", split_, job.task->name(), name)] = higher_is_better;
+      all[fmt::format("{}/{}/{}", split_, job.task->label(job.direction), name)] = higher_is_better;
+    }
+  }
+  return all;
+}
+
+Evaluator::Report Evaluator::run(int64_t step, const fs::path& run_folder) {
+  const Interruptible interruptible;
+  const NoGradients no_gradients;
+  Report report;
+  for (const Task& task : assembly_.tasks) {
+    std::map<std::string, Mean> means;
+    for (Job& job : jobs_) {
+      if (job.task != &task) continue;
+      for (const auto& [name, value] : score(job, step, run_folder)) {
+        report.numbers.emplace_back(
+            fmt::format("{}/{}/{}", split_, task.label(job.direction), name), value);
+        if (task.directions().size() > 1) means[name] += {value, 1};
+      }
+    }
+    for (const auto& [name, mean] : means) {
+      report.numbers.emplace_back(fmt::format("{}/{}/{}", split_, task.name(), name), mean.value());
+    }
+    add_samples(task, step, report.samples);
+  }
+  return report;
+}
+
+void Evaluator::for_each_request(const Job& job, int64_t step,
+                                 const std::function<void(const Request&)>& visit) const {
+  const Section& section = job.task->section();
+  const auto wanted = section.find<uint64_t>("eval.max_examples").value_or(UINT64_MAX);
+  // A coupled loss depends on the batch's size, so it gets the one that it trains with.
+  const bool is_coupled = job.task->has_flag(TH_TASK_COUPLED);
+  const int64_t max_records =
+      is_coupled ? section.find<int64_t>("batch_size").value_or(INT64_MAX) : kRequestRecords;
+  const int64_t max_tokens =
+      is_coupled ? section.find<int64_t>("batch_tokens").value_or(INT64_MAX) : kRequestTokens;
+  // The noise is the same at every step, so that scores can be compared.
+  const uint64_t key =
+      th::subkey(th::subkey(assembly_.experiment.seed(), split_), job.task->label(job.direction));
+
+  Request request{.direction = job.direction, .step = step, .decoding = job.task->decoding()};
+  uint64_t taken = 0;
+  int64_t tokens = 0;
+  for (const auto& corpus : job.corpora) {
+    for (uint64_t index = 0; index < corpus->size() && taken < wanted; ++index) {
+      if (std::ssize(request.records) == max_records || tokens >= max_tokens) {
+        visit(request);
+        request.records.clear();
+        request.keys.clear();
+        tokens = 0;
+      }
+      request.records.push_back(corpus->at(index, 0));
+      request.keys.push_back(th_random(key, taken++));
+      tokens += corpus->tokens_in(index);
+    }
+  }
+  visit(request);
+}
+
+void Evaluator::add_request(const Job& job, const Request& request, Totals& totals) const {
+  const Task& task = *job.task;
+  const Answers prepared = task.prepare(request);
+  const int64_t pass_tokens =
+      task.has_flag(TH_TASK_COUPLED)
+          ? INT64_MAX
+          : assembly_.experiment["train"].find<int64_t>("micro_batch_tokens").value_or(kPassTokens);
+  for (const Batch& batch : pack_batches(prepared.examples, pass_tokens, false, 0)) {
+    check_interrupt();
+    const Forward forward(assembly_.predictor.model, batch);
+    const Forward::Score score =
+        task.has_own_loss() ? Forward::Score{task.loss(forward).item()} : forward.score();
+    totals.loss.sum += score.loss;
+    totals.correct += score.correct;
+  }
+  for (const Example& example : prepared.examples) {
+    totals.loss.count +=
+        task.has_own_loss() ? example.count : static_cast<double>(example.label_count());
+    totals.labels += example.label_count();
+  }
+  totals.examples += std::ssize(request.records);
+
+  Answers evaluated = job.metrics.empty() ? Answers{} : task.evaluate(request);
+  std::ranges::move(evaluated.results, std::back_inserter(totals.results));
+  std::set<std::pair<size_t, std::string>> tallies;
+  for (const Answers* answers : {&prepared, &std::as_const(evaluated)}) {
+    for (const auto& [name, mean] : answers->measures) totals.measures[name] += mean;
+    tallies.insert(answers->tallies.begin(), answers->tallies.end());
+  }
+  for (const auto& [record, what] : tallies) ++totals.tally[what];
+}
+
+Numbers Evaluator::score(Job& job, int64_t step, const fs::path& run_folder) const {
+  Totals totals;
+  for_each_request(job, step, [&](const Request& request) { add_request(job, request, totals); });
+  if (!totals.tally.empty() && !std::exchange(job.has_warned, true)) {
+    warn("{}/{}: of {} records, {}", split_, job.task->label(job.direction), totals.examples,
+         describe(totals.tally));
+  }
+  Numbers numbers;
+  if (totals.loss.count > 0) numbers.emplace_back("loss", totals.loss.value());
+  if (totals.loss.count > 0 && !job.task->has_own_loss()) {
+    numbers.insert(numbers.end(), {{"ppl", std::exp(totals.loss.value())},
+                                   {"acc", totals.correct / totals.loss.count}});
+  }
+  numbers.emplace_back("examples", totals.examples);
+  numbers.emplace_back("tokens", totals.labels);
+  for (const auto& [name, mean] : totals.measures) {
+    if (mean.count > 0) numbers.emplace_back(name, mean.value());
+  }
+  const RecordViews results(totals.results);
+  for (const Metric* metric : job.metrics) {
+    std::vector<double> values(scores_of(*metric).size());
+    metric->call("score", metric->table().score, results.data(), totals.results.size(),
+                 values.data());
+    for (size_t i = 0; i < values.size(); ++i)
+      numbers.emplace_back(score_name(*metric, scores_of(*metric)[i]), values[i]);
+  }
+  if (!run_folder.empty())
+    write_hypotheses(job, totals.results, run_folder / fmt::format("hypotheses/step-{:08}", step));
+  return numbers;
+}
+
+void Evaluator::write_hypotheses(const Job& job, const std::vector<Record>& results,
+                                 const fs::path& folder) const {
+  std::string lines;
+  for (const Record& result : results) {
+    const Column* hypothesis = find_column(result, "hypothesis");
+    if (hypothesis == nullptr) return;
+    // To a metric a line break is a space, and in the file it would shift every later line.
+    std::ranges::replace_copy_if(
+        hypothesis->bytes, std::back_inserter(lines), [](char c) { return c == '\n' || c == '\r'; },
+        ' ');
+    lines += '\n';
+  }
+  if (lines.empty()) return;
+  std::string name = fmt::format("{}.{}.txt", split_, job.task->label(job.direction));
+  std::ranges::replace(name, '/', '.');
+  try {
+    fs::create_directories(folder);
+    write_atomically(folder / name, lines);
+  } catch (const std::exception& error) {
+    warn("the hypotheses were not kept: {}", error.what());  // Someone else's run may be read-only.
+  }
+}
+
+void Evaluator::add_samples(const Task& task, int64_t step, Texts& samples) const {
+  const std::vector<std::string> prompts(task.section().get<size_t>("eval.samples"),
+                                         task.section()["eval.prompt"]);
+  if (prompts.empty()) return;
+  Generator::Settings settings{
+      .key = th_random(th::subkey(assembly_.experiment.seed(), "samples"), step)};
+  // A little sharper than the model's own distribution, which is what people judge a model by.
+  settings.decoding.temperature = 0.8;
+  for (const Direction& direction : task.directions()) {
+    const Generator generator(assembly_.predictor, task, direction, settings);
+    const std::string name = fmt::format("{}/sample", task.label(direction));
+    const auto on_warning = [&](size_t /*line*/, const std::string& what) {
+      warn("{}.eval.prompt: {}", task.section().key(), what);
+    };
+    for (const auto& completions : generator.complete(prompts, 0, on_warning)) {
+      samples.emplace_back(name, (direction.to.empty() ? prompts[0] : "") + completions[0].text);
+    }
+  }
+}
+
+}  // namespace trainhost

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <trainhost/metric.h>
+
+#include "host/train/assembly.hpp"
+#include "host/train/step.hpp"
+
+namespace trainhost {
+
+// Scores the model on one split, for every task and direction that has data in it.
+class Evaluator {
+ public:
+  struct Report {
+    Numbers numbers;
+    Texts samples;
+  };
+
+  // Tokenises the split if the cache lacks it.
+  Evaluator(Assembly& assembly, std::string split);
+
+  bool has_data() const { return !jobs_.empty(); }
+  // The full name of each score that it reports, and whether higher is better.
+  std::map<std::string, bool> scores() const;
+
+  // Hypotheses go under `run_folder`, unless that is empty. A signal may interrupt it.
+  Report run(int64_t step, const fs::path& run_folder);
+
+ private:
+  using Metric = Plugin<th_metric>;
+
+  struct Job {
+    const Task* task;
+    Direction direction;
+    std::vector<std::shared_ptr<const Corpus>> corpora;
+    std::vector<const Metric*> metrics;
+    bool has_warned = false;
+  };
+  struct Totals {
+    Mean loss;
+    double correct = 0;
+    int64_t examples = 0;
+    int64_t labels = 0;
+    std::map<std::string, Mean> measures;
+    std::vector<Record> results;
+    Tally tally;
+  };
+
+  std::vector<const Metric*> metrics_of(const Task& task);
+  void for_each_request(const Job& job, int64_t step,
+                        const std::function<void(const Request&)>& visit) const;
+  void add_request(const Job& job, const Request& request, Totals& totals) const;
+  Numbers score(Job& job, int64_t step, const fs::path& run_folder) const;
+  void write_hypotheses(const Job& job, const std::vector<Record>& results,
+                        const fs::path& folder) const;
+  void add_samples(const Task& task, int64_t step, Texts& samples) const;
+
+  Assembly& assembly_;
+  std::string split_;
+  std::map<std::string, Metric> metrics_;
+  std::vector<Job> jobs_;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,103 @@
+#include "host/train/generation.hpp"
+
+#include <trainhost/random.h>
+
+#include "host/decode/search.hpp"
+#include "host/support/text.hpp"
+
+namespace trainhost {
+namespace {
+
+// Keeps the last `count` tokens, as if the text began with them.
+void keep_last(th::Sequence& sequence, size_t count) {
+  const auto cut = [&](auto& items) {
+    items.erase(items.begin(), items.end() - std::min(count, items.size()));
+  };
+  for (th::Tokens* column :
+       {&sequence.tokens, &sequence.labels, &sequence.positions, &sequence.languages})
+    cut(*column);
+  for (auto& [name, items] : sequence.more_integers) cut(items);
+  for (auto& [name, items] : sequence.more_floats) cut(items);
+  std::iota(sequence.positions.begin(), sequence.positions.end(), 0);
+}
+
+}  // namespace
+
+// Text to go on with, as opposed to a source that has one answer.
+bool Generator::is_open_ended(const Example& prompt) const {
+  return direction_.to.empty() && prompt.sequences.size() == 1 && prompt.max_tokens == 0;
+}
+
+std::vector<Example> Generator::prompts_for(const Request& request, size_t first,
+                                            const Warn& warn) const {
+  if (task_.plugin().table().prompt != nullptr) {
+    Answers answers = task_.prompt(request);
+    for (const auto& [record, what] : answers.tallies) warn(first + record, what);
+    return std::move(answers.examples);
+  }
+  ExampleRules rules = predictor_.example_rules();
+  rules.must_fit = false;
+  std::vector<Example> prompts;
+  for (size_t i = 0; i < request.records.size(); ++i) {
+    const th_column text = request.records[i][0].view();
+    const auto* ids = static_cast<const int32_t*>(text.data);
+    const th::Example plain{
+        {{.tokens = text.count == 0 ? th::Tokens{predictor_.vocabulary.end_token()}
+                                    : th::Tokens(ids, ids + text.count)}}};
+    prompts.push_back(checked_example(*th::ExampleViews({&plain, 1}).data(), rules));
+    prompts.back().key = request.keys[i];
+  }
+  return prompts;
+}
+
+std::vector<std::vector<Completion>> Generator::complete(std::span<const std::string> lines,
+                                                         size_t first, const Warn& warn) const {
+  std::vector<Example> prompts =
+      prompts_for(task_.request_for(direction_, lines, settings_.key, first), first, warn);
+  std::vector<bool> open_ended;
+  for (Example& prompt : prompts) {
+    if (room_after(prompt, predictor_.model) < 1) {
+      warn(first + open_ended.size(), "longer than the model's context, so only its end is read");
+      keep_last(prompt.sequences.back(), predictor_.model.info().context);
+    }
+    open_ended.push_back(is_open_ended(prompt));
+    if (open_ended.back()) prompt.max_tokens = kDefaultLength;
+    if (settings_.max_tokens > 0) prompt.max_tokens = settings_.max_tokens;
+  }
+  std::vector<Hypotheses> found =
+      search(predictor_.model, predictor_.vocabulary.end_token(), prompts, settings_.decoding);
+
+  std::vector<std::vector<Completion>> completions(lines.size());
+  for (size_t i = 0; i < lines.size(); ++i) {
+    for (th::Hypothesis& hypothesis : found[i]) {
+      prompts[i].key = th_random(prompts[i].key, completions[i].size());
+      if (open_ended[i]) go_on(prompts[i], hypothesis);
+      if (!open_ended[i] && is_blank(lines[i])) hypothesis = {};
+      const uint32_t flags = open_ended[i] && !lines[i].empty() ? TH_TEXT_CONTINUES : 0;
+      completions[i].push_back(
+          {predictor_.vocabulary.decode(hypothesis.tokens, flags), hypothesis.score});
+    }
+  }
+  return completions;
+}
+
+// Text that has filled the model's context goes on from the latter half of it.
+void Generator::go_on(Example prompt, th::Hypothesis& hypothesis) const {
+  const int32_t wanted = prompt.max_tokens;
+  th_decoding decoding = settings_.decoding;
+  decoding.hypotheses = 1;
+  th::Tokens latest = hypothesis.tokens;
+  while (!hypothesis.ended && std::ssize(hypothesis.tokens) < wanted) {
+    for (const int32_t token : latest) append_token(prompt.sequences[0], token);
+    keep_last(prompt.sequences[0], (predictor_.model.info().context + 1) / 2);
+    prompt.max_tokens = wanted - static_cast<int32_t>(hypothesis.tokens.size());
+    prompt.key = th_random(prompt.key, hypothesis.tokens.size());
+    const th::Hypothesis more =
+        search(predictor_.model, predictor_.vocabulary.end_token(), {&prompt, 1}, decoding)[0][0];
+    latest = more.tokens;
+    hypothesis.tokens.insert(hypothesis.tokens.end(), latest.begin(), latest.end());
+    hypothesis.ended = more.ended;
+  }
+}
+
+}  // namespace trainhost

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <trainhost/predictor.hpp>
+
+#include "host/train/task.hpp"
+
+namespace trainhost {
+
+struct Completion {
+  std::string text;
+  double score = 0;
+};
+
+// Turns lines of text into generated text, through a task's `prompt`.
+class Generator {
+ public:
+  struct Settings {
+    th_decoding decoding = th::sized<th_decoding>();
+    // 0 leaves it to the task, and for open-ended text to kDefaultLength.
+    int32_t max_tokens = 0;
+    uint64_t key = 0;
+  };
+  using Warn = std::function<void(size_t line, const std::string& what)>;
+
+  static constexpr int32_t kDefaultLength = 256;
+
+  Generator(const Predictor& predictor, const Task& task, Direction direction,
+            const Settings& settings)
+      : predictor_(predictor), task_(task), direction_(std::move(direction)), settings_(settings) {}
+
+  // Each line's hypotheses. `first` numbers the first line, on which its random draws depend.
+  std::vector<std::vector<Completion>> complete(std::span<const std::string> lines, size_t first,
+                                                const Warn& warn) const;
+
+ private:
+  std::vector<Example> prompts_for(const Request& request, size_t first, const Warn& warn) const;
+  bool is_open_ended(const Example& prompt) const;
+  void go_on(Example prompt, th::Hypothesis& hypothesis) const;
+
+  const Predictor& predictor_;
+  const Task& task_;
+  Direction direction_;
+  Settings settings_;
+};
+
+}  // namespace trainhost

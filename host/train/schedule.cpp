@@ -1,0 +1,54 @@
+#include "host/train/schedule.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include "host/checkpoint/checkpoint.hpp"
+#include "host/config/experiment.hpp"
+
+namespace trainhost {
+
+double Schedule::rate_at(int64_t step) const {
+  const auto ratio = [](int64_t part, int64_t whole) {
+    return static_cast<double>(part) / static_cast<double>(whole);
+  };
+  if (step <= warmup) return peak * ratio(step, warmup);
+  if (kind == "inverse_sqrt")
+    return std::max(floor, peak * std::sqrt(ratio(std::max<int64_t>(warmup, 1), step)));
+  if (kind == "constant" || step <= decay_start) return peak;
+  if (step >= decay_start + decay_steps) return floor;
+  const double done = ratio(step - decay_start, decay_steps);
+  const std::string& shape = kind == "wsd" ? decay_shape : kind;
+  double left = 1 - done;
+  if (shape == "cosine") left = (1 + std::cos(std::numbers::pi * done)) / 2;
+  if (shape == "1-sqrt") left = 1 - std::sqrt(done);
+  return floor + (peak - floor) * left;
+}
+
+Schedule settle_schedule(Experiment& experiment, int64_t last_step, const Checkpoint* resumed) {
+  Section& section = experiment["schedule"];
+  Schedule schedule{section["kind"], section["decay_shape"], experiment["optimizer"]["lr"],
+                    section["min_lr"], section["warmup"]};
+  if (schedule.kind != "constant" && schedule.floor > schedule.peak)
+    section.refuse("min_lr", "is above optimizer.lr");
+  for (const char* key : {"decay_start", "decay_steps"}) {
+    if (!schedule.has_decay_span() && section.has(key)) {
+      section.refuse(key, "has no meaning for the kind '" + schedule.kind + "'");
+    }
+  }
+  if (!schedule.has_decay_span()) return schedule;
+
+  const Json before = resumed == nullptr ? Json() : (*resumed)["config"].at("schedule");
+  if (member(before, "kind") == schedule.kind) {
+    section.fill("decay_start", before.at("decay_start"));
+    section.fill("decay_steps", before.at("decay_steps"));
+  }
+  section.fill("decay_start",
+               std::max(schedule.warmup, schedule.kind == "wsd" ? last_step * 4 / 5 : 0));
+  schedule.decay_start = section["decay_start"];
+  section.fill("decay_steps", std::max<int64_t>(last_step - schedule.decay_start, 0));
+  schedule.decay_steps = section["decay_steps"];
+  return schedule;
+}
+
+}  // namespace trainhost

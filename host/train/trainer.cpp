@@ -1,0 +1,184 @@
+#include "host/train/trainer.hpp"
+
+#include "host/support/messages.hpp"
+#include "host/support/signals.hpp"
+
+namespace trainhost {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+using Minutes = std::chrono::duration<double, std::ratio<60>>;
+
+bool falls_on(int64_t step, int64_t every) { return every > 0 && step > 0 && step % every == 0; }
+
+}  // namespace
+
+Trainer::Trainer(Training& training, const RunFolder& folder)
+    : training_(training),
+      folder_(folder),
+      experiment_(training.assembly.experiment),
+      progress_(training.progress),
+      stepper_(training.assembly, training.planner, training.optimizer),
+      seconds_before_(progress_.seconds),
+      // A step whose evaluation was cut short is reported again.
+      is_reported_(!is_evaluation_due()),
+      is_saved_(training.resumed != nullptr &&
+                training.resumed->folder() == folder.checkpoint_path(progress_.step)) {}
+
+Trainer::Ending Trainer::loop(std::optional<int64_t> stop_after) {
+  for (;; train_step()) {
+    const bool is_asked_to_stop = stop_after && progress_.step >= *stop_after;
+    const bool is_stopping = must_stop();
+    if (!is_reported_) report_step(is_asked_to_stop || is_stopping);
+    if (is_done()) return Ending::kDone;
+    if (is_stopping || is_evaluation_due()) return Ending::kInterrupted;
+    if (is_asked_to_stop) return Ending::kStoppedAsAsked;
+    if (is_save_due()) save();
+  }
+}
+
+void Trainer::train_step() {
+  const Clock::time_point begun = Clock::now();
+  const int64_t step = progress_.step + 1;
+  const double rate = training_.schedule.rate_at(step);
+  std::deque<Share> shares = training_.planner.take(step);
+  const StepResult result = stepper_.run(shares, rate);
+  if (training_.average && result.loss) training_.average->update(step);
+
+  progress_.add_step(shares, result, rate);
+  progress_.seconds = seconds_before_ + Seconds(Clock::now() - started_).count();
+  recent_tokens_ += result.tokens;
+  recent_time_ += Clock::now() - begun;
+  is_reported_ = is_saved_ = false;
+  training_.loggers.progress(
+      {sizeof(th_progress), step, progress_.seconds, result.loss.value_or(NAN), progress_.tokens});
+  if (progress_.bad_steps_in_a_row > experiment_["health"]["max_bad_steps"]) {
+    fail("{} steps in a row were not finite, the last in the task {}. Try a lower optimizer.lr.",
+         progress_.bad_steps_in_a_row, fmt::join(result.not_finite, ", "));
+  }
+}
+
+void Trainer::report_step(bool is_last) {
+  is_reported_ = true;
+  const int64_t step = progress_.step;
+  const bool is_logged =
+      falls_on(step, experiment_["train"]["log_every"]) || progress_.bad_steps_in_a_row > 0;
+  if (!is_logged && !is_last && !is_evaluation_due()) return;
+  if (recent_time_ > Clock::duration::zero()) {
+    const double seconds = Seconds(std::exchange(recent_time_, {})).count();
+    progress_.numbers.emplace_back("speed/tokens_per_sec",
+                                   static_cast<double>(std::exchange(recent_tokens_, 0)) / seconds);
+  }
+  Evaluator::Report report = is_evaluation_due() ? evaluate() : Evaluator::Report{};
+  report.numbers.insert(report.numbers.begin(), progress_.numbers.begin(), progress_.numbers.end());
+  training_.loggers.report(step, progress_.seconds, report.numbers);
+  training_.loggers.texts(step, progress_.samples);
+  training_.loggers.texts(step, report.samples);
+}
+
+// If a signal cuts it short, it gives nothing and stays due.
+Evaluator::Report Trainer::evaluate() {
+  Evaluator::Report report;
+  if (training_.average) training_.average->swap();
+  try {
+    report = training_.evaluator.run(progress_.step, folder_.path());
+    progress_.evaluated = progress_.step;
+    has_new_best_ = training_.bests.record(progress_.step, report.numbers);
+    is_saved_ = false;
+  } catch (const th::Error& error) {
+    if (error.code() != TH_ERROR_INTERRUPTED) throw;
+  }
+  if (training_.average) training_.average->swap();
+  return report;
+}
+
+void Trainer::save() {
+  training_.save(folder_.checkpoint_path(progress_.step));
+  folder_.write_status("running", progress_.step);
+  prune();
+  last_save_ = Clock::now();
+  is_saved_ = true;
+  has_new_best_ = false;
+}
+
+void Trainer::prune() const {
+  const Section& policy = experiment_["checkpoint"];
+  folder_.prune(policy["keep"], policy["keep_every"], training_.bests.steps());
+}
+
+bool Trainer::is_done() const {
+  return !is_evaluation_due() &&
+         (progress_.step >= training_.planner.last_step() || training_.bests.is_out_of_patience());
+}
+
+bool Trainer::is_evaluation_due() const {
+  const int64_t step = progress_.step;
+  return progress_.evaluated != step &&
+         (step >= training_.planner.last_step() || falls_on(step, experiment_["eval"]["every"]));
+}
+
+bool Trainer::is_save_due() const {
+  const Section& policy = experiment_["checkpoint"];
+  const double minutes = policy["every_minutes"];
+  return !is_saved_ && (has_new_best_ || falls_on(progress_.step, policy["every"]) ||
+                        falls_on(progress_.step, policy["keep_every"]) ||
+                        (minutes > 0 && Minutes(Clock::now() - last_save_).count() >= minutes));
+}
+
+bool Trainer::must_stop() const {
+  const auto minutes = experiment_["train"].find<double>("max_minutes");
+  return stop_requested() || (minutes && Minutes(Clock::now() - started_).count() >= *minutes);
+}
+
+Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
+  defer_signals();
+  const int64_t first_step = progress_.step;
+  try {
+    start();
+    const Ending ending = loop(stop_after);
+    finish(ending);
+    return ending;
+  } catch (const std::exception& error) {
+    training_.loggers.finish(TH_FAILED);
+    // On a full disk this fails too, and must not hide the first cause.
+    th_error_release(
+        th::guard([&] { folder_.write_status("failed", progress_.step, error.what()); }));
+    if (progress_.step == first_step) throw;
+    fail("after step {}: {}", progress_.step, error.what());
+  }
+}
+
+void Trainer::start() {
+  folder_.write_status("running", progress_.step);
+  const std::string config = experiment_.to_toml(folder_.path());
+  folder_.write_config(config);
+  folder_.rewind_to(training_.resumed == nullptr ? -1 : progress_.step);
+  if (is_done() && is_saved_) return;
+
+  const auto name = experiment_["run"].get<std::string>("name");
+  const int64_t first_step =
+      training_.resumed == nullptr || !is_reported_ ? progress_.step : progress_.step + 1;
+  training_.loggers.start({.struct_size = sizeof(th_run),
+                           .name = name.c_str(),
+                           .folder = folder_.path().c_str(),
+                           .config = th::borrow(config),
+                           .first_step = first_step,
+                           .last_step = training_.planner.last_step()},
+                          training_.facts());
+}
+
+void Trainer::finish(Ending ending) {
+  if (!is_saved_) save();
+  prune();
+  const bool is_done = ending == Ending::kDone;
+  training_.loggers.finish(is_done ? TH_DONE : TH_STOPPED);
+  folder_.write_status(is_done ? "done" : "stopped", progress_.step);
+  for (const auto& [what, count] : progress_.tally) note("{} x {}", count, what);
+  if (is_done && progress_.step < training_.planner.last_step()) {
+    note("ending early: {} has not improved within eval.patience", training_.bests.stop_on());
+  }
+  note("{} at step {}, saved in {}{}", is_done ? "finished" : "stopped", progress_.step,
+       folder_.checkpoint_path(progress_.step), is_done ? "" : "; the same command resumes");
+}
+
+}  // namespace trainhost

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+
+#include "host/train/training.hpp"
+
+namespace trainhost {
+
+// The training loop.
+class Trainer {
+ public:
+  enum class Ending { kDone, kStoppedAsAsked, kInterrupted };
+
+  // `folder` must be locked.
+  Trainer(Training& training, const RunFolder& folder);
+
+  // Trains until the run's end, or until the step `stop_after`, a signal or train.max_minutes.
+  Ending run(std::optional<int64_t> stop_after);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void start();
+  Ending loop(std::optional<int64_t> stop_after);
+  void train_step();
+  void report_step(bool is_last);
+  Evaluator::Report evaluate();
+  void save();
+  void prune() const;
+  void finish(Ending ending);
+
+  bool is_done() const;
+  bool is_evaluation_due() const;
+  bool is_save_due() const;
+  bool must_stop() const;
+
+  Training& training_;
+  const RunFolder& folder_;
+  const Experiment& experiment_;
+  Progress& progress_;
+  Stepper stepper_;
+
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point last_save_ = started_;
+  double seconds_before_;
+  // Since the last line of the log.
+  int64_t recent_tokens_ = 0;
+  Clock::duration recent_time_{};
+
+  bool is_reported_;
+  bool is_saved_;
+  bool has_new_best_ = false;
+};
+
+}  // namespace trainhost
