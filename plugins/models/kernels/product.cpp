@@ -7,6 +7,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "models/kernels/product.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "models/kernels/simd-inl.hpp"
@@ -34,7 +35,10 @@ template <int Rows, int Vectors, class Columns>
 HWY_NOINLINE void multiply_tile(const Product& product, int64_t top, Columns at) {
   Vector sums[Rows][Vectors];
   HWY_UNROLL(6) for (int r = 0; r < Rows; ++r) {
-    HWY_UNROLL(4) for (int v = 0; v < Vectors; ++v) sums[r][v] = all(0);
+    HWY_UNROLL(4) for (int v = 0; v < Vectors; ++v) {
+      sums[r][v] = all(0);
+      hwy::Prefetch(product.result.row(top + r) + at.first + v * kLanes);
+    }
   }
   const float* left = product.left.row(top);
   const float* right = product.right.data;
