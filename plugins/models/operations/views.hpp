@@ -25,7 +25,7 @@ inline at::Tensor new_floats(at::IntArrayRef shape) { return at::empty(shape, at
 // The indices, once they are known to be below `limit`: the kernels trust them.
 inline const int64_t* indices_of(const at::Tensor& tensor, int64_t limit) {
   if (!tensor.is_contiguous()) throw std::logic_error("a kernel needs contiguous indices");
-  const int64_t* indices = tensor.const_data_ptr<int64_t>();
+  const auto* indices = tensor.const_data_ptr<int64_t>();
   if (std::any_of(indices, indices + tensor.numel(),
                   [&](int64_t index) { return index < 0 || index >= limit; })) {
     throw std::out_of_range("an index is outside a table of " + std::to_string(limit) + " rows");
