@@ -1,0 +1,41 @@
+"""Each form of model: its options, examples for it, and the implementation that it must match."""
+
+from functools import partial
+
+from plugins.models.probing import SHAPE, pairs, singles
+
+from plugins.models import references
+
+
+def pairs_with_spans():
+    return [
+        [source | {"spans": [token % 3 for token in source["tokens"]]}, target]
+        for source, target in pairs()
+    ]
+
+
+def form(plugin, examples, reference, **options):
+    return {"plugin": plugin} | SHAPE | options, examples, reference
+
+
+CAUSAL, BIDIRECTIONAL = singles(causal=True), singles(causal=False)
+
+FORMS = {
+    "gpt": form("gpt", CAUSAL, references.peer_language_model),
+    "gpt2": form("gpt", CAUSAL, references.gpt2, activation="gelu_tanh"),
+    "neox": form("gpt", CAUSAL, references.neox, preset="neox", rotary_share=0.5),
+    "llama": form("gpt", CAUSAL, references.llama, preset="llama", kv_heads=2),
+    "bert": form("bert", BIDIRECTIONAL, references.peer_language_model),
+    "bert-xlm": form("bert", BIDIRECTIONAL, references.xlm, preset="xlm"),
+    "transformer": form("transformer", pairs(), references.peer_translator),
+    "xlm": form("transformer", pairs_with_spans(), references.xlm, preset="xlm", span_labels=3),
+    "xlm-encoder-alone": form("transformer", BIDIRECTIONAL, references.xlm, preset="xlm"),
+    "xlm-decoder-alone": form("transformer", CAUSAL, references.xlm, preset="xlm"),
+    "xlm-separate-decoders": form(
+        "transformer",
+        pairs(),
+        partial(references.xlm, decoder="decoders.de"),
+        preset="xlm",
+        separate_decoders=True,
+    ),
+}
