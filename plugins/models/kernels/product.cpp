@@ -120,8 +120,14 @@ void copy_matrix(ConstMatrix from, Matrix to) {
     transpose(from.transposed(), to);
     return;
   }
+  // The processor does not foresee short reads that lie far apart.
+  constexpr int64_t kRowsAhead = 12;
   for (int64_t r = 0; r < from.rows; ++r) {
-    for_vectors(from.columns, [&](auto at) HWY_ATTR { at.store(at.load(from.row(r)), to.row(r)); });
+    const float* ahead = from.row(std::min(r + kRowsAhead, from.rows - 1));
+    for_vectors(from.columns, [&](auto at) HWY_ATTR {
+      hwy::Prefetch(ahead + at.first);
+      at.store(at.load(from.row(r)), to.row(r));
+    });
   }
 }
 

@@ -49,7 +49,7 @@ struct Partial {
 
 // Calls `body` with a Whole or a Partial for each vector of a row.
 template <class Body>
-HWY_INLINE void for_vectors(int64_t columns, const Body& body) {
+HWY_INLINE HWY_FLATTEN void for_vectors(int64_t columns, const Body& body) {
   int64_t first = 0;
   for (; first + kLanes <= columns; first += kLanes) body(Whole{first});
   if (first < columns) body(Partial{first, static_cast<size_t>(columns - first)});
