@@ -29,7 +29,13 @@ FORMS = {
     "bert-xlm": form("bert", BIDIRECTIONAL, references.xlm, preset="xlm"),
     "transformer": form("transformer", pairs(), references.peer_translator),
     "xlm": form("transformer", pairs_with_spans(), references.xlm, preset="xlm", span_labels=3),
-    "xlm-encoder-alone": form("transformer", BIDIRECTIONAL, references.xlm, preset="xlm"),
+    "xlm-encoder-alone": form(
+        "transformer",
+        BIDIRECTIONAL,
+        references.xlm,
+        preset="xlm",
+        positions="sinusoidal_interleaved",
+    ),
     "xlm-decoder-alone": form("transformer", CAUSAL, references.xlm, preset="xlm"),
     "xlm-separate-decoders": form(
         "transformer",

@@ -176,9 +176,16 @@ def peer_translator(weights, source, target):
     return peer_logits(pytorch_peer.Translator, state, "decoder", [ids(source), ids(target)])
 
 
+def xlm_sinusoids():
+    channel = torch.arange(WIDTH)
+    angle = torch.arange(CONTEXT)[:, None] / 10000 ** (channel // 2 * 2 / WIDTH)
+    return torch.where(channel % 2 == 0, angle.sin(), angle.cos())
+
+
 def xlm_stack(weights, side, sequence, memory=None):
     """XLM's embeddings under torch.nn's post-norm layers."""
     length = len(sequence["tokens"])
+    weights = {f"{side}.positions.weight": xlm_sinusoids()} | weights
     columns = {"positions": range(length)} | sequence
     x = sum(
         weights[f"{side}.{name}.weight"][list(columns[name])]
