@@ -13,6 +13,6 @@ endif()
 
 bundle(dataset conll SOURCES conll.cpp LINK line_reader)
 bundle(dataset jsonl SOURCES jsonl.cpp LINK json_lines)
-bundle(dataset parallel SOURCES parallel.cpp parallel_rows.cpp LINK json_lines)
+bundle(dataset parallel SOURCES parallel.cpp parallel_rows.cpp tsv.cpp LINK json_lines)
 bundle(dataset text SOURCES text.cpp LINK line_reader)
 bundle(dataset tokens SOURCES tokens.cpp LINK fmt::fmt)

@@ -2,11 +2,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cctype>
 #include <filesystem>
 #include <map>
 
 #include "datasets/json_lines.hpp"
 #include "datasets/parallel_rows.hpp"
+#include "datasets/tsv.hpp"
 #include "tokenizers/unicode.hpp"
 
 namespace {
@@ -49,7 +51,7 @@ const json& languages_in(const json& object) {
 Names names_in(const json& languages) {
   Names names;
   for (const auto& [name, value] : languages.items()) {
-    if (value.is_string() || name.ends_with(".spans")) names.push_back(name);
+    if (value.is_string() || name == "id" || name.ends_with(".spans")) names.push_back(name);
   }
   return names;
 }
@@ -73,6 +75,7 @@ class Parallel {
       : format_(host.get<std::string>("format")),
         columns_(host.find<Names>("columns").value_or(Names())),
         header_(host.get<bool>("header")),
+        quoted_(host.find<bool>("quoted")),
         ids_(host.get<bool>("ids")) {}
 
   void describe(th_dataset_info& info) const { info.flags = TH_DATASET_ALIGNED; }
@@ -96,7 +99,10 @@ class Parallel {
  private:
   std::string format_of(const char* path) const {
     if (format_ != "auto") return format_;
-    std::filesystem::path name(path);
+    std::string lower(path);
+    for (char& letter : lower)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    std::filesystem::path name(lower);
     if (name.extension() == ".gz" || name.extension() == ".zst") name = name.stem();
     if (name.extension() == ".tsv") return "tsv";
     for (const char* ending : {".jsonl", ".ndjson", ".json"}) {
@@ -142,10 +148,10 @@ class Parallel {
                             "must name the languages of a TSV file, such as [\"en\", \"de\"]; "
                             "if its first line does, set header = true");
     }
-    Names header;
-    for (const std::string_view name : unicode::split(lines.next().value_or(""), '\t')) {
-      header.emplace_back(unicode::trimmed(name));
-    }
+    Names header = datasets::next_tsv_row(lines, quoted_).value_or(Names());
+    for (std::string& name : header) name = std::string(unicode::trimmed(name));
+    if (header.size() < 2)
+      lines.fail("the header must name two columns or more, separated by tabs");
     if (columns_.empty()) return header;
     const auto has = [](const Names& names, const std::string& name) {
       return !name.empty() && std::ranges::find(names, name) != names.end();
@@ -166,13 +172,13 @@ class Parallel {
   void read_tsv(LineReader& lines, const th::RecordSink& sink) const {
     const ParallelRows rows(tsv_names(lines), ids_, lines.path());
     bool first_row = true;
-    while (const auto line = lines.next()) {
-      if (unicode::trimmed(*line).empty()) {
+    while (const auto row = datasets::next_tsv_row(lines, quoted_)) {
+      const auto& fields = *row;
+      if (fields.size() == 1 && unicode::trimmed(fields[0]).empty()) {
         sink.skip("blank line");
         continue;
       }
-      const auto fields = unicode::split(*line, '\t');
-      if (first_row && !header_ && std::ranges::equal(fields, columns_)) {
+      if (first_row && !header_ && fields == columns_) {
         lines.fail("this line names the columns; set header = true");
       }
       if (fields.size() == rows.names().size()) {
@@ -210,6 +216,7 @@ class Parallel {
   std::string format_;
   Names columns_;
   bool header_;
+  std::optional<bool> quoted_;
   bool ids_;
 };
 
@@ -228,6 +235,8 @@ TH_EXPORT(th::dataset<Parallel>({
                        nullptr, TH_OPTION_LIST),
             th::option("header", TH_OPTION_BOOL, "false",
                        "The first line of a TSV file names its columns"),
+            th::option("quoted", TH_OPTION_BOOL, nullptr,
+                       "TSV fields may be in quotes, as spreadsheets and pandas write them"),
             th::option("ids", TH_OPTION_BOOL, "false",
                        "Each text reads `ID | text`, with the same id in every language"),
         },
