@@ -20,7 +20,8 @@ json columns_of(th::Record record) {
 
 class Witness {
  public:
-  explicit Witness(const th::Host& host) : host_(host), measure_(host.find<std::string>("measure")) {}
+  explicit Witness(const th::Host& host)
+      : host_(host), measure_(host.find<std::string>("measure")) {}
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();

@@ -1,0 +1,39 @@
+import pytest
+from harness import corpus
+from plugins.datasets.witness import WITNESS, dataset, records
+
+
+def sentences(trainhost, content, **options):
+    found = records(trainhost, dataset("conll", trainhost.write("tags", content), **options))
+    assert all(record["text"] == record["text.words"] for record in found)
+    return [(record["text"], record["text.tags"]) for record in found]
+
+
+def test_conll_2003(trainhost):
+    content = "-DOCSTART- -X- O\n\nEU NNP B-ORG\nrejects  VBZ O \n\n\n# SYM O"
+    assert sentences(trainhost, content) == [("EU rejects", "B-ORG O"), ("#", "O")]
+
+
+def test_chosen_columns_comments_and_a_space_in_a_word(trainhost):
+    content = "# text = New York #\n1\tNew York\tPROPN\t_\n2\t#\tSYM\t_\n\t\n1\tGo\tVERB\t_\n"
+    found = sentences(trainhost, content, word_column=2, tag_column=3, comments=True)
+    assert found == [("New\u00a0York #", "PROPN SYM"), ("Go", "VERB")]
+
+
+def test_wnut17_has_its_published_counts(trainhost):
+    found = records(trainhost, dataset("conll", corpus("wnut17") / "wnut17train.conll"))
+    assert len(found) == 3394
+    for column in ("text.words", "text.tags"):
+        assert sum(len(record[column].split(" ")) for record in found) == 62730
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("EU\tB-ORG\nrejects\t\n", "tags:2: 1 columns, but the file's first word has 2"),
+        ("EU,B-ORG\n", "tags:1: column 2, the tag, is missing"),
+        ("EU\tB-ORG\n\tO\n", "tags:2: column 1, the word, is missing"),
+    ],
+)
+def test_a_bad_line_is_named(trainhost, content, cause):
+    assert cause in trainhost.refuses(WITNESS, dataset("conll", trainhost.write("tags", content)))

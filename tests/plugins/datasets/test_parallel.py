@@ -1,0 +1,123 @@
+import csv
+import gzip
+import io
+import json
+
+import pytest
+from plugins.datasets.witness import EN_DE, WITNESS, dataset, records
+
+ENGLISH = ['"One\rline', "two\u2028lines", "three\u0085lines"]
+GERMAN = ["eins", "zwei", "drei"]
+PAIRS = [{"source": en, "target": de} for en, de in zip(ENGLISH, GERMAN, strict=True)]
+
+
+def lines(template):
+    pairs = zip(ENGLISH, GERMAN, strict=True)
+    return "".join(template(en, de) + "\n" for en, de in pairs)
+
+
+def parallel(trainhost, files, **options):
+    """`files` is a table of contents by language, or one file's name and content."""
+    if isinstance(files, dict):
+        train = {name: trainhost.write(f"train.{name}", text) for name, text in files.items()}
+    else:
+        train = trainhost.write(*files)
+    return dataset("parallel", train, **options) | EN_DE
+
+
+def test_aligned_files_stay_aligned_however_they_were_saved(trainhost):
+    files = {"en": "\ufeff" + "\r\n".join(ENGLISH), "de": lines(lambda _, de: de).encode("utf-16")}
+    assert records(trainhost, parallel(trainhost, files)) == PAIRS
+
+
+def test_lists_of_files_are_aligned_in_order(trainhost):
+    for language, sentences in {"en": ENGLISH, "de": GERMAN}.items():
+        for number, sentence in enumerate(sentences):
+            trainhost.write(f"part{number}.{language}", sentence)
+    train = {"en": "part*.en", "de": ["part0.de", "part1.de", "part2.de"]}
+    assert records(trainhost, dataset("parallel", train) | EN_DE) == PAIRS
+    train["de"].pop()
+    message = trainhost.refuses(WITNESS, dataset("parallel", train) | EN_DE)
+    assert "'de' has 2 and 'en' has 3" in message
+
+
+TABLES = {
+    "columns": ("a.tsv", lines("{}\t0.9\t{}".format), {"columns": ["en", "", "de"]}),
+    "header": ("a.txt", "de\ten\n" + lines("{1}\t{0}".format), {"header": True, "format": "tsv"}),
+    "picked": (
+        "A.TSV.GZ",
+        gzip.compress(("de\turl\ten\n" + lines("{1}\t-\t{0}".format)).encode()),
+        {"header": True, "columns": ["en", "de"]},
+    ),
+    "renamed": (
+        "a.tsv",
+        "English\tGerman\n" + lines("{}\t{}".format),
+        {"header": True, "columns": ["en", "de"]},
+    ),
+    "flat": ("a.jsonl", lines(lambda en, de: json.dumps({"en": en, "de": de, "score": 1})), {}),
+    "nested": (
+        "a.jsonl",
+        lines(lambda en, de: json.dumps({"url": "-", "translation": {"de": de, "en": en}})),
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "content", "options"), TABLES.values(), ids=TABLES)
+def test_tables(trainhost, name, content, options):
+    assert records(trainhost, parallel(trainhost, (name, content), **options)) == PAIRS
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_spreadsheets_quotes_are_not_taken_for_text(trainhost, quoting):
+    rows = [['say "hi"', '"'], ["a\tb", 'c\n\n"d"\n'], ["", "plain"]]
+    table = io.StringIO()
+    csv.writer(table, "excel-tab", quoting=quoting).writerows([["en", "de"], *rows])
+    changes = parallel(trainhost, ("a.tsv", table.getvalue()), header=True)
+    assert "set quoted = true" in trainhost.refuses(WITNESS, changes)
+    found = records(trainhost, changes | {"data.corpus.quoted": True})
+    assert [[record["source"], record["target"]] for record in found] == rows
+
+
+def test_spans_and_ids(trainhost):
+    expected = {"id": "7", "source": "a | b", "target": "c"}
+    expected |= {"source.spans": [0, 2, 1], "source.words": "a | b"}
+    files = {"en": "7 | a | b", "de": "7 | c", "en.spans": "7 | 0 2 1"}
+    assert records(trainhost, parallel(trainhost, files, ids=True)) == [expected]
+    line = json.dumps({"id": 7, "en": "a | b", "de": "c", "en.spans": [0, 2, 1]})
+    assert records(trainhost, parallel(trainhost, ("a.jsonl", line))) == [expected]
+
+
+def test_training_counts_what_it_drops_and_evaluation_drops_nothing(trainhost):
+    table = f"one\teins\n\tzwei\nthree\t{'drei ' * 9}\nfour\tvi\ter\nfive\tfünf\n"
+    changes = parallel(trainhost, ("a.tsv", table), columns=["en", "de"], max_length=20)
+    run = trainhost.train(WITNESS, changes | {"data.corpus.valid": "a.tsv"})
+    for reason in ("blank", "max_length", "wrong number of fields"):
+        assert reason in run.stderr
+    assert run.last("valid/witness/examples") == 4
+
+
+def test_six_lines_against_five(trainhost):
+    message = trainhost.refuses(WITNESS, parallel(trainhost, {"en": "a\n" * 6, "de": "b\n" * 5}))
+    assert "train.en has 6 lines" in message
+    assert "train.de has 5 lines" in message
+
+
+FAULTS = [
+    ({"en": "A | a", "de": "B | b"}, {"ids": True}, "train.en:1: the id is 'A', but 'B'"),
+    ({"en": "a b", "de": "c", "en.spans": "1"}, {}, "en.spans:1: 1 span labels for the 2 words"),
+    ({"en": "a", "de": "c", "en.spans": "1.5"}, {}, "en.spans:1: the span label '1.5'"),
+    (("a.txt", "a\tb"), {}, "neither .tsv nor .jsonl"),
+    (("a.tsv", "a\tb"), {}, "must name the languages"),
+    (("a.tsv", "en,de\na,b"), {"header": True}, "a.tsv:1: the header must name two columns"),
+    (("a.tsv", 'en\tde\n"a\tb\nc'), {"header": True, "quoted": True}, "line 2 is not closed"),
+    (("a.tsv", "a,b"), {"columns": ["en", "de"]}, "a.tsv:1: 1 tab-separated fields"),
+    (("a.tsv", "en\tde\na\tb"), {"columns": ["en", "de"]}, "set header = true"),
+    (("a.tsv", "de\teng\na\tb"), {"columns": ["en", "de"], "header": True}, "no column 'en'"),
+    (("a.jsonl", '{"en": "a", "de": "b"}\n{"en": "c"}'), {}, "a.jsonl:2: no field 'de'"),
+]
+
+
+@pytest.mark.parametrize(("files", "options", "cause"), FAULTS, ids=[fault[2] for fault in FAULTS])
+def test_a_fault_is_named(trainhost, files, options, cause):
+    assert cause in trainhost.refuses(WITNESS, parallel(trainhost, files, **options))
