@@ -50,14 +50,12 @@ class BackTranslation {
     for (size_t i = 0; i < request.size(); ++i) {
       th::Sequence source =
           tasks::sentence(learner_.predictor(), request.from(), real_text(request[i]));
-      output.example(i, learner_.prompt(request, output, i, std::move(source)));
+      output.example(i, learner_.prompt(request, output, i, std::move(source), max_ratio_));
     }
   }
 
  private:
-  static th::TokenSpan real_text(th::Record record) {
-    return record.integers(tasks::input_column(record).c_str());
-  }
+  static th::TokenSpan real_text(th::Record record) { return record.integers(TH_COLUMN_TEXT); }
 
   void check_generator(const th_direction& direction) const {
     if (generator_.predictor().find_language(direction.from) && generator_.writes(direction.to)) {

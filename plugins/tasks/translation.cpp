@@ -26,7 +26,7 @@ class Translation {
 
   void prompt(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
-      output.example(i, model_.prompt(request, output, i, source(request, i)));
+      output.example(i, model_.prompt(request, output, i, source(request, i), max_ratio_));
     }
   }
 

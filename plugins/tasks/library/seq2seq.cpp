@@ -66,7 +66,7 @@ void Seq2Seq::teach(const th::Request& request, const th::TaskOutput& output, si
 }
 
 th::Example Seq2Seq::prompt(const th::Request& request, const th::TaskOutput& output, size_t record,
-                            th::Sequence source) const {
+                            th::Sequence source, double max_ratio) const {
   // A decoder-only model keeps a quarter of its context for the answer.
   const size_t room = has_encoder() ? context() : std::max<size_t>(context() * 3 / 4, 1);
   if (source.tokens.size() > room) {
@@ -75,7 +75,10 @@ th::Example Seq2Seq::prompt(const th::Request& request, const th::TaskOutput& ou
   }
   th::Sequence start = target(request.to(), {});
   start.labels.clear();
-  return arranged(std::move(source), std::move(start));
+  const double limit = max_ratio * static_cast<double>(source.tokens.size()) + spare_tokens;
+  th::Example made = arranged(std::move(source), std::move(start));
+  made.max_tokens = static_cast<int32_t>(std::min(limit, static_cast<double>(context())));
+  return made;
 }
 
 std::vector<std::vector<th::Hypothesis>> Seq2Seq::translate(const th::Request& request,
@@ -86,10 +89,8 @@ std::vector<std::vector<th::Hypothesis>> Seq2Seq::translate(const th::Request& r
   std::vector<th::Prompt> prompts;
   prompts.reserve(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
-    const double limit = max_ratio * static_cast<double>(sources[i].tokens.size()) + spare_tokens;
-    prompts.push_back({prompt(request, output, i, std::move(sources[i])),
-                       static_cast<int32_t>(std::min(limit, static_cast<double>(context()))),
-                       th::subkey(request.key(i), "decoding")});
+    prompts.push_back({.example = prompt(request, output, i, std::move(sources[i]), max_ratio),
+                       .key = th::subkey(request.key(i), "decoding")});
   }
   return predictor_.generate(std::move(prompts), decoding);
 }

@@ -15,7 +15,7 @@ inline constexpr th_option label_smoothing_option =
                "Share of each label that is spread over the vocabulary, in training", "[0, 1)",
                TH_OPTION_MUTABLE);
 
-// The option `max_ratio` of a task that decodes, for Seq2Seq::translate.
+// For a task that decodes.
 constexpr th_option max_ratio_option(const char* fallback) {
   return th::option("max_ratio", TH_OPTION_FLOAT, fallback,
                     "Decoding stops at this many times the source's tokens, plus 10", "[0, inf)",
@@ -44,12 +44,12 @@ class Seq2Seq {
   void teach(const th::Request& request, const th::TaskOutput& output, size_t record,
              th::Sequence source, th::Sequence target) const;
 
-  // What the model continues with the record's text in the language request.to().
+  // What the model continues with the record's text in the language request.to(). The length limit
+  // depends only on this source, so that no output depends on the rest of its batch.
   th::Example prompt(const th::Request& request, const th::TaskOutput& output, size_t record,
-                     th::Sequence source) const;
+                     th::Sequence source, double max_ratio) const;
 
-  // The hypotheses for one source of each record, best first. Each has its own length limit and
-  // random key, so that no output depends on the rest of the batch.
+  // The hypotheses for one source of each record, best first.
   std::vector<std::vector<th::Hypothesis>> translate(const th::Request& request,
                                                      const th::TaskOutput& output,
                                                      std::vector<th::Sequence> sources,
