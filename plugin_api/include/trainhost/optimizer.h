@@ -44,6 +44,12 @@ typedef struct th_update {
   double gradient_scale;
 } th_update;
 
+/* Indexes `parameters`, whose elements may be larger in a newer host. */
+static inline const th_trainable* th_trainable_at(const th_update* update, size_t index) {
+  const char* first = (const char*)update->parameters;
+  return (const th_trainable*)(first + index * update->parameters->struct_size);
+}
+
 typedef struct th_optimizer {
   uint32_t struct_size;
   uint32_t flags;

@@ -1,0 +1,7 @@
+# The tests compile these with a bare `cc`. They are built here too, for the warnings and the linter.
+set(folder "${PROJECT_BINARY_DIR}/examples")
+trainhost_add_plugin(task fill_in_the_middle SOURCES fill_in_the_middle.c DIRECTORY ${folder})
+trainhost_add_plugin(task focal_loss SOURCES focal_loss.c DIRECTORY ${folder})
+trainhost_add_plugin(model bigram SOURCES bigram.c DIRECTORY ${folder})
+trainhost_add_plugin(optimizer lion SOURCES lion.c DIRECTORY ${folder})
+trainhost_add_plugin(logger watch SOURCES watch.c DIRECTORY ${folder})
