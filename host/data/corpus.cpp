@@ -19,14 +19,12 @@ class Records : public Corpus {
       const std::string stem = folder / std::to_string(columns_.size());
       const bool holds_tokens = column.at("holds_tokens");
       const bool is_counted = holds_tokens && (!any_has_role || roles.contains(column.at("name")));
-      if (is_counted) total_tokens_ += column.at("count").get<uint64_t>();
       columns_.push_back({name_in_role(column.at("name"), roles), column.at("dtype"), holds_tokens,
                           is_counted, File::open(stem + ".data"), File::open(stem + ".index")});
     }
   }
 
   uint64_t size() const override { return size_; }
-  uint64_t total_tokens() const override { return total_tokens_; }
 
   int64_t tokens_in(uint64_t index) const override {
     uint64_t tokens = 0;
@@ -72,7 +70,6 @@ class Records : public Corpus {
 
   std::vector<Stored> columns_;
   uint64_t size_ = 0;
-  uint64_t total_tokens_ = 0;
 };
 
 class Windows : public Corpus {
@@ -91,7 +88,6 @@ class Windows : public Corpus {
     if (total_ <= overlap) return 0;
     return (total_ - (is_ring_ ? 0 : overlap) + stride_ - 1) / stride_;
   }
-  uint64_t total_tokens() const override { return total_; }
   int64_t tokens_in(uint64_t /*index*/) const override { return static_cast<int64_t>(stride_); }
 
   Record at(uint64_t index, uint64_t epoch_key) const override {

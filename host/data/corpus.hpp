@@ -17,7 +17,6 @@ class Corpus {
   virtual ~Corpus() = default;
 
   virtual uint64_t size() const = 0;
-  virtual uint64_t total_tokens() const = 0;
   // What a record counts towards `batch_tokens`.
   virtual int64_t tokens_in(uint64_t index) const = 0;
   // `epoch_key` may vary what an index stands for between epochs.

@@ -92,7 +92,7 @@ std::string suggestion(std::string_view name, const std::vector<std::string>& kn
   if (known.empty()) return "There is none.";
   const auto distance = [&](const std::string& each) { return edit_distance(name, each); };
   const std::string& closest = *std::ranges::min_element(known, {}, distance);
-  if (distance(closest) <= (name.size() > 3 ? 2U : 1U)) {
+  if (distance(closest) <= (name.size() > 2 ? 2U : 1U)) {
     return fmt::format("Did you mean '{}'?", closest);
   }
   return fmt::format("Choose from: {}.", fmt::join(known, ", "));

@@ -73,12 +73,22 @@ std::vector<std::vector<Completion>> Generator::complete(std::span<const std::st
       prompts[i].key = th_random(prompts[i].key, completions[i].size());
       if (open_ended[i]) go_on(prompts[i], hypothesis);
       if (!open_ended[i] && is_blank(lines[i])) hypothesis = {};
-      const uint32_t flags = open_ended[i] && !lines[i].empty() ? TH_TEXT_CONTINUES : 0;
-      completions[i].push_back(
-          {predictor_.vocabulary.decode(hypothesis.tokens, flags), hypothesis.score});
+      const std::string text = text_after(open_ended[i] ? lines[i] : "", hypothesis.tokens);
+      completions[i].push_back({text, hypothesis.score});
     }
   }
   return completions;
+}
+
+// How tokens read may depend on those before them, as with a space at the start of a line.
+std::string Generator::text_after(const std::string& start, const th::Tokens& tokens) const {
+  const Vocabulary& vocabulary = predictor_.vocabulary;
+  th::Tokens all = vocabulary.encode(start);
+  const std::string before = vocabulary.decode(all);
+  all.insert(all.end(), tokens.begin(), tokens.end());
+  const std::string whole = vocabulary.decode(all);
+  return whole.starts_with(before) ? whole.substr(before.size())
+                                   : vocabulary.decode(tokens, TH_TEXT_CONTINUES);
 }
 
 // Text that has filled the model's context goes on from the latter half of it.

@@ -35,6 +35,7 @@ class Generator {
  private:
   std::vector<Example> prompts_for(const Request& request, size_t first, const Warn& warn) const;
   bool is_open_ended(const Example& prompt) const;
+  std::string text_after(const std::string& start, const th::Tokens& tokens) const;
   void go_on(Example prompt, th::Hypothesis& hypothesis) const;
 
   const Predictor& predictor_;
