@@ -1,0 +1,107 @@
+#include <catch2/catch_approx.hpp>
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+#include <cmath>
+#include <trainhost/random.hpp>
+
+#include "host/decode/sampling.hpp"
+#include "host/decode/strategy.hpp"
+
+namespace trainhost {
+namespace {
+
+constexpr int32_t kEnd = 0;
+constexpr int32_t kVocabulary = 4;
+constexpr int32_t kLimit = 4;
+
+// A random language: what follows a prefix is a function of the prefix and the seed.
+std::vector<float> log_probs_after(const th::Tokens& prefix, uint64_t seed) {
+  for (const int32_t token : prefix) seed = th_random(seed, token);
+  th::Random random(th::subkey(seed, "next"));
+  std::vector<float> values(kVocabulary);
+  double total = 0;
+  for (float& value : values) total += std::exp(value = static_cast<float>(3 * random.unit()));
+  for (float& value : values) value -= static_cast<float>(std::log(total));
+  return values;
+}
+
+std::vector<th::Hypothesis> decode(const th_decoding& decoding, uint64_t seed) {
+  const auto strategy = make_strategy(decoding, kEnd, kLimit, seed);
+  for (std::vector<th::Tokens> rows(1); !rows.empty();) {
+    std::vector<std::vector<float>> log_probs;
+    log_probs.reserve(rows.size());
+    for (const th::Tokens& row : rows) log_probs.push_back(log_probs_after(row, seed));
+    const Extensions next =
+        strategy->extend(std::vector<Strategy::Row>(log_probs.begin(), log_probs.end()));
+    std::vector<th::Tokens> extended;
+    for (size_t i = 0; i < next.tokens.size(); ++i)
+      extended.emplace_back(rows[next.parents[i]]).push_back(next.tokens[i]);
+    rows = extended;
+  }
+  return strategy->results();
+}
+
+void enumerate(const th::Tokens& prefix, double log_prob, double penalty, uint64_t seed,
+               std::vector<th::Hypothesis>& all) {
+  const std::vector<float> next = log_probs_after(prefix, seed);
+  const auto length = static_cast<double>(prefix.size() + 1);
+  for (int32_t token = 0; token < kVocabulary; ++token) {
+    th::Tokens longer = prefix;
+    if (token != kEnd) longer.push_back(token);
+    if (token == kEnd || length == kLimit) {
+      all.push_back({longer, (log_prob + next[token]) / std::pow(length, penalty), token == kEnd});
+    } else {
+      enumerate(longer, log_prob + next[token], penalty, seed, all);
+    }
+  }
+}
+
+TEST_CASE("a beam wide enough finds the n best of all sequences, though it stops early") {
+  const uint64_t seed = GENERATE(range(0, 20));
+  const double penalty = GENERATE(-0.5, 0.0, 0.6, 1.0, 2.0);
+  std::vector<th::Hypothesis> all;
+  enumerate({}, 0, penalty, seed, all);
+  std::ranges::sort(all, std::greater{}, &th::Hypothesis::score);
+
+  const auto found = decode({.beam = 81, .length_penalty = penalty, .hypotheses = 3}, seed);
+  REQUIRE(found.size() == 3);
+  for (size_t i = 0; i < found.size(); ++i) {
+    CHECK(found[i].tokens == all[i].tokens);
+    CHECK(found[i].ended == all[i].ended);
+    CHECK(found[i].score == Catch::Approx(all[i].score));
+  }
+}
+
+TEST_CASE("greedy decoding takes the likeliest token each time") {
+  const uint64_t seed = GENERATE(range(0, 20));
+  th::Tokens expected;
+  while (expected.size() < kLimit) {
+    const std::vector<float> next = log_probs_after(expected, seed);
+    const auto token = static_cast<int32_t>(std::ranges::max_element(next) - next.begin());
+    if (token == kEnd) break;
+    expected.push_back(token);
+  }
+  CHECK(decode({}, seed).at(0).tokens == expected);
+}
+
+TEST_CASE("sampling follows the temperature, top-k and top-p") {
+  const auto [decoding, expected] = GENERATE(table<th_decoding, std::array<double, 4>>({
+      {{.temperature = 1}, {0.1, 0.4, 0.2, 0.3}},
+      {{.temperature = 0.5}, {1 / 30.0, 16 / 30.0, 4 / 30.0, 9 / 30.0}},
+      {{.temperature = 1, .top_k = 2}, {0, 4 / 7.0, 0, 3 / 7.0}},
+      {{.temperature = 1, .top_p = 0.75}, {0, 4 / 9.0, 2 / 9.0, 3 / 9.0}},
+      {{.temperature = 1, .top_k = 2, .top_p = 0.5}, {0, 1, 0, 0}},
+  }));
+  const std::array log_probs{std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
+  constexpr int kDraws = 10000;
+  std::array<double, 4> shares{};
+  for (int i = 0; i < kDraws; ++i)
+    shares.at(choose_token(log_probs, decoding, (i + 0.5) / kDraws)) += 1.0 / kDraws;
+  for (size_t token = 0; token < shares.size(); ++token) {
+    CHECK(shares[token] == Catch::Approx(expected[token]).margin(2e-4));
+  }
+}
+
+}  // namespace
+}  // namespace trainhost

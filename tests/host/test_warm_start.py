@@ -1,0 +1,127 @@
+import json
+
+import numpy as np
+import pytest
+from harness import ROOT, settings
+from tiny import CONFIG, assert_bit_equal, compile_plugin, sentences
+
+FROM_FIRST = """
+data.lines = {plugin = "text", train = "train.txt", valid = "valid.txt"}
+model.init = "runs/first"
+task.clm = {batch_size = 4}
+train.steps = 0
+"""
+
+TWO_LANGUAGES = """
+[data.lines]
+plugin = "text"
+train = {LOWER = "train.txt", UPPER = "upper.txt"}
+valid = {LOWER = "valid.txt", UPPER = "upper.txt"}
+
+[task.clm]
+batch_size = 4
+
+[train]
+steps = 20
+"""
+SHAPE = {"layers": 1, "heads": 2, "width": 16, "context": 64, "language_embeddings": True}
+
+
+def named(lower, upper):
+    return TWO_LANGUAGES.replace("LOWER", lower).replace("UPPER", upper)
+
+
+def score(trainhost, config, changes, code=0):
+    return trainhost("eval", trainhost.write("exp.toml", config), *settings(changes), code=code)
+
+
+def test_init_supplies_the_shape_the_tokenizer_and_the_weights(trainhost):
+    first = trainhost.train(CONFIG, {"tokenizer.plugin": "char"}, name="first")
+    second = trainhost.train(FROM_FIRST)
+    assert_bit_equal(second.weights(), first.weights())
+    assert f"loaded: {len(first.weights())} tensors" in second.stderr
+    scores = json.loads(score(trainhost, FROM_FIRST, {}).stdout)
+    assert scores["valid/clm/loss"] == first.last("valid/clm/loss")
+    assert "this model needs" in trainhost.refuses(FROM_FIRST, {"model.width": 32})
+
+
+def test_a_resume_never_reads_init_again(trainhost):
+    first = trainhost.train(CONFIG, {"tokenizer.plugin": "char"}, name="first")
+    unbroken = trainhost.train(FROM_FIRST, {"train.steps": 6}, name="unbroken")
+    trainhost.train(FROM_FIRST, {"train.steps": 6}, "--stop-after", 3)
+    first.path.rename(trainhost.path / "gone")
+    assert_bit_equal(trainhost.train(FROM_FIRST, {"train.steps": 6}).weights(), unbroken.weights())
+
+
+def test_languages_are_matched_by_name_and_a_renamed_one_must_be_mapped(trainhost):
+    trainhost.write("upper.txt", sentences(40, seed=3).upper())
+    changes = {"model.plugin": "transformer", "model": SHAPE}
+    first = trainhost.train(named("en", "fr"), changes, name="first")
+    init = {"model.init": "runs/first"}
+
+    message = score(trainhost, named("zz", "fr"), init, code=2).stderr
+    assert "has other languages: it has en, and this run has zz" in message
+    # "zz" sorts after "fr", so the two also trade ids.
+    mapped = score(trainhost, named("zz", "fr"), init | {"model.language_map": {"zz": "en"}})
+    scores = json.loads(mapped.stdout)
+    assert scores["valid/clm/zz/loss"] == first.last("valid/clm/en/loss")
+    assert scores["valid/clm/fr/loss"] == first.last("valid/clm/fr/loss")
+
+    third = {"data.lines.train.de": "train.txt"}
+    added = score(trainhost, named("en", "fr"), init | third)
+    assert "new languages: de" in added.stderr
+    assert json.loads(added.stdout)["valid/clm/en/loss"] == first.last("valid/clm/en/loss")
+
+
+def test_tokens_are_matched_by_spelling_and_another_vocabulary_must_be_mapped(trainhost):
+    def rows(run):
+        spellings = json.loads((run.checkpoint() / "vocabulary.json").read_text())
+        table = next(w for w in run.weights().values() if w.shape == (len(spellings), 16))
+        return dict(zip(spellings, table, strict=True))
+
+    char = {"tokenizer.plugin": "char"}
+    before = rows(trainhost.train(CONFIG, char, name="first"))
+    text = (trainhost.path / "train.txt").read_text()
+
+    trainhost.write("train.txt", text + "!\n")
+    grown = trainhost.train(FROM_FIRST, char, name="grown")
+    assert "new tokens: !" in grown.stderr
+    assert all(np.array_equal(rows(grown)[token], row) for token, row in before.items())
+
+    trainhost.write("train.txt", text.replace("q", "Q"))
+    assert "has other tokens: it has q, and this run has Q" in trainhost.refuses(FROM_FIRST, char)
+    mapped = trainhost.train(FROM_FIRST, char | {"model.token_map": {"Q": "q"}}, name="mapped")
+    assert np.array_equal(rows(mapped)["Q"], before["q"])
+
+
+def test_an_encoder_starts_both_sides_of_a_transformer(trainhost):
+    masked = CONFIG.replace("[task.clm]", "[task.mlm]").replace('"gpt"', '"bert"')
+    encoder = trainhost.train(masked, name="first").weights()
+    run = trainhost.train(FROM_FIRST, {"model.plugin": "transformer"})
+    weights = run.weights()
+    layers = [name for name in encoder if name.startswith("encoder.layers.")]
+    assert layers
+    for name in layers:
+        assert np.array_equal(weights[name], encoder[name])
+        assert np.array_equal(weights[name.replace("encoder", "decoder", 1)], encoder[name])
+    assert "mapped: decoder." in run.stderr and "left new: decoder." in run.stderr
+
+
+@pytest.mark.parametrize("use", ["init", "frozen"])
+def test_reading_someone_elses_checkpoint_loads_none_of_their_code(trainhost, use):
+    source = (ROOT / "plugin_api/examples/bigram.c").read_text()
+    source += (
+        '__attribute__((constructor)) static void mark(void) { fclose(fopen("loaded", "w")); }'
+    )
+    compile_plugin(trainhost.write("theirs.c", source), trainhost.path / "theirs.so")
+    trainhost.train(CONFIG, {"model.plugin": "theirs.so"}, name="first")
+    (trainhost.path / "loaded").unlink()
+
+    if use == "init":
+        message = trainhost.refuses(FROM_FIRST)
+    else:
+        task = {"from": "en", "to": "de", "generator": "theirs"}
+        changes = {"frozen.theirs.init": "runs/first", "task.back_translation": task}
+        message = trainhost.refuses(CONFIG, changes)
+    assert "there is no model plugin 'theirs'" in message
+    assert not (trainhost.path / "loaded").exists()
