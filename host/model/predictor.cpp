@@ -80,14 +80,11 @@ void Predictor::decode(const int32_t* ids, size_t count, uint32_t flags,
   th::write(text, vocabulary.decode({ids, count}, flags));
 }
 
-void Predictor::generate(const th_prompt* prompts, size_t count, const th_decoding* decoding,
+void Predictor::generate(const th_example* prompts, const uint64_t* keys, size_t count,
+                         const th_decoding* decoding,
                          th_error* (*visit)(void*, const th_hypothesis*), void* visitor) const {
-  std::vector<Example> examples;
-  for (const th_prompt& prompt : std::span(prompts, count)) {
-    Example& example = examples.emplace_back(checked({prompt.example, 1})[0]);
-    example.key = prompt.key;
-    if (example.max_tokens == 0) example.max_tokens = prompt.max_tokens;
-  }
+  std::vector<Example> examples = checked(th::current_array(prompts, count));
+  for (size_t i = 0; i < count; ++i) examples[i].key = keys[i];
   const auto found = search(model, vocabulary.end_token(), examples, th::current(*decoding));
   for (size_t prompt = 0; prompt < count; ++prompt) {
     for (const th::Hypothesis& each : found[prompt]) {

@@ -36,8 +36,9 @@ class Predictor {
   std::vector<Example> checked(std::span<const th_example> given) const;
   void encode(th_string text, uint32_t flags, const th_sink* ids) const;
   void decode(const int32_t* ids, size_t count, uint32_t flags, const th_sink* text) const;
-  void generate(const th_prompt* prompts, size_t count, const th_decoding* decoding,
-                th_error* (*visit)(void*, const th_hypothesis*), void* visitor) const;
+  void generate(const th_example* prompts, const uint64_t* keys, size_t count,
+                const th_decoding* decoding, th_error* (*visit)(void*, const th_hypothesis*),
+                void* visitor) const;
   void infer(const th_example* examples, size_t count, th_error* (*visit)(void*, const th_forward*),
              void* visitor) const;
 

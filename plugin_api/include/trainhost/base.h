@@ -28,7 +28,7 @@
 #define TH_ABI_MAJOR 0
 #define TH_ABI_MINOR 1
 
-#if defined(__GNUC__)
+#ifdef __GNUC__
 #define TH_NODISCARD __attribute__((warn_unused_result))
 #define TH_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #else

@@ -10,7 +10,7 @@
 #define TH_TOKENS "tokens"       /* Required. */
 #define TH_LABELS "labels"       /* What to predict at each token. Default: TH_NO_LABEL. */
 #define TH_POSITIONS "positions" /* Default: 0, 1, 2, ... */
-#define TH_LANGUAGES "languages" /* Language ids. Default: the request's `from`, else 0. */
+#define TH_LANGUAGES "languages" /* Language ids. Default: `from` in th_task_output, else 0. */
 #define TH_NO_LABEL (-1)
 
 typedef int32_t th_attention;

@@ -36,10 +36,10 @@ Struct current(const Struct& foreign) {
 // The same for an array, whose elements may be smaller or larger than ours.
 template <class Struct>
 std::vector<Struct> current_array(const Struct* foreign, size_t count) {
-  std::vector<Struct> copies;
+  std::vector<Struct> copies(count);
   const auto* bytes = reinterpret_cast<const char*>(foreign);
   for (size_t i = 0; i < count; ++i) {
-    copies.push_back(current(*reinterpret_cast<const Struct*>(bytes + i * foreign->struct_size)));
+    copies[i] = current(*reinterpret_cast<const Struct*>(bytes + i * foreign->struct_size));
   }
   return copies;
 }

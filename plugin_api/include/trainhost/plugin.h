@@ -65,7 +65,7 @@ extern "C" {
 #endif
 
 /* The one symbol that a plugin exports. It may be called many times, from any thread. */
-#if defined(__GNUC__)
+#ifdef __GNUC__
 __attribute__((visibility("default")))
 #endif
 const th_plugin* trainhost_plugin(void);

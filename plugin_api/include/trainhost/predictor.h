@@ -36,15 +36,6 @@ typedef struct th_decoding {
   int32_t hypotheses;
 } th_decoding;
 
-typedef struct th_prompt {
-  /* One causal sequence to continue, after its bidirectional source if it has one. */
-  const th_example* example;
-  /* The most tokens to add. The model's context is a limit too. */
-  int32_t max_tokens;
-  /* The key of its samples. */
-  uint64_t key;
-} th_prompt;
-
 typedef struct th_hypothesis {
   uint32_t struct_size;
   size_t prompt;
@@ -75,9 +66,11 @@ typedef struct th_predictor {
   th_error* (*decode)(void* context, const int32_t* ids, size_t count, uint32_t flags,
                       const th_sink* text)TH_NODISCARD;
 
-  /* Visits the hypotheses in the prompts' order, each prompt's best first. */
-  th_error* (*generate)(void* context, const th_prompt* prompts, size_t count,
-                        const th_decoding* decoding,
+  /* A prompt is one causal sequence to continue, after its bidirectional source if it has one; its
+   * key is that of its samples. Visits the hypotheses in the prompts' order, the best beam first.
+   */
+  th_error* (*generate)(void* context, const th_example* prompts, const uint64_t* keys,
+                        size_t count, const th_decoding* decoding,
                         th_error* (*visit)(void* visitor, const th_hypothesis* hypothesis),
                         void* visitor)TH_NODISCARD;
   /* Runs the examples as one batch. */

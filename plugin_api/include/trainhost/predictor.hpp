@@ -32,12 +32,6 @@ class Forward {
   const th_forward* forward_;
 };
 
-struct Prompt {
-  Example example;
-  int32_t max_tokens = INT32_MAX;
-  uint64_t key = 0;
-};
-
 struct Hypothesis {
   Tokens tokens;
   double score = 0;
@@ -72,24 +66,18 @@ class Predictor {
   }
 
   // For each prompt, its hypotheses, best first.
-  std::vector<std::vector<Hypothesis>> generate(std::vector<Prompt> prompts,
+  std::vector<std::vector<Hypothesis>> generate(std::span<const Example> prompts,
+                                                std::span<const uint64_t> keys,
                                                 const th_decoding& decoding) const {
-    std::vector<Example> examples;
-    examples.reserve(prompts.size());
-    for (Prompt& prompt : prompts) examples.push_back(std::move(prompt.example));
-    const ExampleViews views(examples);
-    std::vector<th_prompt> lent(prompts.size());
-    for (size_t i = 0; i < prompts.size(); ++i) {
-      lent[i] = {views.data() + i, prompts[i].max_tokens, prompts[i].key};
-    }
+    if (keys.size() != prompts.size()) throw std::logic_error("each prompt needs a key");
     std::vector<std::vector<Hypothesis>> hypotheses(prompts.size());
     auto keep = [&](const th_hypothesis* each) {
       hypotheses.at(each->prompt)
           .push_back(
               {{each->tokens, each->tokens + each->token_count}, each->score, each->ended != 0});
     };
-    check(predictor_->generate(predictor_->context, lent.data(), lent.size(), &decoding,
-                               callback_of(keep), &keep));
+    check(predictor_->generate(predictor_->context, ExampleViews(prompts).data(), keys.data(),
+                               prompts.size(), &decoding, callback_of(keep), &keep));
     return hypotheses;
   }
 

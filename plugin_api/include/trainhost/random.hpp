@@ -28,8 +28,9 @@ class Random {
 
   template <class Container>
   void shuffle(Container& items) {
-    for (size_t left = items.size(); left > 1; --left)
+    for (size_t left = items.size(); left > 1; --left) {
       std::swap(items[left - 1], items[below(left)]);
+    }
   }
 
  private:

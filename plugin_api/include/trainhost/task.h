@@ -1,7 +1,7 @@
 /* A task says what to learn: it turns records into examples. The host does the batching,
  * accumulation, evaluation and resuming.
  *
- * Order of calls: declare, bind, then the rest. */
+ * Order of calls: declare, bind, then the rest; but a pure task may `prepare` before `bind`. */
 #ifndef TRAINHOST_TASK_H
 #define TRAINHOST_TASK_H
 

@@ -30,9 +30,9 @@ inline const th_tensors& tensors() { return *detail::tensor_table.load(std::memo
 
 template <class Element>
 constexpr th_dtype dtype_of() {
-  if constexpr (std::is_same_v<Element, float>)
+  if constexpr (std::is_same_v<Element, float>) {
     return TH_F32;
-  else if constexpr (std::is_same_v<Element, double>)
+  } else if constexpr (std::is_same_v<Element, double>)
     return TH_F64;
   else if constexpr (std::is_same_v<Element, int32_t>)
     return TH_I32;

@@ -86,13 +86,13 @@ std::vector<std::vector<th::Hypothesis>> Seq2Seq::translate(const th::Request& r
                                                             std::vector<th::Sequence> sources,
                                                             const th_decoding& decoding,
                                                             double max_ratio) const {
-  std::vector<th::Prompt> prompts;
-  prompts.reserve(sources.size());
+  std::vector<th::Example> prompts(sources.size());
+  std::vector<uint64_t> keys(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
-    prompts.push_back({.example = prompt(request, output, i, std::move(sources[i]), max_ratio),
-                       .key = th::subkey(request.key(i), "decoding")});
+    prompts[i] = prompt(request, output, i, std::move(sources[i]), max_ratio);
+    keys[i] = th::subkey(request.key(i), "decoding");
   }
-  return predictor_.generate(std::move(prompts), decoding);
+  return predictor_.generate(prompts, keys, decoding);
 }
 
 void report(const th::TaskOutput& output, size_t record, std::string_view source,

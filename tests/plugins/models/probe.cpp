@@ -51,13 +51,14 @@ class Probe {
 
  private:
   json beams() const {
-    std::vector<th::Prompt> prompts;
-    prompts.reserve(examples_.size());
-    for (const th::Example& example : examples_) prompts.push_back({example, 7});
+    std::vector<th::Example> prompts = examples_;
+    for (th::Example& prompt : prompts) prompt.max_tokens = 7;
+    const std::vector<uint64_t> keys(prompts.size());
     const th_decoding search{
         .struct_size = sizeof(th_decoding), .beam = beam_, .hypotheses = beam_};
     json found;
-    for (const std::vector<th::Hypothesis>& hypotheses : predictor_.generate(prompts, search)) {
+    for (const std::vector<th::Hypothesis>& hypotheses :
+         predictor_.generate(prompts, keys, search)) {
       json& beam = found.emplace_back();
       for (th::Hypothesis hypothesis : hypotheses) {
         if (hypothesis.ended) hypothesis.tokens.push_back(predictor_.end_token());
