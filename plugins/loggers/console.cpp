@@ -96,6 +96,11 @@ class Console {
   }
 
   void text(int64_t step, std::string_view name, std::string_view text) {
+    // Training may give samples with every line of the log, which would bury it.
+    if (name.starts_with("train/") && step != sampled_step_) {
+      if (sampled_step_ > 0 && step < sampled_step_ + last_step_ / 20) return;
+      sampled_step_ = step;
+    }
     std::string lines = fmt::format("{}  {}\n", step_label(step), escaped(name));
     for (const std::string_view line : unicode::split(text, '\n')) {
       lines += fmt::format("  | {}\n", escaped(line));
@@ -162,6 +167,7 @@ class Console {
   bool has_bar_;
   int64_t last_step_ = 0;
   int64_t step_ = 0;
+  int64_t sampled_step_ = 0;
   double loss_ = NAN;
   Pace pace_;
   Clock::time_point drawn_;
