@@ -34,8 +34,9 @@ void RunFolder::lock() {
   fs::create_directories(path_, error);
   if (error) refuse("cannot make the run folder {}: {}", path_, error.message());
   File file = File::for_locking(path_ / ".lock");
-  if (!file.try_lock())
+  if (!file.try_lock()) {
     refuse("the run folder {} is locked: another trainhost is running in it", path_);
+  }
   lock_ = std::move(file);
 }
 
@@ -59,6 +60,11 @@ fs::path RunFolder::checkpoint_path(int64_t step) const {
   return path_ / kCheckpoints / fmt::format("{}{:08}", kStepPrefix, step);
 }
 
+bool RunFolder::owns(const Checkpoint& checkpoint) const {
+  std::error_code missing;
+  return fs::equivalent(checkpoint.folder(), checkpoint_path(checkpoint.step()), missing);
+}
+
 std::vector<int64_t> RunFolder::steps() const {
   std::vector<int64_t> found;
   std::error_code missing;
@@ -74,6 +80,10 @@ std::vector<int64_t> RunFolder::steps() const {
 
 std::optional<Checkpoint> RunFolder::newest() const {
   const std::vector<int64_t> all = steps();
+  return all.empty() ? std::nullopt : std::optional(newest_of(all));
+}
+
+Checkpoint RunFolder::newest_of(const std::vector<int64_t>& all) const {
   for (size_t left = all.size(); left > 0; --left) {
     try {
       return Checkpoint(checkpoint_path(all[left - 1]));
@@ -81,7 +91,7 @@ std::optional<Checkpoint> RunFolder::newest() const {
       warn("{}", damage.what());
     }
   }
-  if (all.empty()) return std::nullopt;
+
   refuse("every checkpoint in {} is damaged. Restore one from a copy, or start over with --fresh.",
          path_);
 }
@@ -91,12 +101,13 @@ Checkpoint RunFolder::find(const std::string& which) const {
   if (all.empty()) refuse("{} is neither a checkpoint nor a run folder with one", path_);
   std::optional<int64_t> step = parse_step(which);
   if (which == "last" || which == "best") {
-    Checkpoint last = newest().value();
+    Checkpoint last = newest_of(all);
     if (which == "last") return last;
     const Json& names = last["config"].at("eval").at("best");
     const Json& best = names.empty() ? names : member(last["best"], names[0].get<std::string>());
-    if (best.empty())
+    if (best.empty()) {
       refuse("{} has no best checkpoint: that takes eval.best and an evaluation", path_);
+    }
     step = best.at("step");
   }
   if (!step) refuse("a checkpoint is chosen by 'last', 'best' or a step, not '{}'", which);

@@ -24,6 +24,7 @@ class RunFolder {
   void write_status(std::string_view status, int64_t step, std::string_view reason = {}) const;
 
   fs::path checkpoint_path(int64_t step) const;
+  bool owns(const Checkpoint& checkpoint) const;
   // In rising order.
   std::vector<int64_t> steps() const;
 
@@ -40,6 +41,8 @@ class RunFolder {
   void prune(size_t keep, int64_t keep_every, const std::set<int64_t>& bests) const;
 
  private:
+  Checkpoint newest_of(const std::vector<int64_t>& all) const;
+
   fs::path path_;
   std::optional<File> lock_;
 };

@@ -36,8 +36,9 @@ SafetensorsFile::SafetensorsFile(const fs::path& path) : file_(File::open(path))
   const uint64_t size = file_.size();
   uint64_t length = UINT64_MAX;
   if (size >= sizeof(length)) file_.read(0, &length, sizeof(length));
-  if (length > kMaxHeaderBytes || sizeof(length) + length > size)
+  if (length > kMaxHeaderBytes || sizeof(length) + length > size) {
     refuse("{} is not a safetensors file", path);
+  }
   std::string text(length, '\0');
   file_.read(sizeof(length), text.data(), length);
   const uint64_t data_start = sizeof(length) + length;
@@ -45,8 +46,9 @@ SafetensorsFile::SafetensorsFile(const fs::path& path) : file_(File::open(path))
     const nlohmann::json header = nlohmann::json::parse(text);
     for (const auto& [name, entry] : header.items()) {
       if (name == kMetadata) continue;
-      if (entry.at("dtype") != "F32")
+      if (entry.at("dtype") != "F32") {
         refuse("{}: '{}' is {}, not F32", path, name, entry.at("dtype").dump());
+      }
       const th::Shape shape = entry.at("shape");
       const std::pair<uint64_t, uint64_t> bounds = entry.at("data_offsets");
       double bytes = sizeof(float);

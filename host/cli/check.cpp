@@ -9,10 +9,11 @@ namespace {
 // All of the output is TOML, so that it can be saved and run.
 int check(const Arguments& arguments) {
   Opening opening(arguments, false);
-  opening.resolve({}, {kSplits.begin(), kSplits.end()});
-  Assembly assembly(opening.experiment, opening.data.value(), opening.origin());
+  Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
+  Assembly assembly(opening.experiment, data, opening.origin());
   const Training training(assembly, nullptr);
   if (opening.init) assembly.load_weights(false);
+  opening.warn_if_unable_to_resume();
 
   fmt::print("{}\n", opening.experiment.to_toml());
   for (const Parameter& each : assembly.predictor.parameters.all()) {

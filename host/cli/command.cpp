@@ -34,8 +34,9 @@ std::optional<Number> parse_number(const Arguments& arguments, const std::string
 std::string overview(const std::vector<Command>& commands) {
   std::string text =
       "Usage: trainhost COMMAND ...\n\nTrains language and translation models through plugins.\n\n";
-  for (const Command& command : commands)
+  for (const Command& command : commands) {
     text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+  }
   return text + "\nEach command has --help. Results go to stdout, and messages to stderr.\n";
 }
 
@@ -71,8 +72,9 @@ int parse_and_run(const Command& command, const std::vector<std::string>& words)
     return 0;
   }
   for (const Flag& flag : command.flags) {
-    if (!flag.is_repeatable && arguments.all(flag.name).size() > 1)
+    if (!flag.is_repeatable && arguments.all(flag.name).size() > 1) {
       refuse("--{} is given twice", flag.name);
+    }
   }
   if (arguments.operands.size() < command.min_operands ||
       arguments.operands.size() > command.max_operands) {

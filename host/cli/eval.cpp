@@ -16,19 +16,24 @@ int eval(const Arguments& arguments) {
     refuse("{} has no model.init to score. To score what it trained, name its run folder, {}",
            arguments.operands[0], opening.experiment.run_folder());
   }
-  opening.resolve({"optimizer", "logger"},
-                  own ? std::vector{split} : std::vector<std::string>{"train", split});
-  Assembly assembly(opening.experiment, opening.data.value(), opening.origin());
+  Data& data = opening.resolve({"optimizer", "logger"},
+                               own ? std::vector{split} : std::vector<std::string>{"train", split});
+  Assembly assembly(opening.experiment, data, opening.origin());
   Evaluator evaluator(assembly, split);
-  if (!evaluator.has_data())
+  if (!evaluator.has_data()) {
     refuse("no task has {0} data: give some with --set data.NAME.{0}=FILE", split);
+  }
   assembly.load_weights(false);
 
-  const bool is_in_run = own && own->folder().parent_path().filename() == "checkpoints";
-  const fs::path run_folder = is_in_run ? own->folder().parent_path().parent_path() : fs::path();
+  // Apart from those of training, which match its log, as these may not.
+  fs::path hypotheses;
+  if (own && own->folder().parent_path().filename() == "checkpoints") {
+    hypotheses = own->folder().parent_path().parent_path() /
+                 fmt::format("hypotheses/eval-step-{:08}", own->step());
+  }
   Json scores = Json::object();
   if (own) scores["step"] = own->step();
-  for (const auto& [name, value] : evaluator.run(own ? own->step() : 0, run_folder).numbers) {
+  for (const auto& [name, value] : evaluator.run(own ? own->step() : 0, hypotheses).numbers) {
     const bool is_whole = value == std::floor(value) && std::abs(value) < 0x1p53;
     scores[name] = is_whole ? Json(static_cast<int64_t>(value)) : Json(value);
   }

@@ -21,8 +21,9 @@ th_decoding decoding_from(const Arguments& arguments) {
   const bool narrows_samples = arguments.has("top-k") || arguments.has("top-p");
   decoding.temperature = arguments.number("temperature", 0, 1000).value_or(narrows_samples ? 1 : 0);
   decoding.hypotheses = static_cast<int32_t>(arguments.integer("n-best", 1, 1024).value_or(1));
-  if (decoding.beam > 1 && decoding.temperature > 0)
+  if (decoding.beam > 1 && decoding.temperature > 0) {
     refuse("--beam does not go with --temperature, --top-k or --top-p");
+  }
   if (decoding.temperature == 0 && decoding.hypotheses > decoding.beam) {
     refuse("--n-best needs a --beam at least as wide, or a --temperature");
   }
@@ -37,13 +38,14 @@ std::string unquoted(const std::string& line, size_t index) {
   for (const char* key : {"text", "prompt"}) {
     if (member(parsed, key).is_string()) return parsed[key];
   }
-  refuse("line {}: the object has no string under \"text\" or \"prompt\"", index + 1);
+  refuse("line {}: the object has no string under 'text' or 'prompt'", index + 1);
 }
 
 std::string as_json(const std::vector<Completion>& completions) {
   Json all = Json::array();
-  for (const Completion& each : completions)
+  for (const Completion& each : completions) {
     all.push_back({{"text", each.text}, {"score", each.score}});
+  }
   Json line = all[0];
   if (all.size() > 1) line["hypotheses"] = all;
   return json_text(line);
@@ -57,11 +59,8 @@ int generate(const Arguments& arguments) {
   const bool is_jsonl = arguments.has("jsonl");
   const std::optional<std::string> prompt = arguments.text("prompt");
   Opening opening(arguments, true);
-  if (!opening.own)
-    refuse("{} is a config. Name its run folder, {}", arguments.operands[0],
-           opening.experiment.run_folder());
-  opening.resolve({"optimizer", "logger", "metric"}, {});
-  Assembly assembly(opening.experiment, opening.data.value(), opening.origin());
+  Data& data = opening.resolve_for_use();
+  Assembly assembly(opening.experiment, data, opening.origin());
   const Predictor& predictor = assembly.predictor;
   if (predictor.model.info().abilities == TH_MODEL_BIDIRECTIONAL) {
     refuse("the {} cannot generate text. Try trainhost predict.", predictor.model.plugin().title());
@@ -69,8 +68,9 @@ int generate(const Arguments& arguments) {
   // A task without `prompt` still leaves a language model that can continue text.
   const auto has_prompt = [](const Task& task) { return task.plugin().table().prompt != nullptr; };
   const bool any_has_prompt = std::ranges::any_of(assembly.tasks, has_prompt);
-  const auto [task, direction] = choose_task(
-      assembly, arguments, [&](const Task& each) { return has_prompt(each) || !any_has_prompt; });
+  const auto [task, direction] =
+      choose_task(assembly, arguments, Ties::kTakeFirst,
+                  [&](const Task& each) { return has_prompt(each) || !any_has_prompt; });
   assembly.load_weights(false);
   settings.key = th::subkey(
       arguments.integer("seed", 0, INT64_MAX).value_or(opening.experiment.seed()), "generate");
@@ -78,8 +78,9 @@ int generate(const Arguments& arguments) {
 
   const auto answer = [&](std::span<const std::string> lines, size_t first) {
     std::vector<std::string> texts(lines.begin(), lines.end());
-    for (size_t i = 0; is_jsonl && !prompt && i < texts.size(); ++i)
+    for (size_t i = 0; is_jsonl && !prompt && i < texts.size(); ++i) {
       texts[i] = unquoted(texts[i], first + i);
+    }
     for (const std::vector<Completion>& completions :
          generator.complete(texts, first, warn_of_line)) {
       if (is_jsonl) {

@@ -19,8 +19,9 @@ void for_each_batch_of_lines(size_t batch_size, const LineVisitor& visit) {
     lines.clear();
   };
   for (std::string line; std::getline(std::cin, line);) {
-    if (first + lines.size() == 0 && line.starts_with(kByteOrderMark))
+    if (first + lines.size() == 0 && line.starts_with(kByteOrderMark)) {
       line.erase(0, kByteOrderMark.size());
+    }
     if (line.ends_with('\r')) line.pop_back();
     lines.push_back(line);
     if (lines.size() == batch_size || std::cin.rdbuf()->in_avail() <= 0) flush();

@@ -1,23 +1,27 @@
 #include "host/cli/opening.hpp"
 
 #include "host/checkpoint/run_folder.hpp"
-#include "host/support/error.hpp"
+#include "host/config/changes.hpp"
 #include "host/support/machine.hpp"
+#include "host/support/messages.hpp"
 
 namespace trainhost {
 namespace {
 
 std::optional<Checkpoint> checkpoint_for(const Arguments& arguments, bool may_be_run) {
   const fs::path operand = arguments.operands[0];
-  if (!fs::exists(operand))
+  if (!fs::exists(operand)) {
     refuse("there is no {} at {}", may_be_run ? "run or config" : "config", operand);
+  }
   if (!fs::is_directory(operand)) {
-    if (arguments.has("checkpoint"))
+    if (arguments.has("checkpoint")) {
       refuse("--checkpoint needs a run folder, and {} is a config", operand);
+    }
     return std::nullopt;
   }
-  if (!may_be_run)
+  if (!may_be_run) {
     refuse("{} is a folder, not a config. A run's own is {}", operand, operand / "config.toml");
+  }
   return open_checkpoint(resolve_path(".", operand), arguments.text("checkpoint").value_or("last"));
 }
 
@@ -38,8 +42,8 @@ Opening::Opening(const Arguments& arguments, bool may_be_run)
                        run["deterministic"]);
 }
 
-void Opening::resolve(const std::vector<std::string>& unneeded,
-                      const std::vector<std::string>& splits) {
+Data& Opening::resolve(const std::vector<std::string>& unneeded,
+                       const std::vector<std::string>& splits) {
   const std::optional<fs::path> init_path = experiment.init();
   if (init_path && !own) {
     try {
@@ -51,15 +55,37 @@ void Opening::resolve(const std::vector<std::string>& unneeded,
   // A run that began from model.init has kept all that it took from there.
   const std::optional<Checkpoint>& source = own ? own : init;
   experiment.resolve(init_path && source ? (*source)["config"] : Json(), unneeded);
-  data.emplace(experiment, splits);
+  return data_.emplace(experiment, splits);
 }
 
-std::pair<const Task*, Direction> choose_task(const Assembly& assembly, const Arguments& arguments,
-                                              const std::function<bool(const Task&)>& suited) {
+Data& Opening::resolve_for_use() {
+  if (!own) {
+    refuse("{} is a config. Name its run folder, {}", experiment.document().file(),
+           experiment.run_folder());
+  }
+  is_only_used_ = true;
+  return resolve({"optimizer", "logger", "metric"}, {});
+}
+
+void Opening::warn_if_unable_to_resume() const {
+  try {
+    if (const auto newest = RunFolder(experiment.run_folder()).newest()) {
+      check_changes((*newest)["config"], experiment);
+    }
+  } catch (const th::InputError& error) {
+    warn("the run in {} would not resume: {}", experiment.run_folder(), error.what());
+  }
+}
+
+Choice choose_task(const Assembly& assembly, const Arguments& arguments, Ties ties,
+                   const std::function<bool(const Task&)>& suited) {
   const auto name = arguments.text("task");
   const auto from = arguments.text("from");
   const auto to = arguments.text("to");
-  std::vector<std::pair<const Task*, Direction>> matches;
+  const auto knows = [&](const std::string& language) {
+    return assembly.predictor.find_language(language) >= 0;
+  };
+  std::vector<Choice> matches;
   std::vector<std::string> offered;
   for (const Task& task : assembly.tasks) {
     if (!suited(task)) continue;
@@ -68,10 +94,9 @@ std::pair<const Task*, Direction> choose_task(const Assembly& assembly, const Ar
                             ? task.name()
                             : fmt::format("{} ({})", task.name(), direction.label()));
       // A task that goes between languages may be asked for any two that the model knows.
-      const auto is_known = [&](const auto& language) {
-        return language && assembly.predictor.find_language(*language) >= 0;
-      };
-      if (!direction.to.empty() && is_known(from) && is_known(to)) direction = {*from, *to};
+      if (!direction.to.empty() && from && to && knows(*from) && knows(*to)) {
+        direction = {*from, *to};
+      }
       if (name.value_or(task.name()) == task.name() &&
           from.value_or(direction.from) == direction.from &&
           to.value_or(direction.to) == direction.to) {
@@ -80,13 +105,17 @@ std::pair<const Task*, Direction> choose_task(const Assembly& assembly, const Ar
     }
   }
   if (offered.empty()) refuse("this run has no task that can do that");
-  if (matches.empty())
+  if (matches.empty()) {
     refuse("no task fits --task, --from and --to. This run has: {}", fmt::join(offered, ", "));
+  }
   // Tasks that read real pairs come first: others only make them.
   std::ranges::stable_partition(
-      matches, [](const auto& each) { return !each.first->has_flag(TH_TASK_SOURCES_ONLY); });
-  if (std::ranges::any_of(matches,
-                          [&](const auto& each) { return each.second != matches[0].second; })) {
+      matches, [](const auto& each) { return !each.task->has_flag(TH_TASK_SOURCES_ONLY); });
+  const auto differs = [&](const Choice& each) {
+    return each.direction != matches[0].direction ||
+           (ties == Ties::kRefuse && each.task != matches[0].task);
+  };
+  if (std::ranges::any_of(matches, differs)) {
     refuse("choose with --task, --from and --to. This run has: {}", fmt::join(offered, ", "));
   }
   return matches[0];

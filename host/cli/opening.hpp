@@ -14,18 +14,34 @@ class Opening {
   Opening(const Arguments& arguments, bool may_be_run);
 
   // Resolves the config but for the kinds of table in `unneeded`, and finds the splits' files.
-  void resolve(const std::vector<std::string>& unneeded, const std::vector<std::string>& splits);
-  Origin origin() const { return {own ? &*own : nullptr, init ? &*init : nullptr}; }
+  Data& resolve(const std::vector<std::string>& unneeded, const std::vector<std::string>& splits);
+  // The same for a run whose model is only to be used: it needs none of its data.
+  Data& resolve_for_use();
+  // For commands that leave the run folder alone: says if `run` would refuse to resume in it.
+  void warn_if_unable_to_resume() const;
+
+  Origin origin() const { return {own ? &*own : nullptr, init ? &*init : nullptr, is_only_used_}; }
 
   // One of the run's own checkpoints. To resume from one, set it before `resolve`.
   std::optional<Checkpoint> own;
   Experiment experiment;
   std::optional<Checkpoint> init;
-  std::optional<Data> data;
+
+ private:
+  std::optional<Data> data_;
+  bool is_only_used_ = false;
 };
 
+struct Choice {
+  const Task* task;
+  Direction direction;
+};
+
+// What to do if several tasks have the direction that was asked for.
+enum class Ties { kTakeFirst, kRefuse };
+
 // The task and direction that --task, --from and --to pick, among the tasks that are `suited`.
-std::pair<const Task*, Direction> choose_task(const Assembly& assembly, const Arguments& arguments,
-                                              const std::function<bool(const Task&)>& suited);
+Choice choose_task(const Assembly& assembly, const Arguments& arguments, Ties ties,
+                   const std::function<bool(const Task&)>& suited);
 
 }  // namespace trainhost

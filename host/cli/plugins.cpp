@@ -35,11 +35,13 @@ void print_options(const std::string& heading, const std::vector<th_option>& opt
   if (!options.empty()) fmt::print("\n{}:\n", heading);
   for (const th_option& option : options) {
     std::string terms = type_name(option);
-    if (option.allowed != nullptr)
+    if (option.allowed != nullptr) {
       terms +=
           fmt::format(", {} {}", option.type == TH_OPTION_STRING ? "one of" : "in", option.allowed);
-    if (option.fallback != nullptr)
+    }
+    if (option.fallback != nullptr) {
       terms += fmt::format("; default {}", toml_value(default_value(option)));
+    }
     if ((option.flags & TH_OPTION_REQUIRED) != 0) terms += "; required";
     if ((option.flags & TH_OPTION_MUTABLE) != 0) terms += "; may change on resume";
     fmt::print("  {} ({})\n      {}\n", option.name, terms, option.help);
@@ -53,8 +55,9 @@ void show(const Library& library) {
              plugin.libtorch == nullptr ? "portable" : "native");
   print_options("Options", library.options());
   if (!library.presets().empty()) fmt::print("\nPresets:\n");
-  for (const auto& [name, values] : library.presets().items())
+  for (const auto& [name, values] : library.presets().items()) {
     fmt::print("  {} = {}\n", toml_key(name), toml_value(values));
+  }
   for (const TableKind* kind : kinds_with_plugins()) {
     if (kind->plugin_kind != library.kind()) continue;
     print_options(fmt::format("The host's keys in [{}{}]", kind->name, kind->named ? ".NAME" : ""),
@@ -79,8 +82,9 @@ void show(const Catalog& catalog, std::vector<std::string> words) {
     if (shown++ > 0) fmt::print("\n");
     show(catalog.load(kind->plugin_kind, words.back()));
   }
-  if (shown == 0)
+  if (shown == 0) {
     refuse("there is no plugin '{}'. {}", fmt::join(words, "/"), suggestion(words.back(), known));
+  }
 }
 
 int plugins(const Arguments& arguments) {

@@ -27,12 +27,9 @@ Json as_json(const Record& result) {
 int predict(const Arguments& arguments) {
   const int64_t batch_size = arguments.integer("batch-size", 1).value_or(64);
   Opening opening(arguments, true);
-  if (!opening.own)
-    refuse("{} is a config. Name its run folder, {}", arguments.operands[0],
-           opening.experiment.run_folder());
-  opening.resolve({"optimizer", "logger", "metric"}, {});
-  Assembly assembly(opening.experiment, opening.data.value(), opening.origin());
-  const auto [task, direction] = choose_task(assembly, arguments, [](const Task& each) {
+  Data& data = opening.resolve_for_use();
+  Assembly assembly(opening.experiment, data, opening.origin());
+  const Choice choice = choose_task(assembly, arguments, Ties::kRefuse, [](const Task& each) {
     return each.plugin().table().evaluate != nullptr;
   });
   assembly.load_weights(false);
@@ -40,7 +37,8 @@ int predict(const Arguments& arguments) {
   const NoGradients no_gradients;
   const uint64_t key = th::subkey(opening.experiment.seed(), "predict");
   for_each_batch_of_lines(batch_size, [&](std::span<const std::string> lines, size_t first) {
-    const Answers answers = task->evaluate(task->request_for(direction, lines, key, first));
+    const Task& task = *choice.task;
+    const Answers answers = task.evaluate(task.request_for(choice.direction, lines, key, first));
     for (const auto& [record, what] : answers.tallies) warn_of_line(first + record, what);
     for (const Record& result : answers.results) print_line(json_text(as_json(result)));
   });

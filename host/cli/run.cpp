@@ -28,6 +28,23 @@ void check_can_vacate(const RunFolder& folder, const fs::path& config) {
   }
 }
 
+// `goes_on` says that the folder holds a run which is to be kept.
+std::optional<Checkpoint> checkpoint_to_resume(const Arguments& arguments, const RunFolder& folder,
+                                               bool goes_on) {
+  const std::optional<std::string> from = arguments.text("resume-from");
+  if (goes_on && (!from || is_requeued())) {
+    if (std::optional<Checkpoint> newest = folder.newest()) return newest;
+  }
+  if (!from) return std::nullopt;
+  if (!fs::exists(*from) && from->find('/') == std::string::npos) return folder.find(*from);
+  Checkpoint chosen = open_checkpoint(resolve_path(".", *from));
+  if (goes_on && !folder.steps().empty() && !folder.owns(chosen)) {
+    refuse("{} holds another run than {}. Add --fresh, or set another run.dir.", folder.path(),
+           chosen.folder());
+  }
+  return chosen;
+}
+
 class ScratchFolder {
  public:
   ScratchFolder() : path_(fs::temp_directory_path() / "trainhost-XXXXXX") {
@@ -83,34 +100,34 @@ int run(const Arguments& arguments) {
   const bool has_run = !is_dry && folder.holds_a_run();
   if (has_run) folder.lock();
   if (has_run && is_fresh) check_can_vacate(folder, arguments.operands[0]);
-  if (has_run && !is_fresh && (is_requeued() || !arguments.has("resume-from")))
-    opening.own = folder.newest();
-  if (const auto from = arguments.text("resume-from"); from && !opening.own) {
-    opening.own = fs::exists(*from) || from->find('/') != std::string::npos
-                      ? open_checkpoint(resolve_path(".", *from))
-                      : folder.find(*from);
-  }
+  opening.own = checkpoint_to_resume(arguments, folder, has_run && !is_fresh);
   const Checkpoint* resumed = opening.origin().own;
 
-  opening.resolve({}, {kSplits.begin(), kSplits.end()});
+  Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
   // Now, for the sake of its refusals, and again below, once all defaults are settled.
   if (resumed != nullptr) check_changes((*resumed)["config"], opening.experiment);
-  Assembly assembly(opening.experiment, opening.data.value(), opening.origin());
+  Assembly assembly(opening.experiment, data, opening.origin());
   Training training(assembly, resumed);
   training.allocate();
-  if (is_dry) return rehearse(training);
+  if (is_dry) {
+    if (!arguments.has("fresh")) opening.warn_if_unable_to_resume();
+    return rehearse(training);
+  }
+  training.evaluator.try_out(training.progress.step);
 
   if (resumed != nullptr) {
     note("resuming from {}", resumed->folder());
-    for (const std::string& change : check_changes((*resumed)["config"], opening.experiment))
+    for (const std::string& change : check_changes((*resumed)["config"], opening.experiment)) {
       note("changed {}", change);
+    }
   }
   if (has_run && is_fresh) note("moved the old run to {}", folder.vacate());
   folder.lock();
-  if (!has_run && folder.holds_a_run())
+  if (!has_run && folder.holds_a_run()) {
     refuse("another trainhost has just used the run folder {}", folder.path());
-  return Trainer(training, folder).run(stop_after) == Trainer::Ending::kInterrupted ? kExitStopped
-                                                                                    : 0;
+  }
+  const Trainer::Ending ending = Trainer(training, folder).run(stop_after);
+  return ending == Trainer::Ending::kInterrupted ? kExitStopped : 0;
 }
 
 }  // namespace

@@ -16,10 +16,11 @@ th::Tokens parse_ids(const std::string& line) {
 int tokenize(const Arguments& arguments) {
   constexpr size_t kLinesAtOnce = 4096;
   Opening opening(arguments, true);
-  opening.resolve({"model", "task", "frozen", "optimizer", "logger", "metric"},
-                  opening.own ? std::vector<std::string>() : std::vector<std::string>{"train"});
+  Data& data =
+      opening.resolve({"model", "task", "frozen", "optimizer", "logger", "metric"},
+                      opening.own ? std::vector<std::string>() : std::vector<std::string>{"train"});
   Vocabulary vocabulary(opening.experiment["tokenizer"]);
-  prepare_vocabulary(vocabulary, opening.experiment, opening.data.value(), opening.origin());
+  prepare_vocabulary(vocabulary, opening.experiment, data, opening.origin());
 
   const bool decodes = arguments.has("decode");
   for_each_batch_of_lines(kLinesAtOnce, [&](std::span<const std::string> lines, size_t first) {

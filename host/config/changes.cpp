@@ -15,8 +15,9 @@ std::string shown(const Json& value) { return value.is_null() ? "unset" : toml_v
 
 std::set<std::string> blended_names(const Json& blend) {
   std::set<std::string> names;
-  for (const auto& [key, value] : blend.items())
+  for (const auto& [key, value] : blend.items()) {
     names.insert(blend.is_object() ? key : value.get<std::string>());
+  }
   return names;
 }
 

@@ -23,10 +23,11 @@ void make_way(Json& table, const Path& path, const std::string& key, const Json&
   if (std::ranges::count(kind->alternatives, key) > 0) {
     for (const std::string& alternative : kind->alternatives) table.erase(alternative);
   }
-  const Json implied = kind->named ? path[1] : kind->default_plugin;
-  if (key != "plugin" || (implied == "" && !table.contains(key)) ||
-      table.value(key, implied) == value)
+  const std::string implied = kind->named ? path[1] : kind->default_plugin;
+  if (key != "plugin" || (implied.empty() && !table.contains(key)) ||
+      table.value(key, Json(implied)) == value) {
     return;
+  }
   Json kept = Json::object();
   for (const auto& [name, item] : table.items()) {
     if (kind->owns(name)) kept[name] = item;

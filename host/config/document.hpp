@@ -17,7 +17,7 @@ class Document {
 
   // Applies KEY=VALUE assignments from the command line.
   void set(std::vector<std::string> assignments);
-  void erase(const std::string& table) { root_.erase(table); }
+  void replace(const std::string& table, Json contents) { root_[table] = std::move(contents); }
 
   const Json& root() const { return root_; }
   const fs::path& file() const { return file_; }

@@ -36,10 +36,20 @@ Json heritable(const TableKind& kind, const Json& table) {
   return passed;
 }
 
+Document with_tokenizer_settled(Document document) {
+  const bool has_init = !nested_member(document.root(), "model.init").is_null();
+  const bool is_asked = nested_member(document.root(), "tokenizer.from_init") == true;
+  if (is_asked && !has_init) document.refuse("tokenizer.from_init", "needs model.init");
+  if (is_asked || (has_init && !document.root().contains("tokenizer"))) {
+    document.replace("tokenizer", {{"from_init", true}});
+  }
+  return document;
+}
+
 }  // namespace
 
 Experiment::Experiment(Document document)
-    : document_(std::make_shared<const Document>(std::move(document))) {
+    : document_(std::make_shared<const Document>(with_tokenizer_settled(std::move(document)))) {
   check_table_names(*document_);
   Section& run = sections_.emplace_back(document_, *find_table_kind("run"), "", catalog_);
   run.fill("name", document_->file().stem().string());
@@ -61,8 +71,8 @@ void Experiment::resolve(const Json& inherited, const std::vector<std::string>& 
       resolve_named(kind);
       continue;
     }
-    const bool inherits = kind.name == "model" ||
-                          (kind.name == "tokenizer" && !document_->root().contains(kind.name));
+    const bool inherits =
+        kind.name == "model" || nested_member(document_->root(), kind.name + ".from_init") == true;
     sections_.emplace_back(document_, kind, "", catalog_,
                            inherits ? heritable(kind, member(inherited, kind.name)) : Json());
   }

@@ -38,7 +38,7 @@ void Section::load_plugin(const Json& written, const Json& inherited, const Cata
   const std::string implied = kind_->named ? name_ : kind_->default_plugin;
   const Json plugin =
       written.value("plugin", inherited.contains("plugin") ? inherited["plugin"] : Json(implied));
-  if (plugin == "") {
+  if (plugin.is_string() && plugin.get<std::string>().empty()) {
     refuse("plugin",
            fmt::format("must be set. {}", suggestion("", catalog.names(kind_->plugin_kind))));
   }

@@ -38,6 +38,15 @@ Keys run_keys() {
   };
 }
 
+Keys tokenizer_keys() {
+  return {
+      kPlugin,
+      option("from_init", TH_OPTION_BOOL, kUnset,
+             "Keep model.init's tokenizer, whatever else this table says; by default if there is "
+             "no table"),
+  };
+}
+
 Keys data_keys() {
   return {
       kPlugin,
@@ -165,7 +174,7 @@ const std::vector<TableKind>& table_kinds() {
   constexpr bool kNamed = true;
   static const std::vector<TableKind> kinds{
       {.name = "run", .keys = run_keys()},
-      {"tokenizer", !kNamed, TH_KIND_TOKENIZER, "byte", false, {kPlugin}},
+      {"tokenizer", !kNamed, TH_KIND_TOKENIZER, "byte", false, tokenizer_keys()},
       {"data", kNamed, TH_KIND_DATASET, "", false, data_keys()},
       {"model", !kNamed, TH_KIND_MODEL, "", false, model_keys()},
       {.name = "frozen",

@@ -28,8 +28,9 @@ class Records : public Corpus {
 
   int64_t tokens_in(uint64_t index) const override {
     uint64_t tokens = 0;
-    for (const Stored& column : columns_)
+    for (const Stored& column : columns_) {
       tokens += column.is_counted ? column.extent(index).second : 0;
+    }
     return static_cast<int64_t>(tokens);
   }
 

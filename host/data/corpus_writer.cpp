@@ -25,8 +25,9 @@ CorpusWriter::CorpusWriter(fs::path folder, const Vocabulary& vocabulary, Rules 
 
 void CorpusWriter::add(Record record, Joints joints) {
   for (size_t i = 0, given = record.size(); rules_.keep_raw && i < given; ++i) {
-    if (record[i].dtype == TH_TEXT)
+    if (record[i].dtype == TH_TEXT) {
       record.push_back({record[i].name + ".raw", TH_U8, record[i].bytes});
+    }
   }
   if (outputs_.empty()) open_outputs(record);
   const auto is_same = [](const Column& column, const Output& output) {

@@ -10,8 +10,9 @@ namespace {
 // What a share of the data is measured in: about the bytes of text that a record stands for.
 uint64_t bulk_of(const th_record& record) {
   uint64_t bulk = 1;
-  for (const th_column& column : std::span(record.columns, record.column_count))
+  for (const th_column& column : std::span(record.columns, record.column_count)) {
     bulk += column.count;
+  }
   return bulk;
 }
 
@@ -21,8 +22,9 @@ std::set<std::string> languages_in(const Section& data) {
   std::set<std::string> languages;
   for (const char* split : kSplits) {
     if (!data[split].is_object()) continue;
-    for (const auto& [key, files] : data[split].items())
+    for (const auto& [key, files] : data[split].items()) {
       languages.insert(key.substr(0, key.find('.')));
+    }
   }
   if (data.has("lang")) languages.insert(data.get<std::string>("lang"));
   return languages;
@@ -40,8 +42,9 @@ Dataset::Dataset(const Section& section, const Cache& cache, std::span<const std
   plugin_.require({{"read", plugin_.table().read != nullptr}});
   plugin_.call_if_present("describe", plugin_.table().describe, &info_);
   for (const std::string& split : splits) {
-    if (is_cut(split) && !section.has("train"))
+    if (is_cut(split) && !section.has("train")) {
       section.refuse(split, "is cut from train, which is not set");
+    }
     if (section.has(split)) find_files(is_cut(split) ? "train" : split);
   }
 }
@@ -65,8 +68,9 @@ void Dataset::find_files(const std::string& split) {
           section().refuse(key,
                            fmt::format("names the folder {0}. For its files, write {0}/*", path));
         }
-        if (File::open(path).size() == 0)
+        if (File::open(path).size() == 0) {
           section().refuse(key, fmt::format("names {}, which is empty", path));
+        }
         files_[split].push_back({path, language});
       }
     }
@@ -102,8 +106,9 @@ std::vector<th_file> Dataset::files(const Part& part) const {
 std::vector<std::string> Dataset::columns(const Part& part) const {
   std::vector<std::string> names;
   read_range(part, {0, 1}, [&](const th_record& record, uint32_t /*flags*/) {
-    for (const th_column& column : std::span(record.columns, record.column_count))
+    for (const th_column& column : std::span(record.columns, record.column_count)) {
       names.emplace_back(column.name);
+    }
   });
   return names;
 }

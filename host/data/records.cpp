@@ -7,8 +7,9 @@ namespace trainhost {
 
 std::string describe(const Tally& tally) {
   std::vector<std::string> parts;
-  for (const auto& [what, count] : tally)
+  for (const auto& [what, count] : tally) {
     parts.push_back(fmt::format("{} {}", with_commas(count), what));
+  }
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
@@ -39,8 +40,9 @@ th_column Column::view() const {
 
 Record copy_of(const th_record& record) {
   Record copy;
-  for (const th_column& column : std::span(record.columns, record.column_count))
+  for (const th_column& column : std::span(record.columns, record.column_count)) {
     copy.push_back(Column::copy_of(column));
+  }
   return copy;
 }
 

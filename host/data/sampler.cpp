@@ -39,8 +39,9 @@ std::vector<double> Sampler::shares_at(int64_t step) const {
   for (const Source& source : sources_) shares.push_back(knots_at(source.weight, step));
   const double largest = std::ranges::max(shares);
   if (largest == 0) return {};
-  for (double& share : shares)
+  for (double& share : shares) {
     share = std::pow(share / largest, 1 / knots_at(rules_.temperature, step));
+  }
   const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
   for (double& share : shares) share /= total;
   return shares;

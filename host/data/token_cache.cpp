@@ -114,8 +114,9 @@ std::vector<Dataset::TokenRun> TokenCache::stream(const Dataset& dataset, const 
     StreamWriter joiner(writer);
     const Tally skipped = dataset.read(part, [&](const th_record& record, uint32_t flags) {
       const th_column* found = th_column_named(&record, column.c_str());
-      if (found == nullptr)
+      if (found == nullptr) {
         refuse("{} has no column '{}' to take windows from", dataset.title(part), column);
+      }
       joiner.add(*found, flags);
     });
     joiner.end_document();

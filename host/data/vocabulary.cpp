@@ -86,8 +86,9 @@ th::Tokens Vocabulary::encode(std::string_view text, uint32_t flags) const {
 
 std::string Vocabulary::decode(th::TokenSpan ids, uint32_t flags) const {
   for (const int32_t id : ids) {
-    if (id < 0 || id >= size())
+    if (id < 0 || id >= size()) {
       refuse("the id {} is not in the vocabulary of {} tokens", id, size());
+    }
   }
   std::string text;
   for (; !ids.empty(); flags |= TH_TEXT_CONTINUES) {

@@ -26,6 +26,9 @@ class Vocabulary {
   // A special token's id, or -1.
   int32_t find(std::string_view name) const;
   int32_t add(std::string_view name);
+  void rename(const std::string& added_name, const std::string& name) {
+    std::ranges::replace(added_, added_name, name);
+  }
 
   th::Tokens encode(std::string_view text, uint32_t flags = 0) const;
   std::string decode(th::TokenSpan ids, uint32_t flags = 0) const;

@@ -46,8 +46,9 @@ Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
   for (Lane& lane : lanes) {
     const size_t first_row = std::exchange(lane.first_row, next.tokens.size());
     lane.row_count = lane.next.tokens.size();
-    for (const int32_t parent : lane.next.parents)
+    for (const int32_t parent : lane.next.parents) {
       next.parents.push_back(static_cast<int32_t>(first_row) + parent);
+    }
     next.tokens.insert(next.tokens.end(), lane.next.tokens.begin(), lane.next.tokens.end());
   }
   return next;
@@ -81,8 +82,9 @@ int32_t room_after(const Example& prompt, const Model& model) {
 
 std::vector<Hypotheses> search(const Model& model, int32_t end_token,
                                std::span<const Example> prompts, const th_decoding& decoding) {
-  if (decoding.beam > 1 && decoding.temperature > 0)
+  if (decoding.beam > 1 && decoding.temperature > 0) {
     refuse("beam search does not sample: choose a beam or a temperature");
+  }
   if (decoding.beam > 1 && decoding.hypotheses > decoding.beam) {
     refuse("a beam of {} cannot give {} hypotheses", decoding.beam, decoding.hypotheses);
   }

@@ -73,16 +73,18 @@ int64_t Example::token_count() const {
 
 int64_t Example::label_count() const {
   int64_t total = token_count();
-  for (const th::Sequence& sequence : sequences)
+  for (const th::Sequence& sequence : sequences) {
     total -= std::ranges::count(sequence.labels, TH_NO_LABEL);
+  }
   return total;
 }
 
 Example checked_example(const th_example& given, const ExampleRules& rules) {
   const th_example fields = th::current(given);
   if (fields.sequence_count == 0) fail("an example has no sequence, or no struct_size");
-  if (!std::isfinite(fields.count) || fields.count < 0)
+  if (!std::isfinite(fields.count) || fields.count < 0) {
     fail("an example has the count {}", fields.count);
+  }
   Example example;
   for (const th_sequence& each : std::span(fields.sequences, fields.sequence_count)) {
     if (each.attention != TH_CAUSAL && each.attention != TH_BIDIRECTIONAL) {

@@ -59,8 +59,9 @@ th::Tensor Model::hidden_states(const Batch& batch) const {
     plugin_.call("forward", plugin_.table().forward, block, &batch.abi(), &current, &next);
     current = next;
     owned.clear();
-    for (th_tensor* handle : std::span(current.tensors).first(current.count))
+    for (th_tensor* handle : std::span(current.tensors).first(current.count)) {
       owned.push_back(th::Tensor::adopt(handle));
+    }
   }
   if (owned.size() != 1) plugin_.blame("forward", "its last block must have one output");
   return expect("forward", owned[0], {batch.output_tokens(), info_.width});

@@ -77,8 +77,9 @@ std::vector<th_tensor*> Parameters::Group::handles() const {
 int64_t Parameters::count(bool only_trainable) const {
   int64_t total = 0;
   for (const Parameter& each : all_) {
-    if (only_trainable ? each.is_trainable : each.declared.role != TH_ROLE_BUFFER)
+    if (only_trainable ? each.is_trainable : each.declared.role != TH_ROLE_BUFFER) {
       total += each.size();
+    }
   }
   return total;
 }
@@ -130,8 +131,9 @@ void Parameters::initialize(uint64_t seed) const {
     const uint64_t key = th::subkey(th::subkey(seed, "init"), each.declared.name);
     const std::span<float> elements = each.value.elements<float>();
     parallel_for(each.size(), 4096, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i)
+      for (int64_t i = begin; i < end; ++i) {
         elements[i] = static_cast<float>(draw(each.declared.init, key, i));
+      }
     });
   }
 }

@@ -1,5 +1,6 @@
 #include "host/model/warm_start.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "host/support/messages.hpp"
@@ -9,6 +10,7 @@ namespace trainhost {
 namespace {
 
 using Names = std::vector<std::string>;
+using Renaming = std::map<std::string, std::string>;
 
 std::string some_of(const Names& names) {
   constexpr size_t kShown = 6;
@@ -18,43 +20,68 @@ std::string some_of(const Names& names) {
       names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
 }
 
+// The table `option`, from new names to old ones, checked against both.
+Renaming renaming_in(const Section& model, const std::string& option, const Names& now,
+                     const Names& before) {
+  Renaming renaming;
+  for (const auto& [name, old_name] : model[option].items()) {
+    if (std::ranges::count(now, name) == 0) {
+      model.refuse(option, fmt::format("maps '{}', which this run lacks", name));
+    }
+    if (!old_name.is_string() || std::ranges::count(before, old_name.get<std::string>()) == 0) {
+      model.refuse(option,
+                   fmt::format("maps '{}' to {}, which model.init lacks", name, old_name.dump()));
+    }
+    note("  mapped: '{}' from {}", name, old_name.dump());
+    renaming[name] = old_name;
+  }
+  return renaming;
+}
+
+// A language is also renamed within other names: "decoders.de.head" and "<lang:de>".
+std::string with_language_renamed(std::string name, const Renaming& languages) {
+  for (const auto& [language, other] : languages) {
+    for (const std::string& fenced : {"." + language + ".", ":" + language + ">"}) {
+      const size_t found = name.find(fenced);
+      if (found != std::string::npos) return name.replace(found + 1, language.size(), other);
+    }
+  }
+  return name;
+}
+
 // For each new name, the old row to start from, or -1. Names may be added, or dropped; both at once
-// looks like a renaming or another vocabulary, and takes the user's word in the table `option`.
-std::vector<int64_t> match_rows(const Names& now, const Names& before, const Section& model,
+// looks like a renaming or another vocabulary, and takes the user's word in the table `option`. Old
+// names in `expendable` may always be dropped.
+std::vector<int64_t> match_rows(const Names& now, const Names& before, const Names& expendable,
+                                const Renaming& renaming, const Section& model,
                                 const std::string& option, const char* what) {
   std::map<std::string, int64_t> old_rows;
   for (int64_t row = 0; row < std::ssize(before); ++row) old_rows.emplace(before[row], row);
-  const Json& map = model[option];
-  for (const auto& [name, old_name] : map.items()) {
-    if (std::ranges::count(now, name) == 0) {
-      model.refuse(option, fmt::format("maps '{}', which is none of this run's {}", name, what));
-    }
-    if (!old_name.is_string() || !old_rows.contains(old_name)) {
-      model.refuse(option, fmt::format("maps '{}' to {}, which is none of model.init's {}", name,
-                                       old_name.dump(), what));
-    }
-    note("  mapped: the row of '{}' starts from that of {}", name, old_name.dump());
-  }
   std::vector<int64_t> rows;
   Names added;
   std::set<std::string> dropped(before.begin(), before.end());
+  for (const std::string& name : expendable) dropped.erase(name);
   for (const std::string& name : now) {
-    const std::string old_name = map.contains(name) ? map[name].get<std::string>() : name;
-    // Two tokens may be spelt alike, so a row that has not moved is matched with itself.
-    const bool has_stayed = rows.size() < before.size() && before[rows.size()] == old_name;
-    const auto found = old_rows.find(old_name);
-    rows.push_back(has_stayed ? std::ssize(rows) : (found == old_rows.end() ? -1 : found->second));
-    if (rows.back() < 0) added.push_back(name);
+    const std::string& old_name = renaming.contains(name) ? renaming.at(name) : name;
     dropped.erase(old_name);
+    if (rows.size() < before.size() && before[rows.size()] == old_name) {
+      rows.push_back(std::ssize(rows));  // Of two tokens spelt alike, each keeps its own row.
+    } else if (old_rows.contains(old_name)) {
+      rows.push_back(old_rows.at(old_name));
+    } else {
+      rows.push_back(-1);
+      added.push_back(name);
+    }
   }
   if (!added.empty() && !dropped.empty() && !model.has(option)) {
-    model.refuse(
-        "init",
-        fmt::format(
-            "has other {0}: it has {1}, and this run has {2}. Say which new one starts "
-            "from which old one in model.{3} = {{ new = \"old\" }}; with {{}}, all start anew.{4}",
-            what, some_of({dropped.begin(), dropped.end()}), some_of(added), option,
-            option == "token_map" ? " To keep its tokenizer, leave [tokenizer] out." : ""));
+    const std::string advice = fmt::format(
+        "Say which starts from which in model.{} = {{ new = \"old\" }}; with {{}}, all start "
+        "anew.{}",
+        option,
+        option == "token_map" ? " To keep its tokenizer, set tokenizer.from_init = true." : "");
+    model.refuse("init",
+                 fmt::format("has other {}: it has {}, and this run has {}. {}", what,
+                             some_of({dropped.begin(), dropped.end()}), some_of(added), advice));
   }
   if (!added.empty()) note("  new {}: {}", what, some_of(added));
   return rows;
@@ -72,71 +99,116 @@ void copy_rows(const th::Tensor& from, const th::Tensor& to, const std::vector<i
   }
 }
 
-}  // namespace
+class Loader {
+ public:
+  Loader(const Predictor& predictor, const Checkpoint& source)
+      : model_(predictor.model.plugin().section()),
+        file_(source.tensors(source.weights_in_use())),
+        languages_(renaming_in(model_, "language_map", predictor.languages, source["languages"])) {
+    const Names old_languages = source["languages"];
+    rows_[TH_ROWS_LANGUAGES] = match_rows(predictor.languages, old_languages, {}, languages_,
+                                          model_, "language_map", "languages");
 
-void warm_start(Predictor& predictor, const Checkpoint& source) {
-  const Section& model = predictor.model.plugin().section();
-  note("starting from {}", source.folder());
-  std::map<th_rows, std::vector<int64_t>> rows{
-      {TH_ROWS_TOKENS,
-       match_rows(predictor.vocabulary.spellings(),
-                  Json::parse(source.read(Checkpoint::kVocabulary)), model, "token_map", "tokens")},
-      {TH_ROWS_LANGUAGES,
-       match_rows(predictor.languages, source["languages"], model, "language_map", "languages")}};
-  // A model that names no language has one row for whichever it is given.
-  if (predictor.languages.empty() || source["languages"].empty()) {
-    rows[TH_ROWS_LANGUAGES].assign(std::max<size_t>(predictor.languages.size(), 1), 0);
+    const Names tokens = predictor.vocabulary.spellings();
+    const Names old_tokens = Json::parse(source.read(Checkpoint::kVocabulary));
+    Renaming renaming = renaming_in(model_, "token_map", tokens, old_tokens);
+    for (const std::string& token : predictor.vocabulary.added()) {
+      renaming.emplace(token, with_language_renamed(token, languages_));
+    }
+    rows_[TH_ROWS_TOKENS] = match_rows(tokens, old_tokens, source["added_tokens"], renaming, model_,
+                                       "token_map", "tokens");
+
+    for (const auto& [name, entry] : file_.entries()) unused_.insert(name);
   }
 
-  const SafetensorsFile file = source.tensors(source.weights_in_use());
-  std::set<std::string> unused;
-  for (const auto& [name, entry] : file.entries()) unused.insert(name);
-  size_t loaded = 0;
-  Names mapped;
-  Names left_new;
-  for (const Parameter& parameter : predictor.parameters.all()) {
+  void load(const Parameter& parameter) {
     const th::Parameter& declared = parameter.declared;
-    const Names candidates = split(declared.name + " " + declared.inherits, ' ');
-    const auto name = std::ranges::find_if(
-        candidates, [&](const auto& each) { return file.entries().contains(each); });
-    const th::Shape before =
-        name == candidates.end() ? th::Shape() : file.entries().at(*name).shape;
-    const bool rows_may_differ = declared.rows != TH_ROWS_PLAIN && !before.empty() && before[0] > 0;
-    const bool fits = before.size() == declared.shape.size() &&
-                      std::equal(before.begin() + (rows_may_differ ? 1 : 0), before.end(),
-                                 declared.shape.begin() + (rows_may_differ ? 1 : 0));
-    // A task's own head belongs to its data, and starts anew for other data.
-    if (name == candidates.end() || (!fits && declared.name.starts_with("task."))) {
-      left_new.push_back(declared.name);
-      continue;
+    for (const std::string& candidate : split(declared.name + " " + declared.inherits, ' ')) {
+      const std::string name = with_language_renamed(candidate, languages_);
+      if (!file_.entries().contains(name)) continue;
+      copy(name, parameter);
+      unused_.erase(name);
+      ++loaded_;
+      if (name != declared.name) mapped_.push_back(fmt::format("{} from {}", declared.name, name));
+      return;
     }
-    if (!fits) {
-      model.refuse("init", fmt::format("has '{}' in the shape {}, but this model needs {}", *name,
-                                       before, declared.shape));
+    leave_new(parameter);
+  }
+
+  void leave_new(const Parameter& parameter) { left_new_.push_back(parameter.declared.name); }
+
+  void report() const {
+    if (loaded_ == 0) model_.refuse("init", "has no parameter that this model has");
+    note("  loaded: {} tensors", loaded_);
+    if (!mapped_.empty()) note("  mapped: {}", some_of(mapped_));
+    if (!left_new_.empty()) note("  left new: {}", some_of(left_new_));
+    if (!unused_.empty()) note("  not used: {}", some_of({unused_.begin(), unused_.end()}));
+  }
+
+ private:
+  void copy(const std::string& name, const Parameter& parameter) {
+    const th::Parameter& declared = parameter.declared;
+    const th::Shape& before = file_.entries().at(name).shape;
+    const bool by_rows = declared.rows != TH_ROWS_PLAIN && !before.empty() && before[0] > 0;
+    const auto fixed = std::views::drop(by_rows ? 1 : 0);
+    if (before.size() != declared.shape.size() ||
+        !std::ranges::equal(before | fixed, declared.shape | fixed)) {
+      model_.refuse("init", fmt::format("has '{}' in the shape {}, but this model needs {}", name,
+                                        before, declared.shape));
+    }
+    if (!by_rows) {
+      file_.read_into({{name, parameter.value}});
+      return;
     }
     if (declared.rows == TH_ROWS_POSITIONS) {
-      rows[TH_ROWS_POSITIONS].resize(declared.shape[0]);
-      std::iota(rows[TH_ROWS_POSITIONS].begin(), rows[TH_ROWS_POSITIONS].end(), 0);
-      if (declared.shape[0] > before[0])
+      rows_[TH_ROWS_POSITIONS].resize(declared.shape[0]);
+      std::iota(rows_[TH_ROWS_POSITIONS].begin(), rows_[TH_ROWS_POSITIONS].end(), 0);
+      if (declared.shape[0] > before[0]) {
         note("  new positions: {} from {} on", declared.name, before[0]);
+      }
     }
-    if (rows_may_differ) {
-      copy_rows(file.read(*name), parameter.value, rows[declared.rows]);
+    copy_rows(file_.read(name), parameter.value, rows_[declared.rows]);
+  }
+
+  const Section& model_;
+  SafetensorsFile file_;
+  Renaming languages_;
+  std::map<th_rows, std::vector<int64_t>> rows_;
+  size_t loaded_ = 0;
+  Names mapped_;
+  Names left_new_;
+  std::set<std::string> unused_;
+};
+
+}  // namespace
+
+void rename_language_tokens(Predictor& predictor) {
+  Renaming to_new;
+  for (const auto& [name, old_name] : predictor.model.plugin().section()["language_map"].items()) {
+    const bool is_replaced =
+        old_name.is_string() && predictor.find_language(old_name.get<std::string>()) < 0;
+    if (is_replaced) to_new[old_name] = name;
+  }
+  for (const std::string& token : Names(predictor.vocabulary.added())) {
+    predictor.vocabulary.rename(token, with_language_renamed(token, to_new));
+  }
+}
+
+void warm_start(Predictor& predictor, const Checkpoint& source,
+                const std::vector<std::string>& kept_new) {
+  note("starting from {}", source.folder());
+  Loader loader(predictor, source);
+  for (const Parameter& parameter : predictor.parameters.all()) {
+    const auto is_above = [&](const std::string& name) {
+      return parameter.declared.name.starts_with(name + ".");
+    };
+    if (std::ranges::any_of(kept_new, is_above)) {
+      loader.leave_new(parameter);
     } else {
-      file.read_into({{*name, parameter.value}});
-    }
-    unused.erase(*name);
-    if (*name == declared.name) {
-      ++loaded;
-    } else {
-      mapped.push_back(fmt::format("{} from {}", declared.name, *name));
+      loader.load(parameter);
     }
   }
-  if (loaded == 0 && mapped.empty()) model.refuse("init", "has no parameter that this model has");
-  note("  loaded: {} tensors", loaded);
-  if (!mapped.empty()) note("  mapped: {}", some_of(mapped));
-  if (!left_new.empty()) note("  left new: {}", some_of(left_new));
-  if (!unused.empty()) note("  not used: {}", some_of({unused.begin(), unused.end()}));
+  loader.report();
 }
 
 }  // namespace trainhost

@@ -72,15 +72,22 @@ void Instance::restore(const Checkpoint* checkpoint) const {
   // A logger may have been swapped for another of the same name since then.
   const Json& before = nested_member((*checkpoint)["config"], section_.key() + ".plugin");
   if (fs::path(before.get<std::string>()).stem() !=
-      fs::path(section_.get<std::string>("plugin")).stem())
+      fs::path(section_.get<std::string>("plugin")).stem()) {
     return;
+  }
   load(checkpoint->read(state_file(section_)));
+}
+
+bool Instance::is_as_saved_in(const Checkpoint& checkpoint) const {
+  return save() ==
+         (checkpoint.has(state_file(section_)) ? checkpoint.read(state_file(section_)) : "");
 }
 
 void Instance::require(std::initializer_list<std::pair<const char*, bool>> functions) const {
   for (const auto& [name, present] : functions) {
-    if (!present)
+    if (!present) {
       refuse("the {} ({}) lacks the function '{}'", title_, section_.library().path(), name);
+    }
   }
 }
 

@@ -27,8 +27,9 @@ class Instance {
     const TensorUser user(title_);
     th_error* returned = nullptr;
     th_error* thrown = th::guard([&] { returned = function(instance_, arguments...); });
-    if (thrown != nullptr || returned != nullptr)
+    if (thrown != nullptr || returned != nullptr) {
       rethrow(name, thrown != nullptr ? thrown : returned);
+    }
   }
 
   // The same, for an optional function.
@@ -55,6 +56,7 @@ class Instance {
   // The same through a checkpoint, in which it has a file if it has state. Null restores nothing.
   void save_into(const fs::path& checkpoint_folder) const;
   void restore(const Checkpoint* checkpoint) const;
+  bool is_as_saved_in(const Checkpoint& checkpoint) const;
 
   template <class Table>
   std::optional<Table> extension(const char* id) const {

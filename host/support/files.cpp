@@ -168,7 +168,7 @@ fs::path resolve_path(const fs::path& base, const std::string& path) {
   const bool at_home = home != nullptr && path.starts_with("~/");
   const fs::path joined = fs::absolute(at_home ? fs::path(home) / path.substr(2) : base / path);
   // Beyond a link, ".." is not the folder that the text suggests.
-  const bool climbs = std::find(joined.begin(), joined.end(), "..") != joined.end();
+  const bool climbs = joined.string().find("..") != std::string::npos;
   const fs::path normal =
       climbs ? fs::weakly_canonical(joined.parent_path()) / joined.filename() : joined;
   const fs::path resolved = normal.lexically_normal();

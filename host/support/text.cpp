@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <boost/locale/utf.hpp>
+#include <cmath>
 #include <numeric>
 
 namespace trainhost {
@@ -102,9 +103,9 @@ std::string with_commas(int64_t number) { return fmt::to_string(fmt::group_digit
 
 std::string as_bytes(double bytes) {
   constexpr std::array kUnits{"kB", "MB", "GB", "TB"};
-  size_t unit = 0;
-  for (bytes /= 1000; bytes >= 1000 && unit + 1 < kUnits.size(); bytes /= 1000) ++unit;
-  return fmt::format("{:.1f} {}", bytes, kUnits[unit]);
+  const size_t unit =
+      std::clamp<size_t>(static_cast<size_t>(std::log10(bytes + 1) / 3), 1, kUnits.size());
+  return fmt::format("{:.1f} {}", bytes / std::pow(1000.0, unit), kUnits[unit - 1]);
 }
 
 }  // namespace trainhost

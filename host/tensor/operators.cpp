@@ -51,7 +51,7 @@ c10::IValue boxed(const th_argument& argument, c10::TypePtr wanted) {
       return c10::IntArrayRef(static_cast<const int64_t*>(argument.items), argument.item_count);
     case TH_ARGUMENT_TENSORS: {
       const std::span handles(static_cast<th_tensor* const*>(argument.items), argument.item_count);
-      const auto fill = [&]<class Item>(c10::List<Item> list) {
+      const auto fill = [&]<class Item>(const c10::List<Item>& list) {
         for (th_tensor* handle : handles) list.push_back(th::unwrap(handle));
         return list;
       };
@@ -123,8 +123,9 @@ void call_operator(const char* name, std::span<const th_argument> arguments,
   if (tensors.size() < results.size()) {
     fail("'{}' gave {} results, not {}", name, tensors.size(), results.size());
   }
-  for (size_t i = 0; i < results.size(); ++i)
+  for (size_t i = 0; i < results.size(); ++i) {
     results[i] = th::wrap(std::move(tensors[i])).release();
+  }
 }
 
 }  // namespace trainhost

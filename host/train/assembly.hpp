@@ -10,6 +10,8 @@ struct Origin {
   const Checkpoint* own = nullptr;
   // That of model.init.
   const Checkpoint* init = nullptr;
+  // The model will neither be trained nor scored, so a task whose frozen model is gone is left out.
+  bool is_only_used = false;
 };
 
 // Makes the vocabulary ready, from a checkpoint if that has it.
@@ -37,6 +39,9 @@ class Assembly {
 
  private:
   void settle_languages();
+  void declare_tasks();
+  void freeze();
+  std::vector<std::string> tasks_with_other_state(const Checkpoint& init) const;
   const th_predictor* find_frozen(const std::string& name);
 
   Origin origin_;

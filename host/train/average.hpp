@@ -20,11 +20,23 @@ class Average {
                  1 - std::min(decay_, (1 + steps) / (10 + steps)));
   }
 
-  // Trades places with the weights. Doing it again undoes it.
-  void swap() const {
-    const std::span<float> average = values_.elements<float>();
-    std::ranges::swap_ranges(average, parameters_.values().elements<float>());
-  }
+  // While it lives, the model computes with the average, if there is one.
+  class InUse {
+   public:
+    explicit InUse(const std::optional<Average>& average) {
+      if (!average) return;
+      weights_ = average->parameters_.values().elements<float>();
+      average_ = average->values_.elements<float>();
+      std::ranges::swap_ranges(weights_, average_);
+    }
+    InUse(const InUse&) = delete;
+    InUse& operator=(const InUse&) = delete;
+    ~InUse() { std::ranges::swap_ranges(weights_, average_); }
+
+   private:
+    std::span<float> weights_;
+    std::span<float> average_;
+  };
 
   NamedTensors named() const { return parameters_.named(values_); }
 

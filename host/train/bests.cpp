@@ -9,8 +9,9 @@ Bests::Bests(const Section& eval, std::map<std::string, bool> known, const Json&
     : kept_(eval.get<std::vector<std::string>>("best")),
       stop_on_(eval.find<std::string>("stop_on").value_or(kept_.empty() ? "" : kept_[0])),
       patience_(eval.find<int64_t>("patience")) {
-  if (patience_ && stop_on_.empty())
+  if (patience_ && stop_on_.empty()) {
     eval.refuse("patience", "needs a metric to watch: set eval.best or eval.stop_on");
+  }
   if (patience_ && eval["every"] == 0) eval.refuse("patience", "needs eval.every");
   const auto watch = [&](const char* option, const std::string& name) {
     if (!known.contains(name)) {
@@ -41,6 +42,12 @@ bool Bests::record(int64_t step, const Numbers& numbers) {
     }
   }
   return has_new_best;
+}
+
+void Bests::forget_all_but(int64_t step) {
+  for (const std::string& name : kept_) {
+    if (member(member(state_, name), "step") != step) state_.erase(name);
+  }
 }
 
 bool Bests::is_out_of_patience() const {

@@ -15,6 +15,9 @@ class Bests {
   // Takes an evaluation. Returns whether a metric of eval.best improved.
   bool record(int64_t step, const Numbers& numbers);
 
+  // Drops the bests of other steps.
+  void forget_all_but(int64_t step);
+
   bool is_out_of_patience() const;
   const std::string& stop_on() const { return stop_on_; }
   // The steps whose checkpoints must be kept.

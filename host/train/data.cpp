@@ -8,19 +8,20 @@ namespace trainhost {
 Data::Data(Experiment& experiment, const std::vector<std::string>& splits)
     : experiment_(experiment),
       cache_(experiment["run"].find<std::string>("cache_dir").value_or("")) {
-  for (const Section* section : experiment.all("data"))
+  for (const Section* section : experiment.all("data")) {
     datasets_.emplace_back(*section, cache_, splits);
+  }
   for (Section* task : experiment.all("task")) check_task_data(*task);
-  if (!experiment.document().root().contains("tokenizer") && !experiment.init())
-    choose_tokenizer(experiment);
+  if (!experiment.document().root().contains("tokenizer")) choose_tokenizer(experiment);
 }
 
 void Data::check_task_data(Section& task) const {
   std::vector<std::string> known;
   for (const Dataset& dataset : datasets_) known.push_back(dataset.section().name());
   if (known.size() == 1) task.fill("data", known);
-  if (!task.has("data"))
+  if (!task.has("data")) {
     task.refuse("data", fmt::format("must name a [data] table. {}", suggestion("", known)));
+  }
   for (const std::string& name : data_names(task)) {
     if (std::ranges::count(known, name) == 0) {
       task.refuse("data", fmt::format("names '{0}', but there is no [data.{0}]. {1}", name,
@@ -41,6 +42,11 @@ void Data::choose_tokenizer(Experiment& experiment) const {
     if (info.end_token >= 0) table["eos_id"] = info.end_token;
     experiment.default_tokenizer(table);
   }
+}
+
+const Dataset& Data::dataset(const std::string& name) const {
+  return *std::ranges::find(datasets_, name,
+                            [](const Dataset& each) { return each.section().name(); });
 }
 
 void Data::build(Vocabulary& vocabulary) const {
@@ -65,8 +71,7 @@ std::vector<Data::Selection> Data::select(const Section& task, const Direction& 
 
   std::vector<Selection> selected;
   for (const std::string& name : data_names(task)) {
-    const Dataset& dataset = *std::ranges::find(
-        datasets_, name, [](const Dataset& each) { return each.section().name(); });
+    const Dataset& dataset = this->dataset(name);
     for (const Part& part : dataset.parts(split)) {
       if (!dataset.is_aligned()) {
         // Text of no stated language can stand for one language, but not for each of several.

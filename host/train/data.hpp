@@ -23,7 +23,7 @@ class Data {
   Data(const Data&) = delete;
   Data& operator=(const Data&) = delete;
 
-  const Cache& cache() const { return cache_; }
+  const Dataset& dataset(const std::string& name) const;
 
   // Loads the tokenizer's files, or trains it on all the training data.
   void build(Vocabulary& vocabulary) const;

@@ -33,10 +33,11 @@ std::set<Direction> pairs_of(const Section& task) {
 }  // namespace
 
 std::vector<std::string> data_names(const Section& task) {
-  if (!task["data"].is_object()) return task.get<Names>("data");
-  Names names;
-  for (const auto& [name, weight] : task["data"].items()) names.push_back(name);
-  return names;
+  std::set<std::string> names;
+  for (const auto& [key, value] : task["data"].items()) {
+    names.insert(task["data"].is_object() ? key : value.get<std::string>());
+  }
+  return {names.begin(), names.end()};
 }
 
 std::vector<Direction> directions_of(const Section& task, const Experiment& experiment) {
@@ -44,14 +45,16 @@ std::vector<Direction> directions_of(const Section& task, const Experiment& expe
   if (task.has("from") || task.has("to") || task.has("pairs")) {
     if (task.has("langs")) task.refuse("langs", "cannot go with from, to or pairs");
     directions = pairs_of(task);
-    if (directions.empty())
+    if (directions.empty()) {
       task.refuse("", "has no pair of unequal languages in from, to and pairs");
+    }
   } else if (task.has("langs")) {
     for (const std::string& language : task.get<Names>("langs")) directions.insert({language});
   } else {
     for (const std::string& name : data_names(task)) {
-      for (const std::string& language : languages_in(experiment["data." + name]))
+      for (const std::string& language : languages_in(experiment["data." + name])) {
         directions.insert({language});
+      }
     }
   }
   if (directions.empty()) directions.insert({""});

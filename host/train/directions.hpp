@@ -16,7 +16,7 @@ struct Direction {
   auto operator<=>(const Direction&) const = default;
 };
 
-// The names of the [data] tables that a task reads.
+// The names of the [data] tables that a task reads, in name order.
 std::vector<std::string> data_names(const Section& task);
 
 // What a task's from, to, pairs and langs ask for, in name order; else its data's languages.

@@ -25,17 +25,45 @@ std::string score_name(const Plugin<th_metric>& metric, const th_score& score) {
              : score.name;
 }
 
+// Whether a task's samples are its first answers, as opposed to continuations of eval.prompt.
+bool shows_answers(const Task& task) {
+  return !task.section()["eval.metrics"].empty() &&
+         task.section().get<std::string>("eval.prompt").empty();
+}
+
+std::string as_text(const Record& result) {
+  std::vector<std::string> lines;
+  for (const Column& column : result) {
+    if (column.dtype == TH_U8) {
+      lines.push_back(fmt::format("{}: {}", column.name, th::text_of(column.view())));
+    }
+  }
+  return fmt::to_string(fmt::join(lines, "\n"));
+}
+
+void check_can_sample(const Task& task, const th_model_info& model) {
+  const Section& section = task.section();
+  if (section["eval.samples"] == 0 || shows_answers(task)) return;
+  if (model.abilities == TH_MODEL_BIDIRECTIONAL) {
+    section.refuse("eval.samples", "needs a model that can generate text");
+  }
+  if (!task.directions()[0].to.empty() && section.get<std::string>("eval.prompt").empty()) {
+    section.refuse("eval.samples", "needs eval.metrics, or a source in eval.prompt");
+  }
+}
+
 }  // namespace
 
 Evaluator::Evaluator(Assembly& assembly, std::string split)
     : assembly_(assembly), split_(std::move(split)) {
   for (const Task& task : assembly.tasks) {
     const std::vector<const Metric*> metrics = metrics_of(task);
-    if (task.section()["eval.samples"] > 0 &&
-        (assembly.predictor.model.info().abilities & ~TH_MODEL_BIDIRECTIONAL) == 0) {
-      task.section().refuse("eval.samples", "needs a model that can generate text");
-    }
+    check_can_sample(task, assembly.predictor.model.info());
     if (task.section()["eval.max_examples"] == 0) continue;
+    for (const std::string& name : task.unused_data(assembly.data, split_)) {
+      warn("{} does not score data.{}.{}, which has none of its directions", task.section().key(),
+           name, split_);
+    }
     for (const Direction& direction : task.directions()) {
       Job job{&task, direction, {}, metrics};
       for (const Data::Selection& selection : task.select(assembly.data, direction, split_)) {
@@ -68,8 +96,9 @@ std::map<std::string, bool> Evaluator::scores() const {
     own["loss"] = false;
     if (!job.task->has_own_loss()) own.insert({{"ppl", false}, {"acc", true}});
     for (const Metric* metric : job.metrics) {
-      for (const th_score& score : scores_of(*metric))
+      for (const th_score& score : scores_of(*metric)) {
         own[score_name(*metric, score)] = score.higher_is_better != 0;
+      }
     }
     for (const auto& [name, higher_is_better] : own) {
       all[fmt::format("{}/{}/{}", split_, job.task->name(), name)] = higher_is_better;
@@ -79,7 +108,7 @@ std::map<std::string, bool> Evaluator::scores() const {
   return all;
 }
 
-Evaluator::Report Evaluator::run(int64_t step, const fs::path& run_folder) {
+Evaluator::Report Evaluator::run(int64_t step, const fs::path& hypotheses) {
   const Interruptible interruptible;
   const NoGradients no_gradients;
   Report report;
@@ -87,7 +116,7 @@ Evaluator::Report Evaluator::run(int64_t step, const fs::path& run_folder) {
     std::map<std::string, Mean> means;
     for (Job& job : jobs_) {
       if (job.task != &task) continue;
-      for (const auto& [name, value] : score(job, step, run_folder)) {
+      for (const auto& [name, value] : run_job(job, step, hypotheses, report.samples)) {
         report.numbers.emplace_back(
             fmt::format("{}/{}/{}", split_, task.label(job.direction), name), value);
         if (task.directions().size() > 1) means[name] += {value, 1};
@@ -101,10 +130,32 @@ Evaluator::Report Evaluator::run(int64_t step, const fs::path& run_folder) {
   return report;
 }
 
-void Evaluator::for_each_request(const Job& job, int64_t step,
-                                 const std::function<void(const Request&)>& visit) const {
+void Evaluator::try_out(int64_t step) const {
+  const NoGradients no_gradients;
+  for (const Job& job : jobs_) {
+    if (!job.metrics.empty()) score(job, gather(job, step, 1));
+  }
+}
+
+Numbers Evaluator::run_job(Job& job, int64_t step, const fs::path& hypotheses,
+                           Texts& samples) const {
   const Section& section = job.task->section();
-  const auto wanted = section.find<uint64_t>("eval.max_examples").value_or(UINT64_MAX);
+  const std::string label = job.task->label(job.direction);
+  const Totals totals =
+      gather(job, step, section.find<uint64_t>("eval.max_examples").value_or(UINT64_MAX));
+  if (!totals.tally.empty() && !std::exchange(job.has_warned, true)) {
+    warn("{}/{}: of {} records, {}", split_, label, totals.examples, describe(totals.tally));
+  }
+  if (!hypotheses.empty()) write_hypotheses(job, totals.results, hypotheses);
+  for (size_t i = 0;
+       shows_answers(*job.task) && i < section["eval.samples"] && i < totals.results.size(); ++i) {
+    samples.emplace_back(fmt::format("{}/{}/sample", split_, label), as_text(totals.results[i]));
+  }
+  return score(job, totals);
+}
+
+Evaluator::Totals Evaluator::gather(const Job& job, int64_t step, uint64_t wanted) const {
+  const Section& section = job.task->section();
   // A coupled loss depends on the batch's size, so it gets the one that it trains with.
   const bool is_coupled = job.task->has_flag(TH_TASK_COUPLED);
   const int64_t max_records =
@@ -116,12 +167,13 @@ void Evaluator::for_each_request(const Job& job, int64_t step,
       th::subkey(th::subkey(assembly_.experiment.seed(), split_), job.task->label(job.direction));
 
   Request request{.direction = job.direction, .step = step, .decoding = job.task->decoding()};
+  Totals totals;
   uint64_t taken = 0;
   int64_t tokens = 0;
   for (const auto& corpus : job.corpora) {
     for (uint64_t index = 0; index < corpus->size() && taken < wanted; ++index) {
       if (std::ssize(request.records) == max_records || tokens >= max_tokens) {
-        visit(request);
+        add_request(job, request, totals);
         request.records.clear();
         request.keys.clear();
         tokens = 0;
@@ -131,7 +183,8 @@ void Evaluator::for_each_request(const Job& job, int64_t step,
       tokens += corpus->tokens_in(index);
     }
   }
-  visit(request);
+  add_request(job, request, totals);
+  return totals;
 }
 
 void Evaluator::add_request(const Job& job, const Request& request, Totals& totals) const {
@@ -166,13 +219,7 @@ void Evaluator::add_request(const Job& job, const Request& request, Totals& tota
   for (const auto& [record, what] : tallies) ++totals.tally[what];
 }
 
-Numbers Evaluator::score(Job& job, int64_t step, const fs::path& run_folder) const {
-  Totals totals;
-  for_each_request(job, step, [&](const Request& request) { add_request(job, request, totals); });
-  if (!totals.tally.empty() && !std::exchange(job.has_warned, true)) {
-    warn("{}/{}: of {} records, {}", split_, job.task->label(job.direction), totals.examples,
-         describe(totals.tally));
-  }
+Numbers Evaluator::score(const Job& job, const Totals& totals) {
   Numbers numbers;
   if (totals.loss.count > 0) numbers.emplace_back("loss", totals.loss.value());
   if (totals.loss.count > 0 && !job.task->has_own_loss()) {
@@ -189,11 +236,10 @@ Numbers Evaluator::score(Job& job, int64_t step, const fs::path& run_folder) con
     std::vector<double> values(scores_of(*metric).size());
     metric->call("score", metric->table().score, results.data(), totals.results.size(),
                  values.data());
-    for (size_t i = 0; i < values.size(); ++i)
+    for (size_t i = 0; i < values.size(); ++i) {
       numbers.emplace_back(score_name(*metric, scores_of(*metric)[i]), values[i]);
+    }
   }
-  if (!run_folder.empty())
-    write_hypotheses(job, totals.results, run_folder / fmt::format("hypotheses/step-{:08}", step));
   return numbers;
 }
 
@@ -223,7 +269,7 @@ void Evaluator::write_hypotheses(const Job& job, const std::vector<Record>& resu
 void Evaluator::add_samples(const Task& task, int64_t step, Texts& samples) const {
   const std::vector<std::string> prompts(task.section().get<size_t>("eval.samples"),
                                          task.section()["eval.prompt"]);
-  if (prompts.empty()) return;
+  if (prompts.empty() || shows_answers(task)) return;
   Generator::Settings settings{
       .key = th_random(th::subkey(assembly_.experiment.seed(), "samples"), step)};
   // A little sharper than the model's own distribution, which is what people judge a model by.

@@ -22,8 +22,10 @@ class Evaluator {
   // The full name of each score that it reports, and whether higher is better.
   std::map<std::string, bool> scores() const;
 
-  // Hypotheses go under `run_folder`, unless that is empty. A signal may interrupt it.
-  Report run(int64_t step, const fs::path& run_folder);
+  // Hypotheses are written into the folder, unless it is empty. A signal may interrupt it.
+  Report run(int64_t step, const fs::path& hypotheses);
+  // Scores one record of each, so that a metric which does not suit its task shows before step 1.
+  void try_out(int64_t step) const;
 
  private:
   using Metric = Plugin<th_metric>;
@@ -46,10 +48,10 @@ class Evaluator {
   };
 
   std::vector<const Metric*> metrics_of(const Task& task);
-  void for_each_request(const Job& job, int64_t step,
-                        const std::function<void(const Request&)>& visit) const;
+  Totals gather(const Job& job, int64_t step, uint64_t wanted) const;
   void add_request(const Job& job, const Request& request, Totals& totals) const;
-  Numbers score(Job& job, int64_t step, const fs::path& run_folder) const;
+  static Numbers score(const Job& job, const Totals& totals);
+  Numbers run_job(Job& job, int64_t step, const fs::path& hypotheses, Texts& samples) const;
   void write_hypotheses(const Job& job, const std::vector<Record>& results,
                         const fs::path& folder) const;
   void add_samples(const Task& task, int64_t step, Texts& samples) const;

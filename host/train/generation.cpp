@@ -14,8 +14,9 @@ void keep_last(th::Sequence& sequence, size_t count) {
     items.erase(items.begin(), items.end() - std::min(count, items.size()));
   };
   for (th::Tokens* column :
-       {&sequence.tokens, &sequence.labels, &sequence.positions, &sequence.languages})
+       {&sequence.tokens, &sequence.labels, &sequence.positions, &sequence.languages}) {
     cut(*column);
+  }
   for (auto& [name, items] : sequence.more_integers) cut(items);
   for (auto& [name, items] : sequence.more_floats) cut(items);
   std::iota(sequence.positions.begin(), sequence.positions.end(), 0);

@@ -24,8 +24,9 @@ void Loggers::start(th_run run, const Texts& facts) {
 }
 
 void Loggers::progress(const th_progress& progress) const {
-  for (const auto* logger : started_)
+  for (const auto* logger : started_) {
     logger->call_if_present("progress", logger->table().progress, &progress);
+  }
 }
 
 void Loggers::report(int64_t step, double time, const Numbers& numbers) const {

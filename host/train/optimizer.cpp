@@ -6,8 +6,9 @@ namespace trainhost {
 
 void Optimizer::Entry::add_slot(const char* name, const int64_t* shape, size_t rank) {
   const std::string full_name = fmt::format("{}:{}", parameter->declared.name, name);
-  if (std::ranges::count(slots, full_name, &Slot::name) > 0)
+  if (std::ranges::count(slots, full_name, &Slot::name) > 0) {
     fail("the slot '{}' is declared twice", full_name);
+  }
   slots.push_back({full_name, {shape, shape + rank}});
 }
 
@@ -40,8 +41,9 @@ void Optimizer::allocate(const Checkpoint* resumed) {
       slot.tensor = th::Tensor::zeros(slot.shape);
       entry.handles.push_back(slot.tensor.get());
     }
-    if (resumed != nullptr)
+    if (resumed != nullptr) {
       entry.updates = (*resumed)["updates"].at(entry.parameter->declared.name);
+    }
   }
   if (resumed != nullptr) resumed->tensors(Checkpoint::kOptimizer).read_into(slots());
 }

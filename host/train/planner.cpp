@@ -15,14 +15,25 @@ Planner::Planner(Assembly& assembly, const Checkpoint* resumed)
   const Section& train = assembly.experiment["train"];
   const int lengths =
       static_cast<int>(train.has("steps")) + train.has("tokens") + train.has("epochs");
-  if (lengths != 1)
+  if (lengths != 1) {
     train.refuse("", "must give the run's length by one of steps, tokens and epochs");
+  }
   for (const Task& task : assembly.tasks) {
     if (!task.ever_trains()) continue;
     for (const Direction& direction : task.directions()) add_feed(assembly, task, direction);
+    for (const std::string& name : task.unused_data(assembly.data, "train")) {
+      task.section().refuse(
+          "data", fmt::format("names '{}', which has none of the task's directions", name));
+    }
+    if (!train.has("steps") && !task.always_trains()) {
+      train.refuse(train.has("tokens") ? "tokens" : "epochs",
+                   fmt::format("cannot be used, since [{}] sits out some steps. Set steps.",
+                               task.section().key()));
+    }
   }
-  if (feeds_.empty() && train["steps"] != 0)
+  if (feeds_.empty() && train["steps"] != 0) {
     refuse("every task has the weight 0, so there is nothing to train");
+  }
   settle_length(train, resumed == nullptr ? 0 : resumed->step());
 }
 
@@ -74,8 +85,9 @@ void Planner::settle_length(const Section& train, int64_t steps_done) {
       tokens += static_cast<double>(batch_tokens);
       largest_pass_ = std::max(largest_pass_, std::min(batch_tokens, micro_batch_tokens_));
     }
-    for (const Sampler::Source& source : feed.sampler.sources())
+    for (const Sampler::Source& source : feed.sampler.sources()) {
       records_in_epoch += static_cast<double>(source.corpus->size());
+    }
   }
   if (train.has("steps")) {
     last_step_ = train["steps"];
@@ -83,8 +95,9 @@ void Planner::settle_length(const Section& train, int64_t steps_done) {
     return;
   }
   const bool by_epochs = train.has("epochs");
-  if (by_epochs && feeds_.front().task != feeds_.back().task)
+  if (by_epochs && feeds_.front().task != feeds_.back().task) {
     train.refuse("epochs", "needs a run with one task. Set steps.");
+  }
   const double wanted =
       by_epochs ? train.get<double>("epochs") * records_in_epoch : train.get<double>("tokens");
   const double per_step =
@@ -133,8 +146,9 @@ void Planner::prepare(Share& share) const {
 
 void Planner::look_ahead_to(int64_t step) {
   if (ready_) return;
-  if (!planning_.valid())
+  if (!planning_.valid()) {
     planning_ = std::async(std::launch::async, &Planner::plan, this, step, states_);
+  }
   ready_ = planning_.get();
 }
 
@@ -142,8 +156,9 @@ std::deque<Share> Planner::take(int64_t step) {
   look_ahead_to(step);
   const std::unique_ptr<Plan> plan = std::move(ready_);
   states_ = std::move(plan->states_after);
-  if (step < last_step_)
+  if (step < last_step_) {
     planning_ = std::async(std::launch::async, &Planner::plan, this, step + 1, states_);
+  }
   for (const Share& share : plan->shares) {
     records_drawn_ += std::ssize(share.request.records);
     for (const auto& [dataset, tokens] : share.tokens_read) tokens_drawn_ += tokens;
@@ -156,8 +171,9 @@ Json Planner::save() const {
   Json state = saved_;
   state["records_drawn"] = records_drawn_;
   state["tokens_drawn"] = tokens_drawn_;
-  for (size_t i = 0; i < feeds_.size(); ++i)
+  for (size_t i = 0; i < feeds_.size(); ++i) {
     state["samplers"][feeds_[i].name] = feeds_[i].sampler.save(states_[i]);
+  }
   return state;
 }
 

@@ -54,10 +54,12 @@ void Progress::add_step(const std::deque<Share>& shares, const StepResult& resul
       means[fmt::format("{}/{}", task.name(), name)] += mean;
       if (label != task.name()) means[fmt::format("{}/{}", label, name)] += mean;
     }
-    for (const std::string& text : share.answers.samples)
+    for (const std::string& text : share.answers.samples) {
       samples.emplace_back(fmt::format("train/{}/sample", label), text);
-    for (const auto& [record, what] : share.answers.tallies)
+    }
+    for (const auto& [record, what] : share.answers.tallies) {
       count(fmt::format("{}: {}", task.name(), what));
+    }
     for (const auto& [dataset, read] : share.tokens_read) tokens_by_dataset[dataset] += read;
   }
 
@@ -70,10 +72,12 @@ void Progress::add_step(const std::deque<Share>& shares, const StepResult& resul
   for (const auto& [name, mean] : means) {
     if (mean.count > 0) numbers.emplace_back("train/" + name, mean.value());
   }
-  for (const auto& [task, weight] : weights)
+  for (const auto& [task, weight] : weights) {
     numbers.emplace_back(fmt::format("train/{}/weight", task), weight);
-  for (const auto& [dataset, read] : tokens_by_dataset)
+  }
+  for (const auto& [dataset, read] : tokens_by_dataset) {
     numbers.emplace_back(fmt::format("data/{}/tokens", dataset), read);
+  }
 }
 
 }  // namespace trainhost

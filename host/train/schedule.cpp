@@ -5,6 +5,7 @@
 
 #include "host/checkpoint/checkpoint.hpp"
 #include "host/config/experiment.hpp"
+#include "host/support/messages.hpp"
 
 namespace trainhost {
 
@@ -13,8 +14,9 @@ double Schedule::rate_at(int64_t step) const {
     return static_cast<double>(part) / static_cast<double>(whole);
   };
   if (step <= warmup) return peak * ratio(step, warmup);
-  if (kind == "inverse_sqrt")
+  if (kind == "inverse_sqrt") {
     return std::max(floor, peak * std::sqrt(ratio(std::max<int64_t>(warmup, 1), step)));
+  }
   if (kind == "constant" || step <= decay_start) return peak;
   if (step >= decay_start + decay_steps) return floor;
   const double done = ratio(step - decay_start, decay_steps);
@@ -29,8 +31,9 @@ Schedule settle_schedule(Experiment& experiment, int64_t last_step, const Checkp
   Section& section = experiment["schedule"];
   Schedule schedule{section["kind"], section["decay_shape"], experiment["optimizer"]["lr"],
                     section["min_lr"], section["warmup"]};
-  if (schedule.kind != "constant" && schedule.floor > schedule.peak)
+  if (schedule.kind != "constant" && schedule.floor > schedule.peak) {
     section.refuse("min_lr", "is above optimizer.lr");
+  }
   for (const char* key : {"decay_start", "decay_steps"}) {
     if (!schedule.has_decay_span() && section.has(key)) {
       section.refuse(key, "has no meaning for the kind '" + schedule.kind + "'");
@@ -48,6 +51,12 @@ Schedule settle_schedule(Experiment& experiment, int64_t last_step, const Checkp
   schedule.decay_start = section["decay_start"];
   section.fill("decay_steps", std::max<int64_t>(last_step - schedule.decay_start, 0));
   schedule.decay_steps = section["decay_steps"];
+  if (const int64_t end = schedule.decay_start + schedule.decay_steps; end < last_step) {
+    warn(
+        "the rate stays at {} from step {} to {}. To decay over the whole run, set "
+        "schedule.decay_steps = {}",
+        schedule.floor, end, last_step, last_step - schedule.decay_start);
+  }
   return schedule;
 }
 

@@ -75,8 +75,9 @@ void Stepper::update(const std::vector<Share*>& shares, double rate, StepResult&
   // With one update for each task, the log gets the largest.
   if (!result.gradient_norm || !(norm <= *result.gradient_norm)) result.gradient_norm = norm;
   if (not_finite.empty() && !std::isfinite(norm)) not_finite = trained;
-  if (not_finite.empty())
+  if (not_finite.empty()) {
     optimizer_.step(rate, clip_norm_ > 0 ? std::min(1.0, clip_norm_ / (norm + 1e-6)) : 1.0);
+  }
   result.not_finite.insert(result.not_finite.end(), not_finite.begin(), not_finite.end());
   parameters.clear_gradients();
 }

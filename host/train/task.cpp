@@ -66,6 +66,13 @@ bool Task::ever_trains() const {
              : weight > 0;
 }
 
+bool Task::always_trains() const {
+  const Json& weight = section_["weight"];
+  const auto is_pause = [](const Json& knot) { return knot[0] > 0 && knot[1] == 0; };
+  return weight_at(1) > 0 && !section_.has("end_step") &&
+         !(weight.is_array() && std::ranges::any_of(weight, is_pause));
+}
+
 th_decoding Task::decoding() const {
   return {.struct_size = sizeof(th_decoding),
           .beam = section_["eval.beam"],
@@ -77,8 +84,9 @@ void Task::declare(const Data& data, const FindFrozen& find_frozen) {
   std::vector<th_direction> directions(directions_.size());
   std::ranges::transform(directions_, directions.begin(), &Direction::abi);
   RecordSource training_data([&](const auto& visit) {
-    for (const Direction& direction : directions_)
+    for (const Direction& direction : directions_) {
       Data::read(select(data, direction, "train"), visit);
+    }
   });
   training_data.lend_to([&](const th_record_source& source) {
     const th_task_setup setup{
@@ -109,10 +117,12 @@ void Task::check_declaration() const {
   }
   const bool takes_pairs = has_flag(TH_TASK_PAIRS | TH_TASK_SOURCES_ONLY);
   const bool has_pairs = !directions_[0].to.empty();
-  if (has_pairs && !takes_pairs)
+  if (has_pairs && !takes_pairs) {
     section_.refuse("", "works in one language at a time: set langs, not from and to");
-  if (takes_pairs && !has_pairs && !section_.has("langs"))
+  }
+  if (takes_pairs && !has_pairs && !section_.has("langs")) {
     section_.refuse("", "needs from and to, or pairs");
+  }
   if (info_.window != 0 && (info_.window_overlap < 0 || info_.window_overlap >= info_.window)) {
     plugin_.blame("declare", "its windows must be longer than their overlap");
   }
@@ -127,6 +137,18 @@ std::vector<Data::Selection> Task::select(const Data& data, const Direction& dir
                                           const std::string& split) const {
   return data.select(section_,
                      has_flag(TH_TASK_SOURCES_ONLY) ? Direction{direction.from} : direction, split);
+}
+
+std::vector<std::string> Task::unused_data(const Data& data, const std::string& split) const {
+  std::vector<std::string> unused = data_names(section_);
+  std::erase_if(unused,
+                [&](const std::string& name) { return data.dataset(name).parts(split).empty(); });
+  for (const Direction& direction : directions_) {
+    for (const Data::Selection& selection : select(data, direction, split)) {
+      std::erase(unused, selection.dataset->section().name());
+    }
+  }
+  return unused;
 }
 
 Request Task::request_for(const Direction& direction, std::span<const std::string> lines,
@@ -163,15 +185,17 @@ Answers Task::prepare(const Request& request) const {
 
 Answers Task::evaluate(const Request& request) const {
   Answers answers = ask("evaluate", plugin_.table().evaluate, request, true);
-  if (answers.results.size() != request.records.size())
+  if (answers.results.size() != request.records.size()) {
     plugin_.blame("evaluate", "it must give one result for each record");
+  }
   return answers;
 }
 
 Answers Task::prompt(const Request& request) const {
   Answers answers = ask("prompt", plugin_.table().prompt, request, false);
-  if (answers.examples.size() != request.records.size())
+  if (answers.examples.size() != request.records.size()) {
     plugin_.blame("prompt", "it must give one example for each record");
+  }
   return answers;
 }
 
@@ -183,8 +207,9 @@ void Task::commit(const std::vector<std::string>& changes) const {
 
 th::Tensor Task::loss(const Forward& forward) const {
   const th::Tensor loss = plugin_.tensor_from("loss", plugin_.table().loss, forward.abi());
-  if (!loss || loss.size() != 1)
+  if (!loss || loss.size() != 1) {
     plugin_.blame("loss", "it must give one number: the sum over the batch");
+  }
   return loss.call("sum");
 }
 

@@ -39,6 +39,7 @@ class Task {
   // 0 outside its steps.
   double weight_at(int64_t step) const;
   bool ever_trains() const;
+  bool always_trains() const;
   // As [task.NAME.eval] asks.
   th_decoding decoding() const;
 
@@ -49,6 +50,8 @@ class Task {
   // The parts of the data that serve a direction.
   std::vector<Data::Selection> select(const Data& data, const Direction& direction,
                                       const std::string& split) const;
+  // The task's datasets that have this split, but in none of its directions.
+  std::vector<std::string> unused_data(const Data& data, const std::string& split) const;
   // Lines of text as the records that `evaluate` and `prompt` take, numbered from `first`.
   Request request_for(const Direction& direction, std::span<const std::string> lines, uint64_t key,
                       size_t first) const;

@@ -22,8 +22,13 @@ Trainer::Trainer(Training& training, const RunFolder& folder)
       seconds_before_(progress_.seconds),
       // A step whose evaluation was cut short is reported again.
       is_reported_(!is_evaluation_due()),
-      is_saved_(training.resumed != nullptr &&
-                training.resumed->folder() == folder.checkpoint_path(progress_.step)) {}
+      is_saved_(training.resumed != nullptr && folder.owns(*training.resumed)) {
+  if (training.resumed != nullptr && !is_saved_) {
+    // A branch has none of the other run's checkpoints, so it keeps the one that it starts from.
+    training.bests.forget_all_but(progress_.step);
+    is_save_owed_ = true;
+  }
+}
 
 Trainer::Ending Trainer::loop(std::optional<int64_t> stop_after) {
   for (;; train_step()) {
@@ -61,8 +66,8 @@ void Trainer::train_step() {
 void Trainer::report_step(bool is_last) {
   is_reported_ = true;
   const int64_t step = progress_.step;
-  const bool is_logged =
-      falls_on(step, experiment_["train"]["log_every"]) || progress_.bad_steps_in_a_row > 0;
+  const int64_t log_every = experiment_["train"]["log_every"];
+  const bool is_logged = falls_on(step, log_every) || progress_.bad_steps_in_a_row > 0;
   if (!is_logged && !is_last && !is_evaluation_due()) return;
   if (recent_time_ > Clock::duration::zero()) {
     const double seconds = Seconds(std::exchange(recent_time_, {})).count();
@@ -76,20 +81,22 @@ void Trainer::report_step(bool is_last) {
   training_.loggers.texts(step, report.samples);
 }
 
-// If a signal cuts it short, it gives nothing and stays due.
+// If a signal or a failure cuts it short, it gives nothing and stays due.
 Evaluator::Report Trainer::evaluate() {
-  Evaluator::Report report;
-  if (training_.average) training_.average->swap();
+  const int64_t step = progress_.step;
   try {
-    report = training_.evaluator.run(progress_.step, folder_.path());
-    progress_.evaluated = progress_.step;
-    has_new_best_ = training_.bests.record(progress_.step, report.numbers);
+    const Average::InUse in_use(training_.average);
+    Evaluator::Report report =
+        training_.evaluator.run(step, folder_.path() / fmt::format("hypotheses/step-{:08}", step));
+    progress_.evaluated = step;
+    is_save_owed_ |= training_.bests.record(step, report.numbers);
     is_saved_ = false;
+    return report;
   } catch (const th::Error& error) {
-    if (error.code() != TH_ERROR_INTERRUPTED) throw;
+    if (error.code() == TH_ERROR_INTERRUPTED) return {};
+    if (!is_saved_) save();  // The training itself is sound.
+    throw;
   }
-  if (training_.average) training_.average->swap();
-  return report;
 }
 
 void Trainer::save() {
@@ -98,7 +105,7 @@ void Trainer::save() {
   prune();
   last_save_ = Clock::now();
   is_saved_ = true;
-  has_new_best_ = false;
+  is_save_owed_ = false;
 }
 
 void Trainer::prune() const {
@@ -120,7 +127,7 @@ bool Trainer::is_evaluation_due() const {
 bool Trainer::is_save_due() const {
   const Section& policy = experiment_["checkpoint"];
   const double minutes = policy["every_minutes"];
-  return !is_saved_ && (has_new_best_ || falls_on(progress_.step, policy["every"]) ||
+  return !is_saved_ && (is_save_owed_ || falls_on(progress_.step, policy["every"]) ||
                         falls_on(progress_.step, policy["keep_every"]) ||
                         (minutes > 0 && Minutes(Clock::now() - last_save_).count() >= minutes));
 }
@@ -133,6 +140,12 @@ bool Trainer::must_stop() const {
 Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
   defer_signals();
   const int64_t first_step = progress_.step;
+  if (is_done() && is_saved_ && folder_.steps().back() == first_step) {
+    prune();
+    folder_.write_status("done", first_step);
+    note("this run finished at step {}, so nothing was trained. --fresh starts over.", first_step);
+    return Ending::kDone;
+  }
   try {
     start();
     const Ending ending = loop(stop_after);
@@ -153,7 +166,6 @@ void Trainer::start() {
   const std::string config = experiment_.to_toml(folder_.path());
   folder_.write_config(config);
   folder_.rewind_to(training_.resumed == nullptr ? -1 : progress_.step);
-  if (is_done() && is_saved_) return;
 
   const auto name = experiment_["run"].get<std::string>("name");
   const int64_t first_step =

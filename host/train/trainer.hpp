@@ -49,7 +49,7 @@ class Trainer {
 
   bool is_reported_;
   bool is_saved_;
-  bool has_new_best_ = false;
+  bool is_save_owed_ = false;
 };
 
 }  // namespace trainhost

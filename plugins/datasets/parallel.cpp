@@ -100,8 +100,9 @@ class Parallel {
   std::string format_of(const char* path) const {
     if (format_ != "auto") return format_;
     std::string lower(path);
-    for (char& letter : lower)
+    for (char& letter : lower) {
       letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
     std::filesystem::path name(lower);
     if (name.extension() == ".gz" || name.extension() == ".zst") name = name.stem();
     if (name.extension() == ".tsv") return "tsv";
@@ -150,8 +151,9 @@ class Parallel {
     }
     Names header = datasets::next_tsv_row(lines, quoted_).value_or(Names());
     for (std::string& name : header) name = std::string(unicode::trimmed(name));
-    if (header.size() < 2)
+    if (header.size() < 2) {
       lines.fail("the header must name two columns or more, separated by tabs");
+    }
     if (columns_.empty()) return header;
     const auto has = [](const Names& names, const std::string& name) {
       return !name.empty() && std::ranges::find(names, name) != names.end();
@@ -201,8 +203,9 @@ class Parallel {
     std::optional<ParallelRows> rows;
     while (const auto object = datasets::next_object(lines, sink)) {
       const json& languages = languages_in(*object);
-      if (!rows)
+      if (!rows) {
         rows.emplace(columns_.empty() ? names_in(languages) : columns_, ids_, lines.path());
+      }
       std::vector<std::string> texts;
       std::vector<Cell> cells;
       texts.reserve(rows->names().size());

@@ -35,8 +35,9 @@ std::vector<th::Hypothesis> decode(const th_decoding& decoding, uint64_t seed) {
     const Extensions next =
         strategy->extend(std::vector<Strategy::Row>(log_probs.begin(), log_probs.end()));
     std::vector<th::Tokens> extended;
-    for (size_t i = 0; i < next.tokens.size(); ++i)
+    for (size_t i = 0; i < next.tokens.size(); ++i) {
       extended.emplace_back(rows[next.parents[i]]).push_back(next.tokens[i]);
+    }
     rows = extended;
   }
   return strategy->results();
@@ -96,8 +97,9 @@ TEST_CASE("sampling follows the temperature, top-k and top-p") {
   const std::array log_probs{std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
   constexpr int kDraws = 10000;
   std::array<double, 4> shares{};
-  for (int i = 0; i < kDraws; ++i)
+  for (int i = 0; i < kDraws; ++i) {
     shares.at(choose_token(log_probs, decoding, (i + 0.5) / kDraws)) += 1.0 / kDraws;
+  }
   for (size_t token = 0; token < shares.size(); ++token) {
     CHECK(shares[token] == Catch::Approx(expected[token]).margin(2e-4));
   }

@@ -33,8 +33,9 @@ Sampler one_source(uint64_t size, const Sampler::Rules& rules) {
 std::vector<int> draw(const Sampler& sampler, Sampler::State& state, size_t count) {
   std::vector<int> numbers;
   while (numbers.size() < count) {
-    for (const Sampler::Pick& pick : sampler.next(state, 1))
+    for (const Sampler::Pick& pick : sampler.next(state, 1)) {
       numbers.push_back(std::stoi(sampler.read(pick)[0].name));
+    }
   }
   return numbers;
 }

@@ -29,8 +29,10 @@ class Scripted {
   void prepare(const th::Request& request, const th::TaskOutput& output) {
     enter("prepare");
     step_ = request.step();
-    if (is_now(request.training() ? "signal_at" : "signal_in_evaluation_at"))
+    if (is_now(request.training() ? "signal_at" : "signal_in_evaluation_at")) {
       kill(getpid(), host_.get<int>("signal"));
+    }
+    if (!request.training() && is_now("throw_in_evaluation_at")) throw std::runtime_error("late");
     for (size_t i = 0; i < request.size(); ++i) {
       th::Tokens tokens{predictor_.end_token()};
       const th::TokenSpan text = request[i].integers(TH_COLUMN_TEXT);
@@ -108,6 +110,7 @@ TH_EXPORT(th::task<Scripted>({
             steps("nan_at", "Steps whose loss is NaN"),
             steps("empty_at", "Steps with no label"),
             steps("bad_token_at", "Steps with a token beyond the vocabulary"),
+            steps("throw_in_evaluation_at", "Steps whose evaluation fails"),
             steps("signal_at", "Steps during which the process gets the signal"),
             steps("signal_in_evaluation_at", "The same, during their evaluation"),
         },

@@ -139,3 +139,8 @@ def test_a_run_does_not_overwrite_a_config_in_its_folder(trainhost):
     path = trainhost.write("config.toml", CONFIG)
     assert "overwrite" in trainhost("run", path, *settings({"run.dir": "."}), code=2).stderr
     assert path.read_text() == CONFIG
+
+
+def test_a_metric_that_does_not_suit_its_task_is_refused_before_step_1(trainhost):
+    masked = CONFIG.replace("[task.clm]", "[task.mlm]").replace('"gpt"', '"bert"')
+    assert "no column" in trainhost.refuses(masked, {"task.mlm.eval.metrics": ["bleu"]})

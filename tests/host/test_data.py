@@ -153,3 +153,17 @@ def test_tokenize_and_decode_reverse_each_other_and_special_tokens_stay_text(tra
     ]
     assert trainhost("tokenize", trainhost.train(CONFIG), "--decode", stdin=ids).stdout == text
     assert "line 2" in trainhost("tokenize", config, "--decode", stdin="[1]\n[999]", code=2).stderr
+
+
+def test_a_length_in_tokens_is_refused_for_a_task_that_sits_out_steps(trainhost):
+    message = trainhost.refuses(CONFIG, {"train.tokens": 2000, "task.clm.start_step": 5})
+    assert "train.tokens cannot be used, since [task.clm] sits out some steps" in message
+
+
+def test_data_that_serves_no_direction_is_not_ignored(trainhost):
+    german = {"plugin": "text", "train": "train.txt", "lang": "de"}
+    changes = {"data.lines.lang": "en", "data.german": german, "task.clm.langs": "en"}
+    message = trainhost.refuses(CONFIG, changes | {"task.clm.data": ["lines", "german"]})
+    assert "names 'german', which has none of the task's directions" in message
+    run = trainhost.train(CONFIG, changes | {"data.lines.valid": {"fr": "valid.txt"}})
+    assert "task.clm does not score data.lines.valid" in run.stderr

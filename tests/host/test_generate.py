@@ -85,3 +85,31 @@ def test_a_prompt_may_end_with_a_line_break(trainhost):
     run = trainhost.train(CONFIG, changes | {"model.context": 16, "model.positions": "rotary"})
     for prompt, rest in (("three four\n", "five"), ("one two", " three")):
         assert trainhost("generate", run, "--prompt", prompt).stdout.startswith(rest)
+
+
+def test_a_translator_shows_its_answers_and_outlives_its_frozen_model(trainhost):
+    config = """
+        [data.pairs]
+        plugin = "parallel"
+        train = {en = "train.txt", de = "train.txt"}
+        valid = {en = "valid.txt", de = "valid.txt"}
+        [model]
+        plugin = "transformer"
+        layers = 1
+        width = 16
+        [task.translation]
+        pairs = ["en-de"]
+        eval.samples = 1
+        [train]
+        steps = 1
+        """
+    reverse = trainhost.train(config, name="reverse")
+    first_line = (trainhost.path / "valid.txt").read_text().splitlines()[0]
+    assert f"source: {first_line}" in reverse.stderr
+
+    task = {"pairs": ["en-de"], "generator": "reverse", "batch_size": 2, "eval.max_examples": 0}
+    changes = {"frozen.reverse.init": reverse.path, "task.back_translation": task}
+    run = trainhost.train(config, changes)
+    reverse.path.rename(trainhost.path / "gone")
+    result = trainhost("generate", run, stdin="a cat\n")
+    assert result.stdout.count("\n") == 1 and "frozen.reverse.init cannot be read" in result.stderr

@@ -118,7 +118,9 @@ def test_a_second_process_on_the_same_folder_is_refused(trainhost):
 
 def test_a_finished_run_is_left_alone(trainhost):
     log = trainhost.train(CONFIG).metrics
-    again = trainhost.train(CONFIG)
+    again = trainhost.train(CONFIG, {"optimizer.lr": 0.5})
+    assert "nothing was trained" in again.stderr
+    assert "lr = 0.01" in (again.path / "config.toml").read_text()
     assert (again.status, again.metrics, again.steps_saved) == ("done", log, [10])
 
 
@@ -131,6 +133,7 @@ def test_harmless_changes_are_applied_and_printed(trainhost):
         assert f"changed {line}\n" in run.stderr
     assert run.last("train/examples") == 5 * 4 + 7 * 2
     # The decay still ends where it was first set to.
+    assert "set schedule.decay_steps = 12" in run.stderr
     assert run.series("train/lr")[9] > run.series("train/lr")[10] == run.last("train/lr") == 1e-3
 
 
@@ -215,7 +218,13 @@ def test_resume_from_branches_off_or_rewinds_and_loses_nothing(trainhost):
     weights = run.weights()
     branch = trainhost.train(CONFIG, {}, "--resume-from", run.checkpoint(5), name="branch")
     assert_bit_equal(branch.weights(), weights)
-    assert list(branch.series("train/loss")) == [6, 7, 8, 9, 10]
+    assert (list(branch.series("train/loss")), branch.steps_saved) == ([6, 7, 8, 9, 10], [5, 10])
+    assert (
+        "holds another run" in trainhost.train(CONFIG, {}, "--resume-from", branch, code=2).stderr
+    )
+    assert trainhost.train(
+        CONFIG, {}, "--fresh", "--resume-from", 10, name="branch"
+    ).steps_saved == [10]
 
     trainhost.train(CONFIG, {"train.steps": 7}, "--resume-from", 5)
     assert (run.steps_saved, run.metrics[-1]["step"]) == ([5, 7], 7)
@@ -261,3 +270,24 @@ def test_patience_ends_the_run_and_survives_a_resume(trainhost):
     for _ in range(2):
         run = trainhost.train(CONFIG, changes)
         assert (run.status, run.series("valid/clm/loss")) == ("done", losses)
+
+
+def test_check_warns_of_a_change_that_a_resume_would_refuse(trainhost):
+    trainhost.train(CONFIG)
+    assert "warning" not in trainhost("check", "run.toml").stderr
+    assert "would not resume" in trainhost("check", "run.toml", "--set", "model.width=32").stderr
+
+
+def test_a_failed_evaluation_loses_no_training(trainhost):
+    unbroken = trainhost.train(SCRIPTED, name="unbroken")
+    failed = trainhost.train(SCRIPTED, {"task.scripted.throw_in_evaluation_at": 10}, code=1)
+    assert (failed.status, failed.steps_saved) == ("failed", [10])
+    assert timeless(trainhost.train(SCRIPTED))[-1] == timeless(unbroken)[-1]
+
+
+def test_a_blend_may_be_written_in_another_order(trainhost):
+    changes = {"data.more": {"plugin": "text", "train": "valid.txt"}}
+    unbroken = trainhost.train(CONFIG, changes | {"task.clm.data": ["lines", "more"]}, name="one")
+    trainhost.train(CONFIG, changes | {"task.clm.data": ["lines", "more"]}, "--stop-after", 5)
+    resumed = trainhost.train(CONFIG, changes | {"task.clm.data": ["more", "lines"]})
+    assert_bit_equal(resumed.weights(), unbroken.weights())

@@ -86,6 +86,9 @@ def test_tokens_are_matched_by_spelling_and_another_vocabulary_must_be_mapped(tr
     trainhost.write("train.txt", text + "!\n")
     grown = trainhost.train(FROM_FIRST, char, name="grown")
     assert "new tokens: !" in grown.stderr
+    kept = trainhost.train(FROM_FIRST, char | {"tokenizer.from_init": True}, name="kept")
+    assert rows(kept).keys() == before.keys()
+    assert rows(trainhost.train(kept.path / "config.toml", name="again")).keys() == before.keys()
     assert all(np.array_equal(rows(grown)[token], row) for token, row in before.items())
 
     trainhost.write("train.txt", text.replace("q", "Q"))
@@ -125,3 +128,43 @@ def test_reading_someone_elses_checkpoint_loads_none_of_their_code(trainhost, us
         message = trainhost.refuses(CONFIG, changes)
     assert "there is no model plugin 'theirs'" in message
     assert not (trainhost.path / "loaded").exists()
+
+
+def test_a_language_map_also_renames_its_token_and_its_decoder(trainhost):
+    def config(german):
+        files = f'{{en = "train.txt", {german} = "upper.txt"}}'
+        return f"""
+            data.pairs = {{plugin = "parallel", train = {files}, valid = {files}}}
+            task.translation = {{from = "en", to = "{german}", batch_size = 4, eval.metrics = []}}
+            train.steps = 10
+            """
+
+    trainhost.write("upper.txt", (trainhost.path / "train.txt").read_text().upper())
+    model = SHAPE | {"plugin": "transformer", "separate_decoders": True}
+    first = trainhost.train(config("de"), {"model": model}, name="first")
+    init = {"model.init": "runs/first", "model.language_map.german": "de"}
+    scores = json.loads(score(trainhost, config("german"), init).stdout)
+    assert scores["valid/translation/loss"] == first.last("valid/translation/loss")
+
+
+@pytest.mark.parametrize("tag, is_new", [("B-a", False), ("I-z", True)])
+def test_a_taggers_head_is_loaded_only_for_the_same_tags(trainhost, tag, is_new):
+    config = """
+        data.words = {plugin = "conll", train = "words.conll"}
+        task.token_classification = {}
+        train.steps = 1
+        """
+    trainhost.write("words.conll", "x\tB-a\ny\tB-b\n")
+    trainhost.train(config, {"model": SHAPE | {"plugin": "bert"}}, name="first")
+    trainhost.write("words.conll", f"x\t{tag}\ny\tB-b\n")
+    run = trainhost.train(config, {"model.init": "runs/first"})
+    assert ("left new: task.token_classification.head" in run.stderr) == is_new
+
+
+def test_other_special_tokens_do_not_make_another_vocabulary(trainhost):
+    masked = CONFIG.replace("[task.clm]", "[task.mlm]").replace('"gpt"', '"transformer"')
+    trainhost.train(masked, name="first")
+    pairs = {"plugin": "parallel", "train": {"en": "train.txt", "de": "train.txt"}, "valid": 5}
+    changes = {"tokenizer.plugin": "byte", "data.lines": pairs}
+    changes |= {"task.clm": {"plugin": "translation", "pairs": ["en-de"], "eval": {"metrics": []}}}
+    assert "new tokens: <lang:de>" in trainhost.train(FROM_FIRST, changes).stderr

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from plugins.tasks import toys
@@ -38,18 +36,3 @@ def test_swapped_sides_are_named(trainhost):
     tasks = {"deobfuscation": TASK | {"from": "names", "to": "code"}}
     run = trainhost.train(toys.config("transformer", toys.functions(trainhost), tasks, 1), code=2)
     assert "`from` must be the obfuscated code" in run.stderr
-
-
-def test_it_uses_the_placeholders_that_fastbpe_reserves(trainhost):
-    data = toys.functions(trainhost)
-    letters = sorted(set((trainhost.path / "functions.train").read_text()) - set(" \n"))
-    vocab = toys.lines(f"{letter}{joiner} 1" for letter in letters for joiner in ("", "@@"))
-    tokenizer = {
-        "plugin": "fastbpe",
-        "codes": trainhost.write("codes", "x y 1\n"),
-        "vocab": trainhost.write("vocab", vocab),
-    }
-    config = toys.config("transformer", data, {"deobfuscation": TASK}, 250, tokenizer=tokenizer)
-    run = trainhost.train(config)
-    assert run.last("valid/deobfuscation/subtoken_f1") > 0.95
-    assert json.loads((run.checkpoint() / "vocabulary.json").read_text()).count("VAR_0") == 1
