@@ -7,16 +7,79 @@ add_library(trainhost_tensor OBJECT
 target_include_directories(trainhost_tensor PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_tensor PRIVATE trainhost::plugin_api trainhost::libtorch fmt::fmt)
 
-file(GLOB sources CONFIGURE_DEPENDS
-  checkpoint/*.cpp cli/*.cpp config/*.cpp data/*.cpp decode/*.cpp model/*.cpp plugins/*.cpp
-  support/*.cpp train/*.cpp)
-add_library(trainhost_host STATIC ${sources})
+add_library(trainhost_host STATIC
+  checkpoint/checkpoint.cpp
+  checkpoint/run_folder.cpp
+  checkpoint/safetensors.cpp
+  cli/check.cpp
+  cli/command.cpp
+  cli/eval.cpp
+  cli/generate.cpp
+  cli/lines.cpp
+  cli/opening.cpp
+  cli/plugins.cpp
+  cli/predict.cpp
+  cli/run.cpp
+  cli/tokenize.cpp
+  config/changes.cpp
+  config/document.cpp
+  config/experiment.cpp
+  config/schema.cpp
+  config/section.cpp
+  config/tables.cpp
+  config/toml.cpp
+  data/cache.cpp
+  data/corpus.cpp
+  data/corpus_writer.cpp
+  data/dataset.cpp
+  data/records.cpp
+  data/sampler.cpp
+  data/token_cache.cpp
+  data/vocabulary.cpp
+  decode/rows.cpp
+  decode/sampling.cpp
+  decode/search.cpp
+  decode/strategy.cpp
+  model/batch.cpp
+  model/example.cpp
+  model/forward.cpp
+  model/model.cpp
+  model/parameters.cpp
+  model/predictor.cpp
+  model/warm_start.cpp
+  plugins/catalog.cpp
+  plugins/instance.cpp
+  plugins/library.cpp
+  plugins/values.cpp
+  support/files.cpp
+  support/hash.cpp
+  support/machine.cpp
+  support/messages.cpp
+  support/signals.cpp
+  support/text.cpp
+  train/answers.cpp
+  train/assembly.cpp
+  train/bests.cpp
+  train/data.cpp
+  train/directions.cpp
+  train/evaluation.cpp
+  train/generation.cpp
+  train/loggers.cpp
+  train/optimizer.cpp
+  train/planner.cpp
+  train/progress.cpp
+  train/schedule.cpp
+  train/step.cpp
+  train/task.cpp
+  train/trainer.cpp
+  train/training.cpp)
 target_include_directories(trainhost_host PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_host
   PUBLIC trainhost::plugin_api fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE trainhost_tensor trainhost::toml trainhost::xxhash Boost::filesystem
           Boost::program_options Threads::Threads ${CMAKE_DL_LIBS})
-set_property(SOURCE cli/command.cpp PROPERTY COMPILE_DEFINITIONS TRAINHOST_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE cli/command.cpp
+  PROPERTY COMPILE_DEFINITIONS TRAINHOST_VERSION="${PROJECT_VERSION}")
 
 add_executable(trainhost main.cpp)
 target_link_libraries(trainhost PRIVATE trainhost_host)
