@@ -101,7 +101,7 @@ Document Document::from_resolved(Json config, const fs::path& source) {
 void Document::set(std::vector<std::string> assignments) {
   // A change of plugin goes first, so that it cannot drop options set for the new one.
   std::ranges::stable_partition(assignments, [](const std::string& each) {
-    return each.find(".plugin=") == each.find('=') - 7;
+    return each.substr(0, each.find('=')).ends_with(".plugin");
   });
   for (const std::string& assignment : assignments) assign(assignment);
 }

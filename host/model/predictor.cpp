@@ -8,9 +8,11 @@
 namespace trainhost {
 namespace {
 
+// That of a run which starts from the checkpoint, and so inherits its model and tokenizer.
 Experiment experiment_for(const Checkpoint& checkpoint, const Section& run) {
-  Experiment experiment(Document::from_resolved({{"run", run.to_json()}},
-                                                checkpoint.folder() / Checkpoint::kManifest));
+  const Json config{{"run", run.to_json()}, {"model", {{"init", checkpoint.folder().string()}}}};
+  Experiment experiment(
+      Document::from_resolved(config, checkpoint.folder() / Checkpoint::kManifest));
   experiment.resolve(checkpoint["config"], {"optimizer", "logger"});
   return experiment;
 }

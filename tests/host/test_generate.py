@@ -103,7 +103,7 @@ def test_a_translator_shows_its_answers_and_outlives_its_frozen_model(trainhost)
         [train]
         steps = 1
         """
-    reverse = trainhost.train(config, name="reverse")
+    reverse = trainhost.train(config, {"tokenizer.plugin": "char"}, name="reverse")
     first_line = (trainhost.path / "valid.txt").read_text().splitlines()[0]
     assert f"source: {first_line}" in reverse.stderr
 
