@@ -65,9 +65,12 @@ add_library(trainhost_host STATIC
   train/evaluation.cpp
   train/generation.cpp
   train/loggers.cpp
+  train/metric.cpp
   train/optimizer.cpp
+  train/outputs.cpp
   train/planner.cpp
   train/progress.cpp
+  train/runners.cpp
   train/schedule.cpp
   train/step.cpp
   train/task.cpp

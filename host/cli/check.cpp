@@ -12,6 +12,7 @@ int check(const Arguments& arguments) {
   Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
   Assembly assembly(opening.experiment, data, opening.origin());
   const Training training(assembly, nullptr);
+  assembly.runners.start();
   if (opening.init) assembly.load_weights(false);
   opening.warn_if_unable_to_resume();
 

@@ -24,6 +24,7 @@ int eval(const Arguments& arguments) {
     refuse("no task has {0} data: give some with --set data.NAME.{0}=FILE", split);
   }
   assembly.load_weights(false);
+  assembly.runners.start();
 
   // Apart from those of training, which match its log, as these may not.
   fs::path hypotheses;

@@ -109,6 +109,7 @@ int run(const Arguments& arguments) {
   Assembly assembly(opening.experiment, data, opening.origin());
   Training training(assembly, resumed);
   training.allocate();
+  assembly.runners.start();
   if (is_dry) {
     if (!arguments.has("fresh")) opening.warn_if_unable_to_resume();
     return rehearse(training);

@@ -97,10 +97,22 @@ Keys task_keys() {
       option("eval.beam", TH_OPTION_INT, "1", "The beam's width", "[1, 1024]", kMutable),
       option("eval.length_penalty", TH_OPTION_FLOAT, "1.0",
              "A beam's score is divided by its length to this power", kAny, kMutable),
-      option("eval.samples", TH_OPTION_INT, "0", "Texts to sample and log", "[0, 1024]", kMutable),
+      option("eval.samples", TH_OPTION_INT, "0",
+             "Texts to sample: for each record if a metric such as pass reads them, else to log",
+             "[0, 1024]", kMutable),
+      option("eval.temperature", TH_OPTION_FLOAT, "0.8", "Of those samples", "(0, inf)", kMutable),
       option("eval.prompt", TH_OPTION_STRING, "''", "What the samples continue", kAny, kMutable),
       option("eval.max_examples", TH_OPTION_INT, kUnset, "Score only a split's first records",
              kFromZero, kMutable),
+  };
+}
+
+Keys runner_keys() {
+  return {
+      kPlugin,
+      option("lang", TH_OPTION_STRING, kUnset, "The language that it runs; by default its name"),
+      option("jobs", TH_OPTION_INT, "0", "Tests to run at once; 0: one for each thread",
+             "[0, 4096]"),
   };
 }
 
@@ -183,6 +195,7 @@ const std::vector<TableKind>& table_kinds() {
                        kRequired | kMutable)}},
       {"task", kNamed, TH_KIND_TASK, "", false, task_keys(), {"batch_size", "batch_tokens"}},
       {"metric", kNamed, TH_KIND_METRIC, "", true, {kPlugin}},
+      {"runner", kNamed, TH_KIND_RUNNER, "", true, runner_keys()},
       {.name = "optimizer",
        .plugin_kind = TH_KIND_OPTIMIZER,
        .default_plugin = "adamw",

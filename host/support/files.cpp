@@ -53,6 +53,7 @@ File::File(fs::path path, int flags)
 
 File File::open(const fs::path& path) { return {path, O_RDONLY}; }
 File File::create(const fs::path& path) { return {path, O_WRONLY | O_CREAT | O_TRUNC}; }
+File File::for_appending(const fs::path& path) { return {path, O_WRONLY | O_CREAT | O_APPEND}; }
 File File::for_locking(const fs::path& path) { return {path, O_RDWR | O_CREAT}; }
 
 File::File(File&& other) noexcept

@@ -16,6 +16,7 @@ class File {
  public:
   static File open(const fs::path& path);
   static File create(const fs::path& path);
+  static File for_appending(const fs::path& path);
   // A file that exists only to be locked.
   static File for_locking(const fs::path& path);
 

@@ -33,6 +33,7 @@ AnswerSink::AnswerSink(const ExampleRules& rules, std::span<const uint64_t> keys
               [](void* self, size_t record, const char* what) {
                 static_cast<AnswerSink*>(self)->answers_.tallies.emplace_back(record, what);
               },
+          .keep = th::callback<&AnswerSink::keep>,
       } {}
 
 void AnswerSink::add_example(size_t record, const th_example* example) {
@@ -49,6 +50,12 @@ void AnswerSink::add_result(size_t record, const th_record* result) {
 
 void AnswerSink::add_change(size_t /*record*/, th_string change) {
   answers_.changes.emplace_back(th::view(change));
+}
+
+void AnswerSink::keep(size_t /*record*/, th_string line) {
+  if (answers_.kept.emplace_back(th::view(line)).find('\n') != std::string::npos) {
+    fail("it gave a line to keep that has a line break in it");
+  }
 }
 
 void AnswerSink::add_measure(const char* name, double sum, double count) {

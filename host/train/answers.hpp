@@ -24,6 +24,7 @@ struct Answers {
   std::vector<Example> examples;
   std::vector<Record> results;
   std::vector<std::string> changes;
+  std::vector<std::string> kept;
   std::map<std::string, Mean> measures;
   std::vector<std::string> samples;
   // What happened to which record.
@@ -46,6 +47,7 @@ class AnswerSink {
   void add_example(size_t record, const th_example* example);
   void add_result(size_t record, const th_record* result);
   void add_change(size_t record, th_string change);
+  void keep(size_t record, th_string line);
   void add_measure(const char* name, double sum, double count);
 
   ExampleRules rules_;

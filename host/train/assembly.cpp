@@ -18,7 +18,11 @@ void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, co
 }
 
 Assembly::Assembly(Experiment& experiment, Data& data, Origin origin)
-    : experiment(experiment), data(data), predictor(experiment), origin_(origin) {
+    : experiment(experiment),
+      data(data),
+      predictor(experiment),
+      runners(experiment),
+      origin_(origin) {
   for (Section* section : experiment.all("task")) {
     tasks.emplace_back(*section, experiment, predictor);
   }
@@ -40,7 +44,7 @@ void Assembly::declare_tasks() {
   for (auto task = tasks.begin(); task != tasks.end();) {
     bool lacks_frozen = false;
     try {
-      task->declare(data, [&](const std::string& name) {
+      task->declare(data, runners, [&](const std::string& name) {
         lacks_frozen = true;
         const th_predictor* found = find_frozen(name);
         lacks_frozen = false;

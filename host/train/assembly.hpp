@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/train/runners.hpp"
 #include "host/train/task.hpp"
 
 namespace trainhost {
@@ -35,6 +36,7 @@ class Assembly {
   Data& data;
   Predictor predictor;
   std::map<std::string, FrozenModel> frozen;
+  Runners runners;
   std::list<Task> tasks;
 
  private:

@@ -13,17 +13,8 @@ namespace {
 constexpr int64_t kRequestRecords = 256;
 constexpr int64_t kRequestTokens = 16384;
 constexpr int64_t kPassTokens = 2048;
-
-std::span<const th_score> scores_of(const Plugin<th_metric>& metric) {
-  return {metric.table().scores, metric.table().score_count};
-}
-
-// A metric with one score is logged under its table's name, so that a config can have two of it.
-std::string score_name(const Plugin<th_metric>& metric, const th_score& score) {
-  return scores_of(metric).size() == 1 && metric.section().library().name() == score.name
-             ? metric.section().name()
-             : score.name;
-}
+// Where eval.samples is for a metric, it says nothing of how many answers to log.
+constexpr size_t kShownOfSampled = 2;
 
 // Whether a task's samples are its first answers, as opposed to continuations of eval.prompt.
 bool shows_answers(const Task& task) {
@@ -39,6 +30,19 @@ std::string as_text(const Record& result) {
     }
   }
   return fmt::to_string(fmt::join(lines, "\n"));
+}
+
+void add_sampled_hypotheses(const Task& task, Request request, std::vector<Record>& results) {
+  constexpr std::string_view kHypothesis = "hypothesis";
+  request.decoding = task.sampling();
+  Answers sampled = task.evaluate(request);
+  for (size_t i = 0; i < results.size(); ++i) {
+    for (Column& column : sampled.results[i]) {
+      if (!column.name.starts_with(kHypothesis)) continue;
+      column.name.replace(0, kHypothesis.size(), "sample");
+      results[i].push_back(std::move(column));
+    }
+  }
 }
 
 void check_can_sample(const Task& task, const th_model_info& model) {
@@ -57,36 +61,31 @@ void check_can_sample(const Task& task, const th_model_info& model) {
 Evaluator::Evaluator(Assembly& assembly, std::string split)
     : assembly_(assembly), split_(std::move(split)) {
   for (const Task& task : assembly.tasks) {
-    const std::vector<const Metric*> metrics = metrics_of(task);
     check_can_sample(task, assembly.predictor.model.info());
     if (task.section()["eval.max_examples"] == 0) continue;
     for (const std::string& name : task.unused_data(assembly.data, split_)) {
       warn("{} does not score data.{}.{}, which has none of its directions", task.section().key(),
            name, split_);
     }
-    for (const Direction& direction : task.directions()) {
-      Job job{&task, direction, {}, metrics};
-      for (const Data::Selection& selection : task.select(assembly.data, direction, split_)) {
-        job.corpora.push_back(
-            assembly.data.open(selection, task.info(), assembly.predictor.vocabulary));
-      }
-      if (!job.corpora.empty()) jobs_.push_back(std::move(job));
-    }
+    for (const Direction& direction : task.directions()) add_job(task, direction);
   }
 }
 
-std::vector<const Evaluator::Metric*> Evaluator::metrics_of(const Task& task) {
-  std::vector<const Metric*> metrics;
+void Evaluator::add_job(const Task& task, const Direction& direction) {
+  Job job{&task, direction};
+  for (const Data::Selection& selection : task.select(assembly_.data, direction, split_)) {
+    job.corpora.push_back(
+        assembly_.data.open(selection, task.info(), assembly_.predictor.vocabulary));
+  }
   for (const std::string& name : task.section().get<std::vector<std::string>>("eval.metrics")) {
     if (task.plugin().table().evaluate == nullptr) {
       task.section().refuse("eval.metrics", "is set, but this task gives no answers to score");
     }
-    const Metric& metric =
-        metrics_.try_emplace(name, assembly_.experiment.implied("metric", name)).first->second;
-    metric.require({{"score", metric.table().score != nullptr}});
-    metrics.push_back(&metric);
+    // Without data it is only looked up, so that a misspelt name is still refused.
+    const Section& metric = assembly_.experiment.implied("metric", name);
+    if (!job.corpora.empty()) job.metrics.emplace_back(metric, task, direction, assembly_.runners);
   }
-  return metrics;
+  if (!job.corpora.empty()) jobs_.push_back(std::move(job));
 }
 
 std::map<std::string, bool> Evaluator::scores() const {
@@ -95,11 +94,8 @@ std::map<std::string, bool> Evaluator::scores() const {
     std::map<std::string, bool> own = job.task->measures();
     own["loss"] = false;
     if (!job.task->has_own_loss()) own.insert({{"ppl", false}, {"acc", true}});
-    for (const Metric* metric : job.metrics) {
-      for (const th_score& score : scores_of(*metric)) {
-        own[score_name(*metric, score)] = score.higher_is_better != 0;
-      }
-    }
+    for (const Metric& metric : job.metrics)
+      own.insert(metric.scores().begin(), metric.scores().end());
     for (const auto& [name, higher_is_better] : own) {
       all[fmt::format("{}/{}/{}", split_, job.task->name(), name)] = higher_is_better;
       all[fmt::format("{}/{}/{}", split_, job.task->label(job.direction), name)] = higher_is_better;
@@ -147,10 +143,7 @@ Numbers Evaluator::run_job(Job& job, int64_t step, const fs::path& hypotheses,
     warn("{}/{}: of {} records, {}", split_, label, totals.examples, describe(totals.tally));
   }
   if (!hypotheses.empty()) write_hypotheses(job, totals.results, hypotheses);
-  for (size_t i = 0;
-       shows_answers(*job.task) && i < section["eval.samples"] && i < totals.results.size(); ++i) {
-    samples.emplace_back(fmt::format("{}/{}/sample", split_, label), as_text(totals.results[i]));
-  }
+  samples.insert(samples.end(), totals.samples.begin(), totals.samples.end());
   return score(job, totals);
 }
 
@@ -209,7 +202,7 @@ void Evaluator::add_request(const Job& job, const Request& request, Totals& tota
   }
   totals.examples += std::ssize(request.records);
 
-  Answers evaluated = job.metrics.empty() ? Answers{} : task.evaluate(request);
+  Answers evaluated = job.metrics.empty() ? Answers{} : answer(job, request, totals);
   std::ranges::move(evaluated.results, std::back_inserter(totals.results));
   std::set<std::pair<size_t, std::string>> tallies;
   for (const Answers* answers : {&prepared, &std::as_const(evaluated)}) {
@@ -217,6 +210,29 @@ void Evaluator::add_request(const Job& job, const Request& request, Totals& tota
     tallies.insert(answers->tallies.begin(), answers->tallies.end());
   }
   for (const auto& [record, what] : tallies) ++totals.tally[what];
+}
+
+// The task's answers, with all that the metrics read.
+Answers Evaluator::answer(const Job& job, const Request& request, Totals& totals) const {
+  const Task& task = *job.task;
+  const bool wants_samples = std::ranges::any_of(job.metrics, &Metric::wants_samples);
+  const size_t asked = shows_answers(task) ? task.section().get<size_t>("eval.samples") : 0;
+  const size_t shown = wants_samples ? std::min(asked, kShownOfSampled) : asked;
+  Answers answers = task.evaluate(request);
+  for (size_t i = 0; i < answers.results.size(); ++i) {
+    Record& result = answers.results[i];
+    if (totals.samples.size() < shown) {
+      totals.samples.emplace_back(fmt::format("{}/{}/sample", split_, task.label(job.direction)),
+                                  as_text(result));
+    }
+    for (const Column& column : request.records[i]) {
+      if (column.dtype == TH_U8 && find_column(result, column.name) == nullptr) {
+        result.push_back(column);
+      }
+    }
+  }
+  if (wants_samples) add_sampled_hypotheses(task, request, answers.results);
+  return answers;
 }
 
 Numbers Evaluator::score(const Job& job, const Totals& totals) {
@@ -231,14 +247,8 @@ Numbers Evaluator::score(const Job& job, const Totals& totals) {
   for (const auto& [name, mean] : totals.measures) {
     if (mean.count > 0) numbers.emplace_back(name, mean.value());
   }
-  const RecordViews results(totals.results);
-  for (const Metric* metric : job.metrics) {
-    std::vector<double> values(scores_of(*metric).size());
-    metric->call("score", metric->table().score, results.data(), totals.results.size(),
-                 values.data());
-    for (size_t i = 0; i < values.size(); ++i) {
-      numbers.emplace_back(score_name(*metric, scores_of(*metric)[i]), values[i]);
-    }
+  for (const Metric& metric : job.metrics) {
+    std::ranges::move(metric.score(totals.results), std::back_inserter(numbers));
   }
   return numbers;
 }
@@ -272,8 +282,7 @@ void Evaluator::add_samples(const Task& task, int64_t step, Texts& samples) cons
   if (prompts.empty() || shows_answers(task)) return;
   Generator::Settings settings{
       .key = th_random(th::subkey(assembly_.experiment.seed(), "samples"), step)};
-  // A little sharper than the model's own distribution, which is what people judge a model by.
-  settings.decoding.temperature = 0.8;
+  settings.decoding.temperature = task.sampling().temperature;
   for (const Direction& direction : task.directions()) {
     const Generator generator(assembly_.predictor, task, direction, settings);
     const std::string name = fmt::format("{}/sample", task.label(direction));

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <trainhost/metric.h>
-
 #include "host/train/assembly.hpp"
-#include "host/train/step.hpp"
+#include "host/train/metric.hpp"
 
 namespace trainhost {
 
@@ -28,13 +26,11 @@ class Evaluator {
   void try_out(int64_t step) const;
 
  private:
-  using Metric = Plugin<th_metric>;
-
   struct Job {
     const Task* task;
     Direction direction;
-    std::vector<std::shared_ptr<const Corpus>> corpora;
-    std::vector<const Metric*> metrics;
+    std::vector<std::shared_ptr<const Corpus>> corpora{};
+    std::list<Metric> metrics{};
     bool has_warned = false;
   };
   struct Totals {
@@ -44,12 +40,14 @@ class Evaluator {
     int64_t labels = 0;
     std::map<std::string, Mean> measures;
     std::vector<Record> results;
+    Texts samples;
     Tally tally;
   };
 
-  std::vector<const Metric*> metrics_of(const Task& task);
+  void add_job(const Task& task, const Direction& direction);
   Totals gather(const Job& job, int64_t step, uint64_t wanted) const;
   void add_request(const Job& job, const Request& request, Totals& totals) const;
+  Answers answer(const Job& job, const Request& request, Totals& totals) const;
   static Numbers score(const Job& job, const Totals& totals);
   Numbers run_job(Job& job, int64_t step, const fs::path& hypotheses, Texts& samples) const;
   void write_hypotheses(const Job& job, const std::vector<Record>& results,
@@ -58,8 +56,7 @@ class Evaluator {
 
   Assembly& assembly_;
   std::string split_;
-  std::map<std::string, Metric> metrics_;
-  std::vector<Job> jobs_;
+  std::list<Job> jobs_;
 };
 
 }  // namespace trainhost

@@ -5,10 +5,10 @@
 namespace trainhost {
 
 Progress Progress::load(const Json& saved) {
-  Progress progress{saved.at("step"),     saved.at("evaluated"),
-                    saved.at("seconds"),  saved.at("tokens"),
-                    saved.at("examples"), saved.at("tokens_by_dataset"),
-                    saved.at("tally"),    saved.at("bad_steps_in_a_row")};
+  Progress progress{
+      saved.at("step"),   saved.at("evaluated"),          saved.at("seconds"),
+      saved.at("tokens"), saved.at("examples"),           saved.at("tokens_by_dataset"),
+      saved.at("tally"),  saved.at("bad_steps_in_a_row"), saved.at("output_lengths")};
   for (const auto& [name, value] : saved.at("numbers").items()) {
     progress.numbers.emplace_back(name, value.is_null() ? NAN : value.get<double>());
   }
@@ -19,11 +19,17 @@ Progress Progress::load(const Json& saved) {
 Json Progress::save() const {
   Json named = Json::object();
   for (const auto& [name, value] : numbers) named[name] = value;
-  return {{"step", step},         {"evaluated", evaluated},
-          {"seconds", seconds},   {"tokens", tokens},
-          {"examples", examples}, {"tokens_by_dataset", tokens_by_dataset},
-          {"tally", tally},       {"bad_steps_in_a_row", bad_steps_in_a_row},
-          {"numbers", named},     {"samples", samples}};
+  return {{"step", step},
+          {"evaluated", evaluated},
+          {"seconds", seconds},
+          {"tokens", tokens},
+          {"examples", examples},
+          {"tokens_by_dataset", tokens_by_dataset},
+          {"tally", tally},
+          {"bad_steps_in_a_row", bad_steps_in_a_row},
+          {"numbers", named},
+          {"samples", samples},
+          {"output_lengths", output_lengths}};
 }
 
 void Progress::count(const std::string& what) {

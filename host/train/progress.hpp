@@ -16,6 +16,8 @@ struct Progress {
   // What became of records and steps that were not trained on in full, by "TASK: what".
   Tally tally{};
   int64_t bad_steps_in_a_row = 0;
+  // The bytes in each task's file of outputs.
+  Tally output_lengths{};
   // The last step's metrics and samples.
   Numbers numbers{};
   Texts samples{};

@@ -22,6 +22,7 @@ struct Declarations {
   Vocabulary& vocabulary;
   std::map<std::string, bool>& measures;
   const Task::FindFrozen& frozen;
+  Runners& runners;
 
   void add_token(th_string name, int32_t* id) { *id = vocabulary.add(th::view(name)); }
   void add_measure(const char* name, int32_t higher_is_better) {
@@ -29,6 +30,9 @@ struct Declarations {
   }
   void find_frozen(th_string name, const th_predictor** found) const {
     *found = frozen(std::string(th::view(name)));
+  }
+  void find_runner(th_string language, const th_judge** found) {
+    *found = runners.find(std::string(th::view(language)));
   }
 };
 
@@ -76,11 +80,18 @@ bool Task::always_trains() const {
 th_decoding Task::decoding() const {
   return {.struct_size = sizeof(th_decoding),
           .beam = section_["eval.beam"],
-          .length_penalty = section_["eval.length_penalty"]};
+          .length_penalty = section_["eval.length_penalty"],
+          .hypotheses = section_["eval.beam"]};
 }
 
-void Task::declare(const Data& data, const FindFrozen& find_frozen) {
-  Declarations declarations{predictor_.vocabulary, measures_, find_frozen};
+th_decoding Task::sampling() const {
+  return {.struct_size = sizeof(th_decoding),
+          .temperature = section_["eval.temperature"],
+          .hypotheses = section_["eval.samples"]};
+}
+
+void Task::declare(const Data& data, Runners& runners, const FindFrozen& find_frozen) {
+  Declarations declarations{predictor_.vocabulary, measures_, find_frozen, runners};
   std::vector<th_direction> directions(directions_.size());
   std::ranges::transform(directions_, directions.begin(), &Direction::abi);
   RecordSource training_data([&](const auto& visit) {
@@ -100,6 +111,7 @@ void Task::declare(const Data& data, const FindFrozen& find_frozen) {
         .add_token = th::callback<&Declarations::add_token>,
         .add_measure = th::callback<&Declarations::add_measure>,
         .find_frozen = th::callback<&Declarations::find_frozen>,
+        .find_runner = th::callback<&Declarations::find_runner>,
     };
     plugin_.call("declare", plugin_.table().declare, &setup, &info_);
   });

@@ -4,6 +4,7 @@
 #include "host/model/predictor.hpp"
 #include "host/train/answers.hpp"
 #include "host/train/data.hpp"
+#include "host/train/runners.hpp"
 
 namespace trainhost {
 
@@ -42,9 +43,10 @@ class Task {
   bool always_trains() const;
   // As [task.NAME.eval] asks.
   th_decoding decoding() const;
+  th_decoding sampling() const;
 
   // Refuses a task that does not go with the model or with its directions.
-  void declare(const Data& data, const FindFrozen& find_frozen);
+  void declare(const Data& data, Runners& runners, const FindFrozen& find_frozen);
   void bind() const;
 
   // The parts of the data that serve a direction.

@@ -19,6 +19,7 @@ Trainer::Trainer(Training& training, const RunFolder& folder)
       experiment_(training.assembly.experiment),
       progress_(training.progress),
       stepper_(training.assembly, training.planner, training.optimizer),
+      outputs_(folder.path() / "outputs", progress_.output_lengths),
       seconds_before_(progress_.seconds),
       // A step whose evaluation was cut short is reported again.
       is_reported_(!is_evaluation_due()),
@@ -50,6 +51,7 @@ void Trainer::train_step() {
   const StepResult result = stepper_.run(shares, rate);
   if (training_.average && result.loss) training_.average->update(step);
 
+  for (const Share& share : shares) outputs_.append(share.task->name(), share.answers.kept);
   progress_.add_step(shares, result, rate);
   progress_.seconds = seconds_before_ + Seconds(Clock::now() - started_).count();
   recent_tokens_ += result.tokens;
@@ -100,6 +102,7 @@ Evaluator::Report Trainer::evaluate() {
 }
 
 void Trainer::save() {
+  outputs_.sync();
   training_.save(folder_.checkpoint_path(progress_.step));
   folder_.write_status("running", progress_.step);
   prune();
@@ -166,6 +169,7 @@ void Trainer::start() {
   const std::string config = experiment_.to_toml(folder_.path());
   folder_.write_config(config);
   folder_.rewind_to(training_.resumed == nullptr ? -1 : progress_.step);
+  outputs_.rewind();
 
   const auto name = experiment_["run"].get<std::string>("name");
   const int64_t first_step =

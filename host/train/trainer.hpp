@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "host/train/outputs.hpp"
 #include "host/train/training.hpp"
 
 namespace trainhost {
@@ -39,6 +40,7 @@ class Trainer {
   const Experiment& experiment_;
   Progress& progress_;
   Stepper stepper_;
+  Outputs outputs_;
 
   Clock::time_point started_ = Clock::now();
   Clock::time_point last_save_ = started_;

@@ -82,7 +82,7 @@ double bleu(const std::array<metrics::Overlap, kMaxOrder>& orders) {
 
 class Bleu {
  public:
-  static constexpr std::array kScores{th_score{"bleu", 1}};
+  static void declare(const th::MetricSetup& setup) { setup.add_score("bleu", true); }
 
   explicit Bleu(const th::Host& host)
       : tokenizer_(host.get<std::string>("tokenizer")), lowercase_(host.get<bool>("lowercase")) {}

@@ -51,7 +51,7 @@ double f_score(std::span<const Overlap> orders, double beta) {
 
 class Chrf {
  public:
-  static constexpr std::array kScores{th_score{"chrf", 1}};
+  static void declare(const th::MetricSetup& setup) { setup.add_score("chrf", true); }
 
   explicit Chrf(const th::Host& host)
       : char_order_(host.get<size_t>("char_order")),

@@ -65,8 +65,11 @@ std::vector<Entity> tagged_words(const Tags& tags) {
 
 class EntityF1 {
  public:
-  static constexpr std::array kScores{th_score{"entity_f1", 1}, th_score{"entity_precision", 1},
-                                      th_score{"entity_recall", 1}, th_score{"token_f1", 1}};
+  static constexpr std::array kScores{"entity_f1", "entity_precision", "entity_recall", "token_f1"};
+
+  static void declare(const th::MetricSetup& setup) {
+    for (const char* name : kScores) setup.add_score(name, true);
+  }
 
   std::array<double, kScores.size()> score(std::span<const th::Record> results) const {
     metrics::Overlap whole;

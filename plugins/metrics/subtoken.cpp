@@ -38,10 +38,13 @@ metrics::Words subtokens(std::string_view name) {
 
 class Subtoken {
  public:
-  static constexpr std::array kScores{th_score{"subtoken_precision", 1},
-                                      th_score{"subtoken_recall", 1}, th_score{"subtoken_f1", 1},
-                                      th_score{"subtoken_exact_match", 1}};
+  static constexpr std::array kScores{"subtoken_precision", "subtoken_recall", "subtoken_f1",
+                                      "subtoken_exact_match"};
   using Scores = std::array<double, kScores.size()>;
+
+  static void declare(const th::MetricSetup& setup) {
+    for (const char* name : kScores) setup.add_score(name, true);
+  }
 
   Scores score(std::span<const th::Record> results) const {
     Scores sums{};

@@ -24,6 +24,11 @@ inline th_column text_column(const char* name, std::string_view text) {
   return {name, TH_TEXT, text.data(), text.size()};
 }
 
+// The name of one of several like columns, counted from 0: "hypothesis", "hypothesis.2", ...
+inline std::string numbered(std::string name, size_t index) {
+  return index == 0 ? name : name + "." + std::to_string(index + 1);
+}
+
 inline std::string_view text_of(const th_column& column) {
   return {static_cast<const char*>(column.data), column.count};
 }

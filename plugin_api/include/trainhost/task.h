@@ -6,6 +6,7 @@
 #define TRAINHOST_TASK_H
 
 #include "predictor.h"
+#include "runner.h"
 
 #define TH_KIND_TASK "task"
 
@@ -68,6 +69,8 @@ typedef struct th_task_setup {
   th_error* (*add_measure)(void* context, const char* name, int32_t higher_is_better)TH_NODISCARD;
   /* The read-only model of [frozen.NAME]. */
   th_error* (*find_frozen)(void* context, th_string name, const th_predictor** frozen)TH_NODISCARD;
+  /* The runner of a programming language. */
+  th_error* (*find_runner)(void* context, th_string language, const th_judge** judge)TH_NODISCARD;
 } th_task_setup;
 
 typedef struct th_request {
@@ -91,7 +94,8 @@ typedef struct th_task_output {
   /* From `prepare`, any number for each record; from `prompt`, exactly one. */
   th_error* (*example)(void* context, size_t record, const th_example* example)TH_NODISCARD;
   /* From `evaluate`, exactly one for each record. Metrics read the TH_U8 columns "hypothesis" and
-   * "reference"; the latter is left out if the record has no answer. */
+   * "reference"; the latter is left out if the record has no answer. If the decoding asks for
+   * several hypotheses, the others are "hypothesis.2" and so on. */
   th_error* (*result)(void* context, size_t record, const th_record* result)TH_NODISCARD;
   /* From `prepare`, in training: a change to the task's state, for `commit`. */
   th_error* (*change)(void* context, size_t record, th_string change)TH_NODISCARD;
@@ -101,6 +105,9 @@ typedef struct th_task_output {
   void (*sample)(void* context, th_string text);
   /* Counts a record that was left out or cut short, as in "dropped: longer than the context". */
   void (*tally)(void* context, size_t record, const char* what);
+  /* From `prepare`, in training: a JSON value on one line, for people to use. It goes to
+   * outputs/TASK.jsonl in the run folder, once, however often the run resumes. */
+  th_error* (*keep)(void* context, size_t record, th_string line)TH_NODISCARD;
 } th_task_output;
 
 typedef struct th_task {

@@ -16,6 +16,7 @@
 #include <trainhost/plugin.hpp>
 #include <trainhost/predictor.hpp>
 #include <trainhost/random.hpp>
+#include <trainhost/runner.hpp>
 
 namespace th {
 
@@ -44,6 +45,11 @@ class TaskSetup {
     const th_predictor* found = nullptr;
     check(setup_->find_frozen(setup_->context, borrow(name), &found));
     return Predictor(found);
+  }
+  Judge runner(std::string_view language) const {
+    const th_judge* found = nullptr;
+    check(setup_->find_runner(setup_->context, borrow(language), &found));
+    return Judge(found);
   }
 
  private:
@@ -92,6 +98,9 @@ class TaskOutput {
   void sample(std::string_view text) const { output_->sample(output_->context, borrow(text)); }
   void tally(size_t record, const char* what) const {
     output_->tally(output_->context, record, what);
+  }
+  void keep(size_t record, std::string_view line) const {
+    check(output_->keep(output_->context, record, borrow(line)));
   }
 
  private:

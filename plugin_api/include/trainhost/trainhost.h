@@ -9,6 +9,7 @@
 #include "optimizer.h"
 #include "plugin.h"
 #include "random.h"
+#include "runner.h"
 #include "task.h"
 #include "tokenizer.h"
 

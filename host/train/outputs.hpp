@@ -1,0 +1,25 @@
+#pragma once
+
+#include "host/data/records.hpp"
+#include "host/support/files.hpp"
+
+namespace trainhost {
+
+// The lines that tasks keep for people to use, in a file for each task.
+class Outputs {
+ public:
+  // `lengths` are the files' sizes as the run's checkpoint knows them. It is kept up to date.
+  Outputs(fs::path folder, Tally& lengths) : folder_(std::move(folder)), lengths_(lengths) {}
+
+  // Drops what was written after that checkpoint, since it will come again.
+  void rewind();
+  void append(const std::string& task, std::span<const std::string> lines);
+  void sync() const;
+
+ private:
+  fs::path folder_;
+  Tally& lengths_;
+  std::map<std::string, File> files_;
+};
+
+}  // namespace trainhost
