@@ -15,6 +15,7 @@ add_library(trainhost_host STATIC
   cli/command.cpp
   cli/eval.cpp
   cli/generate.cpp
+  cli/judge.cpp
   cli/lines.cpp
   cli/opening.cpp
   cli/plugins.cpp

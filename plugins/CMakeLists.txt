@@ -14,6 +14,8 @@ endfunction()
 # Sibling plugins include the code that they share as "KIND/file.hpp".
 include_directories(.)
 
+# First, because a dataset links its library.
+add_subdirectory(runners)
 add_subdirectory(datasets)
 add_subdirectory(loggers)
 add_subdirectory(metrics)

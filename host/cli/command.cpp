@@ -87,7 +87,7 @@ int parse_and_run(const Command& command, const std::vector<std::string>& words)
 int dispatch(std::vector<std::string> words) {
   const std::vector<Command> commands{run_command(),      check_command(),   eval_command(),
                                       generate_command(), predict_command(), tokenize_command(),
-                                      plugins_command()};
+                                      judge_command(),    plugins_command()};
   if (words.size() > 1 && words[0] == "--verbose") std::swap(words[0], words[1]);
   if (words.empty()) {
     std::cerr << overview(commands);

@@ -51,6 +51,7 @@ Command eval_command();
 Command generate_command();
 Command predict_command();
 Command tokenize_command();
+Command judge_command();
 Command plugins_command();
 
 // Parses the command line, runs the command, and turns whatever it throws into a message and an

@@ -11,6 +11,7 @@ else()
   message(STATUS "Leaving out line_reader and json_lines: they need zlib and zstd")
 endif()
 
+bundle(dataset code SOURCES code.cpp code_formats.cpp LINK code_source json_lines)
 bundle(dataset conll SOURCES conll.cpp LINK line_reader)
 bundle(dataset jsonl SOURCES jsonl.cpp LINK json_lines)
 bundle(dataset parallel SOURCES parallel.cpp parallel_rows.cpp tsv.cpp LINK json_lines)

@@ -1,0 +1,39 @@
+# Reading and assembling source code, which the `code` dataset shares.
+add_library(code_source STATIC
+  source/detokenize.cpp source/functions.cpp source/lexer.cpp source/problem.cpp source/program.cpp)
+target_link_libraries(code_source PUBLIC trainhost::plugin_api trainhost::xxhash fmt::fmt Boost::headers)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|aarch64")
+  message(STATUS "Leaving out the runners: their sandbox needs Linux on x86-64 or AArch64")
+  return()
+endif()
+
+# It starts once for every candidate, and where the C++ library may be out of sight.
+add_executable(warden
+  sandbox/descriptor.cpp warden/census.cpp warden/filter.cpp warden/launch.cpp warden/main.cpp
+  warden/watch.cpp)
+target_link_options(warden PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+set_target_properties(warden PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/runner")
+
+add_library(runner_library STATIC
+  rulings.cpp runner.cpp sandbox/descriptor.cpp sandbox/sandbox.cpp sandbox/tools.cpp workshop.cpp)
+target_link_libraries(runner_library PUBLIC code_source Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(runner_library PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(runner_library warden)
+
+# Runners find the tools that came with the libraries, with no environment activated.
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /bin OUTPUT_VARIABLE tool_path)
+list(JOIN tool_path : tool_path)
+set_property(SOURCE sandbox/tools.cpp PROPERTY COMPILE_DEFINITIONS TRAINHOST_TOOL_PATH="${tool_path}")
+
+# The drivers are compiled by the user's own tools, so the plugins hold them as string literals.
+foreach(driver IN ITEMS Compiler.java Driver.java driver.cc driver.py)
+  file(READ drivers/${driver} text)
+  file(CONFIGURE OUTPUT ${driver}.inc CONTENT "R\"source(@text@)source\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS drivers/${driver})
+endforeach()
+
+foreach(name IN ITEMS command cpp java python)
+  bundle(runner ${name} SOURCES ${name}.cpp LINK runner_library)
+endforeach()

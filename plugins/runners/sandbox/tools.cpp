@@ -1,0 +1,66 @@
+#include "runners/sandbox/tools.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "tokenizers/unicode.hpp"
+
+namespace runners {
+namespace {
+
+bool is_program(const fs::path& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0;
+}
+
+bool is_installation(const fs::path& folder) {
+  const auto is_inside = [&](const fs::path& each) { return lies_in(each, folder); };
+  return folder.filename() != ".local" && folder != folder.root_path() &&
+         (folder == "/usr" || std::ranges::none_of(private_folders(), is_inside));
+}
+
+}  // namespace
+
+std::optional<fs::path> find_tool(const std::string& name) {
+  const char* path = std::getenv("PATH");
+  const std::string folders =
+      name.find('/') != std::string::npos
+          ? "."
+          : fmt::format("{}:{}", TRAINHOST_TOOL_PATH, path != nullptr ? path : "/usr/bin:/bin");
+  for (const std::string_view folder : unicode::split(folders, ':')) {
+    const fs::path tool = fs::path(folder) / name;
+    if (!folder.empty() && is_program(tool)) return fs::absolute(tool).lexically_normal();
+  }
+  return std::nullopt;
+}
+
+std::vector<fs::path> installation_of(const fs::path& tool) {
+  std::vector<fs::path> needed;
+  for (const fs::path& path : {tool, fs::canonical(tool)}) {
+    const fs::path prefix = path.parent_path().parent_path();
+    needed.push_back(path.parent_path().filename() == "bin" && is_installation(prefix) ? prefix
+                                                                                       : path);
+  }
+  return needed;
+}
+
+std::string identity_of(const fs::path& tool) {
+  return fmt::format("{} {} {} {}", tool.string(), fs::canonical(tool).string(),
+                     fs::file_size(tool), fs::last_write_time(tool).time_since_epoch().count());
+}
+
+std::vector<fs::path> private_folders() {
+  std::vector<fs::path> folders{fs::current_path()};
+  const char* home = std::getenv("HOME");
+  std::error_code error;
+  if (home != nullptr && fs::is_directory(home, error)) folders.push_back(fs::canonical(home));
+  return folders;
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+}  // namespace runners

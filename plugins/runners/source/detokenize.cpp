@@ -1,0 +1,74 @@
+#include "runners/source/detokenize.hpp"
+
+#include <algorithm>
+
+#include "tokenizers/unicode.hpp"
+
+namespace runners {
+namespace {
+
+constexpr size_t kNowhere = std::string_view::npos;
+
+// A tokenised literal has a space inside each quote. Plain code's ' ' would be an empty character.
+bool could_be_tokenized(const Token& token, Syntax syntax) {
+  if (token.kind != Token::kLiteral) return true;
+  const size_t quote = token.text.find_first_of("'\"");
+  const size_t first = token.text.find_first_not_of(token.text[quote], quote);
+  if (first == kNowhere || (syntax != Syntax::kPython && token == "' '")) return false;
+  return token.text[first] == ' ' &&
+         token.text[token.text.find_last_not_of(token.text[quote])] == ' ';
+}
+
+bool is_tokenized(std::string_view line, Syntax syntax) {
+  if (line.find('\n') != kNowhere) return false;
+  if (syntax == Syntax::kPython) return line.find(" NEW_LINE") != kNowhere;
+  const size_t bracket = line.find('(');
+  if (bracket == kNowhere || bracket == 0 || line.substr(bracket - 1, 3) != " ( ") return false;
+  return std::ranges::all_of(Tokens(line, syntax),
+                             [&](const Token& token) { return could_be_tokenized(token, syntax); });
+}
+
+std::string plain_literal(std::string_view literal) {
+  std::string text = replace_all(replace_all(literal, " ", ""), "▁", " ");
+  return replace_all(replace_all(text, "STRNEWLINE", "\n"), "TABSYMBOL", "\t");
+}
+
+// Whether the space before token `i` must go, as in `f "..."` and `#include < vector >`.
+bool is_glued(const Tokens& tokens, int i, bool in_include) {
+  if (in_include) return true;
+  return tokens.syntax() == Syntax::kPython && tokens[i].kind == Token::kLiteral &&
+         tokens[i - 1].is_any_of({"b", "f", "r", "u", "rb", "br", "rf", "fr"});
+}
+
+}  // namespace
+
+std::string detokenized(std::string_view code, Syntax syntax) {
+  const std::string_view line = unicode::trimmed(code);
+  if (!is_tokenized(line, syntax)) return std::string(code);
+  // Comments and directives run to the end of their line, so lines come first.
+  const std::string lines = replace_all(replace_all(line, " ENDCOM", "\n"), " NEW_LINE", "\n");
+  const Tokens tokens(lines, syntax);
+  std::string plain;
+  size_t level = 0;
+  bool starts_line = true;
+  bool in_include = false;
+  for (int i = 0; i < tokens.size(); ++i) {
+    const Token& token = tokens[i];
+    starts_line |= token.starts_line;
+    if (token.is_any_of({"INDENT", "DEDENT"})) {
+      level = token == "INDENT" ? level + 1 : std::max<size_t>(level, 1) - 1;
+      continue;
+    }
+    if (starts_line) {
+      plain.append(plain.empty() ? "" : "\n").append(4 * level, ' ');
+      starts_line = in_include = false;
+    } else if (token.offset > tokens[i - 1].end() && !is_glued(tokens, i, in_include)) {
+      plain += ' ';
+    }
+    in_include |= token.in_directive && token == "include";
+    plain += token.kind == Token::kLiteral ? plain_literal(token.text) : std::string(token.text);
+  }
+  return plain + '\n';
+}
+
+}  // namespace runners

@@ -1,0 +1,152 @@
+#include "runners/source/program.hpp"
+
+#include "runners/digest.hpp"
+#include "runners/source/detokenize.hpp"
+#include "runners/source/functions.hpp"
+#include "tokenizers/unicode.hpp"
+
+namespace runners {
+namespace {
+
+constexpr size_t kMaxCandidateBytes = size_t{256} << 10U;
+constexpr std::string_view kResults = "#Results:";
+
+// Python's bodies are indented, so an indented candidate is whole only if it does nothing but
+// define and import.
+bool is_indented_whole(const Tokens& tokens) {
+  for (int i = 0; i < tokens.size(); ++i) {
+    const bool is_outermost = tokens[i].starts_line && tokens[i].depth == 0 &&
+                              tokens.indent_of(i).size() <= tokens.indent_of(0).size();
+    if (is_outermost && !tokens[i].is_any_of({"def", "import", "from", "@", ")"})) return false;
+  }
+  return tokens.mentions("def");
+}
+
+bool is_whole(const Tokens& tokens) {
+  if (tokens.syntax() == Syntax::kPython && !tokens.indent_of(0).empty()) return false;
+  return tokens.lowest_depth() >= 0 && !functions_in(tokens).empty();
+}
+
+// Moves a Java candidate's imports to the head, and takes off a class that holds all the rest.
+std::string bare_methods(const Tokens& tokens, std::string& head) {
+  int first = 0;
+  while (tokens[first] == "import") {
+    while (first < tokens.size() && tokens[first++] != ";") {
+    }
+  }
+  const size_t start = tokens[first - 1].end();
+  head.insert(0, tokens.code().substr(0, start));
+  int keyword = first;
+  while (tokens[keyword].is_any_of({"public", "final"})) ++keyword;
+  const int brace = keyword + 2;
+  if (tokens[keyword] != "class" || tokens[brace] != "{" ||
+      tokens.closer_of(brace) != tokens.size() - 1) {
+    return std::string(tokens.code().substr(start));
+  }
+  const size_t inside = tokens[brace].end();
+  const std::string members(
+      tokens.code().substr(inside, tokens[tokens.size() - 1].offset - inside));
+  // Its methods may call each other through the class's name.
+  const Tokens member_tokens(members, Syntax::kJava);
+  std::string bare = members;
+  for (int i = 0; i < member_tokens.size(); ++i) {
+    if (member_tokens[i] != tokens[keyword + 1].text || member_tokens[i + 1] != ".") continue;
+    const size_t length = member_tokens[i + 1].end() - member_tokens[i].offset;
+    bare.replace(member_tokens[i].offset, length, length, ' ');
+  }
+  return bare;
+}
+
+bool calls(const Tokens& tokens, std::string_view name) {
+  for (int i = 0; i < tokens.size(); ++i) {
+    if (tokens[i] == name && tokens[i + 1] == "(") return true;
+  }
+  return false;
+}
+
+// The candidate, with its function under the name that the tests use.
+std::string fitted(const Tokens& tokens, const Problem& problem) {
+  const Syntax syntax = tokens.syntax();
+  const std::string_view name = function_to_test(tokens, problem.entry);
+  if (name.empty() || name == problem.entry) return std::string(tokens.code());
+  if (syntax == Syntax::kPython && !tokens.mentions(problem.entry) &&
+      !Tokens(problem.head + problem.tests, syntax).mentions(name)) {
+    return fmt::format("{}\n{} = {}\n", tokens.code(), problem.entry, name);
+  }
+  // A variable of the new name would hide the function from its own body.
+  const std::string cleared = calls(tokens, problem.entry)
+                                  ? std::string(tokens.code())
+                                  : renamed(tokens, problem.entry, problem.entry + "_variable");
+  return renamed(Tokens(cleared, syntax), name, problem.entry);
+}
+
+std::string with_every_name_replaced(const std::string& code, Syntax syntax, std::string_view from,
+                                     std::string_view to) {
+  std::string result;
+  size_t copied = 0;
+  for (const Token& token : Tokens(code, syntax)) {
+    if (token != from) continue;
+    result.append(code, copied, token.offset - copied).append(to);
+    copied = token.end();
+  }
+  return result.append(code, copied);
+}
+
+// A candidate cannot spell a name that is made from its own hash.
+void hide_secrets(Program& program, Syntax syntax) {
+  const std::string secret = digest(program.solution);
+  for (std::string* part : {&program.head, &program.tests}) {
+    if (part->find(kGoldName) == std::string::npos || program.entry == kGoldName) continue;
+    *part = with_every_name_replaced(*part, syntax, kGoldName, "gold_" + secret);
+  }
+  if (program.tests.find(kResults) == std::string::npos) return;
+  program.results_tag = fmt::format("#{}:", secret);
+  program.tests = replace_all(program.tests, kResults, program.results_tag);
+}
+
+}  // namespace
+
+std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view candidate,
+                                           Syntax syntax) {
+  if (unicode::trimmed(candidate).empty()) return th::Ruling{TH_VERDICT_NO_SOLUTION, "it is blank"};
+  if (candidate.size() > kMaxCandidateBytes) {
+    return th::Ruling{TH_VERDICT_COMPILE_ERROR, "it is longer than 256 KiB"};
+  }
+  if (!problem.entry.empty() && syntax != Syntax::kOther &&
+      !Tokens(problem.tests, syntax).mentions(problem.entry)) {
+    return th::Ruling{TH_VERDICT_FAILED, "the tests never call " + problem.entry};
+  }
+
+  const bool has_prompt = !problem.opening.empty();
+  const std::string prompt = problem.head + problem.opening;
+  const bool repeats_prompt = has_prompt && candidate.starts_with(prompt);
+  if (repeats_prompt) candidate.remove_prefix(prompt.size());
+  std::string code = detokenized(candidate, syntax);
+  if (const Tokens given(code, syntax); syntax == Syntax::kJava && !repeats_prompt) {
+    code = bare_methods(given, problem.head);
+  } else if (syntax == Syntax::kPython && (!has_prompt || is_indented_whole(given))) {
+    code = dedent(code, given.indent_of(0));
+  }
+
+  const Tokens tokens(code, syntax);
+  const bool is_strict = syntax == Syntax::kCpp || syntax == Syntax::kJava;
+  // Left open, these would swallow the tests.
+  if (is_strict && tokens.is_unfinished()) {
+    return th::Ruling{TH_VERDICT_COMPILE_ERROR, "a comment or a literal is not closed"};
+  }
+  Program program{.head = problem.head, .tests = problem.tests, .entry = problem.entry};
+  if (has_prompt && (repeats_prompt || !is_whole(tokens))) {
+    program.solution = problem.opening + std::string(candidate) + "\n";
+  } else if (syntax != Syntax::kOther && function_to_test(tokens, problem.entry).empty()) {
+    return th::Ruling{TH_VERDICT_NO_SOLUTION, "it defines no function"};
+  } else if (is_strict && !tokens.mentions("#") &&
+             (tokens.final_depth() != 0 || tokens.lowest_depth() != 0)) {
+    return th::Ruling{TH_VERDICT_COMPILE_ERROR, "its brackets do not match"};
+  } else {
+    program.solution = fmt::format("{}\n{}\n", fitted(tokens, problem), problem.closing);
+  }
+  hide_secrets(program, syntax);
+  return program;
+}
+
+}  // namespace runners

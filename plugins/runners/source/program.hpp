@@ -1,0 +1,29 @@
+// Putting a candidate into its problem.
+#pragma once
+
+#include <trainhost/runner.hpp>
+#include <variant>
+
+#include "runners/source/problem.hpp"
+
+namespace runners {
+
+// Joined in this order, the first three are the source file.
+struct Program {
+  std::string head{};
+  std::string solution{};
+  std::string tests{};
+  std::string entry{};
+  // If the tests print "#Results: PASSED, ALL", what they print in place of "#Results:".
+  std::string results_tag{};
+
+  static auto fields(auto& self) {
+    return std::tie(self.head, self.solution, self.tests, self.entry, self.results_tag);
+  }
+};
+
+// A ruling, if there is no need to run anything.
+std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view candidate,
+                                           Syntax syntax);
+
+}  // namespace runners

@@ -1,0 +1,87 @@
+#include "runners/warden/census.hpp"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+#include <memory>
+
+#include "runners/sandbox/descriptor.hpp"
+
+namespace runners {
+namespace {
+
+struct Status {
+  pid_t id = 0;
+  pid_t parent = 0;
+  char state = 'X';
+  int64_t ticks = 0;
+  int64_t threads = 0;
+  int64_t pages = 0;
+
+  bool is_busy() const { return state == 'R' || state == 'D'; }
+};
+
+// See proc_pid_stat(5). The name in brackets may hold anything, so fields count from its end.
+Status status_of(const std::string& folder, pid_t id) {
+  const std::string line = contents_of(folder + "/" + std::to_string(id) + "/stat");
+  const size_t name_end = line.rfind(") ");
+  if (name_end == std::string::npos) return {};
+  Status status{.id = id, .state = line[name_end + 2]};
+  const char* rest = line.c_str() + name_end + 3;
+  for (int field = 4; field <= 24; ++field) {
+    char* end = nullptr;
+    const int64_t value = std::strtoll(rest, &end, 10);
+    rest = end;
+    if (field == 4) status.parent = static_cast<pid_t>(value);
+    if (field >= 14 && field <= 17) status.ticks += value;
+    if (field == 20) status.threads = value;
+    if (field == 24) status.pages = value;
+  }
+  return status;
+}
+
+std::vector<Status> statuses_in(const std::string& folder) {
+  std::vector<Status> statuses;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    const auto id = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
+    if (id > 0) statuses.push_back(status_of(folder, id));
+  }
+  return statuses;
+}
+
+bool has_busy_thread(const Status& process) {
+  if (process.is_busy() || process.threads <= 1) return process.is_busy();
+  for (const Status& thread : statuses_in("/proc/" + std::to_string(process.id) + "/task")) {
+    if (thread.is_busy()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Census take_census() {
+  std::multimap<pid_t, Status> by_parent;
+  for (const Status& status : statuses_in("/proc")) by_parent.emplace(status.parent, status);
+  Census census;
+  for (std::vector<pid_t> parents{getpid()}; !parents.empty();) {
+    auto child = by_parent.extract(parents.back());
+    if (child.empty()) {
+      parents.pop_back();
+      continue;
+    }
+    const Status& status = child.mapped();
+    parents.push_back(status.id);
+    census.processes.push_back(status.id);
+    census.threads += status.threads;
+    census.resident_bytes += status.pages * sysconf(_SC_PAGESIZE);
+    census.cpu_seconds +=
+        static_cast<double>(status.ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+    census.is_busy = census.is_busy || has_busy_thread(status);
+  }
+  return census;
+}
+
+}  // namespace runners

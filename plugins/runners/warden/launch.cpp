@@ -1,0 +1,97 @@
+#include "runners/warden/launch.hpp"
+
+#include <sched.h>
+#include <sys/personality.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <system_error>
+
+#include "runners/warden/filter.hpp"
+
+namespace runners {
+namespace {
+
+constexpr int64_t kMebibyte = 1 << 20;
+
+std::vector<char*> c_strings(const Words& words) {
+  std::vector<char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+void set_limit(int resource, int64_t value) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(value, limit.rlim_max);
+  setrlimit(resource, &limit);
+}
+
+// The child shares the warden's memory until it execs, and its descriptors until it says so. That
+// is how the filter's descriptor, and the reason for a failure, get back.
+struct Child {
+  const Limits& limits;
+  std::vector<char*> command;
+  std::vector<char*> environment;
+  std::array<int, 4> descriptors;
+  int requests = -1;
+  int error = 0;
+
+  [[noreturn]] void become_step() {
+    requests = install_filter();
+    unshare(CLONE_FILES);
+    for (int number = 0; number < std::ssize(descriptors); ++number)
+      dup2(descriptors[number], number);
+    setpgid(0, 0);
+    // Resident memory is what is limited. This bound only holds until the warden next looks, and
+    // leaves room for a growing array's copy and for threads' stacks.
+    set_limit(RLIMIT_DATA, 3 * limits.memory_bytes + 512 * kMebibyte);
+    set_limit(RLIMIT_FSIZE, limits.file_bytes);
+    set_limit(RLIMIT_NOFILE, 256);
+    set_limit(RLIMIT_CORE, 0);
+    // Only the soft limit: compilers raise theirs.
+    rlimit stack{};
+    getrlimit(RLIMIT_STACK, &stack);
+    stack.rlim_cur = std::min<rlim_t>(8 * kMebibyte, stack.rlim_max);
+    setrlimit(RLIMIT_STACK, &stack);
+    // With fixed addresses, a program that reads stray memory mostly does the same every time.
+    personality(ADDR_NO_RANDOMIZE);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    execve(command[0], command.data(), environment.data());
+    error = errno;
+    _exit(127);
+  }
+};
+
+}  // namespace
+
+Launched launch(const Step& step) {
+  auto [input, input_writer] = make_pipe();
+  auto [output, output_writer] = make_pipe();
+  auto [report, report_writer] = make_pipe();
+  write_all(input_writer, step.input);
+  Child child{
+      step.limits,
+      c_strings(step.command),
+      c_strings(step.environment),
+      {input.number(), output_writer.number(), output_writer.number(), report_writer.number()}};
+  static_assert(kReportDescriptor == 3);
+  if (step.is_service) child.descriptors[0] = child.descriptors[1] = kServiceDescriptor;
+
+  alignas(16) static std::array<char, 1 << 16> stack;
+  const auto start = [](void* self) -> int { static_cast<Child*>(self)->become_step(); };
+  const pid_t id = checked(clone(start, stack.data() + stack.size(),
+                                 CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &child),
+                           "cannot start a process");
+  if (child.error != 0) {
+    throw std::system_error(child.error, std::generic_category(), "cannot run " + step.command[0]);
+  }
+  return {id, std::move(output), std::move(report), Descriptor(child.requests)};
+}
+
+}  // namespace runners

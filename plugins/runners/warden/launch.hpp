@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runners/sandbox/descriptor.hpp"
+#include "runners/sandbox/job.hpp"
+
+namespace runners {
+
+// A step's first process, and the warden's ends of its channels.
+struct Launched {
+  pid_t id = 0;
+  Descriptor output{};
+  Descriptor report{};
+  // See filter.hpp.
+  Descriptor requests{};
+};
+
+// Starts it under its limits. Throws if it cannot be started.
+Launched launch(const Step& step);
+
+}  // namespace runners

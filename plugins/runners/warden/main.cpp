@@ -1,0 +1,85 @@
+// The warden: the first process of a sandbox. It runs one job within its limits; see job.hpp.
+//
+//   warden          works in the current folder
+//   warden FOLDER   makes a scratch folder inside FOLDER, and removes it at the end
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "runners/warden/watch.hpp"
+#include "runners/wire.hpp"
+
+namespace runners {
+namespace {
+
+namespace fs = std::filesystem;
+
+void take_charge() {
+  // Candidates then cannot trace the warden, or open its descriptors through /proc.
+  prctl(PR_SET_DUMPABLE, 0);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // Only the host says when to stop, and nothing that it ignores or has open reaches a candidate.
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  for (int number = 1; number < SIGRTMIN; ++number) std::signal(number, SIG_DFL);
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd")) {
+    fcntl(std::stoi(entry.path().filename()), F_SETFD, FD_CLOEXEC);
+  }
+}
+
+class Scratch {
+ public:
+  explicit Scratch(const fs::path& parent) : path_(parent / "trainhost-XXXXXX") {
+    checked(mkdtemp(path_.data()) == nullptr ? -1 : 0, "cannot make a scratch folder");
+    fs::current_path(path_);
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+ private:
+  std::string path_;
+};
+
+Outcome run_job(const Job& job, const Descriptor& host, const char* scratch_parent) {
+  Outcome outcome;
+  uint32_t step = 0;
+  try {
+    std::optional<Scratch> scratch;
+    if (scratch_parent != nullptr) scratch.emplace(scratch_parent);
+    for (const File& file : job.files) {
+      const int opened = open(file.name.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0700);
+      write_all(Descriptor(checked(opened, file.name.c_str())), file.contents);
+    }
+    for (;; ++step) {
+      outcome = run_step(job.steps.at(step), host);
+      if (!outcome.succeeded() || step + 1 == job.steps.size()) break;
+    }
+  } catch (const std::exception& error) {
+    outcome = {.ending = Ending::kNotStarted, .output = error.what()};
+  }
+  outcome.step = step;
+  return outcome;
+}
+
+int serve(const char* scratch_parent) {
+  take_charge();
+  const Descriptor host(STDIN_FILENO);
+  send_message(host, kGreeting);
+  const std::optional<Job> job = wire::unpack<Job>(receive_message(host).value_or(""));
+  if (!job) return 1;
+  send_message(host, wire::pack(run_job(*job, host, scratch_parent)));
+  return 0;
+}
+
+}  // namespace
+}  // namespace runners
+
+int main(int argc, char** argv) { return runners::serve(argc > 1 ? argv[1] : nullptr); }

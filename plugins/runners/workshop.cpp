@@ -1,0 +1,169 @@
+#include "runners/workshop.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "runners/digest.hpp"
+#include "runners/rulings.hpp"
+#include "runners/wire.hpp"
+
+namespace runners {
+namespace {
+
+constexpr int64_t kMebibyte = 1 << 20;
+constexpr const char* kSeal = "size";
+
+fs::path cache_root() {
+  const char* xdg = std::getenv("XDG_CACHE_HOME");
+  if (xdg != nullptr && *xdg != '\0') return fs::absolute(xdg) / "trainhost/runners";
+  const char* home = std::getenv("HOME");
+  return fs::absolute(home != nullptr ? home : ".") / ".cache/trainhost/runners";
+}
+
+std::string size_of(const fs::path& folder) {
+  uintmax_t size = 0;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().filename() != kSeal) size += entry.file_size();
+  }
+  return std::to_string(size);
+}
+
+// A crash, or a cleaner of old files, may have taken a part of it.
+bool is_whole(const fs::path& folder) {
+  return fs::exists(folder / kSeal) && contents_of(folder / kSeal) == size_of(folder);
+}
+
+Descriptor open_to_write(const fs::path& path) {
+  const int opened = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+  return Descriptor(checked(opened, ("cannot write " + path.string()).c_str()));
+}
+
+// Polled, so that a stop need not wait for another process.
+Descriptor lock(const fs::path& path, const std::stop_token& stop) {
+  Descriptor file = open_to_write(path);
+  while (flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (stop.stop_requested()) throw Stopped();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return file;
+}
+
+Limits test_limits_in(const th::Host& host) {
+  return {.seconds = host.get<double>("timeout"),
+          .memory_bytes = host.get<int64_t>("memory_mb") * kMebibyte,
+          .output_bytes = host.get<int64_t>("output_kb") * 1024,
+          .file_bytes = host.get<int64_t>("scratch_mb") * kMebibyte,
+          .processes = host.get<int64_t>("processes")};
+}
+
+Limits compile_limits_in(const th::Host& host) {
+  const Limits tests = test_limits_in(host);
+  return {.seconds = host.get<double>("compile_timeout"),
+          .memory_bytes = std::max(tests.memory_bytes, 2048 * kMebibyte),
+          .output_bytes = kMebibyte,
+          .file_bytes = std::max(tests.file_bytes, 1024 * kMebibyte),
+          .processes = std::max<int64_t>(tests.processes, 256)};
+}
+
+}  // namespace
+
+std::vector<th_option> Workshop::options(std::vector<th_option> own) {
+  own.insert(
+      own.end(),
+      {th::option("timeout", TH_OPTION_FLOAT, "10",
+                  "Seconds for a candidate's tests; waiting for a processor is free", "(0, 1e6]"),
+       th::option("compile_timeout", TH_OPTION_FLOAT, "60", "The same for compiling it",
+                  "(0, 1e6]"),
+       th::option("memory_mb", TH_OPTION_INT, "1024", "Memory for all its processes",
+                  "[32, 1000000]"),
+       th::option("output_kb", TH_OPTION_INT, "1024", "What it may print", "[1, 100000]"),
+       th::option("scratch_mb", TH_OPTION_INT, "64", "The size of its folder", "[4, 1000000]"),
+       th::option("processes", TH_OPTION_INT, "64", "Its processes and threads at one time",
+                  "[1, 100000]"),
+       th::option("sandbox", TH_OPTION_BOOL, "true",
+                  "false lets candidates use your files and the network; the limits still hold"),
+       th::option("mounts", TH_OPTION_PATH, nullptr, "More folders for the sandbox to read",
+                  nullptr, TH_OPTION_LIST)});
+  return own;
+}
+
+Workshop::Workshop(const th::Host& host)
+    : test_limits_(test_limits_in(host)),
+      compile_limits_(compile_limits_in(host)),
+      sandbox_(host.get<bool>("sandbox"), test_limits_.file_bytes) {
+  for (const std::string& path : host.find<Words>("mounts").value_or(Words())) {
+    if (!fs::exists(path))
+      throw th::OptionError("mounts", "names " + path + ", which is not there");
+    sandbox_.show(path);
+  }
+}
+
+fs::path Workshop::tool(const char* option, const std::string& name) {
+  const std::optional<fs::path> found = find_tool(name);
+  if (!found)
+    throw th::OptionError(option, fmt::format("names '{}', but there is no such program", name));
+  for (const fs::path& path : installation_of(*found)) sandbox_.show(path);
+  return tools_.emplace_back(*found);
+}
+
+Step Workshop::test_step(Words command, std::string token) const {
+  return {.command = std::move(command), .limits = test_limits_, .input = std::move(token)};
+}
+
+Step Workshop::compile_step(Words command) const {
+  return {std::move(command), {search_path(), "TMPDIR=."}, compile_limits_};
+}
+
+std::string Workshop::search_path() const {
+  std::string path = "PATH=";
+  for (const fs::path& tool : tools_) path += tool.parent_path().string() + ":";
+  return path + "/usr/local/bin:/usr/bin:/bin";
+}
+
+fs::path Workshop::folder_for(const Recipe& recipe) const {
+  Job job = recipe("");
+  for (Step& step : job.steps) step.limits = {};
+  std::string key = wire::pack(job);
+  for (const fs::path& tool : tools_) key += identity_of(tool);
+  return cache_root() / digest(key);
+}
+
+std::optional<fs::path> Workshop::find_built(const Recipe& recipe) const {
+  const fs::path folder = folder_for(recipe);
+  return is_whole(folder) ? std::optional(folder) : std::nullopt;
+}
+
+fs::path Workshop::build(const Recipe& recipe, const std::stop_token& stop) const {
+  fs::path folder = folder_for(recipe);
+  if (is_whole(folder)) return folder;
+  std::error_code error;
+  fs::create_directories(folder.parent_path(), error);
+  if (error) {
+    throw th::InputError(fmt::format("cannot make the cache {}: {}. Set XDG_CACHE_HOME.",
+                                     folder.parent_path().string(), error.message()));
+  }
+  const Descriptor held = lock(folder.string() + ".lock", stop);
+  if (is_whole(folder)) return folder;
+
+  const fs::path draft = folder.string() + ".draft";
+  fs::remove_all(draft);
+  fs::create_directory(draft);
+  Job job = recipe(draft);
+  // A short compile_timeout is meant for candidates.
+  for (Step& step : job.steps) step.limits.seconds = std::max(step.limits.seconds, 120.0);
+  const Outcome outcome = sandbox_.run(job, {.writable = {draft}}, stop);
+  if (!outcome.succeeded() || fs::is_empty(draft)) {
+    fs::remove_all(draft);
+    throw th::InputError(fmt::format("{} did not build what the runner needs: {}",
+                                     job.steps.at(outcome.step).command[0], describe(outcome)));
+  }
+  write_all(open_to_write(draft / kSeal), size_of(draft));
+  fs::remove_all(folder);
+  fs::rename(draft, folder);
+  return folder;
+}
+
+}  // namespace runners
