@@ -50,7 +50,7 @@ class BackTranslation {
     for (size_t i = 0; i < request.size(); ++i) {
       th::Sequence source =
           tasks::sentence(learner_.predictor(), request.from(), real_text(request[i]));
-      output.example(i, learner_.prompt(request, output, i, std::move(source), max_ratio_));
+      output.example(i, learner_.prompt(output, i, std::move(source), request.to(), max_ratio_));
     }
   }
 

@@ -58,8 +58,11 @@ class Deobfuscation {
     for (size_t i = 0; i < request.size(); ++i) {
       std::optional<std::string> reference;
       if (request[i].has(TH_COLUMN_TARGET)) reference = format_dictionary(puzzles[i].hidden);
-      tasks::report(output, i, puzzles[i].code,
-                    format_dictionary(decode(hypotheses[i].front().tokens)), reference);
+      std::vector<std::string> answers;
+      for (const th::Hypothesis& each : hypotheses[i]) {
+        answers.push_back(format_dictionary(decode(each.tokens)));
+      }
+      tasks::report(output, i, puzzles[i].code, answers, reference);
     }
   }
 

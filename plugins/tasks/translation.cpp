@@ -26,7 +26,7 @@ class Translation {
 
   void prompt(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
-      output.example(i, model_.prompt(request, output, i, source(request, i), max_ratio_));
+      output.example(i, model_.prompt(output, i, source(request, i), request.to(), max_ratio_));
     }
   }
 
@@ -37,9 +37,12 @@ class Translation {
         model_.translate(request, output, std::move(sources), request.decoding(), max_ratio_);
     for (size_t i = 0; i < request.size(); ++i) {
       const th::Record record = request[i];
+      std::vector<std::string> answers;
+      for (const th::Hypothesis& each : hypotheses[i]) {
+        answers.push_back(model_.predictor().decode(each.tokens));
+      }
       tasks::report(
-          output, i, record.text("source.raw"),
-          model_.predictor().decode(hypotheses[i].front().tokens),
+          output, i, record.text("source.raw"), answers,
           record.has("target.raw") ? std::optional(record.text("target.raw")) : std::nullopt);
     }
   }

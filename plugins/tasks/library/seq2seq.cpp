@@ -11,6 +11,15 @@ std::string language_token(std::string_view language) {
 
 }  // namespace
 
+size_t prompt_room(const th::Predictor& predictor) {
+  return std::max(predictor.model().context * 3 / 4, 1);
+}
+
+int32_t answer_limit(const th::Predictor& predictor, size_t source_size, double max_ratio) {
+  const double limit = max_ratio * static_cast<double>(source_size) + spare_tokens;
+  return static_cast<int32_t>(std::min<double>(limit, predictor.model().context));
+}
+
 Seq2Seq Seq2Seq::declare(const th::TaskSetup& setup, th_task_info& info,
                          std::initializer_list<const char* th_direction::*> written) {
   const Seq2Seq made(setup.predictor());
@@ -65,19 +74,18 @@ void Seq2Seq::teach(const th::Request& request, const th::TaskOutput& output, si
   }
 }
 
-th::Example Seq2Seq::prompt(const th::Request& request, const th::TaskOutput& output, size_t record,
-                            th::Sequence source, double max_ratio) const {
-  // A decoder-only model keeps a quarter of its context for the answer.
-  const size_t room = has_encoder() ? context() : std::max<size_t>(context() * 3 / 4, 1);
+th::Example Seq2Seq::prompt(const th::TaskOutput& output, size_t record, th::Sequence source,
+                            std::string_view language, double max_ratio) const {
+  const size_t room = has_encoder() ? context() : prompt_room(predictor_);
   if (source.tokens.size() > room) {
     output.tally(record, cut_to_fit);
     truncate(source, room);
   }
-  th::Sequence start = target(request.to(), {});
+  th::Sequence start = target(language, {});
   start.labels.clear();
-  const double limit = max_ratio * static_cast<double>(source.tokens.size()) + spare_tokens;
+  const int32_t limit = answer_limit(predictor_, source.tokens.size(), max_ratio);
   th::Example made = arranged(std::move(source), std::move(start));
-  made.max_tokens = static_cast<int32_t>(std::min(limit, static_cast<double>(context())));
+  made.max_tokens = limit;
   return made;
 }
 
@@ -89,18 +97,23 @@ std::vector<std::vector<th::Hypothesis>> Seq2Seq::translate(const th::Request& r
   std::vector<th::Example> prompts(sources.size());
   std::vector<uint64_t> keys(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
-    prompts[i] = prompt(request, output, i, std::move(sources[i]), max_ratio);
+    prompts[i] = prompt(output, i, std::move(sources[i]), request.to(), max_ratio);
     keys[i] = th::subkey(request.key(i), "decoding");
   }
   return predictor_.generate(prompts, keys, decoding);
 }
 
 void report(const th::TaskOutput& output, size_t record, std::string_view source,
-            std::string_view hypothesis, std::optional<std::string_view> reference) {
-  std::vector columns{th::column("source", source), th::column("hypothesis", hypothesis)};
+            std::span<const std::string> hypotheses, std::optional<std::string_view> reference) {
+  std::vector<std::string> names(hypotheses.size());
+  std::vector columns{th::column("source", source)};
+  for (size_t i = 0; i < hypotheses.size(); ++i) {
+    names[i] = th::numbered("hypothesis", i);
+    columns.push_back(th::column(names[i].c_str(), hypotheses[i]));
+  }
   if (reference) columns.push_back(th::column("reference", *reference));
   output.result(record, columns);
-  output.sample(std::string(source).append(" => ").append(hypothesis));
+  output.sample(std::string(source).append(" => ").append(hypotheses.front()));
 }
 
 }  // namespace tasks

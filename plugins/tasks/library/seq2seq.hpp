@@ -22,6 +22,13 @@ constexpr th_option max_ratio_option(const char* fallback) {
                     TH_OPTION_MUTABLE);
 }
 
+// The most tokens of a prompt that shares the context with its answer, which keeps a quarter.
+size_t prompt_room(const th::Predictor& predictor);
+
+// The most tokens to decode. It depends only on the one source, so that no output depends on the
+// rest of its batch.
+int32_t answer_limit(const th::Predictor& predictor, size_t source_size, double max_ratio);
+
 // Sources are made by `sentence`, and targets by `target`.
 class Seq2Seq {
  public:
@@ -44,10 +51,9 @@ class Seq2Seq {
   void teach(const th::Request& request, const th::TaskOutput& output, size_t record,
              th::Sequence source, th::Sequence target) const;
 
-  // What the model continues with the record's text in the language request.to(). The length limit
-  // depends only on this source, so that no output depends on the rest of its batch.
-  th::Example prompt(const th::Request& request, const th::TaskOutput& output, size_t record,
-                     th::Sequence source, double max_ratio) const;
+  // What the model continues with the record's text in that language.
+  th::Example prompt(const th::TaskOutput& output, size_t record, th::Sequence source,
+                     std::string_view language, double max_ratio) const;
 
   // The hypotheses for one source of each record, best first.
   std::vector<std::vector<th::Hypothesis>> translate(const th::Request& request,
@@ -63,8 +69,8 @@ class Seq2Seq {
   th::Predictor predictor_;
 };
 
-// Emits a record's result for the metrics, and shows it as a sample.
+// Emits a record's result for the metrics, and shows its first hypothesis as a sample.
 void report(const th::TaskOutput& output, size_t record, std::string_view source,
-            std::string_view hypothesis, std::optional<std::string_view> reference);
+            std::span<const std::string> hypotheses, std::optional<std::string_view> reference);
 
 }  // namespace tasks
