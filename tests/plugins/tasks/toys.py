@@ -102,6 +102,28 @@ def functions(trainhost):
     )
 
 
+UNIT_TEST = """import unittest
+#TOFILL
+class Tests(unittest.TestCase):
+    def test(self):
+        self.assertEqual(f_filled(), {})
+if __name__ == "__main__":
+    unittest.main()
+"""
+
+
+def problems(trainhost, name, rows, **fields):
+    """Files for the dataset `code`. A row is an id, a source called Java, and what its translation
+    must return in each language. `fields` give more of a row's fields, from its id."""
+
+    def line(id_, source, results):
+        tests = {f"{to}_translated_tests": UNIT_TEST.format(value) for to, value in results.items()}
+        more = {field: value_for(id_) for field, value_for in fields.items()}
+        return json.dumps({"TARGET_CLASS": id_, "java_function": source} | tests | more)
+
+    return trainhost.write(f"{name}.jsonl", lines(line(*row) for row in rows))
+
+
 def config(model, data, tasks, steps, **tables):
     """A config's text. `tables` add to, or replace, its top-level tables."""
     whole = {

@@ -1,0 +1,1 @@
+add_test_plugin(task parrot SOURCES parrot.cpp)

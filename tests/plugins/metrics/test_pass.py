@@ -1,0 +1,63 @@
+import pytest
+
+from plugins.tasks import toys
+
+RIGHT, WRONG, RAISES, BROKEN = "def f():return 1", "def f():return 2", "def f():1%0", "def f():)"
+BEAMS_AND_SAMPLES = [
+    ([RIGHT, WRONG, WRONG], [WRONG, RIGHT, WRONG, RIGHT, RAISES]),
+    ([WRONG, BROKEN, RIGHT], [RIGHT] * 5),
+    ([WRONG, RAISES, RAISES], [WRONG] * 5),
+    ([BROKEN, WRONG, WRONG], [WRONG] * 4 + [RIGHT]),
+]
+NO_TESTS = ([RIGHT] * 3, [RIGHT] * 5)
+
+
+def config(trainhost, scripts, tested, **evaluation):
+    problems = [
+        (f"p{i}", f"{';'.join(beams)}/{';'.join(samples)}", {"python": 1} if i in tested else {})
+        for i, (beams, samples) in enumerate(scripts)
+    ]
+    data = {"problems": {"plugin": "code", "valid": toys.problems(trainhost, "valid", problems)}}
+    task = {"from": "java", "to": "python", "weight": 0, "eval": {"metrics": ["pass"]} | evaluation}
+    return toys.config("gpt", data, {"parrot": task}, 0, tokenizer={"plugin": "byte"})
+
+
+def scores(run):
+    return {name.removeprefix("valid/parrot/"): value for name, value in run.metrics[-1].items()}
+
+
+def test_beams_samples_and_verdicts_are_scored_over_the_records_with_tests(trainhost):
+    text = config(trainhost, [NO_TESTS, *BEAMS_AND_SAMPLES], range(1, 5), beam=3, samples=5)
+    found = scores(trainhost.train(text, {"metric.pass.k": [1, 2, 5]}))
+    expected = {"ca@1": 0.25, "ca@3": 0.5, "problems": 4, "untested": 1}
+    expected |= {
+        "pass@1": (0.4 + 1 + 0 + 0.2) / 4,
+        "pass@2": (0.7 + 1 + 0 + 0.4) / 4,
+        "pass@5": 0.75,
+    }
+    expected |= {"passed": 2, "failed": 1, "compile_error": 1, "runtime_error": 0, "timeout": 0}
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("samples", "expected"), [(0, {"ca@1": 1}), (5, {"ca@1": 1, "pass@1": 0.4, "pass@5": 1})]
+)
+def test_the_default_scores_follow_the_samples(trainhost, samples, expected):
+    found = scores(trainhost.train(config(trainhost, BEAMS_AND_SAMPLES[:1], [0], samples=samples)))
+    assert {name: value for name, value in found.items() if "@" in name} == pytest.approx(expected)
+
+
+def test_a_k_above_the_samples_is_refused(trainhost):
+    text = config(trainhost, BEAMS_AND_SAMPLES, range(4), samples=5)
+    assert "eval.samples is only 5" in trainhost.refuses(text, {"metric.pass.k": [1, 6]})
+
+
+def test_without_one_tested_record_there_is_no_score(trainhost):
+    found = scores(trainhost.train(config(trainhost, [NO_TESTS] * 2, [1], max_examples=1)))
+    assert (found.get("ca@1"), found["problems"], found["untested"]) == (None, 0, 1)
+
+
+def test_data_without_tests_is_refused(trainhost):
+    task = {"from": "en", "to": "python", "eval": {"metrics": ["pass"]}}
+    data = toys.dataset(trainhost, "pairs", "parallel", lambda t: {"en": t, "python": t})
+    assert "tests:python" in trainhost.refuses(toys.config("gpt", data, {"translation": task}, 1))
