@@ -11,3 +11,8 @@ foreach(task IN ITEMS
     back_translation clm denoising deobfuscation mlm token_classification translation)
   bundle(task ${task} SOURCES ${task}.cpp LINK task_library)
 endforeach()
+
+bundle(task self_training
+  SOURCES self_training/caches.cpp self_training/solver.cpp self_training/task.cpp
+    self_training/writer.cpp
+  LINK task_library json_lines)
