@@ -1,10 +1,9 @@
 // C++: GCC, with precompiled headers and mold.
 #include <fmt/format.h>
 
-#include <map>
-#include <mutex>
 #include <set>
 
+#include "runners/cpp_headers.hpp"
 #include "runners/rulings.hpp"
 #include "runners/runner.hpp"
 
@@ -23,21 +22,6 @@ extern "C" bool trainhost_every_test_passed() {
 constexpr std::string_view kGoogleTestMain =
     "int main(int argc, char** argv) { ::testing::InitGoogleTest(&argc, argv); "
     "return RUN_ALL_TESTS(); }\n";
-// Precompiling headers costs about as much as parsing them this often.
-constexpr int kUsesBeforePrecompiling = 3;
-
-// Where the #include lines that a program starts with end, and those lines alone.
-std::pair<size_t, std::string> leading_includes(const std::string& head) {
-  const Tokens tokens(head, Syntax::kCpp);
-  std::pair<size_t, std::string> found;
-  for (int i = 0; tokens[i] == "#" && tokens[i + 1] == "include";) {
-    const size_t start = tokens[i++].offset;
-    while (tokens[i].in_directive && !tokens[i].starts_line) ++i;
-    found.first = tokens[i - 1].end();
-    found.second.append(head, start, found.first - start).append("\n");
-  }
-  return found;
-}
 
 // The candidate's macros end where it does, so that they cannot rewrite the tests.
 std::string fenced(const std::string& solution) {
@@ -58,6 +42,10 @@ std::string fenced(const std::string& solution) {
                      after);
 }
 
+bool includes(const Program& program, std::string_view header) {
+  return (program.head + program.tests).find(header) != std::string::npos;
+}
+
 Words joined(Words words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
   return words;
@@ -66,7 +54,9 @@ Words joined(Words words, const Words& more) {
 class Cpp : public Language {
  public:
   Cpp(const th::Host& host, Workshop& workshop)
-      : workshop_(workshop), flags_(host.find<Words>("flags").value_or(Words())) {
+      : workshop_(workshop),
+        flags_(host.find<Words>("flags").value_or(Words())),
+        headers_(workshop, [this](const Words& arguments) { return compile_step(arguments); }) {
     const fs::path compiler = workshop.tool("compiler", host.get<std::string>("compiler"));
     // GoogleTest and the C++ library may lie beside the compiler, where it does not look by itself.
     const fs::path prefix = compiler.parent_path().parent_path();
@@ -92,21 +82,34 @@ class Cpp : public Language {
   }
 
   th::Ruling run(const Program& program, const std::stop_token& stop) override {
-    const auto [includes_end, includes] = leading_includes(program.head);
-    const std::optional<fs::path> header = precompiled(includes, stop);
-    std::string source =
-        program.head.substr(header ? includes_end : 0) + fenced(program.solution) + program.tests;
+    const std::string lines = split_includes(program.head).lines;
+    if (const auto header = headers_.abridged(lines, program, stop)) {
+      th::Ruling ruling = run_with(header, program, stop);
+      if (ruling.verdict != TH_VERDICT_COMPILE_ERROR) return ruling;
+    }
+    return run_with(headers_.exact(lines, stop), program, stop);
+  }
+
+ private:
+  Step compile_step(const Words& arguments) const {
+    return workshop_.compile_step(joined(joined(compile_, arguments), flags_));
+  }
+
+  th::Ruling run_with(const std::optional<Headers::Precompiled>& header, const Program& program,
+                      const std::stop_token& stop) const {
+    std::string source = header ? split_includes(program.head).rest : program.head;
+    source += fenced(program.solution) + program.tests;
     Words arguments = joined({"main.cpp", "driver.o", "-o", "main"}, link_);
     Access access;
     if (header) {
-      arguments = joined(arguments, {"-include", *header / "prefix.h"});
-      access.readable = {*header};
+      arguments = joined(header->arguments, arguments);
+      access.readable = {header->folder};
     }
-    if ((program.head + program.tests).find("gtest/gtest.h") != std::string::npos ||
-        program.head.find("gmock/gmock.h") != std::string::npos) {
+    const bool uses_mocks = includes(program, "gmock/gmock.h");
+    if (uses_mocks || includes(program, "gtest/gtest.h")) {
       source += kGoogleTestCheck;
       if (!Tokens(program.tests, Syntax::kCpp).mentions("main")) source += kGoogleTestMain;
-      if (includes.find("gmock") != std::string::npos) arguments.emplace_back("-lgmock");
+      if (uses_mocks) arguments.emplace_back("-lgmock");
       arguments = joined(arguments, {"-lgtest", "-lpthread"});
     }
     const std::string token = make_token();
@@ -115,40 +118,12 @@ class Cpp : public Language {
     return ruling_on(job, workshop_.sandbox().run(job, access, stop), program, token);
   }
 
- private:
-  Step compile_step(const Words& arguments) const {
-    return workshop_.compile_step(joined(joined(compile_, arguments), flags_));
-  }
-
-  // The folder of the precompiled header for these lines, once they have proved common.
-  std::optional<fs::path> precompiled(const std::string& includes, const std::stop_token& stop) {
-    if (includes.empty()) return std::nullopt;
-    const auto recipe = [&](const fs::path& folder) {
-      return Job{
-          {{"prefix.h", includes}},
-          {compile_step({"-c", "-x", "c++-header", "prefix.h", "-o", folder / "prefix.h.gch"})}};
-    };
-    if (std::optional<fs::path> folder = workshop_.find_built(recipe)) return folder;
-    {
-      // One worker builds it, while the others carry on without.
-      const std::scoped_lock lock(mutex_);
-      if (++uses_[includes] != kUsesBeforePrecompiling) return std::nullopt;
-    }
-    try {
-      return workshop_.build(recipe, stop);
-    } catch (const th::InputError&) {
-      // If the headers are at fault, compiling the candidate will say so.
-      return std::nullopt;
-    }
-  }
-
   const Workshop& workshop_;
   Words flags_;
+  Headers headers_;
   Words compile_;
   Words link_;
   std::string driver_;
-  std::mutex mutex_;
-  std::map<std::string, int> uses_;
 };
 
 }  // namespace

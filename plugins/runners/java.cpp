@@ -22,16 +22,17 @@ constexpr int kMaxCompilers = 8;
 constexpr int64_t kMachineBytes = 256 << 20;
 constexpr int64_t kMachineThreads = 24;
 
-// It starts quickly, and the same on every computer.
+// It starts quickly, and the same on every computer. Left where it was made, the JDK's archive of
+// classes is mapped and not copied.
 Words machine(const fs::path& java, const Words& arguments) {
-  Words words{java,
-              "-XX:+UseSerialGC",
-              "-XX:-UsePerfData",
-              "-XX:ActiveProcessorCount=2",
-              "-XX:+DisplayVMOutputToStderr",
-              "-Xlog:disable",
-              "-Xrs",
-              "-Xss8m"};
+  Words words{java};
+  for (const char* flag :
+       {"+IgnoreUnrecognizedVMOptions", "+UnlockDiagnosticVMOptions", "ArchiveRelocationMode=0",
+        "+UseSerialGC", "TieredStopAtLevel=1", "-UsePerfData", "-UseContainerSupport",
+        "+DisableAttachMechanism", "ActiveProcessorCount=2", "+DisplayVMOutputToStderr"}) {
+    words.push_back(std::string("-XX:") + flag);
+  }
+  words.insert(words.end(), {"-Xlog:disable", "-Xrs", "-Xss8m"});
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
 }
@@ -87,16 +88,16 @@ class Java : public Language {
   Java(const th::Host& host, Workshop& workshop)
       : workshop_(workshop), java_(workshop.tool("java", host.get<std::string>("java"))) {
     const auto compile_helpers = [&](const fs::path& folder) {
-      return Job{{{"Driver.java", std::string(kDriver)}, {"Compiler.java", std::string(kCompiler)}},
-                 {workshop.compile_step(machine(java_, {"-XX:TieredStopAtLevel=1", "-Xmx1g", "-m",
-                                                        "jdk.compiler/com.sun.tools.javac.Main",
-                                                        "-nowarn", "-XDstringConcat=inline", "-d",
-                                                        folder, "Driver.java", "Compiler.java"}))}};
+      return Job{
+          {{"Driver.java", std::string(kDriver)}, {"Compiler.java", std::string(kCompiler)}},
+          {workshop.compile_step(machine(
+              java_, {"-Xmx1g", "-m", "jdk.compiler/com.sun.tools.javac.Main", "-nowarn",
+                      "-XDstringConcat=inline", "-d", folder, "Driver.java", "Compiler.java"}))}};
     };
     helpers_ = workshop.build(compile_helpers, {});
     driver_ = contents_of(helpers_ / "TrainhostDriver.class");
     Step service = workshop.compile_step(
-        machine(java_, {"-XX:TieredStopAtLevel=1", "-Xmx1g", "-cp", helpers_, "TrainhostCompiler",
+        machine(java_, {"-Xmx1g", "-cp", helpers_, "TrainhostCompiler",
                         fmt::to_string(host.get<double>("compile_timeout"))}));
     service.limits.seconds = std::numeric_limits<double>::infinity();
     service.is_service = true;

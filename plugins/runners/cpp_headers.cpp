@@ -1,0 +1,117 @@
+#include "runners/cpp_headers.hpp"
+
+#include <fmt/format.h>
+
+#include "runners/source/functions.hpp"
+#include "tokenizers/unicode.hpp"
+
+namespace runners {
+namespace {
+
+// Precompiling headers costs about as much as parsing them this often.
+constexpr int kUsesBeforePrecompiling = 3;
+
+constexpr std::string_view kEverything = "#include <bits/stdc++.h>";
+// The special functions of <cmath> are instantiated in every program that includes them.
+constexpr std::string_view kNoSpecialFunctions = "#define _GLIBCXX_BITS_SPECFUN_H\n";
+constexpr std::string_view kContainerHeaders =
+    "algorithm array cassert cctype cfloat climits cmath cstdint cstdio cstdlib cstring deque "
+    "limits list map numeric queue set stack tuple unordered_map unordered_set utility vector";
+constexpr std::string_view kTextHeaders =
+    "bitset functional iostream iterator memory sstream stdexcept string typeinfo";
+
+std::string include_lines(std::string_view headers) {
+  std::string lines;
+  for (const std::string_view name : unicode::words(headers))
+    lines += fmt::format("#include <{}>\n", name);
+  return lines;
+}
+
+bool needs_text(const Tokens& tokens) {
+  return std::ranges::any_of(tokens, [](const Token& token) {
+    return token.text.ends_with("_error") || token.text.ends_with("stream") ||
+           token.is_any_of({"string", "to_string", "cout", "cerr", "bitset", "function"});
+  });
+}
+
+// Anything more might clash with a name in a header that is left out, and must not then compile.
+bool is_one_function(const Tokens& tokens) {
+  const std::vector<Function> functions = functions_in(tokens);
+  return functions.size() == 1 && functions[0].first == 0 && functions[0].end == tokens.size() &&
+         !tokens.mentions("#");
+}
+
+}  // namespace
+
+Includes split_includes(const std::string& head) {
+  const Tokens tokens(head, Syntax::kCpp);
+  std::string lines;
+  size_t end = 0;
+  for (int i = 0; tokens[i] == "#" && tokens[i + 1] == "include";) {
+    const size_t start = tokens[i++].offset;
+    while (tokens[i].in_directive && !tokens[i].starts_line) ++i;
+    end = tokens[i - 1].end();
+    lines.append(head, start, end - start).append("\n");
+  }
+  return {lines, head.substr(end)};
+}
+
+std::optional<Headers::Precompiled> Headers::exact(const std::string& lines,
+                                                   const std::stop_token& stop) {
+  return lines.empty() ? std::nullopt : precompiled(lines, {}, stop);
+}
+
+std::optional<Headers::Precompiled> Headers::abridged(const std::string& lines,
+                                                      const Program& program,
+                                                      const std::stop_token& stop) {
+  if (lines.find(kEverything) == std::string::npos ||
+      !is_one_function(Tokens(program.solution, Syntax::kCpp))) {
+    return std::nullopt;
+  }
+  std::string parts = include_lines(kContainerHeaders);
+  Words instances{"std::vector<int>"};
+  if (needs_text(Tokens(program.head + program.solution + program.tests, Syntax::kCpp))) {
+    parts += include_lines(kTextHeaders);
+    instances.insert(instances.end(),
+                     {"std::vector<std::string>", "std::vector<std::vector<int>>"});
+  }
+  return precompiled(std::string(kNoSpecialFunctions) + replace_all(lines, kEverything, parts),
+                     instances, stop);
+}
+
+// The classes in `instances` are compiled once here, and only linked from then on.
+std::optional<Headers::Precompiled> Headers::precompiled(const std::string& lines,
+                                                         const Words& instances,
+                                                         const std::stop_token& stop) {
+  std::string declarations;
+  for (const std::string& name : instances)
+    declarations += fmt::format("extern template class {};\n", name);
+  const auto recipe = [&](const fs::path& folder) {
+    Job job{{{"prefix.h", lines + declarations},
+             {"instances.cpp", replace_all(declarations, "extern ", "")}},
+            {compile_step_({"-c", "-x", "c++-header", "prefix.h", "-o", folder / "prefix.h.gch"})}};
+    if (!instances.empty()) {
+      job.steps.push_back(compile_step_(
+          {"-c", "-include", folder / "prefix.h", "instances.cpp", "-o", folder / "instances.o"}));
+    }
+    return job;
+  };
+
+  std::optional<fs::path> folder = workshop_.find_built(recipe);
+  if (!folder) {
+    // One worker builds it, while the others carry on without.
+    if (const std::scoped_lock lock(mutex_); ++uses_[lines] != kUsesBeforePrecompiling)
+      return std::nullopt;
+    try {
+      folder = workshop_.build(recipe, stop);
+    } catch (const th::InputError&) {
+      // If the headers are at fault, compiling the candidate will say so.
+      return std::nullopt;
+    }
+  }
+  Precompiled found{*folder, {"-include", *folder / "prefix.h"}};
+  if (!instances.empty()) found.arguments.push_back(*folder / "instances.o");
+  return found;
+}
+
+}  // namespace runners
