@@ -5,6 +5,7 @@
 #include "host/cli/command.hpp"
 #include "host/cli/lines.hpp"
 #include "host/data/dataset.hpp"
+#include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
 #include "host/support/text.hpp"
@@ -163,6 +164,7 @@ int judge(const Arguments& arguments) {
   const std::optional<std::string> name = arguments.text("runner");
   if (!name) refuse("judge needs --runner NAME, such as python, cpp or java");
   exit_on_signals();
+  start_tensor_runtime(allowed_cores(), false);
   Experiment experiment(document_for(arguments, *name));
   const Section& section = experiment.implied("runner", *name);
   const std::string language = section.find<std::string>("lang").value_or(*name);

@@ -8,7 +8,8 @@
 namespace runners {
 namespace {
 
-// Precompiling headers costs about as much as parsing them this often.
+// Precompiling headers costs about as much as parsing them this often. An abridged header pays for
+// itself at once.
 constexpr int kUsesBeforePrecompiling = 3;
 
 constexpr std::string_view kEverything = "#include <bits/stdc++.h>";
@@ -100,8 +101,8 @@ std::optional<Headers::Precompiled> Headers::precompiled(const std::string& line
   std::optional<fs::path> folder = workshop_.find_built(recipe);
   if (!folder) {
     // One worker builds it, while the others carry on without.
-    if (const std::scoped_lock lock(mutex_); ++uses_[lines] != kUsesBeforePrecompiling)
-      return std::nullopt;
+    const int worthwhile_use = instances.empty() ? kUsesBeforePrecompiling : 1;
+    if (const std::scoped_lock lock(mutex_); ++uses_[lines] != worthwhile_use) return std::nullopt;
     try {
       folder = workshop_.build(recipe, stop);
     } catch (const th::InputError&) {

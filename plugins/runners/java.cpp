@@ -58,12 +58,14 @@ class Compiler {
  public:
   Compiler(const Sandbox& sandbox, const Job& job, const Access& access,
            const std::stop_token& stop)
-      : warden_(sandbox.open(job, access, stop)) {}
+      : warden_(sandbox.open(access, stop)) {
+    warden_->start(job);
+  }
 
   // Nothing if the compiler has died.
   std::optional<Compiled> compile(const std::string& source, const std::stop_token& stop) const {
-    send_message(warden_.service(), source);
-    const auto next = [&] { return await_message(warden_.service(), stop); };
+    send_message(warden_->service(), source);
+    const auto next = [&] { return await_message(warden_->service(), stop); };
     const std::optional<std::string> answer = next();
     if (!answer) return std::nullopt;
     if (const th::Ruling ruling = parse_ruling(*answer).value(); !ruling.passed()) return ruling;
@@ -76,11 +78,11 @@ class Compiler {
   }
 
   std::string cause_of_death(const std::stop_token& stop) const {
-    return describe(warden_.outcome(stop));
+    return describe(warden_->outcome(stop));
   }
 
  private:
-  Warden warden_;
+  std::unique_ptr<Warden> warden_;
 };
 
 class Java : public Language {

@@ -60,6 +60,8 @@ class Python : public Language {
     // Sets of strings then have the same order every time, and numpy starts no thread for each
     // core.
     step.environment = {"PYTHONHASHSEED=0", "PYTHONUTF8=1", "OMP_NUM_THREADS=1"};
+    // Making a sandbox takes half as long as most tests do.
+    step.may_leave_no_trace = true;
     const Job job{{{"driver.pyc", driver_},
                    {"solution.py", solution_file(program)},
                    {"tests.py", program.tests}},

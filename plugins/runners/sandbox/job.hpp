@@ -35,9 +35,12 @@ struct Step {
   std::string input{};
   // A service has the warden's kServiceDescriptor for its standard input and output.
   bool is_service = false;
+  // Whether to watch for `left_no_trace`, which slows a program that does leave one.
+  bool may_leave_no_trace = false;
 
   static auto fields(auto& self) {
-    return std::tie(self.command, self.environment, self.limits, self.input, self.is_service);
+    return std::tie(self.command, self.environment, self.limits, self.input, self.is_service,
+                    self.may_leave_no_trace);
   }
 };
 
@@ -79,19 +82,22 @@ struct Outcome {
   std::string output{};
   // What was written to kReportDescriptor.
   std::string report{};
+  // The job only computed, read and printed, so its sandbox is as new, and takes another.
+  bool left_no_trace = false;
 
   bool succeeded() const { return ending == Ending::kExited && code == 0; }
 
   static auto fields(auto& self) {
-    return std::tie(self.step, self.ending, self.code, self.output, self.report);
+    return std::tie(self.step, self.ending, self.code, self.output, self.report,
+                    self.left_no_trace);
   }
 };
 
 inline constexpr int kReportDescriptor = 3;
 inline constexpr int kServiceDescriptor = 3;
 
-// The warden's standard input is a socket. It sends this greeting, gets a job, and sends the
-// outcome. When the other end is closed, it ends everything at once.
+// The warden's standard input is a socket. It sends this greeting, and then an outcome for each
+// job. When the other end is closed, it ends everything at once.
 inline constexpr std::string_view kGreeting = "warden";
 
 }  // namespace runners

@@ -46,12 +46,22 @@ Words system_view() {
       append(words, {"--ro-bind-try", entry.path(), entry.path()});
     }
   }
-  // Containers often keep their project in /usr/src.
-  for (const fs::path& folder : private_folders()) {
-    if (!lies_in(folder, "/usr/src") && !lies_in(folder, "/usr/home")) continue;
-    append(words, {"--tmpfs", folder, "--remount-ro", folder});
-  }
   return words;
+}
+
+// Containers often keep their project under /usr, where it must be covered.
+std::vector<fs::path> folders_to_cover() {
+  const auto holds_tools = [](const fs::path& part) {
+    return part == "bin" || part == "include" || part.string().starts_with("lib");
+  };
+  std::vector<fs::path> folders = private_folders();
+  std::erase_if(folders, [&](const fs::path& folder) {
+    return !lies_in(folder, "/usr") || lies_in("/usr/local", folder) ||
+           std::any_of(folder.begin(), folder.end(), holds_tools);
+  });
+  // Outer ones first.
+  std::ranges::sort(folders);
+  return folders;
 }
 
 // posix_spawn does not copy the host's memory, as fork would. The new session and the blocked
@@ -116,7 +126,7 @@ Warden::Process::~Process() {
   }
 }
 
-Warden::Warden(const Words& command, const Job& job, const std::stop_token& stop) {
+Warden::Warden(const Words& command, const std::stop_token& stop) {
   Descriptor complaints;
   {
     Descriptor far_control;
@@ -135,8 +145,9 @@ Warden::Warden(const Words& command, const Job& job, const std::stop_token& stop
     }
     refuse_to_go_unsealed(cause.empty() ? command[0] + " ended without a word" : cause);
   }
-  send_message(control_, wire::pack(job));
 }
+
+void Warden::start(const Job& job) const { send_message(control_, wire::pack(job)); }
 
 Outcome Warden::outcome(const std::stop_token& stop) const {
   return wire::unpack<Outcome>(await_message(control_, stop).value_or(""))
@@ -153,13 +164,14 @@ Sandbox::Sandbox(bool is_sealed, int64_t scratch_bytes)
   bubblewrap_ = find_tool("bwrap");
   if (!bubblewrap_) refuse_to_go_unsealed("bwrap is not on PATH");
   system_view_ = system_view();
+  covered_ = folders_to_cover();
 }
 
 void Sandbox::show(const fs::path& path) {
   const auto holds_it = [&](const fs::path& folder) { return lies_in(path, folder); };
-  if (std::ranges::none_of(kSystemFolders, holds_it) && std::ranges::none_of(shown_, holds_it)) {
-    shown_.push_back(path);
-  }
+  const bool is_in_system =
+      std::ranges::any_of(kSystemFolders, holds_it) && std::ranges::none_of(covered_, holds_it);
+  if (!is_in_system && std::ranges::none_of(shown_, holds_it)) shown_.push_back(path);
 }
 
 Words Sandbox::command(const Access& access) const {
@@ -167,6 +179,7 @@ Words Sandbox::command(const Access& access) const {
   Words words{*bubblewrap_, "--unshare-all", "--unshare-user", "--disable-userns", "--as-pid-1"};
   append(words, {"--cap-drop", "ALL", "--hostname", "sandbox", "--chdir", "/tmp"});
   append(words, system_view_);
+  for (const fs::path& folder : covered_) append(words, {"--size", "4096", "--tmpfs", folder});
   append(words, {"--proc", "/proc", "--dev", "/dev", "--size", "1048576", "--tmpfs", "/dev/shm"});
   append(words, {"--size", std::to_string(scratch_bytes_), "--tmpfs", "/tmp"});
   for (const fs::path& path : shown_) append(words, {"--ro-bind", path, path});
@@ -177,13 +190,34 @@ Words Sandbox::command(const Access& access) const {
   return words;
 }
 
-Warden Sandbox::open(const Job& job, const Access& access, const std::stop_token& stop) const {
-  return {command(access), job, stop};
+std::unique_ptr<Warden> Sandbox::open(const Access& access, const std::stop_token& stop) const {
+  return std::make_unique<Warden>(command(access), stop);
+}
+
+std::unique_ptr<Warden> Sandbox::take_spare() const {
+  const std::scoped_lock lock(mutex_);
+  if (spares_.empty()) return nullptr;
+  std::unique_ptr<Warden> spare = std::move(spares_.back());
+  spares_.pop_back();
+  return spare;
 }
 
 Outcome Sandbox::run(const Job& job, const Access& access, const std::stop_token& stop) const {
-  const Outcome first = open(job, access, stop).outcome(stop);
-  return was_disturbed(first) ? open(job, access, stop).outcome(stop) : first;
+  const bool is_plain = access.readable.empty() && access.writable.empty();
+  std::unique_ptr<Warden> warden = is_plain ? take_spare() : nullptr;
+  if (!warden) warden = open(access, stop);
+  warden->start(job);
+  Outcome outcome = warden->outcome(stop);
+  if (was_disturbed(outcome)) {
+    warden = open(access, stop);
+    warden->start(job);
+    outcome = warden->outcome(stop);
+  }
+  if (is_plain && outcome.left_no_trace) {
+    const std::scoped_lock lock(mutex_);
+    spares_.push_back(std::move(warden));
+  }
+  return outcome;
 }
 
 }  // namespace runners

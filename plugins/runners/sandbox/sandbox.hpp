@@ -1,6 +1,8 @@
-// Runs jobs under bubblewrap, each in a sandbox of its own. Any thread may.
+// Runs jobs under bubblewrap, each in a sandbox that is as new. Any thread may.
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <stop_token>
 
 #include "runners/sandbox/descriptor.hpp"
@@ -24,10 +26,11 @@ std::optional<std::string> await_message(const Descriptor& socket, const std::st
 // A warden at work. It ends, with all its processes, when this is destroyed or trainhost dies.
 class Warden {
  public:
-  Warden(const Words& command, const Job& job, const std::stop_token& stop);
+  Warden(const Words& command, const std::stop_token& stop);
   Warden(const Warden&) = delete;
   Warden& operator=(const Warden&) = delete;
 
+  void start(const Job& job) const;
   // Talks to the step that is a service.
   const Descriptor& service() const { return service_; }
   Outcome outcome(const std::stop_token& stop) const;
@@ -52,19 +55,23 @@ class Sandbox {
   // Lets every job read a file or folder. Not while jobs run.
   void show(const fs::path& path);
 
-  Warden open(const Job& job, const Access& access, const std::stop_token& stop) const;
+  std::unique_ptr<Warden> open(const Access& access, const std::stop_token& stop) const;
   // If something outside ends the job, as a scheduler's signal to all processes does, it runs
   // again.
   Outcome run(const Job& job, const Access& access, const std::stop_token& stop) const;
 
  private:
   Words command(const Access& access) const;
+  std::unique_ptr<Warden> take_spare() const;
 
   fs::path warden_;
   std::optional<fs::path> bubblewrap_;
   int64_t scratch_bytes_;
   Words system_view_;
+  std::vector<fs::path> covered_;
   std::vector<fs::path> shown_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Warden>> spares_;
 };
 
 }  // namespace runners

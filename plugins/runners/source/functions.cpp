@@ -182,7 +182,10 @@ std::string_view function_to_test(const Tokens& tokens, std::string_view wanted)
     const auto uses_it = [&](const Function& other) {
       if (name_of(other) == name) return false;
       for (int i = other.body; i < other.end; ++i) {
-        if (tokens[i] == name && tokens[i - 1] != ".") return true;
+        const bool is_passed =
+            tokens[i - 1].is_any_of({"(", ",", "=", "::"}) && tokens[i + 1].is_any_of({")", ","});
+        const bool is_called = tokens[i - 1] != "." && tokens[i + 1] == "(";
+        if (tokens[i] == name && (is_called || is_passed)) return true;
       }
       return false;
     };

@@ -3,15 +3,25 @@
 // binds root too, and counts no one else's processes.
 #pragma once
 
+#include <cstdint>
+
 #include "runners/sandbox/descriptor.hpp"
 
 namespace runners {
 
-// Filters this process and all that it starts. Returns the descriptor on which requests arrive, or
-// -1 on a kernel before Linux 5.5, where none is made.
-int install_filter();
+// Filters this process and all that it starts. With `reports_traces`, any call also waits that does
+// more than compute, read and print. Returns the descriptor on which requests arrive, or -1 on a
+// kernel before Linux 5.5, where none is made.
+int install_filter(bool reports_traces);
 
-// Lets the process that is waiting go on.
-void consent(const Descriptor& requests);
+// A call that is waiting.
+struct Request {
+  uint64_t id;
+  bool starts_process;
+};
+
+// Nothing if the caller has died meanwhile.
+std::optional<Request> next_request(const Descriptor& requests);
+void consent(const Descriptor& requests, const Request& request);
 
 }  // namespace runners

@@ -33,7 +33,7 @@ void set_limit(int resource, int64_t value) {
 // The child shares the warden's memory until it execs, and its descriptors until it says so. That
 // is how the filter's descriptor, and the reason for a failure, get back.
 struct Child {
-  const Limits& limits;
+  const Step& step;
   std::vector<char*> command;
   std::vector<char*> environment;
   std::array<int, 4> descriptors;
@@ -41,15 +41,11 @@ struct Child {
   int error = 0;
 
   [[noreturn]] void become_step() {
-    requests = install_filter();
-    unshare(CLONE_FILES);
-    for (int number = 0; number < std::ssize(descriptors); ++number)
-      dup2(descriptors[number], number);
     setpgid(0, 0);
     // Resident memory is what is limited. This bound only holds until the warden next looks, and
     // leaves room for a growing array's copy and for threads' stacks.
-    set_limit(RLIMIT_DATA, 3 * limits.memory_bytes + 512 * kMebibyte);
-    set_limit(RLIMIT_FSIZE, limits.file_bytes);
+    set_limit(RLIMIT_DATA, 3 * step.limits.memory_bytes + 512 * kMebibyte);
+    set_limit(RLIMIT_FSIZE, step.limits.file_bytes);
     set_limit(RLIMIT_NOFILE, 256);
     set_limit(RLIMIT_CORE, 0);
     // Only the soft limit: compilers raise theirs.
@@ -62,6 +58,12 @@ struct Child {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
+    // The warden cannot consent to anything before the exec, so only traceless calls may follow.
+    requests = install_filter(step.may_leave_no_trace);
+    unshare(CLONE_FILES);
+    for (int number = 0; number < std::ssize(descriptors); ++number) {
+      dup2(descriptors[number], number);
+    }
     execve(command[0], command.data(), environment.data());
     error = errno;
     _exit(127);
@@ -76,7 +78,7 @@ Launched launch(const Step& step) {
   auto [report, report_writer] = make_pipe();
   write_all(input_writer, step.input);
   Child child{
-      step.limits,
+      step,
       c_strings(step.command),
       c_strings(step.environment),
       {input.number(), output_writer.number(), output_writer.number(), report_writer.number()}};

@@ -1,4 +1,4 @@
-// The warden: the first process of a sandbox. It runs one job within its limits; see job.hpp.
+// The warden: the first process of a sandbox. It runs jobs within their limits; see job.hpp.
 //
 //   warden          works in the current folder
 //   warden FOLDER   makes a scratch folder inside FOLDER, and removes it at the end
@@ -62,6 +62,8 @@ Outcome run_job(const Job& job, const Descriptor& host, const char* scratch_pare
       outcome = run_step(job.steps.at(step), host);
       if (!outcome.succeeded() || step + 1 == job.steps.size()) break;
     }
+    outcome.left_no_trace &= step == 0;
+    for (const File& file : job.files) outcome.left_no_trace &= unlink(file.name.c_str()) == 0;
   } catch (const std::exception& error) {
     outcome = {.ending = Ending::kNotStarted, .output = error.what()};
   }
@@ -73,9 +75,11 @@ int serve(const char* scratch_parent) {
   take_charge();
   const Descriptor host(STDIN_FILENO);
   send_message(host, kGreeting);
-  const std::optional<Job> job = wire::unpack<Job>(receive_message(host).value_or(""));
-  if (!job) return 1;
-  send_message(host, wire::pack(run_job(*job, host, scratch_parent)));
+  while (const std::optional<Job> job = wire::unpack<Job>(receive_message(host).value_or(""))) {
+    const Outcome outcome = run_job(*job, host, scratch_parent);
+    send_message(host, wire::pack(outcome));
+    if (!outcome.left_no_trace) break;
+  }
   return 0;
 }
 

@@ -43,7 +43,9 @@ Descriptor child_signals() {
 class Watch {
  public:
   explicit Watch(const Step& step)
-      : limits_(step.limits), tick_(step.is_service ? kServiceTick : kTick), child_(launch(step)) {}
+      : limits_(step.limits), tick_(step.is_service ? kServiceTick : kTick), child_(launch(step)) {
+    outcome_.left_no_trace = step.may_leave_no_trace && child_.requests;
+  }
 
   Outcome until_it_ends(const Descriptor& host) && {
     while (!ending_) attend(host);
@@ -85,18 +87,22 @@ class Watch {
     if (from_host.revents != 0) ending_ = Ending::kLost;
     if (ending_) return;
     if ((request.revents & POLLIN) != 0) {
-      consider_new_process();
+      consider_request();
     } else if (request.revents != 0) {
       child_.requests = Descriptor();
     }
     if (!ending_) ending_ = passed_limit(Clock::now() >= last_look_ + tick_ ? look() : Census());
   }
 
-  void consider_new_process() {
-    if (++started_ > limits_.processes && take_census().threads >= limits_.processes) {
+  void consider_request() {
+    outcome_.left_no_trace = false;
+    const std::optional<Request> request = next_request(child_.requests);
+    if (!request) return;
+    if (request->starts_process && ++started_ > limits_.processes &&
+        take_census().threads >= limits_.processes) {
       ending_ = Ending::kTooManyProcesses;
     } else {
-      consent(child_.requests);
+      consent(child_.requests, *request);
     }
   }
 

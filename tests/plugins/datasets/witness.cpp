@@ -12,8 +12,9 @@ using Strings = std::vector<std::string>;
 json columns_of(th::Record record) {
   json columns;
   for (const th_column& column : record.columns()) {
-    columns[column.name] =
-        column.dtype == TH_I32 ? json(record.integers(column.name)) : json(th::text_of(column));
+    json& value = columns[column.name] = th::text_of(column);
+    if (column.dtype == TH_I32) value = record.integers(column.name);
+    if (column.dtype == TH_F32) value = record.floats(column.name);
   }
   return columns;
 }
@@ -28,7 +29,9 @@ class Witness {
     info.needs = TH_MODEL_CAUSAL;
     if (*setup.directions()[0].to != '\0') info.flags = TH_TASK_PAIRS;
     if (measure_) setup.add_measure(measure_->c_str(), true);
-    if (const auto path = host_.find<std::string>("report")) std::ofstream(*path) << report(setup);
+    if (const auto path = host_.find<std::string>("report")) {
+      std::ofstream(*path) << report(setup).dump(-1, ' ', false, json::error_handler_t::replace);
+    }
   }
 
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
