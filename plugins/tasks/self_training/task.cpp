@@ -256,11 +256,11 @@ class SelfTraining {
 
   void teach(const th::Request& request, const th::TaskOutput& output, size_t record,
              const Way& way, const Pair& pair) const {
-    const tasks::Text source{way.from, pair.at(way.from)};
-    const tasks::Text target{way.to, pair.at(way.to)};
-    writer_->teach(request, output, record, source, target);
+    const tasks::Text first{way.from, pair.at(way.from)};
+    const tasks::Text second{way.to, pair.at(way.to)};
+    writer_->teach(request, output, record, first, second);
     if (!from_prompts_ && host_.get<bool>("reverse")) {
-      writer_->teach(request, output, record, target, source);
+      writer_->teach(request, output, record, second, first);
     }
   }
 
