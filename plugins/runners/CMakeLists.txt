@@ -1,7 +1,8 @@
 # Reading and assembling source code, which the `code` dataset shares.
 add_library(code_source STATIC
   source/detokenize.cpp source/functions.cpp source/lexer.cpp source/problem.cpp source/program.cpp)
-target_link_libraries(code_source PUBLIC trainhost::plugin_api trainhost::xxhash fmt::fmt Boost::headers)
+target_link_libraries(code_source
+  PUBLIC trainhost::plugin_api trainhost::xxhash fmt::fmt Boost::headers)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|aarch64")
   message(STATUS "Leaving out the runners: their sandbox needs Linux on x86-64 or AArch64")
@@ -25,7 +26,8 @@ add_dependencies(runner_library warden)
 # Runners find the tools that came with the libraries, with no environment activated.
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /bin OUTPUT_VARIABLE tool_path)
 list(JOIN tool_path : tool_path)
-set_property(SOURCE sandbox/tools.cpp PROPERTY COMPILE_DEFINITIONS TRAINHOST_TOOL_PATH="${tool_path}")
+set_property(SOURCE sandbox/tools.cpp
+  PROPERTY COMPILE_DEFINITIONS TRAINHOST_TOOL_PATH="${tool_path}")
 
 # The drivers are compiled by the user's own tools, so the plugins hold them as string literals.
 foreach(driver IN ITEMS Compiler.java Driver.java driver.cc driver.py)

@@ -199,5 +199,5 @@ TH_EXPORT(runners::runner<runners::Java>({
     .summary =
         "Compiles and runs Java tests in a sandbox: a main that throws, or TransCoder's harnesses",
     .options = {th::option("java", TH_OPTION_STRING, "'java'",
-                           "The `java` of a JDK, 11 or later: a name or a path")},
+                           "The `java` of a JDK: a name or a path")},
 }))

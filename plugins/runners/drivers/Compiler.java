@@ -38,7 +38,8 @@ final class TrainhostCompiler {
       List.of("-proc:none", "-nowarn", "-Xmaxerrs", "1", "-XDstringConcat=inline");
   private static final JavaCompiler JAVAC = ToolProvider.getSystemJavaCompiler();
   private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
-  private static final DataOutputStream OUT = new DataOutputStream(new BufferedOutputStream(System.out));
+  private static final DataOutputStream OUT =
+      new DataOutputStream(new BufferedOutputStream(System.out));
 
   public static void main(String[] arguments) throws Exception {
     double seconds = Double.parseDouble(arguments[0]);
@@ -54,7 +55,8 @@ final class TrainhostCompiler {
   private static void serve(String source, JavaFileManager files, double seconds) throws Exception {
     var classes = new Classes(files);
     var complaints = new StringWriter();
-    var task = new FutureTask<>(JAVAC.getTask(complaints, classes, null, OPTIONS, null, List.of(new Source(source))));
+    var sources = List.of(new Source(source));
+    var task = new FutureTask<>(JAVAC.getTask(complaints, classes, null, OPTIONS, null, sources));
     if (succeeds(task, seconds)) {
       send("passed");
       for (var entry : classes.written.entrySet()) {
@@ -129,7 +131,8 @@ final class TrainhostCompiler {
     }
 
     @Override
-    public JavaFileObject getJavaFileForOutput(Location location, String name, JavaFileObject.Kind kind, FileObject sibling) {
+    public JavaFileObject getJavaFileForOutput(
+        Location location, String name, JavaFileObject.Kind kind, FileObject sibling) {
       return new SimpleJavaFileObject(URI.create("memory:/output.class"), kind) {
         @Override
         public OutputStream openOutputStream() {

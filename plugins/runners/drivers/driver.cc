@@ -31,7 +31,8 @@ __attribute__((constructor(101))) void read_token() {
 
 }  // namespace
 
-extern "C" void __wrap___assert_fail(const char* claim, const char* file, unsigned line, const char*) {
+extern "C" void __wrap___assert_fail(const char* claim, const char* file, unsigned line,
+                                     const char* /*function*/) {
   char detail[2000];
   std::snprintf(detail, sizeof(detail), "%s:%u: assert(%s)", file, line, claim);
   report("failed", detail);

@@ -74,7 +74,8 @@ def watch_unittest() -> "set[Any]":
 
 def watch_calls(names: "dict[str, Any]") -> "list[bool]":
     """Gets an item when the function is first called."""
-    function, calls = names.get(entry), []
+    function = names.get(entry)
+    calls: list[bool] = []
 
     def note_call(*arguments: "Any", **keywords: "Any") -> "Any":
         if not calls:

@@ -45,7 +45,9 @@ def test_verdicts_and_proof(trainhost):
 def test_renaming_changes_only_the_function(trainhost):
     members = """struct Box { int sq; };
 int sq_of(int x) { Box box; box.sq = 2 * x - 1; return box.sq; }
-int sq(int x) { /* sq( */ return x == 0 ? sizeof("sq") + sizeof(R"(sq")") - 7 : sq(x - 1) + sq_of(x); }"""
+int sq(int x) { /* sq( */
+  return x == 0 ? sizeof("sq") + sizeof(R"(sq")") - 7 : sq(x - 1) + sq_of(x);
+}"""
     overload = "#include <algorithm>\nusing std::max;\nint max(int x) { return max(0, x * x); }"
     tokenised = "int f ( int x ) { return x * x + sizeof ( \" a ▁ b \" ) - 4 + ' a ' - 97 ; }"
     cases = [(TESTS, candidate, "passed") for candidate in (members, overload, tokenised)]

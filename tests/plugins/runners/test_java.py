@@ -13,7 +13,7 @@ public static void main(String args[]) {
 }
 """
 HUMAN_EVAL = {
-    "prompt": "import java.util.*;\nclass Solution {\n  /** Squares. */\n  public int square(int x) {\n",
+    "prompt": "class Solution {\n  /** Squares. */\n  public int square(int x) {\n",
     "test": "public class Main { public static void main(String[] arguments) throws Exception {\n"
     "if (new Solution().square(3) != 9) throw new Exception(); } }",
 }
