@@ -66,9 +66,9 @@ class Compiler {
   std::optional<Compiled> compile(const std::string& source, const std::stop_token& stop) const {
     send_message(warden_->service(), source);
     const auto next = [&] { return await_message(warden_->service(), stop); };
-    const std::optional<std::string> answer = next();
-    if (!answer) return std::nullopt;
-    if (const th::Ruling ruling = parse_ruling(*answer).value(); !ruling.passed()) return ruling;
+    std::optional<th::Ruling> ruling = parse_ruling(next().value_or(""));
+    if (!ruling) return std::nullopt;
+    if (!ruling->passed()) return *std::move(ruling);
     std::vector<File> classes;
     while (const std::optional<std::string> name = next()) {
       if (name->empty()) return classes;

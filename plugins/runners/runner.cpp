@@ -18,7 +18,7 @@ class Pool {
  public:
   Pool(Language& language, std::span<const Program> programs, size_t jobs)
       : language_(language), programs_(programs), promises_(programs.size()) {
-    for (std::promise<th::Ruling>& promise : promises_) rulings_.push_back(promise.get_future());
+    for (std::promise<th::Ruling>& promise : promises_) rulings_.emplace_back(promise.get_future());
     while (threads_.size() < std::min(jobs, programs.size()))
       threads_.emplace_back([this] { work(); });
   }
@@ -54,7 +54,7 @@ using Case = std::variant<size_t, th::Ruling>;
 }  // namespace
 
 Controls controls_from(std::string_view harness, std::string_view good, std::string_view bad) {
-  const Problem problem = problem_from_harness(harness).value();
+  const Problem problem = problem_from_harness(harness).value_or(Problem());
   const auto with = [&](std::string_view function) {
     return Program{problem.head, std::string(function), problem.tests, problem.entry};
   };

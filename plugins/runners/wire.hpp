@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,7 +25,7 @@ template <class Value>
 bool take(std::string_view& bytes, Value& value) {
   if constexpr (std::is_scalar_v<Value>) {
     if (bytes.size() < sizeof(value)) return false;
-    std::memcpy(&value, bytes.data(), sizeof(value));
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof(value));
     bytes.remove_prefix(sizeof(value));
     return true;
   } else if constexpr (requires { value.size(); }) {

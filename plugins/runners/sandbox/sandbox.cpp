@@ -57,7 +57,7 @@ std::vector<fs::path> folders_to_cover() {
   std::vector<fs::path> folders = private_folders();
   std::erase_if(folders, [&](const fs::path& folder) {
     return !lies_in(folder, "/usr") || lies_in("/usr/local", folder) ||
-           std::any_of(folder.begin(), folder.end(), holds_tools);
+           std::ranges::any_of(folder, holds_tools);
   });
   // Outer ones first.
   std::ranges::sort(folders);

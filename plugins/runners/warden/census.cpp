@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -54,10 +55,8 @@ std::vector<Status> statuses_in(const std::string& folder) {
 
 bool has_busy_thread(const Status& process) {
   if (process.is_busy() || process.threads <= 1) return process.is_busy();
-  for (const Status& thread : statuses_in("/proc/" + std::to_string(process.id) + "/task")) {
-    if (thread.is_busy()) return true;
-  }
-  return false;
+  return std::ranges::any_of(statuses_in("/proc/" + std::to_string(process.id) + "/task"),
+                             &Status::is_busy);
 }
 
 }  // namespace

@@ -54,11 +54,11 @@ class Watch {
     }
     while (read_some(child_.report, outcome_.report)) {
     }
+    outcome_.ending = ending_.value_or(Ending::kLost);
     // Whether the warden happened to look in time must not matter.
-    if (ending_ == Ending::kExited || ending_ == Ending::kSignalled) {
-      ending_ = passed_limit({}).value_or(*ending_);
+    if (outcome_.ending == Ending::kExited || outcome_.ending == Ending::kSignalled) {
+      outcome_.ending = passed_limit({}).value_or(outcome_.ending);
     }
-    outcome_.ending = *ending_;
     return std::move(outcome_);
   }
 
