@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(trainhost VERSION 0.1.0 LANGUAGES C CXX)
 
-option(TRAINHOST_TESTS "Build the tests, if Catch2 is found" ON)
+option(TRAINHOST_TESTS "Build the tests' plugins, and with Catch2 the unit tests" ON)
 option(TRAINHOST_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -13,10 +13,12 @@ include(cmake/Compiler.cmake)
 
 # The host and its bundled plugins, without the tests.
 add_custom_target(product)
+# All that depends on which LibTorch it is built with.
+add_custom_target(libtorch_users)
 
 add_subdirectory(plugin_api)
 add_subdirectory(host)
 add_subdirectory(plugins)
-if(TRAINHOST_TESTS AND Catch2_FOUND)
+if(TRAINHOST_TESTS)
   add_subdirectory(tests)
 endif()

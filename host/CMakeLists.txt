@@ -1,16 +1,43 @@
 # Only these files include LibTorch's headers.
 add_library(trainhost_tensor OBJECT
   tensor/autograd.cpp
+  tensor/collectives.cpp
   tensor/operators.cpp
   tensor/runtime.cpp
   tensor/table.cpp)
 target_include_directories(trainhost_tensor PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_tensor PRIVATE trainhost::plugin_api trainhost::libtorch fmt::fmt)
+if(TARGET torch_cuda)
+  # A pip torch keeps NCCL in a package beside itself.
+  find_path(nccl_INCLUDE_DIR nccl.h REQUIRED HINTS ${TORCH_INSTALL_PREFIX}/../nvidia/nccl/include)
+  target_sources(trainhost_tensor PRIVATE tensor/cuda.cpp)
+  target_include_directories(trainhost_tensor SYSTEM PRIVATE ${nccl_INCLUDE_DIR})
+  target_compile_definitions(trainhost_tensor PRIVATE USE_C10D_NCCL)
+else()
+  target_sources(trainhost_tensor PRIVATE tensor/without_cuda.cpp)
+endif()
+
+find_path(gloo_INCLUDE_DIR gloo/context.h HINTS ${TORCH_INCLUDE_DIRS} NO_DEFAULT_PATH)
+if(NOT gloo_INCLUDE_DIR)
+  foreach(header IN ITEMS algorithm common/error context rendezvous/store transport/device)
+    file(CONFIGURE OUTPUT gloo_stand_in/gloo/${header}.h
+      CONTENT "#include \"host/tensor/gloo_stand_in.hpp\"\n")
+  endforeach()
+  target_include_directories(trainhost_tensor SYSTEM PRIVATE
+    ${CMAKE_CURRENT_BINARY_DIR}/gloo_stand_in)
+endif()
+
+# Shows that those files link, without building the rest.
+add_library(trainhost_tensor_alone MODULE EXCLUDE_FROM_ALL)
+target_link_libraries(trainhost_tensor_alone PRIVATE trainhost_tensor)
+target_link_options(trainhost_tensor_alone PRIVATE LINKER:--no-undefined)
+add_dependencies(libtorch_users trainhost_tensor_alone)
 
 add_library(trainhost_host STATIC
   checkpoint/checkpoint.cpp
   checkpoint/run_folder.cpp
   checkpoint/safetensors.cpp
+  checkpoint/writer.cpp
   cli/check.cpp
   cli/command.cpp
   cli/eval.cpp
@@ -42,16 +69,29 @@ add_library(trainhost_host STATIC
   decode/search.cpp
   decode/strategy.cpp
   model/batch.cpp
+  model/bucket.cpp
+  model/chain.cpp
   model/example.cpp
   model/forward.cpp
   model/model.cpp
   model/parameters.cpp
   model/predictor.cpp
   model/warm_start.cpp
+  parallel/group.cpp
+  parallel/lent_group.cpp
+  parallel/mesh.cpp
+  parallel/network.cpp
+  parallel/piece.cpp
+  parallel/pipe.cpp
+  parallel/placement.cpp
+  parallel/supervisor.cpp
+  parallel/watch.cpp
+  parallel/world.cpp
   plugins/catalog.cpp
   plugins/instance.cpp
   plugins/library.cpp
   plugins/values.cpp
+  support/current_call.cpp
   support/files.cpp
   support/hash.cpp
   support/machine.cpp
@@ -61,18 +101,24 @@ add_library(trainhost_host STATIC
   train/answers.cpp
   train/assembly.cpp
   train/bests.cpp
+  train/combinations.cpp
   train/data.cpp
   train/directions.cpp
   train/evaluation.cpp
+  train/exam.cpp
   train/generation.cpp
+  train/gradients.cpp
   train/loggers.cpp
   train/metric.cpp
   train/optimizer.cpp
   train/outputs.cpp
+  train/passes.cpp
   train/planner.cpp
   train/progress.cpp
+  train/replays.cpp
   train/runners.cpp
   train/schedule.cpp
+  train/share.cpp
   train/step.cpp
   train/task.cpp
   train/trainer.cpp
@@ -82,6 +128,9 @@ target_link_libraries(trainhost_host
   PUBLIC trainhost::plugin_api fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE trainhost_tensor trainhost::toml trainhost::xxhash Boost::filesystem
           Boost::program_options Threads::Threads ${CMAKE_DL_LIBS})
+# Parsing these is half of the time that a file takes.
+target_precompile_headers(trainhost_host PRIVATE <algorithm> <deque> <filesystem> <functional>
+  <future> <list> <map> <ranges> <set> <fmt/ranges.h> <fmt/std.h> <nlohmann/json.hpp>)
 set_property(SOURCE cli/command.cpp
   PROPERTY COMPILE_DEFINITIONS TRAINHOST_VERSION="${PROJECT_VERSION}")
 

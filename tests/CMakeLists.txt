@@ -1,7 +1,11 @@
 # Each program of Catch2 tests goes into build/tests/unit, where pytest finds and runs it.
 function(add_unit_tests name)
+  if(NOT Catch2_FOUND)
+    return()
+  endif()
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
   add_executable(${name}_tests ${arg_SOURCES})
+  target_include_directories(${name}_tests PRIVATE "${PROJECT_SOURCE_DIR}/plugins")
   target_link_libraries(${name}_tests PRIVATE Catch2::Catch2WithMain ${arg_LINK})
   set_target_properties(${name}_tests PROPERTIES
     OUTPUT_NAME ${name}

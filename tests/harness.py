@@ -11,6 +11,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TRAINHOST_BUILD_DIR", ROOT / "build"))
 BINARY = BUILD / "bin/trainhost"
 TEST_PLUGINS = BUILD / "tests/plugins"
+# tools/gpu-check sets the variable. A GPU then computes as exactly as it can.
+DEVICE = os.environ.get("TRAINHOST_TEST_DEVICE")
+ON_DEVICE = {"run.device": DEVICE, "run.deterministic": True, "train.tf32": False} if DEVICE else {}
 
 
 def corpus(name):
@@ -32,7 +35,8 @@ def toml_value(value):
 
 def settings(changes):
     """{"train.steps": 5} as --set arguments."""
-    pairs = (("--set", f"{key}={toml_value(value)}") for key, value in (changes or {}).items())
+    changes = ON_DEVICE | (changes or {})
+    pairs = (("--set", f"{key}={toml_value(value)}") for key, value in changes.items())
     return [word for pair in pairs for word in pair]
 
 
@@ -70,11 +74,13 @@ class Run:
     def checkpoint(self, step=None):
         return self.path / f"checkpoints/step-{self.steps_saved[-1] if step is None else step:08}"
 
-    def weights(self, step=None):
+    def weights(self, step=None, stem="model"):
         """As numpy arrays, by name."""
         from safetensors.numpy import load_file
 
-        return load_file(self.checkpoint(step) / "model.safetensors")
+        files = sorted(self.checkpoint(step).glob(f"{stem}*.safetensors"))
+        assert files
+        return {name: array for file in files for name, array in load_file(file).items()}
 
 
 class Workspace:

@@ -29,21 +29,48 @@ void Checkpoint::verify() {
   }
 }
 
-void Checkpoint::write(const fs::path& folder, const std::function<Json(const fs::path&)>& fill) {
-  write_folder_atomically(folder, [&](const fs::path& draft) {
-    Json manifest{{"format", kFormat}};
-    manifest.update(fill(draft));
-    std::map<std::string, std::string> files;
-    for (const fs::directory_entry& entry : fs::directory_iterator(draft)) {
-      files[entry.path().filename()] = hash_of_file(entry);
-    }
-    manifest["files"] = files;
-    // The checksum is of what a reader will parse, which differs where a number is not finite.
-    manifest = Json::parse(json_text(manifest));
-    const std::string checksum = hash_of(json_text(manifest));
-    manifest["checksum"] = checksum;
-    File::create(draft / kManifest).write(json_text(manifest, 1) + "\n");
-  });
+Checkpoint Checkpoint::unchecked(fs::path folder) {
+  Checkpoint checkpoint;
+  checkpoint.folder_ = std::move(folder);
+  checkpoint.manifest_ = Json::parse(checkpoint.read(kManifest));
+  return checkpoint;
+}
+
+void Checkpoint::write_manifest(const fs::path& folder, const Json& entries, const Json& hashes) {
+  auto files = hashes.get<std::map<std::string, std::string>>();
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (!files.contains(name)) files[name] = hash_of_file(entry);
+  }
+  Json manifest{{"format", kFormat}};
+  manifest.update(entries);
+  manifest["files"] = files;
+  // The checksum is of what a reader will parse, which differs where a number is not finite.
+  manifest = Json::parse(json_text(manifest));
+  const std::string checksum = hash_of(json_text(manifest));
+  manifest["checksum"] = checksum;
+  File::create(folder / kManifest).write(json_text(manifest, 1) + "\n");
+}
+
+std::string Checkpoint::tensor_file(const std::string& stem, size_t index, size_t count) {
+  return count == 1 ? stem + ".safetensors"
+                    : fmt::format("{}-{:05}-of-{:05}.safetensors", stem, index + 1, count);
+}
+
+Json Checkpoint::tensor_files(const std::string& stem) const {
+  Json found = Json::object();
+  for (const auto& [name, hash] : manifest_.at("files").items()) {
+    if (name.starts_with(stem) && name.ends_with(".safetensors")) found[name] = hash;
+  }
+  return found;
+}
+
+SavedTensors Checkpoint::tensors(const std::string& stem) const {
+  const Json files = tensor_files(stem);
+  if (files.empty()) refuse("the checkpoint {} has no {}", folder_, tensor_file(stem, 0, 1));
+  std::vector<fs::path> paths;
+  for (const auto& [name, hash] : files.items()) paths.push_back(folder_ / name);
+  return SavedTensors(paths);
 }
 
 }  // namespace trainhost

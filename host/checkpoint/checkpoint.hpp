@@ -10,9 +10,10 @@ class Checkpoint {
  public:
   static constexpr int kFormat = 1;
   static constexpr const char* kManifest = "manifest.json";
-  static constexpr const char* kModel = "model.safetensors";
-  static constexpr const char* kAverage = "average.safetensors";
-  static constexpr const char* kOptimizer = "optimizer.safetensors";
+  // The stems of files of tensors.
+  static constexpr const char* kModel = "model";
+  static constexpr const char* kAverage = "average";
+  static constexpr const char* kOptimizer = "optimizer";
   static constexpr const char* kTokenizer = "tokenizer.state";
   static constexpr const char* kVocabulary = "vocabulary.json";
 
@@ -23,9 +24,13 @@ class Checkpoint {
   // Checks every byte, and throws Damaged with the file's name if one is wrong.
   explicit Checkpoint(fs::path folder);
 
-  // The folder appears whole or not at all. `fill` writes the files, and returns the manifest's
-  // own entries.
-  static void write(const fs::path& folder, const std::function<Json(const fs::path&)>& fill);
+  // One that another rank has just checked.
+  static Checkpoint unchecked(fs::path folder);
+
+  // The last file of a new one. `hashes` has those of the other files that are known already.
+  static void write_manifest(const fs::path& folder, const Json& entries, const Json& hashes);
+  // "model.safetensors", or one of several: "model-00001-of-00004.safetensors".
+  static std::string tensor_file(const std::string& stem, size_t index, size_t count);
 
   const fs::path& folder() const { return folder_; }
   const Json& operator[](const char* key) const { return manifest_.at(key); }
@@ -33,11 +38,15 @@ class Checkpoint {
 
   bool has(const std::string& file) const { return manifest_.at("files").contains(file); }
   std::string read(const std::string& file) const { return read_file(folder_ / file); }
-  SafetensorsFile tensors(const std::string& file) const { return SafetensorsFile(folder_ / file); }
-  // The file of weights to use the model with: their moving average, if the run kept one.
-  const char* weights_in_use() const { return has(kAverage) ? kAverage : kModel; }
+  // The hash of each file of tensors with this stem, by name.
+  Json tensor_files(const std::string& stem) const;
+  SavedTensors tensors(const std::string& stem) const;
+  // The weights to use the model with: their moving average, if the run kept one.
+  const char* weights_in_use() const { return tensor_files(kAverage).empty() ? kModel : kAverage; }
 
  private:
+  Checkpoint() = default;
+
   void verify();
 
   fs::path folder_;

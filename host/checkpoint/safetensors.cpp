@@ -12,35 +12,38 @@ constexpr const char* kMetadata = "__metadata__";
 
 }  // namespace
 
-void write_safetensors(const fs::path& path, const NamedTensors& tensors) {
+File start_safetensors(const fs::path& path, const NamedShapes& tensors) {
   nlohmann::json header{{kMetadata, {{"format", "pt"}}}};
   uint64_t offset = 0;
-  for (const auto& [name, tensor] : tensors) {
-    const uint64_t end = offset + tensor.elements<float>().size_bytes();
-    header[name] = {{"dtype", "F32"}, {"shape", tensor.shape()}, {"data_offsets", {offset, end}}};
+  for (const auto& [name, shape] : tensors) {
+    const uint64_t end = offset + element_count(shape) * sizeof(float);
+    header[name] = {{"dtype", "F32"}, {"shape", shape}, {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
 
-  const File file = File::create(path);
+  File file = File::create(path);
   file.write(&length, sizeof(length));
   file.write(text);
-  for (const auto& [name, tensor] : tensors) {
-    file.write(tensor.elements<float>().data(), tensor.elements<float>().size_bytes());
-  }
+  return file;
 }
 
-SafetensorsFile::SafetensorsFile(const fs::path& path) : file_(File::open(path)) {
-  const uint64_t size = file_.size();
+SavedTensors::SavedTensors(const std::vector<fs::path>& paths) {
+  for (const fs::path& path : paths) read_header(files_.emplace_back(File::open(path)));
+}
+
+void SavedTensors::read_header(const File& file) {
+  const fs::path& path = file.path();
+  const uint64_t size = file.size();
   uint64_t length = UINT64_MAX;
-  if (size >= sizeof(length)) file_.read(0, &length, sizeof(length));
+  if (size >= sizeof(length)) file.read(0, &length, sizeof(length));
   if (length > kMaxHeaderBytes || sizeof(length) + length > size) {
     refuse("{} is not a safetensors file", path);
   }
   std::string text(length, '\0');
-  file_.read(sizeof(length), text.data(), length);
+  file.read(sizeof(length), text.data(), length);
   const uint64_t data_start = sizeof(length) + length;
   try {
     const nlohmann::json header = nlohmann::json::parse(text);
@@ -57,29 +60,27 @@ SafetensorsFile::SafetensorsFile(const fs::path& path) : file_(File::open(path))
           bytes != static_cast<double>(bounds.second - bounds.first)) {
         refuse("{}: '{}' does not fit its place in the file", path, name);
       }
-      entries_[name] = {shape, data_start + bounds.first};
+      entries_[name] = {shape, &file, data_start + bounds.first};
     }
   } catch (const Json::exception& error) {
     refuse("{} has a damaged header: {}", path, error.what());
   }
 }
 
-th::Tensor SafetensorsFile::read(const std::string& name) const {
-  th::Tensor tensor = th::Tensor::zeros(entries_.at(name).shape);
-  read_into({{name, tensor}});
-  return tensor;
+void SavedTensors::read(const std::string& name, int64_t start, std::span<float> elements) const {
+  const Entry& entry = entries_.at(name);
+  entry.file->read(entry.offset + start * sizeof(float), elements.data(), elements.size_bytes());
 }
 
-void SafetensorsFile::read_into(const NamedTensors& tensors) const {
-  for (const auto& [name, tensor] : tensors) {
-    const auto found = entries_.find(name);
-    if (found == entries_.end()) refuse("{} has no tensor '{}'", file_.path(), name);
-    if (found->second.shape != tensor.shape()) {
-      refuse("{} has '{}' in the shape {}, where {} is needed", file_.path(), name,
-             found->second.shape, tensor.shape());
+void SavedTensors::read_into(const Shards& shards) const {
+  for (const Shard& shard : shards) {
+    const auto found = entries_.find(shard.name);
+    if (found == entries_.end()) refuse("{} has no tensor '{}'", files_.at(0).path(), shard.name);
+    if (found->second.shape != shard.piece.shape) {
+      refuse("{} has '{}' in the shape {}, where {} is needed", found->second.file->path(),
+             shard.name, found->second.shape, shard.piece.shape);
     }
-    const std::span<float> elements = tensor.elements<float>();
-    file_.read(found->second.offset, elements.data(), elements.size_bytes());
+    shard.edit([&](int64_t start, std::span<float> run) { read(shard.name, start, run); });
   }
 }
 

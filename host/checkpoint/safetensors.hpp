@@ -1,33 +1,42 @@
+// Files of TH_F32 tensors.
 #pragma once
 
+#include <deque>
 #include <map>
-#include <trainhost/tensor.hpp>
 
+#include "host/parallel/piece.hpp"
 #include "host/support/files.hpp"
 
 namespace trainhost {
 
-// Contiguous TH_F32 tensors in CPU memory.
-using NamedTensors = std::vector<std::pair<std::string, th::Tensor>>;
+using NamedShapes = std::vector<std::pair<std::string, th::Shape>>;
 
-void write_safetensors(const fs::path& path, const NamedTensors& tensors);
+// A new file with its header. Write each tensor's elements to it, in order.
+File start_safetensors(const fs::path& path, const NamedShapes& tensors);
 
-class SafetensorsFile {
+// The tensors in one file or several.
+class SavedTensors {
  public:
   struct Entry {
     th::Shape shape;
+    const File* file;
     uint64_t offset;
   };
 
-  explicit SafetensorsFile(const fs::path& path);
+  explicit SavedTensors(const std::vector<fs::path>& paths);
+  SavedTensors(const SavedTensors&) = delete;
+  SavedTensors& operator=(const SavedTensors&) = delete;
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
-  th::Tensor read(const std::string& name) const;
-  // Fills each tensor in place. Refuses one that is missing or has another shape.
-  void read_into(const NamedTensors& tensors) const;
+  // A tensor's elements from the index `start` on.
+  void read(const std::string& name, int64_t start, std::span<float> elements) const;
+  // Reads only each shard's own elements. Refuses one that is missing or has another shape.
+  void read_into(const Shards& shards) const;
 
  private:
-  File file_;
+  void read_header(const File& file);
+
+  std::deque<File> files_;
   std::map<std::string, Entry> entries_;
 };
 

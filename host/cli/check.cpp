@@ -10,10 +10,14 @@ namespace {
 int check(const Arguments& arguments) {
   Opening opening(arguments, false);
   Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
-  Assembly assembly(opening.experiment, data, opening.origin());
+  Section& parallel = opening.experiment["parallel"];
+  World world(
+      static_cast<int>(arguments.integer("nproc", 1).value_or(Mesh::smallest_size(parallel))));
+  const Mesh mesh(world, parallel);
+  Assembly assembly(opening.experiment, data, opening.origin(), mesh);
   const Training training(assembly, nullptr);
   assembly.runners.start();
-  if (opening.init) assembly.load_weights(false);
+  if (opening.init) assembly.fill_masters(false);
   opening.warn_if_unable_to_resume();
 
   fmt::print("{}\n", opening.experiment.to_toml());
@@ -32,7 +36,7 @@ Command check_command() {
   return {"check",
           "EXP.toml",
           "Validates a config, and prints it resolved, with the model's size",
-          {kSetFlag},
+          {kSetFlag, {"nproc", "N", "The ranks to check it for; by default the fewest it takes"}},
           check};
 }
 

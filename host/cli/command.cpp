@@ -6,6 +6,7 @@
 #include <charconv>
 #include <iostream>
 
+#include "host/support/current_call.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
@@ -135,13 +136,14 @@ std::optional<double> Arguments::number(const std::string& flag, double lowest,
 
 int run_command_line(const std::vector<std::string>& words) {
   tune_process();
+  name_crashes("");
   try {
     int code = 0;
     th::check(th::guard([&] { code = dispatch(words); }));
     if (std::fflush(stdout) != 0) fail("cannot write to stdout");
     return had_late_failure() ? 1 : code;
   } catch (const th::Error& error) {
-    print_message("error: ", error.what());
+    print_error(error.what());
     return error.code() == TH_ERROR_INPUT ? 2 : 1;
   }
 }

@@ -2,15 +2,16 @@
 #include "host/cli/lines.hpp"
 #include "host/cli/opening.hpp"
 #include "host/support/error.hpp"
+#include "host/train/combinations.hpp"
 #include "host/train/evaluation.hpp"
 
 namespace trainhost {
 namespace {
 
-int eval(const Arguments& arguments) {
+int eval(const Arguments& arguments, World& world) {
   const std::string split = arguments.text("split").value_or("valid");
   if (split != "valid" && split != "test") refuse("--split is valid or test, not '{}'", split);
-  Opening opening(arguments, true);
+  Opening opening(arguments, true, world.placement());
   const std::optional<Checkpoint>& own = opening.own;
   if (!own && !opening.experiment.init()) {
     refuse("{} has no model.init to score. To score what it trained, name its run folder, {}",
@@ -18,7 +19,13 @@ int eval(const Arguments& arguments) {
   }
   Data& data = opening.resolve({"optimizer", "logger"},
                                own ? std::vector{split} : std::vector<std::string>{"train", split});
-  Assembly assembly(opening.experiment, data, opening.origin());
+  check_configs_agree(world.all(), opening.experiment);
+  // One process scores a run whatever mesh it was trained on.
+  const Mesh mesh =
+      world.placement().size == 1 ? Mesh::alone() : Mesh(world, opening.experiment["parallel"]);
+  Assembly assembly(opening.experiment, data, opening.origin(), mesh);
+  check_combinations(assembly);
+  check_data_agrees(assembly);
   Evaluator evaluator(assembly, split);
   if (!evaluator.has_data()) {
     refuse("no task has {0} data: give some with --set data.NAME.{0}=FILE", split);
@@ -38,18 +45,21 @@ int eval(const Arguments& arguments) {
     const bool is_whole = value == std::floor(value) && std::abs(value) < 0x1p53;
     scores[name] = is_whole ? Json(static_cast<int64_t>(value)) : Json(value);
   }
-  print_line(json_text(scores));
+  if (world.is_leader()) print_line(json_text(scores));
   return 0;
 }
 
 }  // namespace
 
 Command eval_command() {
-  return {"eval",
-          "RUN|EXP.toml",
-          "Scores a checkpoint, or a config's model.init, as one JSON object",
-          {{"split", "SPLIT", "valid (the default) or test"}, kCheckpointFlag, kSetFlag},
-          eval};
+  return {
+      "eval",
+      "RUN|EXP.toml",
+      "Scores a checkpoint, or a config's model.init, as one JSON object",
+      {{"split", "SPLIT", "valid (the default) or test"}, kCheckpointFlag, kSetFlag, kNprocFlag},
+      [](const Arguments& arguments) {
+        return on_each_rank(arguments, std::bind_front(eval, arguments));
+      }};
 }
 
 }  // namespace trainhost

@@ -2,6 +2,7 @@
 
 #include "host/checkpoint/run_folder.hpp"
 #include "host/config/changes.hpp"
+#include "host/parallel/supervisor.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 
@@ -35,11 +36,14 @@ Document document_for(const Arguments& arguments, const std::optional<Checkpoint
 
 }  // namespace
 
-Opening::Opening(const Arguments& arguments, bool may_be_run)
-    : own(checkpoint_for(arguments, may_be_run)), experiment(document_for(arguments, own)) {
+Opening::Opening(const Arguments& arguments, bool may_be_run, Placement placement)
+    : own(checkpoint_for(arguments, may_be_run)),
+      experiment(document_for(arguments, own)),
+      placement_(std::move(placement)) {
   const Section& run = experiment["run"];
-  start_tensor_runtime(run["threads"] > 0 ? run.get<int>("threads") : allowed_cores(),
-                       run["deterministic"]);
+  start_tensor_runtime(
+      run["threads"] > 0 ? run.get<int>("threads") : cores_for_one_of(placement_.local_size),
+      run["deterministic"]);
 }
 
 Data& Opening::resolve(const std::vector<std::string>& unneeded,
@@ -55,6 +59,14 @@ Data& Opening::resolve(const std::vector<std::string>& unneeded,
   // A run that began from model.init has kept all that it took from there.
   const std::optional<Checkpoint>& source = own ? own : init;
   experiment.resolve(init_path && source ? (*source)["config"] : Json(), unneeded);
+  try {
+    // Ours and torchrun show each rank all the GPUs; other launchers may show it only its own.
+    const int sharing = placement_.launcher_serves ? placement_.local_size : 1;
+    choose_device(experiment["run"]["device"], placement_.local_rank, sharing,
+                  experiment["train"]["tf32"]);
+  } catch (const th::InputError& error) {
+    experiment["run"].refuse("device", fmt::format("cannot be had: {}", error.what()));
+  }
   return data_.emplace(experiment, splits);
 }
 
@@ -75,6 +87,14 @@ void Opening::warn_if_unable_to_resume() const {
   } catch (const th::InputError& error) {
     warn("the run in {} would not resume: {}", experiment.run_folder(), error.what());
   }
+}
+
+int on_each_rank(const Arguments& arguments, const std::function<int(World&)>& body) {
+  const int64_t count = arguments.integer("nproc", 1, 4096).value_or(1);
+  const Placement placement = Placement::from_environment();
+  if (count == 1 || placement.supervisor) return World::run(body);
+  if (placement.size > 1) refuse("--nproc starts ranks itself, but a launcher has done so already");
+  return supervise(static_cast<int>(count));
 }
 
 Choice choose_task(const Assembly& assembly, const Arguments& arguments, Ties ties,

@@ -11,9 +11,10 @@ class Opening {
  public:
   // The operand is a config, or with `may_be_run` also a run folder or a checkpoint, whose own
   // config is then used. --set and --checkpoint apply. It starts LibTorch's threads.
-  Opening(const Arguments& arguments, bool may_be_run);
+  Opening(const Arguments& arguments, bool may_be_run, Placement placement = {});
 
-  // Resolves the config but for the kinds of table in `unneeded`, and finds the splits' files.
+  // Resolves the config but for the kinds of table in `unneeded`, finds the splits' files,
+  // and chooses the device.
   Data& resolve(const std::vector<std::string>& unneeded, const std::vector<std::string>& splits);
   // The same for a run whose model is only to be used: it needs none of its data.
   Data& resolve_for_use();
@@ -28,9 +29,15 @@ class Opening {
   std::optional<Checkpoint> init;
 
  private:
+  Placement placement_;
   std::optional<Data> data_;
   bool is_only_used_ = false;
 };
+
+inline constexpr Flag kNprocFlag{"nproc", "N", "Run as this many ranks, on this machine"};
+
+// Runs `body` on each rank: those that --nproc asks for, or this one of a launcher's.
+int on_each_rank(const Arguments& arguments, const std::function<int(World&)>& body);
 
 struct Choice {
   const Task* task;

@@ -5,6 +5,7 @@
 #include "host/config/changes.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
+#include "host/train/combinations.hpp"
 #include "host/train/trainer.hpp"
 
 namespace trainhost {
@@ -47,7 +48,7 @@ std::optional<Checkpoint> checkpoint_to_resume(const Arguments& arguments, const
 
 class ScratchFolder {
  public:
-  ScratchFolder() : path_(fs::temp_directory_path() / "trainhost-XXXXXX") {
+  explicit ScratchFolder(const fs::path& parent) : path_(parent / ".trainhost-XXXXXX") {
     if (mkdtemp(path_.data()) == nullptr) fail("cannot make the folder {}", path_);
   }
   ScratchFolder(const ScratchFolder&) = delete;
@@ -68,50 +69,62 @@ int rehearse(Training& training) {
   defer_signals();
   for (const auto& [name, value] : training.facts()) note("{}: {}", name, value);
   if (training.planner.last_step() > training.progress.step) {
-    const int64_t step = training.progress.step + 1;
-    std::deque<Share> shares = training.planner.take(step);
-    const double rate = training.schedule.rate_at(step);
-    training.progress.add_step(
-        shares, Stepper(training.assembly, training.planner, training.optimizer).run(shares, rate),
-        rate);
+    training.step(nullptr);
     if (training.progress.bad_steps_in_a_row > 0) fail("the first step is not finite");
   }
-  for (const Numbers& numbers :
-       {training.progress.numbers, training.evaluator.run(training.progress.step, {}).numbers}) {
+  for (const Numbers& numbers : {training.progress.numbers, training.evaluate({}).numbers}) {
     for (const auto& [name, value] : numbers) note("{}: {:.6g}", name, value);
   }
-  const ScratchFolder scratch;
-  training.save(scratch.path() / "checkpoint");
-  const Checkpoint saved(scratch.path() / "checkpoint");
-  Assembly assembly(training.assembly.experiment, training.assembly.data, {.own = &saved});
+  const Mesh& mesh = training.assembly.mesh;
+  std::optional<ScratchFolder> scratch;
+  const std::string folder = mesh.all.from_first([&] {
+    // All ranks must see it, as they must the run folder.
+    fs::path parent = training.assembly.experiment.run_folder();
+    while (!fs::exists(parent)) parent = parent.parent_path();
+    scratch.emplace(mesh.all.size() == 1 ? fs::temp_directory_path() : parent);
+    return (scratch->path() / "checkpoint").string();
+  });
+  training.save(folder, [] {});
+  training.writer.wait();
+  mesh.all.barrier();
+  const Checkpoint saved(folder);
+  Assembly assembly(training.assembly.experiment, training.assembly.data, {.own = &saved}, mesh);
   Training(assembly, &saved).allocate();
+  mesh.all.barrier();
   note("dry run passed: a step, an evaluation, a save and a load; nothing was kept");
   return 0;
 }
 
-int run(const Arguments& arguments) {
-  exit_on_signals();
+int run(const Arguments& arguments, World& world) {
   const std::optional<int64_t> stop_after = arguments.integer("stop-after", 0, INT64_MAX);
   const bool is_dry = arguments.has("dry-run");
   const bool is_fresh = arguments.has("fresh") && !is_requeued() && !is_dry;
-  Opening opening(arguments, false);
+  Opening opening(arguments, false, world.placement());
 
   RunFolder folder(opening.experiment.run_folder());
-  const bool has_run = !is_dry && folder.holds_a_run();
-  if (has_run) folder.lock();
-  if (has_run && is_fresh) check_can_vacate(folder, arguments.operands[0]);
-  opening.own = checkpoint_to_resume(arguments, folder, has_run && !is_fresh);
+  const bool has_run = world.is_leader() && !is_dry && folder.holds_a_run();
+  const Json chosen = world.all().from_first([&] {
+    if (has_run) folder.lock();
+    if (has_run && is_fresh) check_can_vacate(folder, arguments.operands[0]);
+    opening.own = checkpoint_to_resume(arguments, folder, has_run && !is_fresh);
+    return opening.own ? Json(opening.own->folder().string()) : Json();
+  });
+  if (!opening.own && !chosen.is_null())
+    opening.own = Checkpoint::unchecked(chosen.get<std::string>());
   const Checkpoint* resumed = opening.origin().own;
 
   Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
   // Now, for the sake of its refusals, and again below, once all defaults are settled.
   if (resumed != nullptr) check_changes((*resumed)["config"], opening.experiment);
-  Assembly assembly(opening.experiment, data, opening.origin());
+  check_configs_agree(world.all(), opening.experiment);
+  const Mesh mesh(world, opening.experiment["parallel"]);
+  Assembly assembly(opening.experiment, data, opening.origin(), mesh);
   Training training(assembly, resumed);
+  check_data_agrees(assembly);
   training.allocate();
   assembly.runners.start();
   if (is_dry) {
-    if (!arguments.has("fresh")) opening.warn_if_unable_to_resume();
+    if (!arguments.has("fresh") && world.is_leader()) opening.warn_if_unable_to_resume();
     return rehearse(training);
   }
   training.evaluator.try_out(training.progress.step);
@@ -122,11 +135,16 @@ int run(const Arguments& arguments) {
       note("changed {}", change);
     }
   }
-  if (has_run && is_fresh) note("moved the old run to {}", folder.vacate());
-  folder.lock();
-  if (!has_run && folder.holds_a_run()) {
-    refuse("another trainhost has just used the run folder {}", folder.path());
-  }
+  // The run folder is touched only once every rank is ready.
+  world.all().barrier();
+  world.all().from_first([&] {
+    if (has_run && is_fresh) note("moved the old run to {}", folder.vacate());
+    folder.lock();
+    if (!has_run && folder.holds_a_run()) {
+      refuse("another trainhost has just used the run folder {}", folder.path());
+    }
+    return Json();
+  });
   const Trainer::Ending ending = Trainer(training, folder).run(stop_after);
   return ending == Trainer::Ending::kInterrupted ? kExitStopped : 0;
 }
@@ -140,13 +158,17 @@ Command run_command() {
       "Trains, resuming if the run folder has a checkpoint",
       {
           kSetFlag,
+          kNprocFlag,
           {"stop-after", "STEP", "Save and exit after this step; the schedule is unchanged"},
           {"resume-from", "CHECKPOINT", "Go on from this folder, or this run's 'best' or a step"},
           {"dry-run", nullptr, "Try a step, an evaluation, a save and a load, and keep nothing"},
           {"fresh", nullptr,
            "Move the old run aside and start over, unless Slurm requeued the job"},
       },
-      run};
+      [](const Arguments& arguments) {
+        exit_on_signals();
+        return on_each_rank(arguments, std::bind_front(run, arguments));
+      }};
 }
 
 }  // namespace trainhost

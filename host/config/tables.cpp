@@ -26,8 +26,10 @@ Keys run_keys() {
       option("name", TH_OPTION_STRING, kUnset, "By default the config file's", kAny, kMutable),
       option("dir", TH_OPTION_PATH, kUnset, "The run folder; by default runs/NAME", kAny, kMutable),
       option("seed", TH_OPTION_INT, "1", "The source of all randomness"),
-      option("device", TH_OPTION_STRING, "'auto'", "Where to compute", "auto|cpu", kMutable),
-      option("threads", TH_OPTION_INT, "0", "0: every allowed core", "[0, 4096]", kMutable),
+      option("device", TH_OPTION_STRING, "'auto'", "Where to compute; auto takes a GPU if it can",
+             "auto|cpu|cuda", kMutable),
+      option("threads", TH_OPTION_INT, "0", "For each rank; 0: its share of the allowed cores",
+             "[0, 4096]", kMutable),
       option("deterministic", TH_OPTION_BOOL, "false",
              "Refuse operators that cannot repeat exactly", kAny, kMutable),
       option("plugin_path", TH_OPTION_PATH, "[]", "Folders to search for KIND/NAME.so first", kAny,
@@ -142,7 +144,18 @@ Keys train_keys() {
       option("micro_batch_tokens", TH_OPTION_INT, kUnset,
              "The most tokens in one pass: it saves memory, and leaves the step as it is", kFromOne,
              kMutable),
-      option("precision", TH_OPTION_STRING, "'fp32'", "Of the computation", "fp32"),
+      option("precision", TH_OPTION_STRING, "'fp32'", "Of the computation; updates are in fp32",
+             "fp32|bf16|fp16", kMutable),
+      option("precision_rules", TH_OPTION_TABLE, kUnset,
+             "Exceptions, as {\"GLOB\" = \"fp32\"}; the longest glob that fits a parameter wins",
+             kAny, kMutable),
+      option("tf32", TH_OPTION_BOOL, "true", "Let a GPU round the factors of fp32 products", kAny,
+             kMutable),
+      option("recompute", TH_OPTION_BOOL, "false",
+             "Keep only each block's inputs, and run it again in the backward pass", kAny,
+             kMutable),
+      option("cuda_graphs", TH_OPTION_BOOL, "false",
+             "Record passes whose shape repeats, and replay them", kAny, kMutable),
       option("update", TH_OPTION_STRING, "'joint'",
              "One update a step, or one for each task and direction", "joint|per_task"),
       option("average", TH_OPTION_FLOAT, "0.0",
@@ -150,6 +163,24 @@ Keys train_keys() {
              "[0, 1)"),
       option("log_every", TH_OPTION_INT, "10", "Steps between lines of the log", kFromOne,
              kMutable),
+  };
+}
+
+Keys parallel_keys() {
+  constexpr const char* kAxis = "[-1, 65536]";
+  return {
+      option("data", TH_OPTION_INT, kUnset,
+             "Ranks that divide a step's examples; by default -1, the rest", kAxis),
+      option("tensor", TH_OPTION_INT, "1", "Ranks that divide each layer", kAxis),
+      option("pipeline", TH_OPTION_INT, "1", "Ranks that divide the layers among them", kAxis),
+      option("context", TH_OPTION_INT, "1", "Ranks that divide each sequence", kAxis),
+      option("zero", TH_OPTION_INT, "0",
+             "Shard the optimizer's state (1), the gradients too (2), the weights too (3)",
+             "[0, 3]"),
+      option("schedule", TH_OPTION_STRING, "'1f1b'",
+             "Of a pipeline: one forward, one backward; or all forward, all backward", "1f1b|afab"),
+      option("bucket_mb", TH_OPTION_FLOAT, "8.0",
+             "Gradients are reduced in buckets of about this size", "[0, 65536]"),
   };
 }
 
@@ -203,6 +234,7 @@ const std::vector<TableKind>& table_kinds() {
                                 kMutable)}},
       {.name = "schedule", .is_mutable = true, .keys = schedule_keys()},
       {.name = "train", .keys = train_keys(), .alternatives = {"steps", "tokens", "epochs"}},
+      {.name = "parallel", .is_mutable = true, .keys = parallel_keys()},
       {.name = "eval", .is_mutable = true, .keys = eval_keys()},
       {.name = "checkpoint", .is_mutable = true, .keys = checkpoint_keys()},
       {.name = "health",

@@ -2,39 +2,35 @@
 
 #include "host/model/forward.hpp"
 #include "host/support/messages.hpp"
-#include "host/support/signals.hpp"
 
 namespace trainhost {
 
-Rows::Rows(const Model& model, std::span<const Example> prompts, int32_t capacity)
-    : model_(model), decoder_(model.plugin().extension<th_decoder>(TH_DECODER)) {
+Rows::Rows(const Chain& chain, std::span<const Example> prompts, int32_t capacity)
+    : chain_(chain),
+      model_(chain.model()),
+      decoder_(model_.plugin().extension<th_decoder>(TH_DECODER)) {
   if (!decoder_) {
     rows_.assign(prompts.begin(), prompts.end());
     run_whole_model();
     return;
   }
-  const th_batch& batch = prompts_.emplace(prompts, false, 0).abi();
-  logits_ = model.expect(
-      "open", model.plugin().tensor_from("open", decoder_->open, &batch, capacity, &cache_),
-      {std::ssize(prompts), model.vocab_size()});
-}
-
-Rows::~Rows() {
-  try {
-    if (decoder_) model_.plugin().call("close", decoder_->close, cache_);
-  } catch (const std::exception& error) {
-    report_late_failure(error.what());
-  }
+  void* cache = nullptr;
+  model_.plugin().call("open", decoder_->open, &prompts_.emplace(prompts).abi(), capacity, &cache);
+  cache_ = {cache, [this](void* opened) {
+              try {
+                model_.plugin().call("close", decoder_->close, opened);
+              } catch (const std::exception& error) {
+                report_late_failure(error.what());
+              }
+            }};
+  run_decoder(std::ssize(prompts));
 }
 
 void Rows::advance(const std::vector<int32_t>& parents, const th::Tokens& tokens) {
-  check_interrupt();
   if (decoder_) {
-    logits_ =
-        model_.expect("advance",
-                      model_.plugin().tensor_from("advance", decoder_->advance, cache_,
-                                                  parents.data(), tokens.data(), tokens.size()),
-                      {std::ssize(tokens), model_.vocab_size()});
+    model_.plugin().call("advance", decoder_->advance, cache_.get(), parents.data(), tokens.data(),
+                         tokens.size());
+    run_decoder(std::ssize(tokens));
     return;
   }
   std::vector<Example> extended;
@@ -45,13 +41,25 @@ void Rows::advance(const std::vector<int32_t>& parents, const th::Tokens& tokens
   run_whole_model();
 }
 
+void Rows::run_decoder(int64_t rows) {
+  const th::Tensor hidden = chain_.pass(rows, [&](int32_t block, const Activations& inputs) {
+    return model_.run_block(inputs, decoder_->forward, cache_.get(), block);
+  });
+  const th::Shape shape{rows, model_.vocab_size()};
+  logits_ = chain_.from_head(shape, TH_F32, [&] {
+    const th::Tensor logits =
+        model_.plugin().tensor_from("logits", decoder_->logits, cache_.get(), hidden.get());
+    return model_.expect("logits", logits, shape).call("to.dtype", th::Dtype{TH_F32});
+  });
+}
+
 void Rows::run_whole_model() {
-  const Batch batch(rows_, false, 0);
+  const Batch batch(rows_);
   const int32_t* ends = batch.abi().causal->offsets + 1;
   std::vector<int64_t> last_tokens(rows_.size());
   std::transform(ends, ends + rows_.size(), last_tokens.begin(),
                  [](int32_t end) { return end - 1; });
-  logits_ = Forward(model_, batch).logits(th::Tensor::of(last_tokens));
+  logits_ = Forward(chain_, batch).logits(th::Tensor::of(last_tokens));
 }
 
 }  // namespace trainhost

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/model/model.hpp"
+#include "host/model/chain.hpp"
 
 namespace trainhost {
 
@@ -9,22 +9,23 @@ namespace trainhost {
 class Rows {
  public:
   // The prompts become the rows. None grows beyond `capacity` tokens.
-  Rows(const Model& model, std::span<const Example> prompts, int32_t capacity);
+  Rows(const Chain& chain, std::span<const Example> prompts, int32_t capacity);
   Rows(const Rows&) = delete;
   Rows& operator=(const Rows&) = delete;
-  ~Rows();
 
   const th::Tensor& logits() const { return logits_; }
   // Row i becomes the old row parents[i] followed by tokens[i].
   void advance(const std::vector<int32_t>& parents, const th::Tokens& tokens);
 
  private:
+  void run_decoder(int64_t rows);
   void run_whole_model();
 
+  const Chain& chain_;
   const Model& model_;
   std::optional<th_decoder> decoder_;
   std::optional<Batch> prompts_;
-  void* cache_ = nullptr;
+  std::shared_ptr<void> cache_;
   std::vector<Example> rows_;
   th::Tensor logits_;
 };

@@ -28,8 +28,7 @@ void check_prompt(const Example& prompt) {
 
 // Lets each lane choose its next rows, and returns them all.
 Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
-  const th::Tensor log_probs =
-      logits.call("log_softmax.int", 1, th::Dtype{TH_F32}).call("contiguous");
+  const th::Tensor log_probs = on_cpu(logits.call("log_softmax.int", 1).call("contiguous"));
   const std::span<const float> all = log_probs.elements<float>();
   const size_t vocab_size = log_probs.shape()[1];
   parallel_for(std::ssize(lanes), 8, [&](int64_t begin, int64_t end) {
@@ -54,20 +53,20 @@ Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
   return next;
 }
 
-void search_together(const Model& model, int32_t end_token, std::span<const Example> prompts,
+void search_together(const Chain& chain, int32_t end_token, std::span<const Example> prompts,
                      const th_decoding& decoding, std::vector<Hypotheses>& results) {
   std::vector<Lane> lanes;
   int32_t capacity = 0;
   for (const Example& prompt : prompts) {
     check_prompt(prompt);
-    const int32_t limit =
-        std::min(prompt.max_tokens > 0 ? prompt.max_tokens : INT32_MAX, room_after(prompt, model));
+    const int32_t limit = std::min(prompt.max_tokens > 0 ? prompt.max_tokens : INT32_MAX,
+                                   room_after(prompt, chain.model()));
     // The last token is chosen but never read.
     capacity =
         std::max(capacity, static_cast<int32_t>(prompt.sequences.back().tokens.size()) + limit - 1);
     lanes.push_back({make_strategy(decoding, end_token, limit, prompt.key), lanes.size()});
   }
-  Rows rows(model, prompts, capacity);
+  Rows rows(chain, prompts, capacity);
   for (Extensions next; !(next = extend_all(lanes, rows.logits())).tokens.empty();) {
     rows.advance(next.parents, next.tokens);
   }
@@ -80,7 +79,7 @@ int32_t room_after(const Example& prompt, const Model& model) {
   return model.info().context - prompt.sequences.back().positions.back();
 }
 
-std::vector<Hypotheses> search(const Model& model, int32_t end_token,
+std::vector<Hypotheses> search(const Chain& chain, int32_t end_token,
                                std::span<const Example> prompts, const th_decoding& decoding) {
   if (decoding.beam > 1 && decoding.temperature > 0) {
     refuse("beam search does not sample: choose a beam or a temperature");
@@ -93,7 +92,7 @@ std::vector<Hypotheses> search(const Model& model, int32_t end_token,
       std::max<size_t>(kMaxRows / std::max({decoding.beam, decoding.hypotheses, 1}), 1);
   std::vector<Hypotheses> results;
   for (size_t start = 0; start < prompts.size(); start += at_once) {
-    search_together(model, end_token,
+    search_together(chain, end_token,
                     prompts.subspan(start, std::min(at_once, prompts.size() - start)), decoding,
                     results);
   }

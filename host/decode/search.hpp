@@ -2,7 +2,7 @@
 
 #include <trainhost/predictor.hpp>
 
-#include "host/model/model.hpp"
+#include "host/model/chain.hpp"
 
 namespace trainhost {
 
@@ -10,7 +10,7 @@ using Hypotheses = std::vector<th::Hypothesis>;
 
 // Continues each prompt greedily, by sampling or by beam search, up to its own limit. Finished rows
 // leave the batch, and a prompt's result does not depend on the others.
-std::vector<Hypotheses> search(const Model& model, int32_t end_token,
+std::vector<Hypotheses> search(const Chain& chain, int32_t end_token,
                                std::span<const Example> prompts, const th_decoding& decoding);
 
 // How many tokens the model's context leaves room for after a prompt.

@@ -5,6 +5,25 @@
 #include "host/support/error.hpp"
 
 namespace trainhost {
+namespace {
+
+// A token costs attention in proportion to its position. So each sequence is cut into two chunks
+// for each rank, which gets an early one and a late one. The ranks take turns at being first, for
+// the sake of sequences too short to go round.
+std::vector<int32_t> zigzag(std::span<const int32_t> offsets, int ranks) {
+  std::vector<int32_t> holders;
+  for (size_t sequence = 0; sequence + 1 < offsets.size(); ++sequence) {
+    const int64_t length = offsets[sequence + 1] - offsets[sequence];
+    for (int64_t token = 0; token < length; ++token) {
+      const int64_t chunk = token * 2 * ranks / length;
+      const int64_t turn = std::min(chunk, 2 * ranks - 1 - chunk);
+      holders.push_back(static_cast<int32_t>((turn + sequence) % ranks));
+    }
+  }
+  return holders;
+}
+
+}  // namespace
 
 void Batch::Pack::add(const th::Sequence& sequence, int32_t example, uint64_t key) {
   offsets_.push_back(offsets_.back() + static_cast<int32_t>(sequence.tokens.size()));
@@ -28,8 +47,23 @@ void Batch::Pack::append(std::string_view name, th_dtype dtype, const void* data
   std::memcpy(&column.words[start], data, (offsets_.back() - start) * sizeof(int32_t));
 }
 
+std::string Batch::Pack::shape() const {
+  std::string text = fmt::to_string(offsets_);
+  for (const Column& column : columns_) text += fmt::format(" {}:{}", column.name, column.dtype);
+  return text;
+}
+
+void Batch::Pack::overwrite_with(const Pack& other) {
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    std::ranges::copy(other.columns_[i].words, columns_[i].words.begin());
+    columns_[i].tensor.call("copy_", other.columns_[i].tensor);
+  }
+}
+
 const th_pack* Batch::Pack::seal() {
   if (keys_.empty()) return nullptr;
+  views_.clear();
+  offsets_tensor_ = th::Tensor::of(offsets_);
   for (Column& column : columns_) {
     column.words.resize(offsets_.back());
     column.tensor =
@@ -39,11 +73,12 @@ const th_pack* Batch::Pack::seal() {
     views_.push_back({column.name.c_str(), column.words.data(), column.tensor.get()});
   }
   pack_ = {sizeof(th_pack), keys_.size(),  offsets_.data(), examples_.data(),
-           keys_.data(),    views_.data(), views_.size()};
+           keys_.data(),    views_.data(), views_.size(),   offsets_tensor_.get()};
   return &pack_;
 }
 
-Batch::Batch(std::span<const Example> examples, bool training, uint64_t step_key) {
+Batch::Batch(std::span<const Example> examples, const std::optional<Training>& training)
+    : training_(training) {
   if (examples.empty()) fail("a batch has no example");
   for (int32_t index = 0; index < std::ssize(examples); ++index) {
     int32_t source = -1;
@@ -57,34 +92,64 @@ Batch::Batch(std::span<const Example> examples, bool training, uint64_t step_key
     }
   }
   batch_.example_count = examples.size();
+  if (bidirectional_.size() > 0 && std::ssize(sources_) != causal_.size()) {
+    fail("a batch mixes examples that have a source with ones that have none");
+  }
+  seal();
+}
+
+Batch::Batch(const Batch& other)
+    : training_(other.training_),
+      causal_(other.causal_),
+      bidirectional_(other.bidirectional_),
+      sources_(other.sources_),
+      batch_(other.batch_) {
+  seal();
+}
+
+void Batch::seal() {
+  const Group context = training_ ? training_->context : Group();
+  if (context.size() > 1) {
+    if (bidirectional_.size() > 0) refuse("parallel.context divides only causal sequences");
+    holders_ = zigzag(causal_.offsets(), context.size());
+  }
   batch_.causal = causal_.seal();
   batch_.bidirectional = bidirectional_.seal();
   batch_.sources = sources_.empty() ? nullptr : sources_.data();
-  batch_.training = training ? 1 : 0;
-  batch_.key = step_key;
-  if (batch_.bidirectional != nullptr && std::ssize(sources_) != causal_.size()) {
-    fail("a batch mixes examples that have a source with ones that have none");
-  }
+  batch_.training = training_ ? 1 : 0;
+  batch_.key = training_ ? training_->step_key : 0;
+  batch_.holders = holders_.empty() ? nullptr : holders_.data();
 
   const th::Tokens& all = (batch_.causal != nullptr ? causal_ : bidirectional_).labels();
   std::vector<int64_t> rows;
   std::vector<int64_t> labels;
-  for (int64_t row = 0; row < std::ssize(all); ++row) {
-    if (all[row] == TH_NO_LABEL) continue;
-    rows.push_back(row);
-    labels.push_back(all[row]);
+  for (size_t token = 0; token < all.size(); ++token) {
+    has_labels_ |= all[token] != TH_NO_LABEL;
+    if (!holders_.empty() && holders_[token] != context.rank()) continue;
+    if (all[token] != TH_NO_LABEL) {
+      rows.push_back(output_tokens_);
+      labels.push_back(all[token]);
+    }
+    ++output_tokens_;
   }
   rows_ = th::Tensor::of(rows);
   labels_ = th::Tensor::of(labels);
 }
 
-int64_t Batch::output_tokens() const {
-  const th_pack& pack = *th_output_pack(&batch_);
-  return pack.offsets[pack.sequence_count];
+std::string Batch::shape() const {
+  return fmt::format("{} {} {} {}", causal_.shape(), bidirectional_.shape(), sources_,
+                     rows_.size());
 }
 
-std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens, bool training,
-                               uint64_t step_key) {
+void Batch::overwrite_with(const Batch& other) {
+  causal_.overwrite_with(other.causal_);
+  bidirectional_.overwrite_with(other.bidirectional_);
+  rows_.call("copy_", other.rows_);
+  labels_.call("copy_", other.labels_);
+}
+
+std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens,
+                               const std::optional<Batch::Training>& training) {
   std::deque<Batch> batches;
   while (!examples.empty()) {
     size_t count = 1;
@@ -92,7 +157,7 @@ std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_to
       tokens += examples[count].token_count();
       if (tokens > max_tokens) break;
     }
-    batches.emplace_back(examples.first(count), training, step_key);
+    batches.emplace_back(examples.first(count), training);
     examples = examples.subspan(count);
   }
   return batches;

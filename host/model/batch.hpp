@@ -3,21 +3,36 @@
 #include <deque>
 
 #include "host/model/example.hpp"
+#include "host/parallel/group.hpp"
 
 namespace trainhost {
 
 // Examples packed for one pass through the model.
 class Batch {
  public:
-  Batch(std::span<const Example> examples, bool training, uint64_t step_key);
-  Batch(const Batch&) = delete;
+  struct Training {
+    uint64_t step_key;
+    // The ranks that share each sequence's tokens.
+    Group context;
+  };
+
+  explicit Batch(std::span<const Example> examples, const std::optional<Training>& training = {});
+  // With tensors of its own.
+  Batch(const Batch& other);
   Batch& operator=(const Batch&) = delete;
 
   const th_batch& abi() const { return batch_; }
-  int64_t output_tokens() const;
-  // The tokens of the output pack that have a label, and those labels.
+  // Among all ranks' tokens.
+  bool has_labels() const { return has_labels_; }
+  // This rank's tokens of the output pack, those of them that have a label, and those labels.
+  int64_t output_tokens() const { return output_tokens_; }
   const th::Tensor& rows() const { return rows_; }
   const th::Tensor& labels() const { return labels_; }
+
+  // All of a batch but the values in its tensors.
+  std::string shape() const;
+  // Takes those from a batch of the same shape.
+  void overwrite_with(const Batch& other);
 
  private:
   class Pack {
@@ -25,6 +40,9 @@ class Batch {
     void add(const th::Sequence& sequence, int32_t example, uint64_t key);
     int32_t size() const { return static_cast<int32_t>(keys_.size()); }
     const th::Tokens& labels() const { return columns_.at(1).words; }
+    const std::vector<int32_t>& offsets() const { return offsets_; }
+    std::string shape() const;
+    void overwrite_with(const Pack& other);
     // Null if it is empty.
     const th_pack* seal();
 
@@ -39,6 +57,7 @@ class Batch {
     void append(std::string_view name, th_dtype dtype, const void* data);
 
     std::vector<int32_t> offsets_{0};
+    th::Tensor offsets_tensor_;
     std::vector<int32_t> examples_;
     std::vector<uint64_t> keys_;
     std::vector<Column> columns_;
@@ -46,16 +65,22 @@ class Batch {
     th_pack pack_{};
   };
 
+  void seal();
+
+  std::optional<Training> training_;
   Pack causal_;
   Pack bidirectional_;
   std::vector<int32_t> sources_;
+  std::vector<int32_t> holders_;
+  bool has_labels_ = false;
+  int64_t output_tokens_ = 0;
   th::Tensor rows_;
   th::Tensor labels_;
   th_batch batch_ = th::sized<th_batch>();
 };
 
 // Packs examples in order into batches of at most `max_tokens`; a longer example goes alone.
-std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens, bool training,
-                               uint64_t step_key);
+std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens,
+                               const std::optional<Batch::Training>& training = {});
 
 }  // namespace trainhost

@@ -2,18 +2,34 @@
 
 namespace trainhost {
 
-Forward::Forward(const Model& model, const Batch& batch)
-    : model_(model),
-      batch_(batch),
-      hidden_(model.hidden_states(batch)),
-      abi_{sizeof(th_forward),
+Forward::Forward(const Chain& chain, const Batch& batch)
+    : Forward(chain, batch,
+              chain.pass(batch.output_tokens(), [&](int32_t block, const Activations& inputs) {
+                return chain.model().forward(block, batch, inputs);
+              })) {}
+
+Forward::Forward(const Chain& chain, const Batch& batch, th::Tensor hidden)
+    : chain_(chain), model_(chain.model()), batch_(batch), hidden_(std::move(hidden)) {}
+
+th::Tensor Forward::from_head(const th::Shape& shape, th_dtype dtype,
+                              const std::function<th::Tensor()>& compute) const {
+  const auto converted = [&] { return compute().call("to.dtype", th::Dtype{dtype}); };
+  return batch_.abi().training != 0 ? converted() : chain_.from_head(shape, dtype, converted);
+}
+
+const th_forward* Forward::lend() {
+  lent_hidden_ =
+      from_head({batch_.output_tokens(), model_.info().width}, TH_F32, [&] { return hidden_; });
+  lent_ = {sizeof(th_forward),
            this,
-           &batch.abi(),
-           hidden_.get(),
-           batch.rows().get(),
-           batch.labels().get(),
+           &batch_.abi(),
+           lent_hidden_.get(),
+           batch_.rows().get(),
+           batch_.labels().get(),
            th::callback<&Forward::give_log_probs>,
-           th::callback<&Forward::give_logits>} {}
+           th::callback<&Forward::give_logits>};
+  return &lent_;
+}
 
 th::Tensor Forward::labelled_states() const {
   if (batch_.rows().size() == batch_.output_tokens()) return hidden_;
@@ -25,10 +41,19 @@ th::Tensor Forward::loss(double smoothing, double scale) const {
 }
 
 Forward::Score Forward::score() const {
-  // Accuracy needs the logits themselves, so take a few megabytes of them at a time.
-  const int64_t rows_at_once = std::max(16, (1 << 20) / model_.vocab_size());
+  const auto sums = from_head({2}, TH_F64, [&] { return loss_and_correct(); }).to_vector<double>();
+  return {sums[0], sums[1]};
+}
+
+th::Tensor Forward::loss_and_correct() const {
+  // Accuracy needs the logits themselves, so take what suits a cache, or fills a GPU, at a time.
+  const int64_t rows_at_once =
+      std::max(16, (device_name() == "cpu" ? 1 << 20 : 1 << 26) / model_.vocab_size());
   const th::Tensor states = labelled_states();
-  Score score;
+  const auto total = [](const th::Tensor& each) {
+    return each.call("sum", th::keyword("dtype", th::Dtype{TH_F64}));
+  };
+  th::Tensor sums = th::Tensor::zeros({2}, TH_F64);
   for (int64_t start = 0; start < batch_.labels().size(); start += rows_at_once) {
     const auto part = [&](const th::Tensor& all) {
       return all.call("slice.Tensor", 0, start, start + rows_at_once);
@@ -37,18 +62,22 @@ Forward::Score Forward::score() const {
     const th::Tensor labels = part(batch_.labels());
     const th::Tensor log_probs =
         logits.call("log_softmax.int", 1).call("gather", 1, labels.call("unsqueeze", 1));
-    score.loss -= log_probs.call("sum", th::keyword("dtype", th::Dtype{TH_F64})).item();
-    score.correct += logits.call("argmax", 1).call("eq.Tensor", labels).call("sum").item();
+    const th::Tensor correct = logits.call("argmax", 1).call("eq.Tensor", labels);
+    sums.call("add_.Tensor",
+              th::call("stack", std::vector{total(log_probs).call("neg"), total(correct)}));
   }
-  return score;
+  return sums;
 }
 
 th::Tensor Forward::logits(const th::Tensor& rows) const {
-  return model_.logits(batch_, hidden_.call("index_select", 0, rows));
+  return from_head({rows.size(), model_.vocab_size()}, TH_F32,
+                   [&] { return model_.logits(batch_, hidden_.call("index_select", 0, rows)); });
 }
 
 void Forward::give_log_probs(th_tensor** log_probs) const {
-  *log_probs = model_.log_probs(batch_, labelled_states(), batch_.labels()).release();
+  *log_probs = from_head({batch_.labels().size()}, TH_F32, [&] {
+                 return model_.log_probs(batch_, labelled_states(), batch_.labels());
+               }).release();
 }
 
 void Forward::give_logits(th_tensor* rows, th_tensor** result) const {

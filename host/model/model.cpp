@@ -16,7 +16,7 @@ th_head_input head_input(const Batch& batch, const th::Tensor& hidden, const th:
 }  // namespace
 
 Model::Model(const Section& section, Parameters& parameters)
-    : plugin_(section), parameters_(parameters, "") {
+    : plugin_(section), is_memory_short_(parameters.mesh().zero == 3), parameters_(parameters, "") {
   const th_model& table = plugin_.table();
   plugin_.require({{"describe", table.describe != nullptr},
                    {"declare", table.declare != nullptr},
@@ -29,12 +29,18 @@ Model::Model(const Section& section, Parameters& parameters)
   }
 }
 
+bool Model::divide(const char* id, const Group& group) {
+  const std::optional<th_divisible> table = plugin_.extension<th_divisible>(id);
+  if (table) plugin_.call("divide", table->divide, groups_.emplace_back(group).abi());
+  return table.has_value();
+}
+
 void Model::declare(int32_t vocab_size, const std::vector<std::string>& languages) {
   vocab_size_ = vocab_size;
   std::vector<const char*> names(languages.size());
   std::ranges::transform(languages, names.begin(), &std::string::c_str);
-  const th_model_setup setup{sizeof(th_model_setup), vocab_size, names.data(), names.size(),
-                             parameters_.sink()};
+  const th_model_setup setup{sizeof(th_model_setup), vocab_size,         names.data(),
+                             names.size(),           parameters_.sink(), is_memory_short_ ? 1 : 0};
   plugin_.call("declare", plugin_.table().declare, &setup);
 }
 
@@ -51,26 +57,16 @@ th::Tensor Model::expect(const char* call, th::Tensor given, const th::Shape& sh
   return given;
 }
 
-th::Tensor Model::hidden_states(const Batch& batch) const {
-  th_activations current{};
-  std::vector<th::Tensor> owned;
-  for (int32_t block = 0; block < info_.block_count; ++block) {
-    th_activations next{};
-    plugin_.call("forward", plugin_.table().forward, block, &batch.abi(), &current, &next);
-    current = next;
-    owned.clear();
-    for (th_tensor* handle : std::span(current.tensors).first(current.count)) {
-      owned.push_back(th::Tensor::adopt(handle));
-    }
-  }
-  if (owned.size() != 1) plugin_.blame("forward", "its last block must have one output");
-  return expect("forward", owned[0], {batch.output_tokens(), info_.width});
+th::Tensor Model::hidden_in(const Activations& outputs, int64_t rows) const {
+  if (outputs.size() != 1) plugin_.blame("forward", "its last block must have one output");
+  return expect("forward", outputs[0], {rows, info_.width});
 }
 
 th::Tensor Model::logits(const Batch& batch, const th::Tensor& hidden) const {
   const th_head_input input = head_input(batch, hidden, {});
   return expect("logits", plugin_.tensor_from("logits", plugin_.table().logits, &input),
-                {hidden.shape()[0], vocab_size_});
+                {hidden.shape()[0], vocab_size_})
+      .call("to.dtype", th::Dtype{TH_F32});
 }
 
 th::Tensor Model::log_probs(const Batch& batch, const th::Tensor& hidden,

@@ -2,6 +2,8 @@
 
 #include "host/model/batch.hpp"
 #include "host/model/parameters.hpp"
+#include "host/parallel/lent_group.hpp"
+#include "host/parallel/pipe.hpp"
 #include "host/plugins/instance.hpp"
 
 namespace trainhost {
@@ -15,11 +17,30 @@ class Model {
   const th_model_info& info() const { return info_; }
   int32_t vocab_size() const { return vocab_size_; }
 
+  // Before `declare`. Returns false if the model has no table `id` for such a division.
+  bool divide(const char* id, const Group& group);
   void declare(int32_t vocab_size, const std::vector<std::string>& languages);
   void bind() const;
 
-  // Runs the chain of blocks.
-  th::Tensor hidden_states(const Batch& batch) const;
+  Activations forward(int32_t block, const Batch& batch, const Activations& inputs) const {
+    return run_block(inputs, plugin_.table().forward, block, &batch.abi());
+  }
+  // Calls a function that takes a block's inputs and outputs after these arguments.
+  template <class Function, class... Arguments>
+  Activations run_block(const Activations& inputs, Function function,
+                        Arguments... arguments) const {
+    th_activations given{.count = inputs.size()};
+    std::ranges::transform(inputs, std::begin(given.tensors), &th::Tensor::get);
+    th_activations made{};
+    plugin_.call("forward", function, arguments..., &given, &made);
+    Activations outputs;
+    for (th_tensor* handle : std::span(made.tensors).first(made.count)) {
+      outputs.push_back(th::Tensor::adopt(handle));
+    }
+    return outputs;
+  }
+  // The hidden states, from the last block's outputs.
+  th::Tensor hidden_in(const Activations& outputs, int64_t rows) const;
 
   th::Tensor logits(const Batch& batch, const th::Tensor& hidden) const;
   th::Tensor log_probs(const Batch& batch, const th::Tensor& hidden,
@@ -32,7 +53,9 @@ class Model {
   th::Tensor expect(const char* call, th::Tensor given, const th::Shape& shape) const;
 
  private:
+  std::deque<LentGroup> groups_;  // First, so that they outlive the plugin.
   Plugin<th_model> plugin_;
+  bool is_memory_short_;
   Parameters::Group parameters_;
   th_model_info info_ = th::sized<th_model_info>();
   int32_t vocab_size_ = 0;

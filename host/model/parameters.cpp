@@ -3,16 +3,14 @@
 #include <fnmatch.h>
 
 #include <numbers>
+#include <ranges>
 #include <trainhost/random.hpp>
 
+#include "host/parallel/pipe.hpp"
 #include "host/support/error.hpp"
-#include "host/tensor/runtime.hpp"
 
 namespace trainhost {
 namespace {
-
-// Each parameter starts on a cache line.
-constexpr int64_t kAlignment = 64 / sizeof(float);
 
 double draw(th::Init init, uint64_t key, uint64_t index) {
   if (init.distribution == TH_INIT_CONSTANT) return init.scale;
@@ -22,13 +20,17 @@ double draw(th::Init init, uint64_t key, uint64_t index) {
   return init.scale * std::sqrt(-2 * std::log(1 - unit)) * std::cos(angle);
 }
 
-}  // namespace
-
-int64_t element_count(const th::Shape& shape) {
-  return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
+th::Shape checked_sections(const th_parameter& given, const std::string& name) {
+  th::Shape sections(std::begin(given.sections), std::ranges::find(given.sections, 0));
+  if (sections.empty()) return sections;
+  if (given.split_axis >= given.rank || std::ranges::min(sections) < 0 ||
+      std::reduce(sections.begin(), sections.end()) != given.shape[given.split_axis]) {
+    fail("the sections of the parameter '{}' do not make up one of its axes", name);
+  }
+  return sections;
 }
 
-bool Parameter::is_touched() const { return gradient && version_of(gradient) != cleared_version; }
+}  // namespace
 
 void Parameters::Group::add(const th_parameter* declared) {
   const th_parameter given = th::current(*declared);
@@ -52,6 +54,7 @@ void Parameters::Group::add(const th_parameter* declared) {
     if (original == all_.all_.end() || original->declared.shape != shape) {
       fail("'{}' is tied to '{}', which is no earlier parameter of its shape", name, given.tied_to);
     }
+    original->blocks.insert(given.block);
     members_.push_back(&*original);
     return;
   }
@@ -62,8 +65,12 @@ void Parameters::Group::add(const th_parameter* declared) {
                                     given.rows,
                                     given.block,
                                     "",
-                                    given.inherits == nullptr ? "" : given.inherits},
-                       .is_trainable = given.role != TH_ROLE_BUFFER});
+                                    given.inherits == nullptr ? "" : given.inherits,
+                                    given.split_axis,
+                                    checked_sections(given, name)},
+                       .is_trainable = given.role != TH_ROLE_BUFFER,
+                       .belongs_to_task = !prefix_.empty(),
+                       .blocks = {given.block}});
   members_.push_back(&all_.all_.back());
 }
 
@@ -84,75 +91,128 @@ int64_t Parameters::count(bool only_trainable) const {
   return total;
 }
 
-bool Parameters::freeze(const std::string& glob) {
-  bool matched = false;
+std::vector<Parameter*> Parameters::matching(const std::string& glob) {
+  std::vector<Parameter*> found;
   for (Parameter& each : all_) {
-    // "encoder" stands for all that is under it.
-    if (fnmatch(glob.c_str(), each.declared.name.c_str(), 0) != 0 &&
-        !each.declared.name.starts_with(glob + ".")) {
-      continue;
-    }
-    each.is_trainable = false;
-    matched = true;
-  }
-  return matched;
-}
-
-void Parameters::allocate() {
-  // Trainable ones come first, so that their gradients lie at the same offsets in a shorter buffer.
-  int64_t total = 0;
-  for (const bool trainable : {true, false}) {
-    for (Parameter& each : all_) {
-      if (each.is_trainable != trainable) continue;
-      each.offset = total;
-      total += (each.size() + kAlignment - 1) / kAlignment * kAlignment;
+    const std::string& name = each.declared.name;
+    if (fnmatch(glob.c_str(), name.c_str(), 0) == 0 || name.starts_with(glob + ".")) {
+      found.push_back(&each);
     }
   }
-  values_ = th::Tensor::zeros({total});
-  for (Parameter& each : all_) each.value = carve(values_, each.offset, each.declared.shape);
+  return found;
 }
 
-void Parameters::allocate_gradients() {
-  int64_t total = 0;
-  for (const Parameter& each : all_) {
-    if (each.is_trainable) total = std::max(total, each.offset + each.size());
+void Parameters::lay_out(int32_t block_count, int64_t bucket_bytes) {
+  divide_blocks(block_count);
+  const auto first_block = [](const Parameter* parameter) { return *parameter->blocks.begin(); };
+  std::vector<Parameter*> in_order = matching("*");
+  std::ranges::stable_sort(in_order, {}, first_block);
+  for (Parameter* parameter : in_order) {
+    const Bucket::Kind kind = kind_of(*parameter);
+    const auto latest = std::ranges::find(buckets_ | std::views::reverse, kind, &Bucket::kind);
+    // From ZeRO-2 on, a bucket's memory comes and goes with its block.
+    const bool has_room =
+        latest != buckets_.rend() &&
+        (kind.zero >= 2 ? latest->blocks() == parameter->blocks
+                        : mesh_.replicas.size() == 1 || latest->size() * 4 < bucket_bytes);
+    parameter->bucket = has_room ? buckets_.rend() - latest - 1 : buckets_.size();
+    if (!has_room) buckets_.emplace_back(kind, mesh_);
+
+    const th::Parameter& declared = parameter->declared;
+    const auto tensor = kind.spread.is_split ? mesh_.tensor : Mesh::alone().tensor;
+    parameter->spread = kind.spread;
+    parameter->piece = {declared.shape, declared.split_axis, declared.sections, tensor.rank(),
+                        tensor.size()};
+    buckets_[parameter->bucket].add(*parameter);
   }
-  gradients_ = th::Tensor::zeros({total});
-  for (Parameter& each : all_) {
-    if (!each.is_trainable) continue;
-    each.gradient = carve(gradients_, each.offset, each.declared.shape);
-    bind_gradient(each.value, each.gradient);
-    each.cleared_version = version_of(each.gradient);
+  used_by_.resize(block_count);
+  for (Bucket& bucket : buckets_) {
+    bucket.seal();
+    for (const int32_t block : bucket.blocks()) used_by_[block].push_back(&bucket);
   }
 }
+
+// A block costs about as much as it has weights, but for tables that it only looks rows up in.
+void Parameters::divide_blocks(int32_t block_count) {
+  const int32_t last = block_count - 1;
+  std::vector<double> costs(block_count);
+  for (Parameter& each : all_) {
+    if (each.belongs_to_task) each.blocks = {last};
+    for (const int32_t block : each.blocks) {
+      if (block < 0 || block > last) {
+        fail("the parameter '{}' is of block {}, but the model has {}", each.declared.name, block,
+             block_count);
+      }
+      if (each.declared.role != TH_ROLE_EMBEDDING || block == last) {
+        costs[block] += static_cast<double>(each.size());
+      }
+    }
+  }
+  stage_bounds_ = divide_into_stages(costs, mesh_.pipeline.size());
+}
+
+Bucket::Kind Parameters::kind_of(const Parameter& parameter) const {
+  std::vector<int> stages;
+  for (int stage = 0; stage < mesh_.pipeline.size(); ++stage) {
+    const auto used = parameter.blocks.lower_bound(stage_bounds_[stage]);
+    // Every stage runs a task's code in evaluation.
+    if (parameter.belongs_to_task ||
+        (used != parameter.blocks.end() && *used < stage_bounds_[stage + 1])) {
+      stages.push_back(stage);
+    }
+  }
+  // What the head or several blocks use is needed at both ends of a pass, so it is kept.
+  const bool is_kept =
+      parameter.blocks.size() > 1 || parameter.blocks.contains(stage_bounds_.back() - 1);
+  int zero = is_kept ? std::min(mesh_.zero, 1) : mesh_.zero;
+  if (!parameter.is_trainable && zero < 3) zero = 0;
+  const bool is_split =
+      mesh_.tensor.size() > 1 && !parameter.belongs_to_task && !parameter.declared.sections.empty();
+  return {{stages, is_split, zero > 0}, parameter.dtype, parameter.is_trainable, zero};
+}
+
+Range Parameters::own_blocks() const {
+  return {stage_bounds_[mesh_.pipeline.rank()], stage_bounds_[mesh_.pipeline.rank() + 1]};
+}
+
+void Parameters::allocate() { std::ranges::for_each(buckets_, &Bucket::allocate); }
 
 void Parameters::initialize(uint64_t seed) const {
-  for (const Parameter& each : all_) {
-    const uint64_t key = th::subkey(th::subkey(seed, "init"), each.declared.name);
-    const std::span<float> elements = each.value.elements<float>();
-    parallel_for(each.size(), 4096, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        elements[i] = static_cast<float>(draw(each.declared.init, key, i));
-      }
+  const Shards own = shards();
+  for (size_t index = 0; index < all_.size(); ++index) {
+    const th::Parameter& declared = all_[index].declared;
+    const uint64_t key = th::subkey(th::subkey(seed, "init"), declared.name);
+    own[index].edit([&](int64_t start, std::span<float> run) {
+      parallel_for(std::ssize(run), 4096, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          run[i] = static_cast<float>(draw(declared.init, key, start + i));
+        }
+      });
     });
   }
 }
 
-NamedTensors Parameters::named(const th::Tensor& flat) const {
-  NamedTensors tensors;
-  for (const Parameter& each : all_) {
-    tensors.emplace_back(each.declared.name, carve(flat, each.offset, each.declared.shape));
+void Parameters::publish(bool only_trainable) const {
+  Work publishing;
+  for (const Bucket& bucket : buckets_) {
+    if (!only_trainable || bucket.kind().is_trainable) publishing += bucket.publish();
   }
-  return tensors;
+  publishing.wait();
 }
 
-double Parameters::gradient_norm() const { return std::sqrt(sum_of_squares(gradients_)); }
+std::vector<th::Tensor> Parameters::masters() const {
+  std::vector<th::Tensor> buffers(buckets_.size());
+  std::ranges::transform(buckets_, buffers.begin(), &Bucket::master);
+  return buffers;
+}
 
-void Parameters::clear_gradients() {
-  gradients_.call("zero_");
-  for (Parameter& each : all_) {
-    if (each.gradient) each.cleared_version = version_of(each.gradient);
+Shards Parameters::shards_in(const std::vector<th::Tensor>& buffers) const {
+  Shards shards;
+  for (const Parameter& each : all_) {
+    shards.push_back({each.declared.name, each.spread, each.piece,
+                      buckets_[each.bucket].piece_in(buffers[each.bucket], each)});
   }
+  return shards;
 }
 
 }  // namespace trainhost

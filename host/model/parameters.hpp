@@ -1,34 +1,18 @@
 #pragma once
 
 #include <deque>
-#include <trainhost/parameter.hpp>
 
-#include "host/checkpoint/safetensors.hpp"
+#include "host/model/bucket.hpp"
 
 namespace trainhost {
 
-int64_t element_count(const th::Shape& shape);
-
-struct Parameter {
-  th::Parameter declared;
-  bool is_trainable = true;
-  th::Tensor value{};
-  th::Tensor gradient{};
-  // Its place in the flat buffers, and its gradient's version when that was last cleared.
-  int64_t offset = 0;
-  int64_t cleared_version = 0;
-
-  int64_t size() const { return element_count(declared.shape); }
-  // Whether a backward pass has reached it since its gradient was cleared.
-  bool is_touched() const;
-};
-
-// The parameters of a model and its tasks, in one flat buffer, with their gradients in another.
+// The parameters of a model and its tasks, and where on the mesh they lie.
 class Parameters {
  public:
   // The parameters that one plugin declared, in its order, tied ones included.
   class Group {
    public:
+    // A task's names start with `prefix`; the model has none.
     Group(Parameters& all, std::string prefix) : all_(all), prefix_(std::move(prefix)) {}
 
     th_parameter_sink sink() { return {this, th::callback<&Group::add>}; }
@@ -42,29 +26,47 @@ class Parameters {
     std::vector<const Parameter*> members_;
   };
 
+  explicit Parameters(const Mesh& mesh) : mesh_(mesh) {}
+
+  const Mesh& mesh() const { return mesh_; }
   const std::deque<Parameter>& all() const { return all_; }
   int64_t count(bool only_trainable = false) const;
+  // Those whose name matches a glob. "encoder" stands for all that is under it.
+  std::vector<Parameter*> matching(const std::string& glob);
 
-  // Returns whether the glob matched any.
-  bool freeze(const std::string& glob);
+  // Once all are declared: divides the model's blocks among the stages, and the parameters into
+  // buckets of about this size.
+  void lay_out(int32_t block_count, int64_t bucket_bytes);
+  // The blocks of this rank's stage.
+  Range own_blocks() const;
+  std::deque<Bucket>& buckets() { return buckets_; }
+  const std::deque<Bucket>& buckets() const { return buckets_; }
+  // The buckets that one of those blocks uses.
+  const std::vector<Bucket*>& used_by(int64_t block) const { return used_by_.at(block); }
 
-  // The values are zero until they are initialised or read.
+  // The values are zero until they are initialised or read, and then published.
   void allocate();
-  void allocate_gradients();
   // Each element is a function of the seed, the parameter's name and the element's index.
   void initialize(uint64_t seed) const;
+  // After the masters have changed.
+  void publish(bool only_trainable = false) const;
 
-  const th::Tensor& values() const { return values_; }
-  // The parameters by name, as parts of `values` or of a buffer like it.
-  NamedTensors named(const th::Tensor& flat) const;
-
-  double gradient_norm() const;
-  void clear_gradients();
+  // A buffer for each bucket.
+  std::vector<th::Tensor> masters() const;
+  // The parameters in order, as pieces of those buffers or of ones like them.
+  Shards shards_in(const std::vector<th::Tensor>& buffers) const;
+  Shards shards() const { return shards_in(masters()); }
 
  private:
+  void divide_blocks(int32_t block_count);
+  Bucket::Kind kind_of(const Parameter& parameter) const;
+
+  const Mesh& mesh_;
   std::deque<Parameter> all_;
-  th::Tensor values_;
-  th::Tensor gradients_;
+  // Each stage's first block, then the number of blocks.
+  std::vector<int32_t> stage_bounds_;
+  std::deque<Bucket> buckets_;
+  std::vector<std::vector<Bucket*>> used_by_;
 };
 
 }  // namespace trainhost

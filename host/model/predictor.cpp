@@ -19,8 +19,31 @@ Experiment experiment_for(const Checkpoint& checkpoint, const Section& run) {
 
 }  // namespace
 
-Predictor::Predictor(const Experiment& experiment)
-    : vocabulary(experiment["tokenizer"]), model(experiment["model"], parameters) {}
+Predictor::Predictor(const Experiment& experiment, const Mesh& mesh)
+    : vocabulary(experiment["tokenizer"]),
+      parameters(mesh),
+      model(experiment["model"], parameters),
+      parallel_(experiment["parallel"]) {
+  const auto divide = [&](const char* axis, const char* table, const Group& group) {
+    if (group.size() == 1 || model.divide(table, group)) return;
+    parallel_.refuse(axis, fmt::format("cannot be used: the {} does not offer {} parallelism",
+                                       model.plugin().title(), axis));
+  };
+  divide("tensor", TH_TENSOR_PARALLEL, mesh.tensor);
+  divide("context", TH_CONTEXT_PARALLEL, mesh.context);
+  if (mesh.pipeline.size() > model.info().block_count) {
+    parallel_.refuse("pipeline", fmt::format("is more than the {} blocks of the {}",
+                                             model.info().block_count, model.plugin().title()));
+  }
+}
+
+void Predictor::declare(const std::function<void()>& adjust) {
+  model.declare(vocabulary.size(), languages);
+  adjust();
+  parameters.lay_out(model.info().block_count,
+                     static_cast<int64_t>(parallel_.get<double>("bucket_mb") * 0x1p20));
+  chain_ = std::make_unique<Chain>(model, parameters);
+}
 
 int32_t Predictor::find_language(std::string_view name) const {
   const auto found = std::ranges::find(languages, name);
@@ -58,6 +81,7 @@ const th_predictor* Predictor::lend() {
 }
 
 void Predictor::bind() {
+  parameters.publish();
   model.bind();
   computing_thread_ = std::this_thread::get_id();
 }
@@ -65,6 +89,11 @@ void Predictor::bind() {
 std::vector<Example> Predictor::checked(std::span<const th_example> given) const {
   if (computing_thread_ != std::this_thread::get_id()) {
     fail("a model cannot be run from declare, nor from the prepare of a pure task");
+  }
+  const Mesh& mesh = parameters.mesh();
+  if (CurrentCall::function() == std::string_view("loss") &&
+      (mesh.zero == 3 || mesh.pipeline.size() > 1)) {
+    fail("under parallel.pipeline or ZeRO-3, the model cannot be run from a task's loss");
   }
   ExampleRules rules = example_rules();
   rules.labels_are_tokens = false;
@@ -87,7 +116,7 @@ void Predictor::generate(const th_example* prompts, const uint64_t* keys, size_t
                          th_error* (*visit)(void*, const th_hypothesis*), void* visitor) const {
   std::vector<Example> examples = checked(th::current_array(prompts, count));
   for (size_t i = 0; i < count; ++i) examples[i].key = keys[i];
-  const auto found = search(model, vocabulary.end_token(), examples, th::current(*decoding));
+  const auto found = search(chain(), vocabulary.end_token(), examples, th::current(*decoding));
   for (size_t prompt = 0; prompt < count; ++prompt) {
     for (const th::Hypothesis& each : found[prompt]) {
       const th_hypothesis hypothesis{sizeof(th_hypothesis), prompt,     each.tokens.data(),
@@ -101,21 +130,19 @@ void Predictor::infer(const th_example* examples, size_t count,
                       th_error* (*visit)(void*, const th_forward*), void* visitor) const {
   if (count == 0) return;
   const NoGradients no_gradients;
-  const Batch batch(checked(th::current_array(examples, count)), false, 0);
-  th::check(visit(visitor, Forward(model, batch).abi()));
+  const Batch batch(checked(th::current_array(examples, count)));
+  th::check(visit(visitor, Forward(chain(), batch).lend()));
 }
 
 FrozenModel::FrozenModel(const Section& section, const Section& run)
     : checkpoint_(open_checkpoint(section.get<std::string>("init"))),
       experiment_(experiment_for(checkpoint_, run)),
-      predictor_(experiment_) {
+      predictor_(experiment_, Mesh::alone()) {
   predictor_.vocabulary.restore(checkpoint_);
   predictor_.languages = checkpoint_["languages"];
-  predictor_.model.declare(predictor_.vocabulary.size(), predictor_.languages);
-  Parameters& parameters = predictor_.parameters;
-  parameters.allocate();
-  checkpoint_.tensors(checkpoint_.weights_in_use())
-      .read_into(parameters.named(parameters.values()));
+  predictor_.declare([] {});
+  predictor_.parameters.allocate();
+  checkpoint_.tensors(checkpoint_.weights_in_use()).read_into(predictor_.parameters.shards());
   predictor_.bind();
 }
 

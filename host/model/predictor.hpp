@@ -7,14 +7,14 @@
 #include "host/checkpoint/checkpoint.hpp"
 #include "host/config/experiment.hpp"
 #include "host/data/vocabulary.hpp"
-#include "host/model/model.hpp"
+#include "host/model/chain.hpp"
 
 namespace trainhost {
 
 // A model with its weights, vocabulary and languages: all that it takes to use one.
 class Predictor {
  public:
-  explicit Predictor(const Experiment& experiment);
+  Predictor(const Experiment& experiment, const Mesh& mesh);
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
@@ -27,9 +27,15 @@ class Predictor {
   int32_t find_language(std::string_view name) const;
   ExampleRules example_rules() const;
 
+  // Once the vocabulary and the languages are settled: has the model declare its parameters, lets
+  // `adjust` freeze them or set their dtypes, and lays them out on the mesh.
+  void declare(const std::function<void()>& adjust);
+  // From then on.
+  const Chain& chain() const { return *chain_; }
+
   // For tasks. Call it once the tokenizer is ready.
   const th_predictor* lend();
-  // Until then, a task that asks for a prediction gets an error.
+  // Once the masters hold the weights. Until then, a task that asks for a prediction gets an error.
   void bind();
 
  private:
@@ -42,6 +48,8 @@ class Predictor {
   void infer(const th_example* examples, size_t count, th_error* (*visit)(void*, const th_forward*),
              void* visitor) const;
 
+  const Section& parallel_;
+  std::unique_ptr<Chain> chain_;
   th_predictor lent_{};
   std::thread::id computing_thread_;
 };

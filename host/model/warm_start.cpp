@@ -87,18 +87,6 @@ std::vector<int64_t> match_rows(const Names& now, const Names& before, const Nam
   return rows;
 }
 
-void copy_rows(const th::Tensor& from, const th::Tensor& to, const std::vector<int64_t>& rows) {
-  const int64_t old_count = from.shape()[0];
-  const int64_t count = std::min(to.shape()[0], std::ssize(rows));
-  const int64_t width = from.size() / old_count;
-  const std::span<const float> source = from.elements<float>();
-  const std::span<float> target = to.elements<float>();
-  for (int64_t row = 0; row < count; ++row) {
-    if (rows[row] < 0 || rows[row] >= old_count) continue;
-    std::ranges::copy(source.subspan(rows[row] * width, width), target.begin() + row * width);
-  }
-}
-
 class Loader {
  public:
   Loader(const Predictor& predictor, const Checkpoint& source)
@@ -121,12 +109,12 @@ class Loader {
     for (const auto& [name, entry] : file_.entries()) unused_.insert(name);
   }
 
-  void load(const Parameter& parameter) {
+  void load(const Parameter& parameter, const Shard& shard) {
     const th::Parameter& declared = parameter.declared;
     for (const std::string& candidate : split(declared.name + " " + declared.inherits, ' ')) {
       const std::string name = with_language_renamed(candidate, languages_);
       if (!file_.entries().contains(name)) continue;
-      copy(name, parameter);
+      copy(name, declared, shard);
       unused_.erase(name);
       ++loaded_;
       if (name != declared.name) mapped_.push_back(fmt::format("{} from {}", declared.name, name));
@@ -146,8 +134,7 @@ class Loader {
   }
 
  private:
-  void copy(const std::string& name, const Parameter& parameter) {
-    const th::Parameter& declared = parameter.declared;
+  void copy(const std::string& name, const th::Parameter& declared, const Shard& shard) {
     const th::Shape& before = file_.entries().at(name).shape;
     const bool by_rows = declared.rows != TH_ROWS_PLAIN && !before.empty() && before[0] > 0;
     const auto fixed = std::views::drop(by_rows ? 1 : 0);
@@ -157,7 +144,7 @@ class Loader {
                                         before, declared.shape));
     }
     if (!by_rows) {
-      file_.read_into({{name, parameter.value}});
+      shard.edit([&](int64_t start, std::span<float> run) { file_.read(name, start, run); });
       return;
     }
     if (declared.rows == TH_ROWS_POSITIONS) {
@@ -167,11 +154,27 @@ class Loader {
         note("  new positions: {} from {} on", declared.name, before[0]);
       }
     }
-    copy_rows(file_.read(name), parameter.value, rows_[declared.rows]);
+    copy_rows(name, shard, rows_[declared.rows]);
+  }
+
+  void copy_rows(const std::string& name, const Shard& shard, const std::vector<int64_t>& rows) {
+    const int64_t old_count = file_.entries().at(name).shape[0];
+    const int64_t width = element_count(shard.piece.shape) / shard.piece.shape[0];
+    shard.edit([&](int64_t start, std::span<float> run) {
+      while (!run.empty()) {
+        const int64_t row = start / width;
+        const int64_t count = std::min(width - start % width, std::ssize(run));
+        if (row < std::ssize(rows) && rows[row] >= 0 && rows[row] < old_count) {
+          file_.read(name, rows[row] * width + start % width, run.first(count));
+        }
+        start += count;
+        run = run.subspan(count);
+      }
+    });
   }
 
   const Section& model_;
-  SafetensorsFile file_;
+  SavedTensors file_;
   Renaming languages_;
   std::map<th_rows, std::vector<int64_t>> rows_;
   size_t loaded_ = 0;
@@ -198,14 +201,16 @@ void warm_start(Predictor& predictor, const Checkpoint& source,
                 const std::vector<std::string>& kept_new) {
   note("starting from {}", source.folder());
   Loader loader(predictor, source);
-  for (const Parameter& parameter : predictor.parameters.all()) {
+  const Shards shards = predictor.parameters.shards();
+  for (size_t i = 0; i < shards.size(); ++i) {
+    const Parameter& parameter = predictor.parameters.all()[i];
     const auto is_above = [&](const std::string& name) {
       return parameter.declared.name.starts_with(name + ".");
     };
     if (std::ranges::any_of(kept_new, is_above)) {
       loader.leave_new(parameter);
     } else {
-      loader.load(parameter);
+      loader.load(parameter, shards[i]);
     }
   }
   loader.report();

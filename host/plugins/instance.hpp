@@ -5,6 +5,7 @@
 #include "host/checkpoint/checkpoint.hpp"
 #include "host/config/section.hpp"
 #include "host/plugins/values.hpp"
+#include "host/support/current_call.hpp"
 #include "host/tensor/runtime.hpp"
 
 namespace trainhost {
@@ -24,7 +25,7 @@ class Instance {
   // Calls one of the plugin's functions. What goes wrong is thrown under its name and the call's.
   template <class Function, class... Arguments>
   void call(const char* name, Function function, Arguments... arguments) const {
-    const TensorUser user(title_);
+    const CurrentCall current(title_, name);
     th_error* returned = nullptr;
     th_error* thrown = th::guard([&] { returned = function(instance_, arguments...); });
     if (thrown != nullptr || returned != nullptr) {

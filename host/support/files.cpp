@@ -125,22 +125,29 @@ void write_atomically(const fs::path& path, std::string_view contents) {
   fs::rename(file.path(), path);
 }
 
+FolderAside::FolderAside(fs::path destination)
+    : destination_(std::move(destination)), path_(aside(destination_)) {
+  fs::remove_all(path_);
+  fs::create_directories(path_);
+}
+
+FolderAside::~FolderAside() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+void FolderAside::commit() const {
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) sync_path(entry);
+  sync_path(path_);
+  replace_folder(path_, destination_);
+  sync_path(destination_.parent_path());
+}
+
 void write_folder_atomically(const fs::path& path,
                              const std::function<void(const fs::path&)>& fill) {
-  const fs::path draft = aside(path);
-  fs::remove_all(draft);
-  fs::create_directories(draft);
-  try {
-    fill(draft);
-    for (const fs::directory_entry& entry : fs::directory_iterator(draft)) sync_path(entry);
-    sync_path(draft);
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove_all(draft, ignored);
-    throw;
-  }
-  replace_folder(draft, path);
-  sync_path(path.parent_path());
+  const FolderAside draft(path);
+  fill(draft.path());
+  draft.commit();
 }
 
 void remove_folder_atomically(const fs::path& path) {

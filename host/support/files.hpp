@@ -49,14 +49,30 @@ std::string read_file(const fs::path& path);
 // Readers see the old contents or the new, also after a crash.
 void write_atomically(const fs::path& path, std::string_view contents);
 
-// Has `fill` write a folder aside, makes it durable, and then gives it the name `path`.
+// A folder that is filled under another name, and removed unless it is committed.
+class FolderAside {
+ public:
+  explicit FolderAside(fs::path destination);
+  FolderAside(const FolderAside&) = delete;
+  FolderAside& operator=(const FolderAside&) = delete;
+  ~FolderAside();
+
+  const fs::path& path() const { return path_; }
+  // Makes it durable, and then gives it its name.
+  void commit() const;
+
+ private:
+  fs::path destination_;
+  fs::path path_;
+};
+
 void write_folder_atomically(const fs::path& path,
                              const std::function<void(const fs::path&)>& fill);
 
 // Removes a folder so that no half of it is ever seen under its name.
 void remove_folder_atomically(const fs::path& path);
 
-// Removes what the two functions above left in `parent` when they were killed.
+// Removes what the above left in `parent` when they were killed.
 void remove_leftovers(const fs::path& parent);
 
 // Renames `path` to "PATH.label", or "PATH.label-2" and so on, and returns the new name.

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -62,6 +63,11 @@ int allowed_cores() {
     cores = std::min(cores, limit);
   }
   return std::max(cores, 1);
+}
+
+int cores_for_one_of(int ranks) {
+  const auto all = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return std::clamp(all / ranks, 1, allowed_cores());
 }
 
 void tune_process() {

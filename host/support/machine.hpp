@@ -8,6 +8,8 @@ namespace trainhost {
 
 // The cores that this process may use, by its affinity, its cgroup's quota and OMP_NUM_THREADS.
 int allowed_cores();
+// Those of them that fall to one of a machine's ranks, whether or not a launcher has bound it.
+int cores_for_one_of(int ranks);
 
 // The tightest CPU quota on a process's cgroups and their parents, in cores. `membership` is the
 // text of /proc/self/cgroup, and `mount` the folder that the cgroups are mounted on.

@@ -6,6 +6,7 @@
 namespace trainhost {
 
 void print_message(std::string_view prefix, std::string_view text);
+void print_error(std::string_view text);
 
 template <class... Arguments>
 void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
@@ -19,6 +20,8 @@ void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
 
 // Keeps the stack traces that LibTorch puts in its messages.
 void set_verbose(bool verbose);
+// Ranks have the same things to say, so all but the first keep to errors, unless they are verbose.
+void speak_as_rank(int rank);
 
 // For a failure that cannot be thrown, as in a destructor. The process will exit with 1.
 void report_late_failure(std::string_view text);

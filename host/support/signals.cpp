@@ -11,6 +11,7 @@ namespace trainhost {
 namespace {
 
 std::atomic<bool> requested = false;
+std::atomic<bool> deferred = false;
 std::atomic<time_t> first_interrupt = 0;
 thread_local int interruptible_scopes = 0;
 
@@ -37,18 +38,31 @@ void exit_on_signals() {
 }
 
 void defer_signals() {
+  note_signals();
+  deferred = true;
+}
+
+bool are_signals_deferred() { return deferred; }
+
+void note_signals() {
   handle_with(note_signal);
   // Ctrl-C also ends the `tee` that stderr goes to, which must not keep the run from saving.
   std::signal(SIGPIPE, SIG_IGN);
 }
+
+void request_stop() { requested = true; }
 
 bool stop_requested() { return requested; }
 
 Interruptible::Interruptible() { ++interruptible_scopes; }
 Interruptible::~Interruptible() { --interruptible_scopes; }
 
+bool is_interrupted() { return requested && interruptible_scopes > 0; }
+
+void interrupt() { throw th::Error(TH_ERROR_INTERRUPTED, "interrupted"); }
+
 void check_interrupt() {
-  if (requested && interruptible_scopes > 0) throw th::Error(TH_ERROR_INTERRUPTED, "interrupted");
+  if (is_interrupted()) interrupt();
 }
 
 }  // namespace trainhost

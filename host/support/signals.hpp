@@ -11,6 +11,11 @@ void exit_on_signals();
 
 // From here on a signal is only noted. A second SIGINT still ends the process, without saving.
 void defer_signals();
+bool are_signals_deferred();
+// The same for a rank that has nothing to save yet, but must end together with the others.
+void note_signals();
+
+void request_stop();
 bool stop_requested();
 
 // While one exists, the work in hand may be dropped, and `check_interrupt` does that.
@@ -22,7 +27,10 @@ class Interruptible {
   ~Interruptible();
 };
 
-// Throws a TH_ERROR_INTERRUPTED error if the run should stop and the work may be dropped.
+// Whether the run should stop and the work may be dropped.
+bool is_interrupted();
+// Throws a TH_ERROR_INTERRUPTED error.
+[[noreturn]] void interrupt();
 void check_interrupt();
 
 }  // namespace trainhost

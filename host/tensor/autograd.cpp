@@ -1,5 +1,7 @@
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include "host/support/current_call.hpp"
 #include "host/support/error.hpp"
 #include "host/tensor/runtime.hpp"
 #include "host/tensor/services.hpp"
@@ -22,6 +24,7 @@ class Derivative : public torch::CustomClassHolder {
   }
 
   variable_list operator()(const at::Tensor& output_gradient) const {
+    const CurrentCall call(owner_, "backward");
     const th::Tensor output = th::wrap(output_gradient.contiguous());
     std::vector<th_tensor*> handles(input_count_);
     th_error* error = th::guard(
@@ -39,7 +42,7 @@ class Derivative : public torch::CustomClassHolder {
  private:
   th_gradient gradient_;
   size_t input_count_;
-  std::string owner_ = TensorUser::current();
+  std::string owner_ = CurrentCall::plugin();
 };
 
 struct Attached : torch::autograd::Function<Attached> {
@@ -72,11 +75,37 @@ void bind_gradient(const th::Tensor& parameter, const th::Tensor& buffer) {
   th::unwrap(parameter).set_requires_grad(true).mutable_grad() = th::unwrap(buffer);
 }
 
+th::Tensor as_leaf(const th::Tensor& tensor, bool collects_gradient) {
+  if (!tensor) return {};
+  const at::Tensor leaf = th::unwrap(tensor).detach();
+  return th::wrap(leaf.set_requires_grad(collects_gradient && leaf.is_floating_point()));
+}
+
+th::Tensor take_gradient(const th::Tensor& leaf) {
+  if (!is_differentiable(leaf)) return {};
+  return th::wrap(std::exchange(th::unwrap(leaf).mutable_grad(), at::Tensor()));
+}
+
 int64_t version_of(const th::Tensor& tensor) { return th::unwrap(tensor)._version(); }
 
-bool is_differentiable(const th::Tensor& tensor) { return th::unwrap(tensor).requires_grad(); }
+void mark_written(const th::Tensor& tensor) {
+  th::unwrap(tensor).unsafeGetTensorImpl()->bump_version();
+}
+
+bool is_differentiable(const th::Tensor& tensor) {
+  return tensor && th::unwrap(tensor).requires_grad();
+}
 
 void backward(const th::Tensor& loss) { th::unwrap(loss).backward(); }
+
+void backward(const std::vector<th::Tensor>& outputs, const std::vector<th::Tensor>& gradients) {
+  const auto unwrapped = [](const std::vector<th::Tensor>& tensors) {
+    variable_list list;
+    for (const th::Tensor& tensor : tensors) list.push_back(th::unwrap(tensor));
+    return list;
+  };
+  if (!outputs.empty()) torch::autograd::backward(unwrapped(outputs), unwrapped(gradients));
+}
 
 NoGradients::NoGradients() : was_enabled_(c10::GradMode::is_enabled()) {
   c10::GradMode::set_enabled(false);

@@ -88,7 +88,10 @@ torch::jit::Stack stack_for(const c10::FunctionSchema& schema,
     const std::optional<c10::IValue>& fallback = wanted[i].default_value();
     if (given[i] == nullptr) {
       if (!fallback) fail("{} needs its argument '{}'", c10::toString(schema), wanted[i].name());
-      stack.push_back(*fallback);
+      // A tensor made from no other, by "arange" say, belongs on the run's device.
+      const bool is_placed =
+          wanted[i].name() == "device" && std::ranges::none_of(stack, &c10::IValue::isTensor);
+      stack.push_back(is_placed ? run_device() : *fallback);
       continue;
     }
     stack.push_back(boxed(*given[i], wanted[i].type()));

@@ -8,6 +8,8 @@
 
 namespace trainhost {
 
+enum class Place { kCpu, kDevice };
+
 const th_tensors& tensor_table();
 
 // The host's TH_LIBTORCH_BUILD.
@@ -17,23 +19,47 @@ std::string_view libtorch_build();
 void start_tensor_runtime(int threads, bool deterministic);
 int thread_count();
 
+// `wanted` is "auto", "cpu" or "cuda". Each of a machine's ranks takes the GPU of its own index.
+void choose_device(const std::string& wanted, int local_rank, int local_size, bool allows_tf32);
+// "cpu", or such as "cuda:0 (NVIDIA H100)".
+const std::string& device_name();
+
+// A function that does again what `work` does. On a GPU it is a CUDA graph, so it works on the very
+// tensors that `work` would have, and `work` itself is only recorded.
+std::function<void()> recorded(std::function<void()> work);
+
 // Runs `body(begin, end)` over [0, count) on LibTorch's threads, and passes on what it throws.
 void parallel_for(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body);
 
 // A tensor of its own, with its own version count, on a part of a flat tensor's memory.
 th::Tensor carve(const th::Tensor& flat, int64_t offset, const th::Shape& shape);
 
-// Its result does not depend on the number of threads.
-double sum_of_squares(const th::Tensor& flat);
+th::Tensor uninitialized(const th::Shape& shape, th_dtype dtype, Place place = Place::kDevice);
+// The tensor itself if it is there.
+th::Tensor on_cpu(const th::Tensor& tensor);
 
-// Has autograd add the parameter's gradient to `buffer`.
+// Frees the memory of a flat tensor and of all that was carved from it, which keep their shapes.
+void drop_memory(const th::Tensor& flat);
+// Gives them new memory, uninitialised.
+void restore_memory(const th::Tensor& flat);
+
+// As a TH_F64 scalar. On the CPU it does not depend on the number of threads.
+th::Tensor sum_of_squares(const th::Tensor& flat);
+
+// Has autograd add the parameter's gradient to `buffer`, or keep it if that is empty.
 void bind_gradient(const th::Tensor& parameter, const th::Tensor& buffer);
+// The same values with no history. If they are floats, they may collect a gradient.
+th::Tensor as_leaf(const th::Tensor& tensor, bool collects_gradient);
+// Removes a leaf's gradient, which may be empty.
+th::Tensor take_gradient(const th::Tensor& leaf);
 
 // How often the tensor has been written in place.
 int64_t version_of(const th::Tensor& tensor);
+void mark_written(const th::Tensor& tensor);
 
 bool is_differentiable(const th::Tensor& tensor);
 void backward(const th::Tensor& loss);
+void backward(const std::vector<th::Tensor>& outputs, const std::vector<th::Tensor>& gradients);
 
 // Turns autograd off on this thread while it lives.
 class NoGradients {
@@ -45,22 +71,6 @@ class NoGradients {
 
  private:
   bool was_enabled_;
-};
-
-// Names the plugin that this thread is calling, so that a gradient function which it attaches can
-// be blamed on it later, when it fails in the backward pass.
-class TensorUser {
- public:
-  explicit TensorUser(const std::string& title) : outer_(std::exchange(current_, &title)) {}
-  TensorUser(const TensorUser&) = delete;
-  TensorUser& operator=(const TensorUser&) = delete;
-  ~TensorUser() { current_ = outer_; }
-
-  static std::string current() { return current_ == nullptr ? "host" : *current_; }
-
- private:
-  static inline thread_local const std::string* current_ = nullptr;
-  const std::string* outer_;
 };
 
 }  // namespace trainhost

@@ -5,6 +5,7 @@
 
 namespace trainhost {
 
+at::Device run_device();
 at::ScalarType scalar_type(th_dtype dtype);
 
 void call_operator(const char* name, std::span<const th_argument> arguments,

@@ -37,13 +37,17 @@ th_layout layout(th_tensor* handle) {
 th_error* create(th_dtype dtype, const int64_t* shape, size_t rank, const void* data,
                  th_tensor** result) {
   return th::guard([&] {
-    at::Tensor tensor = at::empty(at::IntArrayRef(shape, rank), scalar_type(dtype));
+    const at::IntArrayRef sizes(shape, rank);
+    const at::TensorOptions options(scalar_type(dtype));
     if (data == nullptr) {
-      tensor.zero_();
-    } else {
-      std::memcpy(tensor.data_ptr(), data, tensor.nbytes());
+      *result = th::wrap(at::zeros(sizes, options.device(run_device()))).release();
+      return;
     }
-    *result = th::wrap(std::move(tensor)).release();
+    // From pinned memory, the copy to a GPU does not hold up this thread.
+    const c10::DeviceGuard on_device(run_device());
+    const at::Tensor staged = at::empty(sizes, options.pinned_memory(!run_device().is_cpu()));
+    std::memcpy(staged.data_ptr(), data, staged.nbytes());
+    *result = th::wrap(staged.to(run_device(), staged.scalar_type(), true)).release();
   });
 }
 

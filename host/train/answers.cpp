@@ -5,11 +5,16 @@
 #include "host/support/error.hpp"
 
 namespace trainhost {
-namespace {
 
-constexpr size_t kMaxSamples = 2;
+Json to_json(const std::map<std::string, Mean>& means) {
+  Json all = Json::object();
+  for (const auto& [name, mean] : means) all[name] = {mean.sum, mean.count};
+  return all;
+}
 
-}  // namespace
+void add_means(std::map<std::string, Mean>& means, const Json& more) {
+  for (const auto& [name, mean] : more.items()) means[name] += {mean[0], mean[1]};
+}
 
 AnswerSink::AnswerSink(const ExampleRules& rules, std::span<const uint64_t> keys,
                        const std::map<std::string, bool>& measures)
@@ -27,7 +32,7 @@ AnswerSink::AnswerSink(const ExampleRules& rules, std::span<const uint64_t> keys
           .sample =
               [](void* self, th_string text) {
                 auto& samples = static_cast<AnswerSink*>(self)->answers_.samples;
-                if (samples.size() < kMaxSamples) samples.emplace_back(th::view(text));
+                if (samples.size() < Answers::kMaxSamples) samples.emplace_back(th::view(text));
               },
           .tally =
               [](void* self, size_t record, const char* what) {

@@ -4,6 +4,7 @@
 
 #include "host/data/records.hpp"
 #include "host/model/example.hpp"
+#include "host/support/json.hpp"
 
 namespace trainhost {
 
@@ -19,8 +20,13 @@ struct Mean {
   }
 };
 
+Json to_json(const std::map<std::string, Mean>& means);
+void add_means(std::map<std::string, Mean>& means, const Json& more);
+
 // All that a task gave in one call of prepare, evaluate or prompt.
 struct Answers {
+  static constexpr size_t kMaxSamples = 2;
+
   std::vector<Example> examples;
   std::vector<Record> results;
   std::vector<std::string> changes;

@@ -1,10 +1,24 @@
 #include "host/train/assembly.hpp"
 
 #include "host/model/warm_start.hpp"
+#include "host/support/hash.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
+namespace {
+
+std::vector<Parameter*> matching(Parameters& parameters, const std::string& glob,
+                                 const Section& table, const char* key) {
+  std::vector<Parameter*> found = parameters.matching(glob);
+  if (found.empty()) {
+    table.refuse(key,
+                 fmt::format("has '{}', which matches no parameter. See check --verbose.", glob));
+  }
+  return found;
+}
+
+}  // namespace
 
 void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, const Data& data,
                         Origin origin) {
@@ -17,10 +31,11 @@ void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, co
   }
 }
 
-Assembly::Assembly(Experiment& experiment, Data& data, Origin origin)
+Assembly::Assembly(Experiment& experiment, Data& data, Origin origin, const Mesh& mesh)
     : experiment(experiment),
       data(data),
-      predictor(experiment),
+      mesh(mesh),
+      predictor(experiment, mesh),
       runners(experiment),
       origin_(origin) {
   for (Section* section : experiment.all("task")) {
@@ -36,8 +51,10 @@ Assembly::Assembly(Experiment& experiment, Data& data, Origin origin)
   prepare_vocabulary(predictor.vocabulary, experiment, data, origin);
   if (origin.init != nullptr) rename_language_tokens(predictor);
   declare_tasks();
-  predictor.model.declare(predictor.vocabulary.size(), predictor.languages);
-  freeze();
+  predictor.declare([&] {
+    freeze();
+    set_dtypes();
+  });
 }
 
 void Assembly::declare_tasks() {
@@ -62,9 +79,35 @@ void Assembly::declare_tasks() {
 void Assembly::freeze() {
   const Section& model = experiment["model"];
   for (const std::string& glob : model.get<std::vector<std::string>>("freeze")) {
-    if (predictor.parameters.freeze(glob)) continue;
-    model.refuse("freeze",
-                 fmt::format("has '{}', which matches no parameter. See check --verbose.", glob));
+    for (Parameter* each : matching(predictor.parameters, glob, model, "freeze")) {
+      each->is_trainable = false;
+    }
+  }
+}
+
+// Buffers and the tasks' parameters stay in fp32.
+void Assembly::set_dtypes() {
+  const std::map<std::string, th_dtype> dtypes{
+      {"fp32", TH_F32}, {"bf16", TH_BF16}, {"fp16", TH_F16}};
+  const auto set = [](const std::vector<Parameter*>& parameters, th_dtype dtype) {
+    for (Parameter* each : parameters) {
+      if (!each->belongs_to_task && each->declared.role != TH_ROLE_BUFFER) each->dtype = dtype;
+    }
+  };
+  const Section& train = experiment["train"];
+  set(predictor.parameters.matching("*"), dtypes.at(train["precision"]));
+  std::vector<std::string> globs;
+  for (const auto& [glob, name] : train["precision_rules"].items()) {
+    if (!name.is_string() || !dtypes.contains(name)) {
+      train.refuse("precision_rules",
+                   fmt::format("gives '{}' {}, not fp32, bf16 or fp16", glob, name.dump()));
+    }
+    globs.push_back(glob);
+  }
+  std::ranges::stable_sort(globs, {}, &std::string::size);
+  for (const std::string& glob : globs) {
+    set(matching(predictor.parameters, glob, train, "precision_rules"),
+        dtypes.at(train["precision_rules"][glob]));
   }
 }
 
@@ -107,20 +150,23 @@ const th_predictor* Assembly::find_frozen(const std::string& name) {
 }
 
 void Assembly::load_weights(bool for_training) {
+  fill_masters(for_training);
+  predictor.bind();
+  for (const Task& task : tasks) task.bind();
+}
+
+void Assembly::fill_masters(bool for_training) {
   Parameters& parameters = predictor.parameters;
   parameters.allocate();
   if (const Checkpoint* own = origin_.own) {
     own->tensors(for_training ? Checkpoint::kModel : own->weights_in_use())
-        .read_into(parameters.named(parameters.values()));
+        .read_into(parameters.shards());
   } else {
     parameters.initialize(experiment.seed());
     if (origin_.init != nullptr) {
       warm_start(predictor, *origin_.init, tasks_with_other_state(*origin_.init));
     }
   }
-  if (for_training) parameters.allocate_gradients();
-  predictor.bind();
-  for (const Task& task : tasks) task.bind();
 }
 
 Json Assembly::inputs() const {
@@ -129,7 +175,7 @@ Json Assembly::inputs() const {
     const Checkpoint& checkpoint = model.checkpoint();
     inputs[fmt::format("frozen.{}.init", name)].push_back(
         {{"path", checkpoint.folder().string()},
-         {"hash", checkpoint["files"].at(checkpoint.weights_in_use())}});
+         {"hash", hash_of(json_text(checkpoint.tensor_files(checkpoint.weights_in_use())))}});
   }
   return inputs;
 }

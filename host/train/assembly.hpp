@@ -24,16 +24,19 @@ void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, co
 class Assembly {
  public:
   // The parameters are declared, but take no memory yet.
-  Assembly(Experiment& experiment, Data& data, Origin origin);
+  Assembly(Experiment& experiment, Data& data, Origin origin, const Mesh& mesh = Mesh::alone());
 
   // Allocates, fills and binds them. For training, the raw weights are read, not their average.
   void load_weights(bool for_training);
+  // The part of that which needs no other rank.
+  void fill_masters(bool for_training);
 
   // As Data::inputs, with the frozen models.
   Json inputs() const;
 
   Experiment& experiment;
   Data& data;
+  const Mesh& mesh;
   Predictor predictor;
   std::map<std::string, FrozenModel> frozen;
   Runners runners;
@@ -43,6 +46,7 @@ class Assembly {
   void settle_languages();
   void declare_tasks();
   void freeze();
+  void set_dtypes();
   std::vector<std::string> tasks_with_other_state(const Checkpoint& init) const;
   const th_predictor* find_frozen(const std::string& name);
 

@@ -9,41 +9,50 @@ namespace trainhost {
 class Average {
  public:
   Average(const Parameters& parameters, double decay, const Checkpoint* resumed)
-      : parameters_(parameters), decay_(decay), values_(parameters.values().call("clone")) {
-    if (resumed != nullptr) resumed->tensors(Checkpoint::kAverage).read_into(named());
+      : parameters_(parameters), decay_(decay), masters_(parameters.masters()) {
+    for (const th::Tensor& master : masters_) values_.push_back(master.call("clone"));
+    if (resumed != nullptr) resumed->tensors(Checkpoint::kAverage).read_into(shards());
   }
 
   // Early on it forgets faster, so that the random start leaves no trace.
   void update(int64_t step) const {
     const auto steps = static_cast<double>(step);
-    values_.call("lerp_.Scalar", parameters_.values(),
-                 1 - std::min(decay_, (1 + steps) / (10 + steps)));
+    for (size_t i = 0; i < values_.size(); ++i) {
+      values_[i].call("lerp_.Scalar", masters_[i],
+                      1 - std::min(decay_, (1 + steps) / (10 + steps)));
+    }
   }
 
-  // While it lives, the model computes with the average, if there is one.
-  class InUse {
-   public:
-    explicit InUse(const std::optional<Average>& average) {
-      if (!average) return;
-      weights_ = average->parameters_.values().elements<float>();
-      average_ = average->values_.elements<float>();
-      std::ranges::swap_ranges(weights_, average_);
+  // Runs `work` while the model computes with the average. If that throws, the weights may be
+  // saved, but not computed with.
+  void use_for(const std::function<void()>& work) const {
+    swap();
+    try {
+      parameters_.publish();
+      work();
+    } catch (...) {
+      swap();
+      throw;
     }
-    InUse(const InUse&) = delete;
-    InUse& operator=(const InUse&) = delete;
-    ~InUse() { std::ranges::swap_ranges(weights_, average_); }
+    swap();
+    parameters_.publish();
+  }
 
-   private:
-    std::span<float> weights_;
-    std::span<float> average_;
-  };
-
-  NamedTensors named() const { return parameters_.named(values_); }
+  Shards shards() const { return parameters_.shards_in(values_); }
 
  private:
+  void swap() const {
+    for (size_t i = 0; i < values_.size(); ++i) {
+      const th::Tensor kept = masters_[i].call("clone");
+      masters_[i].call("copy_", values_[i]);
+      values_[i].call("copy_", kept);
+    }
+  }
+
   const Parameters& parameters_;
   double decay_;
-  th::Tensor values_;
+  std::vector<th::Tensor> masters_;
+  std::vector<th::Tensor> values_;
 };
 
 }  // namespace trainhost

@@ -66,7 +66,7 @@ std::vector<std::vector<Completion>> Generator::complete(std::span<const std::st
     if (settings_.max_tokens > 0) prompt.max_tokens = settings_.max_tokens;
   }
   std::vector<Hypotheses> found =
-      search(predictor_.model, predictor_.vocabulary.end_token(), prompts, settings_.decoding);
+      search(predictor_.chain(), predictor_.vocabulary.end_token(), prompts, settings_.decoding);
 
   std::vector<std::vector<Completion>> completions(lines.size());
   for (size_t i = 0; i < lines.size(); ++i) {
@@ -104,7 +104,7 @@ void Generator::go_on(Example prompt, th::Hypothesis& hypothesis) const {
     prompt.max_tokens = wanted - static_cast<int32_t>(hypothesis.tokens.size());
     prompt.key = th_random(prompt.key, hypothesis.tokens.size());
     const th::Hypothesis more =
-        search(predictor_.model, predictor_.vocabulary.end_token(), {&prompt, 1}, decoding)[0][0];
+        search(predictor_.chain(), predictor_.vocabulary.end_token(), {&prompt, 1}, decoding)[0][0];
     latest = more.tokens;
     hypothesis.tokens.insert(hypothesis.tokens.end(), latest.begin(), latest.end());
     hypothesis.ended = more.ended;

@@ -5,21 +5,31 @@
 namespace trainhost {
 
 void Optimizer::Entry::add_slot(const char* name, const int64_t* shape, size_t rank) {
-  const std::string full_name = fmt::format("{}:{}", parameter->declared.name, name);
-  if (std::ranges::count(slots, full_name, &Slot::name) > 0) {
-    fail("the slot '{}' is declared twice", full_name);
+  Shard slot{fmt::format("{}:{}", parameter->declared.name, name), parameter->spread,
+             parameter->piece};
+  if (std::ranges::count(slots, slot.name, &Shard::name) > 0) {
+    fail("the slot '{}' is declared twice", slot.name);
   }
-  slots.push_back({full_name, {shape, shape + rank}});
+  const th::Shape asked(shape, shape + rank);
+  if (!is_divided()) {
+    const bool is_held = parameter->piece.range.size() > 0;
+    slot.piece = {.shape = asked, .range = {0, is_held ? element_count(asked) : 0}};
+  } else if (asked != slot.piece.shape) {
+    fail("it is element-wise, so the slot '{}' must have its parameter's shape", slot.name);
+  }
+  slots.push_back(std::move(slot));
 }
 
 Optimizer::Optimizer(const Section& section, const Parameters& parameters,
                      const Checkpoint* resumed)
-    : plugin_(section) {
+    : plugin_(section), parameters_(parameters) {
   plugin_.require({{"step", plugin_.table().step != nullptr}});
+  check_suits(parameters.mesh());
   plugin_.restore(resumed);
-  for (const Parameter& parameter : parameters.all()) {
+  for (size_t index = 0; index < parameters.all().size(); ++index) {
+    const Parameter& parameter = parameters.all()[index];
     if (!parameter.is_trainable) continue;
-    Entry& entry = entries_.emplace_back(&parameter);
+    Entry& entry = entries_.emplace_back(&parameter, index);
     const th_parameter declared = parameter.declared.to_abi();
     const th_slot_sink sink{&entry, th::callback<&Entry::add_slot>};
     plugin_.call_if_present("declare", plugin_.table().declare, &declared, &sink);
@@ -27,48 +37,58 @@ Optimizer::Optimizer(const Section& section, const Parameters& parameters,
   if (entries_.empty()) refuse("the model has no parameter to train. Check model.freeze.");
 }
 
+void Optimizer::check_suits(const Mesh& mesh) const {
+  const bool is_elementwise = (plugin_.table().flags & TH_OPTIMIZER_ELEMENTWISE) != 0;
+  if (is_elementwise || (mesh.zero == 0 && mesh.tensor.size() == 1)) return;
+  plugin_.section().refuse(
+      "plugin", fmt::format("is the {}, which needs whole parameters, so it cannot run with {}",
+                            plugin_.title(), mesh.zero > 0 ? "parallel.zero" : "parallel.tensor"));
+}
+
 int64_t Optimizer::state_size() const {
   int64_t total = 0;
-  for (const Entry& entry : entries_) {
-    for (const Slot& slot : entry.slots) total += element_count(slot.shape);
-  }
+  for (const Shard& slot : slots()) total += slot.piece.range.size();
   return total;
 }
 
 void Optimizer::allocate(const Checkpoint* resumed) {
   for (Entry& entry : entries_) {
-    for (Slot& slot : entry.slots) {
-      slot.tensor = th::Tensor::zeros(slot.shape);
-      entry.handles.push_back(slot.tensor.get());
-    }
-    if (resumed != nullptr) {
-      entry.updates = (*resumed)["updates"].at(entry.parameter->declared.name);
+    const Parameter& parameter = *entry.parameter;
+    if (resumed != nullptr) entry.updates = (*resumed)["updates"].at(parameter.declared.name);
+    const Bucket& bucket = parameters_.buckets()[parameter.bucket];
+    entry.value = bucket.piece_in(bucket.master(), parameter);
+    if (!entry.value) continue;
+    entry.gradient = bucket.piece_in(bucket.master_gradients(), parameter);
+    for (Shard& slot : entry.slots) {
+      slot.values = th::Tensor::zeros(entry.is_divided() ? entry.value.shape() : slot.piece.shape);
+      entry.handles.push_back(slot.values.get());
     }
   }
   if (resumed != nullptr) resumed->tensors(Checkpoint::kOptimizer).read_into(slots());
 }
 
-void Optimizer::step(double rate, double gradient_scale) {
-  std::vector<th_trainable> touched;
+void Optimizer::step(const std::vector<bool>& touched, double rate, double gradient_scale) {
+  std::vector<th_trainable> own;
   for (Entry& entry : entries_) {
-    const Parameter& parameter = *entry.parameter;
-    if (!parameter.is_touched()) continue;
-    touched.push_back({sizeof(th_trainable), parameter.declared.name.c_str(),
-                       parameter.declared.role, parameter.value.get(), parameter.gradient.get(),
-                       entry.handles.data(), entry.handles.size(), ++entry.updates});
+    if (!touched[entry.index]) continue;
+    ++entry.updates;
+    if (!entry.value) continue;
+    const th::Parameter& declared = entry.parameter->declared;
+    own.push_back({sizeof(th_trainable), declared.name.c_str(), declared.role, entry.value.get(),
+                   entry.gradient.get(), entry.handles.data(), entry.handles.size(),
+                   entry.updates});
   }
-  if (touched.empty()) return;
-  const th_update update{sizeof(th_update), touched.data(), touched.size(), rate, gradient_scale};
+  const th_update update{sizeof(th_update), own.data(), own.size(), rate, gradient_scale};
   const NoGradients no_gradients;
-  plugin_.call("step", plugin_.table().step, &update);
+  // Also with no piece of its own, so that a plugin's state is the same on every rank.
+  if (std::ranges::count(touched, true) > 0) plugin_.call("step", plugin_.table().step, &update);
+  parameters_.publish(true);
 }
 
-NamedTensors Optimizer::slots() const {
-  NamedTensors tensors;
-  for (const Entry& entry : entries_) {
-    for (const Slot& slot : entry.slots) tensors.emplace_back(slot.name, slot.tensor);
-  }
-  return tensors;
+Shards Optimizer::slots() const {
+  Shards all;
+  for (const Entry& entry : entries_) all.insert(all.end(), entry.slots.begin(), entry.slots.end());
+  return all;
 }
 
 Json Optimizer::update_counts() const {

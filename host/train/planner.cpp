@@ -5,11 +5,29 @@
 #include "host/support/error.hpp"
 
 namespace trainhost {
+namespace {
+
+// The ranks take runs of about equal tokens. A record goes to the one that its middle falls to.
+Range own_run(std::span<const Sampler::Pick> picks, const Group& ranks) {
+  int64_t total = 0;
+  for (const Sampler::Pick& pick : picks) total += pick.tokens + 1;
+  Range own;
+  int64_t before = 0;
+  for (const Sampler::Pick& pick : picks) {
+    const int64_t rank = (2 * before + pick.tokens + 1) * ranks.size() / (2 * total);
+    own.begin += rank < ranks.rank() ? 1 : 0;
+    own.end += rank <= ranks.rank() ? 1 : 0;
+    before += pick.tokens + 1;
+  }
+  return own;
+}
+
+}  // namespace
 
 Planner::Planner(Assembly& assembly, const Checkpoint* resumed)
-    : saved_(resumed == nullptr ? Json::object() : (*resumed)["data"]),
-      micro_batch_tokens_(
-          assembly.experiment["train"].find<int64_t>("micro_batch_tokens").value_or(INT64_MAX)),
+    : mesh_(assembly.mesh),
+      saved_(resumed == nullptr ? Json::object() : (*resumed)["data"]),
+      micro_batch_tokens_(assembly.experiment["train"].find<int64_t>("micro_batch_tokens")),
       records_drawn_(saved_.value("records_drawn", int64_t{0})),
       tokens_drawn_(saved_.value("tokens_drawn", int64_t{0})) {
   const Section& train = assembly.experiment["train"];
@@ -83,7 +101,8 @@ void Planner::settle_length(const Section& train, int64_t steps_done) {
         ++records;
       }
       tokens += static_cast<double>(batch_tokens);
-      largest_pass_ = std::max(largest_pass_, std::min(batch_tokens, micro_batch_tokens_));
+      const int64_t own = batch_tokens / mesh_.data.size();
+      largest_pass_ = std::max(largest_pass_, std::min(own, pass_tokens(own)));
     }
     for (const Sampler::Source& source : feed.sampler.sources()) {
       records_in_epoch += static_cast<double>(source.corpus->size());
@@ -123,10 +142,16 @@ std::unique_ptr<Planner::Plan> Planner::plan(int64_t step,
     Share& share =
         plan->shares.emplace_back(feed.task, weight, Request{feed.direction, step, true});
     const uint64_t step_key = th_random(feed.key, step);
-    for (const Sampler::Pick& pick : feed.sampler.next(states[i], step)) {
-      share.request.keys.push_back(th_random(step_key, share.request.records.size()));
-      share.request.records.push_back(feed.sampler.read(pick));
+    share.key = th::subkey(th_random(step_key, 0), "step");
+    const std::vector<Sampler::Pick> picks = feed.sampler.next(states[i], step);
+    share.records_read = std::ssize(picks);
+    for (const Sampler::Pick& pick : picks) {
       share.tokens_read[feed.sampler.sources()[pick.source].name] += pick.tokens;
+    }
+    const Range own = own_run(picks, mesh_.data);
+    for (int64_t index = own.begin; index < own.end; ++index) {
+      share.request.keys.push_back(th_random(step_key, index));
+      share.request.records.push_back(feed.sampler.read(picks[index]));
     }
     if (feed.task->has_flag(TH_TASK_PURE)) prepare(share);
   }
@@ -138,10 +163,17 @@ void Planner::prepare(Share& share) const {
   if (std::exchange(share.is_prepared, true) || share.request.records.empty()) return;
   const Task& task = *share.task;
   share.answers = task.prepare(share.request);
-  for (const Example& example : share.answers.examples) share.count += example.count;
+  int64_t tokens = 0;
+  for (const Example& example : share.answers.examples) tokens += example.token_count();
   share.batches = pack_batches(share.answers.examples,
-                               task.has_flag(TH_TASK_COUPLED) ? INT64_MAX : micro_batch_tokens_,
-                               true, th::subkey(share.request.keys[0], "step"));
+                               task.has_flag(TH_TASK_COUPLED) ? INT64_MAX : pass_tokens(tokens),
+                               Batch::Training{share.key, mesh_.context});
+}
+
+// A pipeline needs several passes to keep its stages busy.
+int64_t Planner::pass_tokens(int64_t own_tokens) const {
+  const int64_t passes = mesh_.pipeline.size() == 1 ? 1 : 2 * mesh_.pipeline.size();
+  return micro_batch_tokens_.value_or((own_tokens + passes - 1) / passes);
 }
 
 void Planner::look_ahead_to(int64_t step) {
@@ -160,7 +192,7 @@ std::deque<Share> Planner::take(int64_t step) {
     planning_ = std::async(std::launch::async, &Planner::plan, this, step + 1, states_);
   }
   for (const Share& share : plan->shares) {
-    records_drawn_ += std::ssize(share.request.records);
+    records_drawn_ += share.records_read;
     for (const auto& [dataset, tokens] : share.tokens_read) tokens_drawn_ += tokens;
   }
   return std::move(plan->shares);

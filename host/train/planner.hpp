@@ -4,27 +4,12 @@
 
 #include "host/data/sampler.hpp"
 #include "host/train/assembly.hpp"
+#include "host/train/share.hpp"
 
 namespace trainhost {
 
-// One task's records in one direction, in one step.
-struct Share {
-  const Task* task;
-  double weight;
-  Request request;
-  // By dataset.
-  Tally tokens_read{};
-
-  // From here on, set by Planner::prepare.
-  bool is_prepared = false;
-  Answers answers{};
-  std::deque<Batch> batches{};
-  // What its examples add to the divisor of the loss.
-  double count = 0;
-};
-
-// Decides what each step trains on. While one step computes, it reads the next one's records, and
-// prepares those of pure tasks, on another thread.
+// Decides what each step trains on: all ranks draw the same records, and each reads a run of them.
+// While one step computes, it reads the next one's, and prepares those of pure tasks, on a thread.
 class Planner {
  public:
   // Tokenises the training data if the cache lacks it.
@@ -61,9 +46,11 @@ class Planner {
   void add_feed(Assembly& assembly, const Task& task, const Direction& direction);
   void settle_length(const Section& train, int64_t steps_done);
   std::unique_ptr<Plan> plan(int64_t step, std::vector<Sampler::State> states) const;
+  int64_t pass_tokens(int64_t own_tokens) const;
 
+  const Mesh& mesh_;
   Json saved_;
-  int64_t micro_batch_tokens_;
+  std::optional<int64_t> micro_batch_tokens_;
   int64_t last_step_ = 0;
   int64_t largest_pass_ = 0;
   // What the steps taken have drawn.

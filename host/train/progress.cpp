@@ -38,14 +38,13 @@ void Progress::count(const std::string& what) {
 
 void Progress::add_step(const std::deque<Share>& shares, const StepResult& result, double rate) {
   ++step;
-  tokens += result.tokens;
-  examples += result.examples;
   bad_steps_in_a_row = result.not_finite.empty() ? 0 : bad_steps_in_a_row + 1;
   if (!result.not_finite.empty()) {
     warn("step {}: the loss or gradient of the task {} is not finite, so its update was skipped",
          step, fmt::join(result.not_finite, ", "));
     ++tally["update skipped as not finite"];
   }
+  if (result.has_overflowed) ++tally["update skipped to lower the loss scale"];
   if (!result.loss) count("empty step, with no target to learn from");
 
   std::map<std::string, Mean> means;
@@ -55,15 +54,17 @@ void Progress::add_step(const std::deque<Share>& shares, const StepResult& resul
   for (const Share& share : shares) {
     const Task& task = *share.task;
     const std::string label = task.label(share.request.direction);
+    tokens += share.pooled.tokens;
+    examples += share.pooled.examples;
     weights[task.name()] = share.weight;
-    for (const auto& [name, mean] : share.answers.measures) {
+    for (const auto& [name, mean] : share.pooled.measures) {
       means[fmt::format("{}/{}", task.name(), name)] += mean;
       if (label != task.name()) means[fmt::format("{}/{}", label, name)] += mean;
     }
-    for (const std::string& text : share.answers.samples) {
+    for (const std::string& text : share.pooled.samples) {
       samples.emplace_back(fmt::format("train/{}/sample", label), text);
     }
-    for (const auto& [record, what] : share.answers.tallies) {
+    for (const std::string& what : share.pooled.tallies) {
       count(fmt::format("{}: {}", task.name(), what));
     }
     for (const auto& [dataset, read] : share.tokens_read) tokens_by_dataset[dataset] += read;
@@ -73,6 +74,7 @@ void Progress::add_step(const std::deque<Share>& shares, const StepResult& resul
   if (result.loss) numbers.emplace_back("train/loss", *result.loss);
   numbers.emplace_back("train/lr", rate);
   if (result.gradient_norm) numbers.emplace_back("train/grad_norm", *result.gradient_norm);
+  if (result.loss_scale) numbers.emplace_back("train/loss_scale", *result.loss_scale);
   numbers.emplace_back("train/tokens", tokens);
   numbers.emplace_back("train/examples", examples);
   for (const auto& [name, mean] : means) {

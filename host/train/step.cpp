@@ -1,27 +1,29 @@
 #include "host/train/step.hpp"
 
-#include "host/support/error.hpp"
-
 namespace trainhost {
 namespace {
 
-// A failure in backward comes from code that ran forward earlier, so name all whose it may be.
-void run_backward(const th::Tensor& loss, const Task& task, const Model& model) {
-  try {
-    th::check(th::guard([&] { backward(loss); }));
-  } catch (const th::Error& error) {
-    if (std::string_view(error.what()).find("failed in backward") != std::string_view::npos) throw;
-    fail("the {} or the {} failed in backward: {}", model.plugin().title(), task.plugin().title(),
-         error.what());
+// In place, with one message.
+void sum_over(const Group& ranks, std::initializer_list<std::vector<double>*> lists) {
+  std::vector<double> all;
+  for (const auto* list : lists) all.insert(all.end(), list->begin(), list->end());
+  all = ranks.reduced(std::move(all), Reduction::kSum);
+  for (auto next = all.begin(); auto* list : lists) {
+    next = std::ranges::copy_n(next, std::ssize(*list), list->begin()).in;
   }
 }
 
 }  // namespace
 
-Stepper::Stepper(Assembly& assembly, const Planner& planner, Optimizer& optimizer)
+Stepper::Stepper(Assembly& assembly, const Planner& planner, Optimizer& optimizer,
+                 LossScale& loss_scale)
     : assembly_(assembly),
+      mesh_(assembly.mesh),
       planner_(planner),
       optimizer_(optimizer),
+      loss_scale_(loss_scale),
+      gradients_(assembly.predictor.parameters),
+      passes_(assembly, gradients_),
       clip_norm_(assembly.experiment["train"]["clip_norm"]),
       is_joint_(assembly.experiment["train"]["update"] == "joint") {}
 
@@ -38,68 +40,108 @@ StepResult Stepper::run(std::deque<Share>& shares, double rate) {
     for (const Share& share : shares) {
       if (share.task != &task) continue;
       weight = share.weight;
-      changes.insert(changes.end(), share.answers.changes.begin(), share.answers.changes.end());
+      changes.insert(changes.end(), share.pooled.changes.begin(), share.pooled.changes.end());
     }
     if (weight > 0) task.commit(changes);
     if (const auto loss = result.losses.find(task.name()); loss != result.losses.end()) {
       result.loss = result.loss.value_or(0) + weight * loss->second.value();
     }
   }
+  if (loss_scale_.is_needed()) result.loss_scale = loss_scale_.value();
   return result;
 }
 
-void Stepper::update(const std::vector<Share*>& shares, double rate, StepResult& result) {
-  // A task's loss is its sum over its count, so the whole count is needed before any backward pass.
-  std::map<const Task*, double> counts;
-  for (Share* share : shares) {
-    planner_.prepare(*share);
-    counts[share->task] += share->count;
-    result.examples += std::ssize(share->answers.examples);
-    for (const Example& example : share->answers.examples) result.tokens += example.token_count();
+void Stepper::update(std::span<Share* const> shares, double rate, StepResult& result) {
+  const size_t passes = prepare(shares);
+  if (std::ranges::all_of(shares, [](const Share* share) { return share->pooled.count == 0; })) {
+    return;
   }
+  const Sums sums = add_gradients(shares, passes);
+
   std::vector<std::string> trained;
   std::vector<std::string> not_finite;
-  for (const Share* share : shares) {
-    if (share->count == 0) continue;
-    const Task& task = *share->task;
-    const std::string label = task.label(share->request.direction);
-    const Mean loss{add_gradients(*share, share->weight / counts[&task]), share->count};
+  for (size_t i = 0; i < shares.size(); ++i) {
+    const Mean loss{sums.losses[i], shares[i]->pooled.count};
+    if (loss.count == 0) continue;
+    const Task& task = *shares[i]->task;
+    const std::string label = task.label(shares[i]->request.direction);
     result.losses[task.name()] += loss;
     if (label != task.name()) result.losses[label] += loss;
     (std::isfinite(loss.sum) ? trained : not_finite).push_back(label);
   }
-  if (trained.empty() && not_finite.empty()) return;
 
-  Parameters& parameters = assembly_.predictor.parameters;
-  const double norm = parameters.gradient_norm();
-  // With one update for each task, the log gets the largest.
-  if (!result.gradient_norm || !(norm <= *result.gradient_norm)) result.gradient_norm = norm;
-  if (not_finite.empty() && !std::isfinite(norm)) not_finite = trained;
-  if (not_finite.empty()) {
-    optimizer_.step(rate, clip_norm_ > 0 ? std::min(1.0, clip_norm_ / (norm + 1e-6)) : 1.0);
+  const double norm = sums.gradient_norm;
+  if (not_finite.empty() && !std::isfinite(norm) && loss_scale_.lower()) {
+    result.has_overflowed = true;
+  } else {
+    // With one update for each task, the log gets the largest.
+    if (!result.gradient_norm || !(norm <= *result.gradient_norm)) result.gradient_norm = norm;
+    if (not_finite.empty() && !std::isfinite(norm)) not_finite = trained;
+    if (not_finite.empty()) {
+      const double clipping = clip_norm_ > 0 ? std::min(1.0, clip_norm_ / (norm + 1e-6)) : 1.0;
+      optimizer_.step(sums.touched, rate, clipping / loss_scale_.value());
+      loss_scale_.count_clean_update();
+    }
+    result.not_finite.insert(result.not_finite.end(), not_finite.begin(), not_finite.end());
   }
-  result.not_finite.insert(result.not_finite.end(), not_finite.begin(), not_finite.end());
-  parameters.clear_gradients();
+  gradients_.clear();
 }
 
-// Adds the gradient of `scale` times the share's summed loss, and returns that sum.
-double Stepper::add_gradients(const Share& share, double scale) const {
-  const Task& task = *share.task;
-  const Model& model = assembly_.predictor.model;
-  double sum = 0;
-  for (const Batch& batch : share.batches) {
-    if (!task.has_own_loss() && batch.labels().size() == 0) continue;
-    const Forward forward(model, batch);
-    const th::Tensor loss = task.has_own_loss() ? task.loss(forward).call("mul.Scalar", scale)
-                                                : forward.loss(task.info().label_smoothing, scale);
-    if (!is_differentiable(loss)) {
-      fail("the loss of the {} depends on no trainable parameter of the {}", task.plugin().title(),
-           model.plugin().title());
-    }
-    run_backward(loss, task, model);
-    sum += loss.item() / scale;
+// A task's loss is its sum over its count, so all ranks' counts are needed before any backward
+// pass. Returns the most passes that a rank has to make.
+size_t Stepper::prepare(std::span<Share* const> shares) const {
+  if (!std::ranges::all_of(shares, &Share::is_prepared)) {
+    assembly_.predictor.chain().together([&] {
+      for (Share* share : shares) planner_.prepare(*share);
+    });
   }
-  return sum;
+  Json own;
+  if (mesh_.speaks_for_replica() && mesh_.context.is_first()) {
+    for (const Share* share : shares) own.push_back(share->digest());
+  }
+  size_t most = 0;
+  for (const Json& digests : mesh_.all.exchange(std::move(own))) {
+    size_t passes = 0;
+    for (size_t i = 0; i < digests.size(); ++i) passes += shares[i]->pool(digests[i]);
+    most = std::max(most, passes);
+  }
+  return most;
+}
+
+Stepper::Sums Stepper::add_gradients(std::span<Share* const> shares, size_t passes) {
+  std::map<const Task*, double> counts;
+  for (const Share* share : shares) counts[share->task] += share->pooled.count;
+  std::vector<MicroBatch> batches;
+  std::vector<size_t> owners;
+  for (size_t i = 0; i < shares.size(); ++i) {
+    const Share& share = *shares[i];
+    for (const Batch* batch : share.trained_batches()) {
+      batches.push_back(
+          {share.task, batch, loss_scale_.value() * share.weight / counts[share.task]});
+      owners.push_back(i);
+    }
+  }
+  // From ZeRO-2 on, each pass takes all replicas.
+  if (mesh_.zero >= 2) batches.resize(passes);
+
+  std::vector<th::Tensor> numbers = passes_.run(batches);
+  numbers.resize(owners.size());
+  numbers.push_back(gradients_.finish());
+  for (th::Tensor& number : numbers) {
+    number = number ? number.call("to.dtype", th::Dtype{TH_F64}) : th::Tensor::zeros({}, TH_F64);
+  }
+  // The one place in an update that waits for the device.
+  const std::vector<double> read = th::call("stack", numbers).to_vector<double>();
+
+  std::vector<double> losses(shares.size());
+  for (size_t i = 0; i < owners.size(); ++i) losses[owners[i]] += read[i] / batches[i].scale;
+  std::vector<double> touches;
+  for (const Parameter& each : assembly_.predictor.parameters.all()) {
+    touches.push_back(each.is_touched() ? 1 : 0);
+  }
+  std::vector<double> squares{read.back()};
+  sum_over(mesh_.all, {&losses, &touches, &squares});
+  return {losses, {touches.begin(), touches.end()}, std::sqrt(squares[0]) / loss_scale_.value()};
 }
 
 }  // namespace trainhost

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "host/train/loss_scale.hpp"
 #include "host/train/optimizer.hpp"
+#include "host/train/passes.hpp"
 #include "host/train/planner.hpp"
 
 namespace trainhost {
@@ -9,7 +11,7 @@ namespace trainhost {
 using Numbers = std::vector<std::pair<std::string, double>>;
 using Texts = std::vector<std::pair<std::string, std::string>>;
 
-// What one step did.
+// What one step did. It is the same on all ranks.
 struct StepResult {
   // By the label of each task, and of each of its directions if it has several.
   std::map<std::string, Mean> losses;
@@ -18,24 +20,39 @@ struct StepResult {
   std::optional<double> gradient_norm;
   // The tasks whose update was skipped because it was not finite.
   std::vector<std::string> not_finite;
-  int64_t tokens = 0;
-  int64_t examples = 0;
+  // In fp16: the scale that the step ended with, and whether an update was skipped to lower it.
+  std::optional<double> loss_scale;
+  bool has_overflowed = false;
 };
 
 // Trains on one step's shares.
 class Stepper {
  public:
-  Stepper(Assembly& assembly, const Planner& planner, Optimizer& optimizer);
+  // Gives the gradients their memory.
+  Stepper(Assembly& assembly, const Planner& planner, Optimizer& optimizer, LossScale& loss_scale);
 
   StepResult run(std::deque<Share>& shares, double rate);
 
  private:
-  void update(const std::vector<Share*>& shares, double rate, StepResult& result);
-  double add_gradients(const Share& share, double scale) const;
+  // Over all ranks.
+  struct Sums {
+    // For each share, and for each parameter.
+    std::vector<double> losses;
+    std::vector<bool> touched;
+    double gradient_norm = 0;
+  };
+
+  size_t prepare(std::span<Share* const> shares) const;
+  Sums add_gradients(std::span<Share* const> shares, size_t passes);
+  void update(std::span<Share* const> shares, double rate, StepResult& result);
 
   Assembly& assembly_;
+  const Mesh& mesh_;
   const Planner& planner_;
   Optimizer& optimizer_;
+  LossScale& loss_scale_;
+  Gradients gradients_;
+  Passes passes_;
   double clip_norm_;
   bool is_joint_;
 };

@@ -23,6 +23,7 @@ struct Declarations {
   std::map<std::string, bool>& measures;
   const Task::FindFrozen& frozen;
   Runners& runners;
+  bool uses_runner = false;
 
   void add_token(th_string name, int32_t* id) { *id = vocabulary.add(th::view(name)); }
   void add_measure(const char* name, int32_t higher_is_better) {
@@ -32,6 +33,7 @@ struct Declarations {
     *found = frozen(std::string(th::view(name)));
   }
   void find_runner(th_string language, const th_judge** found) {
+    uses_runner = true;
     *found = runners.find(std::string(th::view(language)));
   }
 };
@@ -115,6 +117,7 @@ void Task::declare(const Data& data, Runners& runners, const FindFrozen& find_fr
     };
     plugin_.call("declare", plugin_.table().declare, &setup, &info_);
   });
+  uses_runner_ = declarations.uses_runner;
   check_declaration();
   section_.fill("eval.metrics",
                 split(info_.default_metrics == nullptr ? "" : info_.default_metrics, ' '));
@@ -217,8 +220,8 @@ void Task::commit(const std::vector<std::string>& changes) const {
   plugin_.call_if_present("commit", plugin_.table().commit, lent.data(), lent.size());
 }
 
-th::Tensor Task::loss(const Forward& forward) const {
-  const th::Tensor loss = plugin_.tensor_from("loss", plugin_.table().loss, forward.abi());
+th::Tensor Task::loss(Forward& forward) const {
+  const th::Tensor loss = plugin_.tensor_from("loss", plugin_.table().loss, forward.lend());
   if (!loss || loss.size() != 1) {
     plugin_.blame("loss", "it must give one number: the sum over the batch");
   }

@@ -32,6 +32,7 @@ class Task {
   const th_task_info& info() const { return info_; }
   bool has_flag(uint32_t flag) const { return (info_.flags & flag) != 0; }
   bool has_own_loss() const { return plugin_.table().loss != nullptr; }
+  bool uses_runner() const { return uses_runner_; }
   // Whether higher is better, by name.
   const std::map<std::string, bool>& measures() const { return measures_; }
 
@@ -63,7 +64,7 @@ class Task {
   Answers prompt(const Request& request) const;
   void commit(const std::vector<std::string>& changes) const;
   // The plugin's own.
-  th::Tensor loss(const Forward& forward) const;
+  th::Tensor loss(Forward& forward) const;
 
  private:
   using Call = th_error* (*)(void*, const th_request*, const th_task_output*);
@@ -78,6 +79,7 @@ class Task {
   std::vector<Direction> directions_;
   th_task_info info_ = th::sized<th_task_info>();
   std::map<std::string, bool> measures_;
+  bool uses_runner_ = false;
 };
 
 }  // namespace trainhost

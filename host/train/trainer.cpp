@@ -18,7 +18,7 @@ Trainer::Trainer(Training& training, const RunFolder& folder)
       folder_(folder),
       experiment_(training.assembly.experiment),
       progress_(training.progress),
-      stepper_(training.assembly, training.planner, training.optimizer),
+      ranks_(training.assembly.mesh.all),
       outputs_(folder.path() / "outputs", progress_.output_lengths),
       seconds_before_(progress_.seconds),
       // A step whose evaluation was cut short is reported again.
@@ -35,6 +35,9 @@ Trainer::Ending Trainer::loop(std::optional<int64_t> stop_after) {
   for (;; train_step()) {
     const bool is_asked_to_stop = stop_after && progress_.step >= *stop_after;
     const bool is_stopping = must_stop();
+    if (ranks_.size() > 1 && !is_saved_ && progress_.step >= training_.planner.last_step()) {
+      save();  // Should the last evaluation fail, it is too late for ranks to save together.
+    }
     if (!is_reported_) report_step(is_asked_to_stop || is_stopping);
     if (is_done()) return Ending::kDone;
     if (is_stopping || is_evaluation_due()) return Ending::kInterrupted;
@@ -45,20 +48,16 @@ Trainer::Ending Trainer::loop(std::optional<int64_t> stop_after) {
 
 void Trainer::train_step() {
   const Clock::time_point begun = Clock::now();
-  const int64_t step = progress_.step + 1;
-  const double rate = training_.schedule.rate_at(step);
-  std::deque<Share> shares = training_.planner.take(step);
-  const StepResult result = stepper_.run(shares, rate);
-  if (training_.average && result.loss) training_.average->update(step);
+  const int64_t tokens_before = progress_.tokens;
+  const StepResult result = training_.step(ranks_.is_first() ? &outputs_ : nullptr);
+  training_.writer.check();
 
-  for (const Share& share : shares) outputs_.append(share.task->name(), share.answers.kept);
-  progress_.add_step(shares, result, rate);
   progress_.seconds = seconds_before_ + Seconds(Clock::now() - started_).count();
-  recent_tokens_ += result.tokens;
+  recent_tokens_ += progress_.tokens - tokens_before;
   recent_time_ += Clock::now() - begun;
   is_reported_ = is_saved_ = false;
-  training_.loggers.progress(
-      {sizeof(th_progress), step, progress_.seconds, result.loss.value_or(NAN), progress_.tokens});
+  training_.loggers.progress({sizeof(th_progress), progress_.step, progress_.seconds,
+                              result.loss.value_or(NAN), progress_.tokens});
   if (progress_.bad_steps_in_a_row > experiment_["health"]["max_bad_steps"]) {
     fail("{} steps in a row were not finite, the last in the task {}. Try a lower optimizer.lr.",
          progress_.bad_steps_in_a_row, fmt::join(result.not_finite, ", "));
@@ -87,33 +86,38 @@ void Trainer::report_step(bool is_last) {
 Evaluator::Report Trainer::evaluate() {
   const int64_t step = progress_.step;
   try {
-    const Average::InUse in_use(training_.average);
     Evaluator::Report report =
-        training_.evaluator.run(step, folder_.path() / fmt::format("hypotheses/step-{:08}", step));
+        training_.evaluate(folder_.path() / fmt::format("hypotheses/step-{:08}", step));
     progress_.evaluated = step;
     is_save_owed_ |= training_.bests.record(step, report.numbers);
     is_saved_ = false;
     return report;
   } catch (const th::Error& error) {
     if (error.code() == TH_ERROR_INTERRUPTED) return {};
-    if (!is_saved_) save();  // The training itself is sound.
+    if (!is_saved_ && ranks_.size() == 1) save();  // The training itself is sound.
     throw;
   }
 }
 
 void Trainer::save() {
   outputs_.sync();
-  training_.save(folder_.checkpoint_path(progress_.step));
-  folder_.write_status("running", progress_.step);
-  prune();
+  const int64_t step = progress_.step;
+  training_.save(folder_.checkpoint_path(step), [this, step, bests = training_.bests.steps()] {
+    folder_.write_status("running", step);
+    prune(bests);
+  });
   last_save_ = Clock::now();
   is_saved_ = true;
   is_save_owed_ = false;
 }
 
-void Trainer::prune() const {
+void Trainer::prune(const std::set<int64_t>& bests) const {
   const Section& policy = experiment_["checkpoint"];
-  folder_.prune(policy["keep"], policy["keep_every"], training_.bests.steps());
+  if (ranks_.is_first()) folder_.prune(policy["keep"], policy["keep_every"], bests);
+}
+
+void Trainer::write_status(std::string_view status, std::string_view reason) const {
+  if (ranks_.is_first()) folder_.write_status(status, progress_.step, reason);
 }
 
 bool Trainer::is_done() const {
@@ -129,43 +133,58 @@ bool Trainer::is_evaluation_due() const {
 
 bool Trainer::is_save_due() const {
   const Section& policy = experiment_["checkpoint"];
-  const double minutes = policy["every_minutes"];
   return !is_saved_ && (is_save_owed_ || falls_on(progress_.step, policy["every"]) ||
-                        falls_on(progress_.step, policy["keep_every"]) ||
-                        (minutes > 0 && Minutes(Clock::now() - last_save_).count() >= minutes));
+                        falls_on(progress_.step, policy["keep_every"]));
 }
 
-bool Trainer::must_stop() const {
-  const auto minutes = experiment_["train"].find<double>("max_minutes");
-  return stop_requested() || (minutes && Minutes(Clock::now() - started_).count() >= *minutes);
+bool Trainer::must_stop() {
+  const auto has_passed = [](double minutes, Clock::time_point since) {
+    return minutes > 0 && Minutes(Clock::now() - since).count() >= minutes;
+  };
+  const double max_minutes = experiment_["train"].find<double>("max_minutes").value_or(0);
+  const bool stops = stop_requested() || has_passed(max_minutes, started_);
+  const bool saves = has_passed(experiment_["checkpoint"]["every_minutes"], last_save_);
+  const std::vector<double> votes =
+      ranks_.reduced({stops ? 1.0 : 0.0, saves ? 1.0 : 0.0}, Reduction::kMax);
+  is_save_owed_ |= votes[1] > 0;
+  return votes[0] > 0;
 }
 
 Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
   defer_signals();
   const int64_t first_step = progress_.step;
-  if (is_done() && is_saved_ && folder_.steps().back() == first_step) {
-    prune();
-    folder_.write_status("done", first_step);
+  const auto is_finished = [&] {
+    return is_done() && is_saved_ && folder_.steps().back() == first_step;
+  };
+  if (ranks_.from_first(is_finished) == true) {
+    prune(training_.bests.steps());
+    write_status("done");
     note("this run finished at step {}, so nothing was trained. --fresh starts over.", first_step);
     return Ending::kDone;
   }
   try {
-    start();
+    if (ranks_.is_first()) start();
     const Ending ending = loop(stop_after);
     finish(ending);
     return ending;
   } catch (const std::exception& error) {
     training_.loggers.finish(TH_FAILED);
-    // On a full disk this fails too, and must not hide the first cause.
-    th_error_release(
-        th::guard([&] { folder_.write_status("failed", progress_.step, error.what()); }));
+    // On a full disk these fail too, and must not hide the first cause.
+    th_error_release(th::guard([&] { training_.writer.wait(); }));
+    th_error_release(th::guard([&] { write_status("failed", error.what()); }));
     if (progress_.step == first_step) throw;
     fail("after step {}: {}", progress_.step, error.what());
   }
 }
 
 void Trainer::start() {
-  folder_.write_status("running", progress_.step);
+  write_status("running");
+  training_.assembly.mesh.world().on_failure(
+      [path = folder_.path(), step = progress_.step](const Failure& failure) {
+        const RunFolder folder(path);
+        const std::vector<int64_t> saved = folder.steps();
+        folder.write_status("failed", saved.empty() ? step : saved.back(), failure.message);
+      });
   const std::string config = experiment_.to_toml(folder_.path());
   folder_.write_config(config);
   folder_.rewind_to(training_.resumed == nullptr ? -1 : progress_.step);
@@ -185,10 +204,11 @@ void Trainer::start() {
 
 void Trainer::finish(Ending ending) {
   if (!is_saved_) save();
-  prune();
+  training_.writer.wait();
+  prune(training_.bests.steps());
   const bool is_done = ending == Ending::kDone;
   training_.loggers.finish(is_done ? TH_DONE : TH_STOPPED);
-  folder_.write_status(is_done ? "done" : "stopped", progress_.step);
+  write_status(is_done ? "done" : "stopped");
   for (const auto& [what, count] : progress_.tally) note("{} x {}", count, what);
   if (is_done && progress_.step < training_.planner.last_step()) {
     note("ending early: {} has not improved within eval.patience", training_.bests.stop_on());

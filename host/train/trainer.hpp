@@ -2,17 +2,16 @@
 
 #include <chrono>
 
-#include "host/train/outputs.hpp"
 #include "host/train/training.hpp"
 
 namespace trainhost {
 
-// The training loop.
+// The training loop. All ranks take the same path through it, and the leader alone keeps the books.
 class Trainer {
  public:
   enum class Ending { kDone, kStoppedAsAsked, kInterrupted };
 
-  // `folder` must be locked.
+  // The leader must have locked `folder`.
   Trainer(Training& training, const RunFolder& folder);
 
   // Trains until the run's end, or until the step `stop_after`, a signal or train.max_minutes.
@@ -27,19 +26,21 @@ class Trainer {
   void report_step(bool is_last);
   Evaluator::Report evaluate();
   void save();
-  void prune() const;
+  void prune(const std::set<int64_t>& bests) const;
+  void write_status(std::string_view status, std::string_view reason = {}) const;
   void finish(Ending ending);
 
   bool is_done() const;
   bool is_evaluation_due() const;
   bool is_save_due() const;
-  bool must_stop() const;
+  // Signals and clocks differ between ranks, so they vote.
+  bool must_stop();
 
   Training& training_;
   const RunFolder& folder_;
   const Experiment& experiment_;
   Progress& progress_;
-  Stepper stepper_;
+  const Group& ranks_;
   Outputs outputs_;
 
   Clock::time_point started_ = Clock::now();

@@ -2,6 +2,7 @@
 
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
+#include "host/train/combinations.hpp"
 
 namespace trainhost {
 namespace {
@@ -33,6 +34,29 @@ Json checked_inputs(Json now, const Checkpoint* resumed, const Document& documen
   return now;
 }
 
+int64_t state_bytes(const Training& training) {
+  const Parameters& parameters = training.assembly.predictor.parameters;
+  int64_t floats = training.optimizer.state_size();
+  if (training.assembly.experiment["train"]["average"] > 0) {
+    for (const Parameter& each : parameters.all()) floats += each.piece.range.size();
+  }
+  int64_t bytes = floats * int64_t{sizeof(float)};
+  for (const Bucket& bucket : parameters.buckets()) bytes += bucket.bytes();
+  return bytes;
+}
+
+// A pipeline's first stage has a share of the blocks, but as many passes under way as stages.
+int64_t activation_bytes(const Training& training) {
+  const Assembly& assembly = training.assembly;
+  const th_model_info& model = assembly.predictor.model.info();
+  const int64_t per_token = assembly.experiment["train"]["recompute"] == true
+                                ? int64_t{model.width} * model.block_count +
+                                      model.activations_per_token / model.block_count
+                                : model.activations_per_token;
+  return training.planner.largest_pass() * per_token * int64_t{sizeof(float)} /
+         assembly.mesh.tensor.size() / assembly.mesh.context.size();
+}
+
 }  // namespace
 
 Training::Training(Assembly& assembly, const Checkpoint* resumed)
@@ -46,25 +70,56 @@ Training::Training(Assembly& assembly, const Checkpoint* resumed)
       schedule(settle_schedule(assembly.experiment, planner.last_step(), resumed)),
       progress(resumed == nullptr ? Progress{} : Progress::load((*resumed)["progress"])),
       bests(assembly.experiment["eval"], evaluator.scores(),
-            resumed == nullptr ? Json() : (*resumed)["best"]) {
+            resumed == nullptr ? Json() : (*resumed)["best"]),
+      loss_scale(
+          std::ranges::count(assembly.predictor.parameters.all(), TH_F16, &Parameter::dtype) > 0,
+          resumed == nullptr ? Json() : (*resumed)["loss_scale"]),
+      writer(assembly.mesh) {
+  check_combinations(assembly);
   if (progress.step < planner.last_step()) planner.look_ahead_to(progress.step + 1);
 }
 
 void Training::allocate() {
   assembly.load_weights(true);
+  stepper = std::make_unique<Stepper>(assembly, planner, optimizer, loss_scale);
   optimizer.allocate(resumed);
   const double decay = assembly.experiment["train"]["average"];
   if (decay > 0) average.emplace(assembly.predictor.parameters, decay, resumed);
 }
 
-void Training::save(const fs::path& checkpoint_folder) const {
+StepResult Training::step(Outputs* outputs) {
+  const int64_t step = progress.step + 1;
+  const double rate = schedule.rate_at(step);
+  std::deque<Share> shares = planner.take(step);
+  StepResult result = stepper->run(shares, rate);
+  if (average && result.loss) average->update(step);
+  for (const Share& share : shares) {
+    if (outputs != nullptr) outputs->append(share.task->name(), share.pooled.kept);
+  }
+  progress.add_step(shares, result, rate);
+  return result;
+}
+
+Evaluator::Report Training::evaluate(const fs::path& hypotheses) {
+  if (!average) return evaluator.run(progress.step, hypotheses);
+  Evaluator::Report report;
+  average->use_for([&] { report = evaluator.run(progress.step, hypotheses); });
+  return report;
+}
+
+void Training::save(const fs::path& checkpoint_folder, std::function<void()> once_whole) {
   const Predictor& predictor = assembly.predictor;
-  Checkpoint::write(checkpoint_folder, [&](const fs::path& draft) -> Json {
+  const Mesh& mesh = assembly.mesh;
+  const auto fill = [&](Draft& files) -> Json {
+    const bool leader_has_model =
+        mesh.zero < 3 && mesh.tensor.size() == 1 && mesh.pipeline.size() == 1;
+    files.add_tensors(Checkpoint::kModel, predictor.parameters.shards(), leader_has_model);
+    files.add_tensors(Checkpoint::kOptimizer, optimizer.slots(), false);
+    if (average) files.add_tensors(Checkpoint::kAverage, average->shards(), leader_has_model);
+    if (!mesh.all.is_first()) return {};
+
+    const fs::path& draft = files.folder();
     loggers.save_into(draft);
-    write_safetensors(draft / Checkpoint::kModel,
-                      predictor.parameters.named(predictor.parameters.values()));
-    write_safetensors(draft / Checkpoint::kOptimizer, optimizer.slots());
-    if (average) write_safetensors(draft / Checkpoint::kAverage, average->named());
     File::create(draft / Checkpoint::kTokenizer).write(predictor.vocabulary.state());
     File::create(draft / Checkpoint::kVocabulary)
         .write(json_text(predictor.vocabulary.spellings()));
@@ -79,20 +134,20 @@ void Training::save(const fs::path& checkpoint_folder) const {
             {"progress", progress.save()},
             {"best", bests.save()},
             {"updates", optimizer.update_counts()},
+            {"loss_scale", loss_scale.save()},
             {"data", planner.save()}};
-  });
+  };
+  writer.write(checkpoint_folder, fill, std::move(once_whole));
 }
 
 Texts Training::facts() const {
   const Predictor& predictor = assembly.predictor;
   const int64_t count = predictor.parameters.count();
   const int64_t trainable = predictor.parameters.count(true);
-  const int64_t copies = assembly.experiment["train"]["average"] > 0 ? 2 : 1;
-  const auto bytes = [](int64_t floats) {
-    return as_bytes(static_cast<double>(floats) * sizeof(float));
-  };
-  const int64_t state = copies * count + trainable + optimizer.state_size();
-  const int64_t activations = planner.largest_pass() * predictor.model.info().activations_per_token;
+  const Mesh& mesh = assembly.mesh;
+  const auto bytes = [](int64_t count) { return as_bytes(static_cast<double>(count)); };
+  const int64_t state = state_bytes(*this);
+  const int64_t activations = activation_bytes(*this);
 
   std::vector<std::string> tasks;
   for (const Task& task : assembly.tasks) {
@@ -112,11 +167,17 @@ Texts Training::facts() const {
                                  assembly.experiment["tokenizer"].library().name())},
       {"tasks", fmt::to_string(fmt::join(tasks, ", "))},
       {"steps", with_commas(planner.last_step())},
-      {"device", fmt::format("cpu, {} thread{}", thread_count(), thread_count() == 1 ? "" : "s")},
+      {"device",
+       fmt::format(
+           "{}, {} thread{}{}", device_name(), thread_count(), thread_count() == 1 ? "" : "s",
+           mesh.all.size() == 1
+               ? ""
+               : fmt::format(", on each of {} ranks: {}", mesh.all.size(), mesh.description()))},
       {"memory",
        fmt::format(
-           "about {} of tensors: {} of weights, gradients and optimizer state, {} of activations",
-           bytes(state + activations), bytes(state), bytes(activations))},
+           "about {} of tensors{}: {} of weights, gradients and optimizer state, {} of activations",
+           bytes(state + activations), mesh.all.size() == 1 ? "" : " on rank 0", bytes(state),
+           bytes(activations))},
   };
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "host/checkpoint/run_folder.hpp"
+#include "host/checkpoint/writer.hpp"
 #include "host/train/average.hpp"
 #include "host/train/bests.hpp"
 #include "host/train/evaluation.hpp"
 #include "host/train/loggers.hpp"
+#include "host/train/outputs.hpp"
 #include "host/train/progress.hpp"
 #include "host/train/schedule.hpp"
 
@@ -18,7 +20,11 @@ struct Training {
 
   // Gives the weights, the gradients and the optimizer's state their memory and values.
   void allocate();
-  void save(const fs::path& checkpoint_folder) const;
+  // Trains the next step. What tasks keep goes to `outputs`, if there are any.
+  StepResult step(Outputs* outputs);
+  Evaluator::Report evaluate(const fs::path& hypotheses);
+  // As CheckpointWriter::write.
+  void save(const fs::path& checkpoint_folder, std::function<void()> once_whole);
 
   // For the banner and `trainhost check`.
   Texts facts() const;
@@ -33,7 +39,10 @@ struct Training {
   Schedule schedule;
   Progress progress;
   Bests bests;
+  LossScale loss_scale;
+  std::unique_ptr<Stepper> stepper;
   std::optional<Average> average;
+  CheckpointWriter writer;
 };
 
 }  // namespace trainhost

@@ -22,14 +22,20 @@ target_compile_definitions(model_kernels PUBLIC "HWY_DISABLED_TARGETS=(${unwante
 
 add_library(model_operations STATIC
   operations/backward.cpp
+  operations/bundle.cpp
+  operations/divided.cpp
+  operations/flash.cpp
   operations/fused.cpp
-  operations/plain.cpp)
+  operations/head.cpp
+  operations/plain.cpp
+  operations/tiled.cpp)
 target_link_libraries(model_operations PUBLIC model_kernels trainhost::libtorch trainhost::plugin_api)
 
 add_library(model_layers STATIC
   architecture.cpp
   layers/decoding.cpp
   layers/pass.cpp
+  layers/ring.cpp
   layers/scope.cpp
   layers/stack.cpp
   model.cpp)
@@ -37,4 +43,5 @@ target_link_libraries(model_layers PUBLIC model_operations)
 
 foreach(name IN ITEMS gpt bert transformer)
   bundle(model ${name} SOURCES ${name}.cpp LINK model_layers)
+  add_dependencies(libtorch_users model_${name})
 endforeach()

@@ -55,6 +55,7 @@ void check(const Architecture& form) {
 Architecture::Architecture(const th::Host& host, Sides sides)
     : width(host.get<int32_t>("width")),
       heads(read_heads(host)),
+      own_heads(heads),
       ffn(host.find<int64_t>("ffn").value_or(4 * width)),
       context(host.get<int32_t>("context")),
       activation(choice<Activation>(host, "activation", kActivations)),
@@ -91,6 +92,21 @@ Architecture::Architecture(const th::Host& host, Sides sides)
     shared_decoder_layers = host.get<int32_t>("shared_decoder_layers");
   }
   check(*this);
+}
+
+void Architecture::divide(int32_t rank, int32_t ranks) {
+  const auto refuse = [&](const char* option, int64_t value, const char* rule) {
+    throw th::OptionError(option, "is " + std::to_string(value) + ", and must be " + rule +
+                                      " the " + std::to_string(ranks) +
+                                      " ranks of parallel.tensor");
+  };
+  if (heads.count % ranks != 0) refuse("heads", heads.count, "a multiple of");
+  if (heads.kv_count % ranks != 0) refuse("kv_heads", heads.kv_count, "a multiple of");
+  if (ffn < ranks) refuse("ffn", ffn, "at least");
+  own_heads = {.count = heads.count / ranks,
+               .kv_count = heads.kv_count / ranks,
+               .size = heads.size,
+               .first = heads.count / ranks * rank};
 }
 
 std::vector<th_option> architecture_options(Sides sides, const char* presets) {

@@ -17,11 +17,16 @@ enum class Initialiser { kGpt2, kNeox, kXavier, kFanIn };
 struct Architecture {
   Architecture(const th::Host& host, Sides sides);
 
+  // For tensor parallelism. It refuses a number of ranks that does not suit.
+  void divide(int32_t rank, int32_t ranks);
+
   // 0 if there is no such side.
   int32_t encoder_layers = 0;
   int32_t decoder_layers = 0;
   int64_t width;
   Heads heads;
+  // Those that this rank computes.
+  Heads own_heads;
   int64_t ffn;
   int32_t context;
   Activation activation;

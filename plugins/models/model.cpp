@@ -1,10 +1,11 @@
 // The class behind gpt, bert and transformer: an encoder, decoders, or both, as a chain of blocks.
-// The encoder's blocks come first. A block hands on its hidden states, then the encoder's output if
-// a decoder attends to it; the blocks of a side that a batch does not use hand on what they got.
+// The encoder's blocks come first. Those of a side that a batch does not use hand on what they got.
 #include <trainhost/model.hpp>
 #include <trainhost/native.hpp>
 
 #include "models/layers/decoding.hpp"
+#include "models/layers/ring.hpp"
+#include "models/operations/flash.hpp"
 
 namespace models {
 namespace {
@@ -33,9 +34,23 @@ class Model {
     info.activations_per_token =
         std::max(form_.encoder_layers * (attention + mlp),
                  form_.decoder_layers * ((encodes ? 2 : 1) * attention + mlp));
+    info.is_replayable = is_replayable();
+  }
+
+  void divide_tensors(th::Group group) {
+    form_.divide(group.rank(), group.size());
+    tensor_ranks_.emplace(group);
   }
 
   void declare(const th_model_setup& setup) {
+    is_memory_short_ = setup.is_memory_short != 0;
+    if (tensor_ranks_) {
+      if (setup.vocab_size < tensor_ranks_->count()) {
+        throw th::InputError("parallel.tensor exceeds the " + std::to_string(setup.vocab_size) +
+                             " tokens of the vocabulary");
+      }
+      backend_.division = {*tensor_ranks_, setup.vocab_size};
+    }
     languages_.assign(setup.languages, setup.languages + setup.language_count);
     if (form_.separate_decoders && languages_.empty()) {
       throw th::OptionError("separate_decoders", "needs languages, and no task names any");
@@ -59,6 +74,9 @@ class Model {
 
   void bind(const std::vector<th::Tensor>& parameters) {
     for (size_t i = 0; i < members_.size(); ++i) *members_[i] = th::unwrap(parameters.at(i));
+    const bool fusible =
+        std::ranges::all_of(members_, [](const at::Tensor* member) { return can_fuse(*member); });
+    backend_.undivided = fusible ? &fused_operations() : &plain_operations();
     if (encoder_) encoder_->bind();
     for (Stack& decoder : decoders_) decoder.bind();
   }
@@ -69,48 +87,56 @@ class Model {
     const bool encoding = block < encoder_blocks_;
     const th_pack* pack = encoding ? batch.bidirectional : batch.causal;
     if (pack == nullptr) return inputs;
-    const int32_t own_block = encoding ? block : block - encoder_blocks_;
-    if (own_block == 0) inputs.emplace(inputs.begin());
-
     const Stack& stack = encoding ? encoder() : decoder_for(*pack);
-    PackedPass pass(form_, operations_for(stack), batch, *pack,
-                    inputs.size() > 1 ? th::unwrap(inputs[1]) : at::Tensor());
-    inputs[0] = th::wrap(stack.forward(own_block, pass, th::unwrap(inputs[0])));
-    if (block == blocks_ - 1) inputs.resize(1);
-    return inputs;
+    return stack.forward(block, *pass_over(batch, *pack), std::move(inputs));
   }
 
   th::Tensor logits(const th_head_input& input) const {
-    const Stack& stack = output_stack(*input.batch);
-    return th::wrap(operations_for(stack).linear(dense(input.hidden), stack.head()));
+    return th::wrap(operations_for(input)->logits(dense(input.hidden), head_for(input)));
   }
 
   th::Tensor log_probs(const th_head_input& input) const {
-    const Stack& stack = output_stack(*input.batch);
-    return th::wrap(
-        operations_for(stack).log_probs(dense(input.hidden), stack.head(), dense(input.labels)));
+    return th::wrap(operations_for(input)->log_probs(dense(input.hidden), head_for(input),
+                                                     dense(input.labels)));
   }
 
   th::Tensor loss(const th_head_input& input, double smoothing, double scale) const {
-    const Stack& stack = output_stack(*input.batch);
-    return th::wrap(operations_for(stack).loss(dense(input.hidden), stack.head(),
-                                               dense(input.labels), smoothing, scale));
+    return th::wrap(operations_for(input)->loss(dense(input.hidden), head_for(input),
+                                                dense(input.labels), smoothing, scale));
   }
 
-  std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t /*capacity*/,
-                                         th::Tensor& logits) {
+  std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t /*capacity*/) {
     if (decoders_.empty()) throw th::InputError("a model without a decoder cannot generate");
     check_spans(prompts);
-    auto decoding = std::make_unique<Decoding>(form_, decoder_for(*prompts.causal));
-    logits = decoding->read(prompts, prompts.bidirectional != nullptr ? &encoder() : nullptr);
-    return decoding;
+    const bool packs = backend_.undivided == &fused_operations() && !is_memory_short_;
+    return std::make_unique<Decoding>(form_,
+                                      prompts.bidirectional != nullptr ? &encoder() : nullptr,
+                                      decoder_for(*prompts.causal), prompts, backend_,
+                                      packs ? fused_decoding_operations() : nullptr);
   }
+
+ protected:
+  void join_ring(th::Group group) { ring_.emplace(group); }
 
  private:
   static at::Tensor dense(th_tensor* handle) { return th::unwrap(handle).contiguous(); }
 
-  static const Operations& operations_for(const Stack& stack) {
-    return can_fuse(stack.head().weight) ? fused_operations() : plain_operations();
+  // A recording would miss whatever the CPU draws, reads from the batch, or sends to the device.
+  bool is_replayable() const {
+    const bool draws = form_.dropout > 0 || form_.attention_dropout > 0 || form_.layer_drop > 0;
+    const bool has_sources = form_.encoder_layers > 0 && form_.decoder_layers > 0;
+    const bool reads = has_sources || form_.span_labels > 0;
+    return !draws && !reads && Flash::suits_gpus(form_.heads.size);
+  }
+
+  std::unique_ptr<Pass> pass_over(const th_batch& batch, const th_pack& pack) const {
+    if (batch.holders == nullptr) return std::make_unique<PackedPass>(form_, backend_, batch, pack);
+    if (!ring_) throw std::logic_error("a batch is divided by context, but the model is not");
+    return std::make_unique<RingPass>(form_, backend_, batch, *ring_);
+  }
+
+  std::shared_ptr<const Operations> operations_for(const th_head_input& input) const {
+    return backend_.for_tokens(th::unwrap(input.hidden).size(0));
   }
 
   void declare_decoders(const th_model_setup& setup) {
@@ -155,8 +181,9 @@ class Model {
     return decoders_.at(languages.back());
   }
 
-  const Stack& output_stack(const th_batch& batch) const {
-    return batch.causal != nullptr ? decoder_for(*batch.causal) : encoder();
+  const Affine& head_for(const th_head_input& input) const {
+    const th_pack* causal = input.batch->causal;
+    return (causal != nullptr ? decoder_for(*causal) : encoder()).head();
   }
 
   void check_spans(const th_batch& batch) {
@@ -183,6 +210,9 @@ class Model {
   std::optional<Stack> encoder_;
   std::deque<Stack> decoders_;
   std::vector<at::Tensor*> members_;
+  std::optional<Ranks> tensor_ranks_, ring_;
+  Backend backend_;
+  bool is_memory_short_ = false;
   bool warned_of_spans_ = false;
 };
 
@@ -191,11 +221,17 @@ struct ModelWith : Model {
   explicit ModelWith(const th::Host& host) : Model(host, kSides) {}
 };
 
+struct DecoderOnly : ModelWith<Sides::kDecoder> {
+  using ModelWith::ModelWith;
+
+  void divide_context(th::Group group) { join_ring(group); }
+};
+
 }  // namespace
 
 th_plugin model_plugin(Sides sides, th::About about) {
   about.libtorch = TH_LIBTORCH_BUILD;
-  if (sides == Sides::kDecoder) return th::model<ModelWith<Sides::kDecoder>>(std::move(about));
+  if (sides == Sides::kDecoder) return th::model<DecoderOnly>(std::move(about));
   if (sides == Sides::kEncoder) return th::model<ModelWith<Sides::kEncoder>>(std::move(about));
   return th::model<ModelWith<Sides::kBoth>>(std::move(about));
 }

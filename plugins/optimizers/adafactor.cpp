@@ -9,8 +9,10 @@ namespace {
 
 constexpr double kSmallestRoot = std::numeric_limits<float>::epsilon();
 
-double root_mean_square(const th::Tensor& tensor) {
-  return tensor.call("linalg_vector_norm").item() / std::sqrt(static_cast<double>(tensor.size()));
+// It stays a tensor: reading it would wait for the device.
+th::Tensor root_mean_square(const th::Tensor& tensor) {
+  return tensor.call("linalg_vector_norm")
+      .call("div.Scalar", std::sqrt(static_cast<double>(tensor.size())));
 }
 
 th::Tensor mean_along(const th::Tensor& tensor, int64_t axis) {
@@ -37,16 +39,18 @@ class Adafactor {
   void step(const th::Update& update) const {
     for (const th::Trainable& parameter : update.parameters) {
       const double rate =
-          std::min(update.rate, 1 / std::sqrt(static_cast<double>(parameter.updates))) *
-          std::max(min_scale_, root_mean_square(parameter.value));
+          std::min(update.rate, 1 / std::sqrt(static_cast<double>(parameter.updates)));
+      const th::Tensor size = root_mean_square(parameter.value).call("clamp_min", min_scale_);
       decay_.shrink(parameter, update.rate);
       const th::Tensor gradient = parameter.gradient.call("mul_.Scalar", update.gradient_scale);
       const th::Tensor direction = follow_variance(parameter, gradient.call("square"))
                                        .call("clamp_min", kSmallestRoot * kSmallestRoot)
                                        .call("rsqrt_")
                                        .call("mul_.Tensor", gradient);
-      const double excess = std::max(1.0, root_mean_square(direction) / clip_);
-      parameter.value.call("add_.Tensor", direction, th::keyword("alpha", -rate / excess));
+      const th::Tensor excess =
+          root_mean_square(direction).call("div.Scalar", clip_).call("clamp_min", 1.0);
+      parameter.value.call("addcmul_", direction, size.call("div.Tensor", excess),
+                           th::keyword("value", -rate));
     }
   }
 

@@ -31,6 +31,12 @@ class AdamW {
   }
 
   void step(const th::Update& update) const {
+    if (update.parameters.empty()) return;
+    // It is filled on the device: a copy from the CPU would wait for the device.
+    const auto scalar = [&](auto value) {
+      return update.parameters[0].value.call("new_full", th::Shape{1}, value);
+    };
+    std::map<int64_t, th::Tensor> counts;
     std::map<double, Group> by_decay;
     for (const th::Trainable& parameter : update.parameters) {
       Group& group = by_decay[decay_.of(parameter)];
@@ -38,7 +44,9 @@ class AdamW {
       group.gradients.push_back(parameter.gradient);
       group.means.push_back(parameter.slots[0]);
       group.squares.push_back(parameter.slots[1]);
-      group.steps.push_back(scalar(static_cast<double>(parameter.updates)));
+      th::Tensor& count = counts[parameter.updates];
+      if (!count) count = scalar(parameter.updates);
+      group.steps.push_back(count);
     }
     // The operator divides the gradients by this, in the same pass as the update.
     const th::Tensor divisor =
@@ -57,10 +65,6 @@ class AdamW {
   struct Group {
     std::vector<th::Tensor> values, gradients, means, squares, steps;
   };
-
-  static th::Tensor scalar(double value) {
-    return th::Tensor::of(std::array{static_cast<float>(value)});
-  }
 
   std::vector<double> betas_;
   double eps_;

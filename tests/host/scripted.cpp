@@ -21,6 +21,7 @@ class Scripted {
     enter("declare");
     predictor_ = setup.predictor();
     info.needs = TH_MODEL_CAUSAL;
+    if (host_.get<bool>("coupled")) info.flags = TH_TASK_COUPLED;
     // What a plugin keeps until the process ends must not spoil the exit.
     static const th::Tensor kept = th::Tensor::zeros({3});
     thread_local const th::Tensor kept_by_thread = kept.call("exp");
@@ -40,16 +41,18 @@ class Scripted {
       // What it trains on depends on its state, so a resume that lost the state would show.
       tokens.push_back(static_cast<int32_t>(committed_ % 50));
       th::Sequence sequence = th::next_token_sequence(tokens);
-      if (is_now("empty_at")) sequence.labels.clear();
+      if (is_now("empty_at") || is_unlabelled(text)) sequence.labels.clear();
       if (is_now("bad_token_at")) sequence.tokens[0] = 1'000'000;
       output.example(i, {{sequence}});
-      if (request.training()) output.change(i, predictor_.decode(text));
+      if (!request.training()) continue;
+      output.change(i, predictor_.decode(text));
+      output.keep(i, '"' + predictor_.decode(text) + '"');
     }
   }
 
   void commit(std::span<const std::string_view> changes) {
     committed_ += changes.size();
-    if (const auto path = host_.find<std::string>("diary")) {
+    if (const auto path = host_.find<std::string>("diary"); path && is_on_chosen_rank()) {
       std::ofstream diary(*path, std::ios::app);
       for (const std::string_view text : changes) diary << step_ << ' ' << text << '\n';
     }
@@ -70,17 +73,30 @@ class Scripted {
   void load(std::string_view state) { committed_ = std::stoul(std::string(state)); }
 
  private:
+  bool is_on_chosen_rank() const {
+    const std::optional<std::string> chosen = host_.find<std::string>("only_on_rank");
+    const char* own = std::getenv("RANK");
+    return !chosen || (own != nullptr && *chosen == own);
+  }
+
+  bool is_unlabelled(th::TokenSpan text) const {
+    const std::optional<std::string> start = host_.find<std::string>("unlabelled_start");
+    return start && predictor_.decode(text).starts_with(*start);
+  }
+
   bool is_now(const char* option) const {
-    return std::ranges::count(host_.get<std::vector<int64_t>>(option), step_) > 0;
+    return is_on_chosen_rank() &&
+           std::ranges::count(host_.get<std::vector<int64_t>>(option), step_) > 0;
   }
 
   void enter(std::string_view call) const {
-    if (host_.find<std::string>("throw_in") != call) return;
+    if (host_.find<std::string>("throw_in") != call || !is_on_chosen_rank()) return;
     const auto what = host_.get<std::string>("throw");
     // NOLINTBEGIN(bugprone-std-exception-baseclass): that they are not is the test.
     if (what == "int") throw 42;
     if (what == "own") throw OwnError();
     // NOLINTEND(bugprone-std-exception-baseclass)
+    if (what == "abort") std::abort();
     if (what == "aten") th::Tensor::zeros({2}).call("add.Tensor", th::Tensor::zeros({3}));
     throw std::runtime_error("as scripted");
   }
@@ -103,7 +119,13 @@ TH_EXPORT(th::task<Scripted>({
     .options =
         {
             th::option("throw_in", TH_OPTION_STRING, nullptr, "The call that throws"),
-            th::option("throw", TH_OPTION_STRING, "'std'", "What it throws", "std|own|int|aten"),
+            th::option("throw", TH_OPTION_STRING, "'std'", "What it throws",
+                       "std|own|int|aten|abort"),
+            th::option("only_on_rank", TH_OPTION_STRING, nullptr, "The rank that misbehaves",
+                       nullptr, TH_OPTION_MUTABLE),
+            th::option("unlabelled_start", TH_OPTION_STRING, nullptr,
+                       "Records that start so get no label"),
+            th::option("coupled", TH_OPTION_BOOL, "false", "Whether it claims a coupled loss"),
             th::option("signal", TH_OPTION_INT, "15", "The signal that it sends"),
             th::option("diary", TH_OPTION_PATH, nullptr, "Gets each record trained on", nullptr,
                        TH_OPTION_MUTABLE),

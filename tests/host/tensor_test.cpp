@@ -72,12 +72,15 @@ TEST_CASE_METHOD(Runtime, "DLPack shares memory both ways") {
 }
 
 TEST_CASE_METHOD(Runtime, "a safetensors file cut anywhere is refused") {
-  write_safetensors("whole", {{"w", th::Tensor::of(Floats{1, 2, 3})}});
-  CHECK(SafetensorsFile("whole").read("w").to_vector<float>() == Floats{1, 2, 3});
+  const Floats values{1, 2, 3};
+  start_safetensors("whole", {{"w", {3}}}).write(values.data(), sizeof(float) * values.size());
+  Floats last(2);
+  SavedTensors({"whole"}).read("w", 1, last);
+  CHECK(last == Floats{2, 3});
   const std::string bytes = read_file("whole");
   for (size_t size = 0; size < bytes.size(); ++size) {
     File::create("cut").write(bytes.substr(0, size));
-    CHECK_THROWS_AS(SafetensorsFile("cut"), th::InputError);
+    CHECK_THROWS_AS(SavedTensors({"cut"}), th::InputError);
   }
   fs::remove("whole");
   fs::remove("cut");

@@ -68,7 +68,7 @@ def prepare_data(workload: Workload) -> None:
     (DATA / "random-tokens/train.bin").write_bytes(struct.pack(f"<{len(tokens)}H", *tokens))
 
 
-def time_trainhost(name: str, steps: int, threads: int) -> Timing:
+def time_trainhost(name: str, steps: int, threads: int, *more: object) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         settings = {
             "run.dir": f"{folder}/run",
@@ -78,7 +78,7 @@ def time_trainhost(name: str, steps: int, threads: int) -> Timing:
             "train.log_every": UNTIMED_STEPS,
         }
         flags = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
-        _, peak = execute(BINARY, "run", ROOT / f"configs/bench/{name}.toml", *flags)
+        _, peak = execute(BINARY, "run", ROOT / f"configs/bench/{name}.toml", *flags, *more)
         lines = Path(folder, "run/metrics.jsonl").read_text().splitlines()
     clock = {line["step"]: line["time"] for line in map(json.loads, lines)}
     return Timing((clock[steps] - clock[UNTIMED_STEPS]) / (steps - UNTIMED_STEPS), peak)

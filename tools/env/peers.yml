@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.13
   - pytorch=2.14.1=cpu_mkl*
+  - mpich=5.0.2=h* # for its mpirun
   - pip
   - pip:
       - pytest==9.2.0

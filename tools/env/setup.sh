@@ -4,7 +4,11 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/trainhost
-build_dir=${TRAINHOST_BUILD_DIR:-$root/build}
+if [[ ${TRAINHOST_CUDA:-0} == 1 ]]; then
+  toolchain=cuda preset=pinned-cuda build_dir=${TRAINHOST_BUILD_DIR:-$root/build-cuda}
+else
+  toolchain=build preset=pinned build_dir=${TRAINHOST_BUILD_DIR:-$root/build}
+fi
 
 find_installer() {
   local candidate
@@ -19,11 +23,20 @@ MESSAGE
   return 1
 }
 
+specification() {
+  if [[ $1 == cuda ]]; then
+    grep -v '^  - libtorch=' "$root/tools/env/build.yml"
+    grep '^  - ' "$root/tools/env/cuda.yml"
+  else
+    cat "$root/tools/env/$1.yml"
+  fi
+}
+
 # Prints the folder of the environment tools/env/NAME.yml, and installs it if it is not there.
 # The folder is named after the file's contents, so that changing a pin gives a new one.
 environment() {
-  local name=$1 spec=$root/tools/env/$1.yml prefix installer
-  prefix=$cache/envs/$name-$(sha256sum <"$spec" | cut -c1-12)
+  local name=$1 prefix installer
+  prefix=$cache/envs/$name-$(specification "$name" | sha256sum | cut -c1-12)
   if [[ ! -e $prefix/.complete ]]; then
     installer=$(find_installer) || return
     mkdir -p "$cache/envs"
@@ -32,8 +45,10 @@ environment() {
       [[ -e $prefix/.complete ]] && exit
       echo "Installing the $name environment into $prefix" >&2
       rm -rf "$prefix"
-      CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-        "$installer" env create --quiet --prefix "$prefix" --file "$spec" </dev/null >&2 &&
+      specification "$name" >"$prefix.yml"
+      # The override lets the CUDA build be installed where there is no GPU.
+      CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=13.0 \
+        "$installer" env create --quiet --prefix "$prefix" --file "$prefix.yml" </dev/null >&2 &&
         touch "$prefix/.complete"
     ) 9>"$cache/envs/$name.lock" || return
   fi
@@ -51,17 +66,17 @@ build_jobs() {
 # Runs a command with the build environment's tools and libraries.
 in_build_environment() {
   local prefix
-  prefix=$(environment build) || return
+  prefix=$(environment "$toolchain") || return
   PATH=$prefix/bin:$PATH TRAINHOST_ENV=$prefix CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root \
-    CCACHE_NOHASHDIR=1 "$@"
+    CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros "$@"
 }
 
 configure() {
   local prefix log
-  prefix=$(environment build) || return
+  prefix=$(environment "$toolchain") || return
   [[ -e $build_dir/build.ninja && $(cat "$build_dir/.configured" 2>/dev/null) == "$root $prefix" ]] &&
     return
-  if ! log=$(in_build_environment cmake -S "$root" -B "$build_dir" --preset pinned --fresh 2>&1); then
+  if ! log=$(in_build_environment cmake -S "$root" -B "$build_dir" --preset "$preset" --fresh 2>&1); then
     echo "$log" >&2
     return 1
   fi

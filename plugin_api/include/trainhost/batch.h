@@ -56,6 +56,8 @@ typedef struct th_pack {
   const uint64_t* keys;
   const th_packed_column* columns;
   size_t column_count;
+  /* `offsets` as TH_I32, on the run's device. */
+  th_tensor* offsets_tensor;
 } th_pack;
 
 static inline const th_packed_column* th_packed_column_named(const th_pack* pack,
@@ -79,6 +81,9 @@ typedef struct th_batch {
   int32_t training;
   /* The key of draws that hold for the whole step, such as which layers to drop. */
   uint64_t key;
+  /* NULL, but in training under context parallelism: for each causal token, the rank that computes
+   * it. The hidden states are then only this rank's, in order. There may be none. */
+  const int32_t* holders;
 } th_batch;
 
 /* The pack that the model's hidden states and the labels belong to. */

@@ -6,6 +6,7 @@
 #define TRAINHOST_MODEL_H
 
 #include "batch.h"
+#include "parallel.h"
 #include "parameter.h"
 
 #define TH_KIND_MODEL "model"
@@ -27,6 +28,9 @@ typedef struct th_model_info {
   int32_t block_count;
   /* Optional. Values kept for the backward pass, for each token: it feeds the memory estimate. */
   int64_t activations_per_token;
+  /* Nonzero if a training pass can be recorded and replayed, as in a CUDA graph: it depends only on
+   * the batch's tensors and offsets, draws nothing at random, and never reads a tensor's values. */
+  int32_t is_replayable;
 } th_model_info;
 
 typedef struct th_model_setup {
@@ -36,6 +40,8 @@ typedef struct th_model_setup {
   const char* const* languages;
   size_t language_count;
   th_parameter_sink parameters;
+  /* Nonzero if there is memory for only a few blocks' weights at a time: keep no copies of them. */
+  int32_t is_memory_short;
 } th_model_setup;
 
 #define TH_MAX_ACTIVATIONS 8
@@ -59,8 +65,8 @@ typedef struct th_model {
   /* Needs only the options: tasks read it before the vocabulary is fixed. */
   th_error* (*describe)(void* instance, th_model_info* info);
   th_error* (*declare)(void* instance, const th_model_setup* setup);
-  /* The handles stay valid until the next `bind`, or `destroy`. Their values change between calls.
-   */
+  /* The handles stay valid until the next `bind`, or `destroy`. Their values change between calls,
+   * and are not there yet. Each is TH_F32, TH_BF16 or TH_F16, as the config asks. */
   th_error* (*bind)(void* instance, th_tensor* const* parameters, size_t count);
 
   /* A pure function of the batch, the parameters and the inputs; the outputs are owned. Block 0 has
@@ -84,17 +90,22 @@ typedef struct th_model {
 #define TH_DECODER "trainhost.decoder/1"
 
 /* A model's optional table for incremental decoding. Without it, the host runs the whole chain
- * again for each token. A row is a sequence being extended; logits are [rows, vocab_size]. */
+ * again for each token. A row is a sequence being extended. After `open` and after each `advance`,
+ * the host runs the blocks, then the head. */
 typedef struct th_decoder {
   uint32_t struct_size;
-  /* Reads the prompts, which become the rows, and gives the logits that follow each. No row grows
-   * beyond `capacity` tokens. The batch stays valid until `close`. */
-  th_error* (*open)(void* instance, const th_batch* prompts, int32_t capacity, void** cache,
-                    th_tensor** logits);
+  /* The prompts become the rows. No row grows beyond `capacity` tokens. The batch stays valid until
+   * `close`. */
+  th_error* (*open)(void* instance, const th_batch* prompts, int32_t capacity, void** cache);
   /* Row i becomes the old row parents[i] followed by tokens[i], at the next position and in the
    * same language. An old row may be used many times, or not at all. */
   th_error* (*advance)(void* instance, void* cache, const int32_t* parents, const int32_t* tokens,
-                       size_t rows, th_tensor** logits);
+                       size_t rows);
+  /* As in th_model, for the tokens that are new. The last block gives [rows, width]. */
+  th_error* (*forward)(void* instance, void* cache, int32_t block, const th_activations* inputs,
+                       th_activations* outputs);
+  /* [rows, vocab_size] */
+  th_error* (*logits)(void* instance, void* cache, th_tensor* hidden, th_tensor** logits);
   th_error* (*close)(void* instance, void* cache);
 } th_decoder;
 

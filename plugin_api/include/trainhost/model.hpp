@@ -8,13 +8,16 @@
 //   th::Tensor logits(const th_head_input& input);
 //   th::Tensor log_probs(const th_head_input& input);                                // optional
 //   th::Tensor loss(const th_head_input& input, double smoothing, double scale);     // optional
-//   std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t capacity,
-//                                          th::Tensor& logits);                      // optional
+//   std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t capacity);  // optional
+//   void divide_tensors(th::Group group);                                            // optional
+//   void divide_context(th::Group group);                                            // optional
 #pragma once
 
 #include <trainhost/model.h>
 
+#include <functional>
 #include <memory>
+#include <trainhost/parallel.hpp>
 #include <trainhost/parameter.hpp>
 #include <trainhost/plugin.hpp>
 #include <trainhost/record.hpp>
@@ -28,35 +31,70 @@ class DecoderCache {
   DecoderCache& operator=(const DecoderCache&) = delete;
   virtual ~DecoderCache() = default;
 
-  // Returns the new rows' logits.
-  virtual Tensor advance(std::span<const int32_t> parents, TokenSpan tokens) = 0;
+  virtual void advance(std::span<const int32_t> parents, TokenSpan tokens) = 0;
+  virtual std::vector<Tensor> forward(int32_t block, std::vector<Tensor> inputs) = 0;
+  virtual Tensor logits(const Tensor& hidden) = 0;
 };
 
 namespace detail {
 
+inline std::vector<Tensor> share_all(const th_activations* inputs) {
+  return th::share_all(std::begin(inputs->tensors), inputs->count);
+}
+
+inline void hand_over(std::vector<Tensor> made, th_activations* outputs) {
+  if (made.size() > TH_MAX_ACTIVATIONS) throw std::logic_error("a block has too many outputs");
+  for (Tensor& tensor : made) outputs->tensors[outputs->count++] = tensor.release();
+}
+
+template <class Class>
+constexpr th_decoder kDecoder{
+    sizeof(th_decoder),
+    [](void* instance, const th_batch* prompts, int32_t capacity, void** cache) {
+      return on<Class>(instance, [&](Class& self) {
+        std::unique_ptr<DecoderCache> opened = self.open(*prompts, capacity);
+        *cache = opened.release();
+      });
+    },
+    [](void* /*instance*/, void* cache, const int32_t* parents, const int32_t* tokens,
+       size_t rows) {
+      return on<DecoderCache>(
+          cache, [&](DecoderCache& self) { self.advance({parents, rows}, {tokens, rows}); });
+    },
+    [](void* /*instance*/, void* cache, int32_t block, const th_activations* inputs,
+       th_activations* outputs) {
+      return on<DecoderCache>(cache, [&](DecoderCache& self) {
+        hand_over(self.forward(block, share_all(inputs)), outputs);
+      });
+    },
+    [](void* /*instance*/, void* cache, th_tensor* hidden, th_tensor** logits) {
+      return on<DecoderCache>(cache, [&](DecoderCache& self) {
+        *logits = self.logits(Tensor::share(hidden)).release();
+      });
+    },
+    [](void* /*instance*/, void* cache) {
+      return on<DecoderCache>(cache, [](DecoderCache& self) { delete &self; });
+    }};
+
+template <class Class, auto Method>
+constexpr th_divisible kDivisible{
+    sizeof(th_divisible), [](void* instance, const th_group* group) {
+      return on<Class>(instance, [&](Class& self) { std::invoke(Method, self, Group(group)); });
+    }};
+
 template <class Class>
 const void* model_extension(const char* id) {
-  static constexpr th_decoder decoder{
-      sizeof(th_decoder),
-      [](void* instance, const th_batch* prompts, int32_t capacity, void** cache,
-         th_tensor** logits) {
-        return on<Class>(instance, [&](Class& self) {
-          Tensor first;
-          std::unique_ptr<DecoderCache> opened = self.open(*prompts, capacity, first);
-          *cache = opened.release();
-          *logits = first.release();
-        });
-      },
-      [](void* /*instance*/, void* cache, const int32_t* parents, const int32_t* tokens,
-         size_t rows, th_tensor** logits) {
-        return on<DecoderCache>(cache, [&](DecoderCache& self) {
-          *logits = self.advance({parents, rows}, {tokens, rows}).release();
-        });
-      },
-      [](void* /*instance*/, void* cache) {
-        return on<DecoderCache>(cache, [](DecoderCache& self) { delete &self; });
-      }};
-  return std::string_view(id) == TH_DECODER ? &decoder : nullptr;
+  [[maybe_unused]] const std::string_view name = id;
+  if constexpr (requires { &Class::open; }) {
+    if (name == TH_DECODER) return &kDecoder<Class>;
+  }
+  if constexpr (requires { &Class::divide_tensors; }) {
+    if (name == TH_TENSOR_PARALLEL) return &kDivisible<Class, &Class::divide_tensors>;
+  }
+  if constexpr (requires { &Class::divide_context; }) {
+    if (name == TH_CONTEXT_PARALLEL) return &kDivisible<Class, &Class::divide_context>;
+  }
+  return nullptr;
 }
 
 }  // namespace detail
@@ -77,10 +115,7 @@ th_plugin model(About about) {
   table.forward = [](void* instance, int32_t block, const th_batch* batch,
                      const th_activations* inputs, th_activations* outputs) {
     return on<Class>(instance, [&](Class& self) {
-      std::vector<Tensor> made =
-          self.forward(block, *batch, share_all(std::begin(inputs->tensors), inputs->count));
-      if (made.size() > TH_MAX_ACTIVATIONS) throw std::logic_error("a block has too many outputs");
-      for (Tensor& tensor : made) outputs->tensors[outputs->count++] = tensor.release();
+      detail::hand_over(self.forward(block, *batch, detail::share_all(inputs)), outputs);
     });
   };
   table.logits = [](void* instance, const th_head_input* input, th_tensor** logits) {
@@ -99,7 +134,7 @@ th_plugin model(About about) {
     };
   }
   th_plugin plugin = detail::describe<Class>(TH_KIND_MODEL, std::move(about), table);
-  if constexpr (requires { &Class::open; }) plugin.extension = detail::model_extension<Class>;
+  plugin.extension = detail::model_extension<Class>;
   return plugin;
 }
 

@@ -10,7 +10,8 @@
 
 enum {
   /* An element's update needs only that element's value, gradient and state, and the parameter's
-   * role. The host may then hand over flat pieces in place of whole parameters. */
+   * role, and each slot has the parameter's shape. The host may then hand over flat pieces in place
+   * of whole parameters. */
   TH_OPTIMIZER_ELEMENTWISE = 1
 };
 
@@ -20,7 +21,7 @@ typedef struct th_slot_sink {
   th_error* (*add)(void* context, const char* name, const int64_t* shape, size_t rank)TH_NODISCARD;
 } th_slot_sink;
 
-/* All its tensors are contiguous TH_F32. */
+/* All its tensors are contiguous TH_F32, on the run's device. */
 typedef struct th_trainable {
   uint32_t struct_size;
   const char* name;

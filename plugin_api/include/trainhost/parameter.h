@@ -5,6 +5,7 @@
 #include "base.h"
 
 #define TH_MAX_RANK 4
+#define TH_MAX_SECTIONS 4
 
 typedef int32_t th_role;
 enum {
@@ -36,12 +37,18 @@ typedef struct th_parameter {
   th_distribution init;
   double init_scale;
   th_rows rows;
-  /* The model's block that uses it. The head belongs to the last. */
+  /* The model's block that uses it; the head belongs to the last. While another block runs, it may
+   * have no memory. To use it in several, declare it for each, tied. */
   int32_t block;
   /* Optional. An earlier parameter that this is another name for. Only that one is saved. */
   const char* tied_to;
   /* Optional. Names, separated by spaces, to try in a warm start that lacks this parameter's. */
   const char* inherits;
+  /* Optional, for tensor parallelism (parallel.h). The axis `split_axis` is made of sections of
+   * these sizes, such as queries, keys and values, and the tensor that is bound has this rank's
+   * part of each. `shape` is the whole one. */
+  size_t split_axis;
+  int64_t sections[TH_MAX_SECTIONS];
 } th_parameter;
 
 /* Parameters are bound in the order in which they were added. */

@@ -22,10 +22,13 @@ struct Parameter {
   int32_t block = 0;
   std::string tied_to{};
   std::string inherits{};
+  size_t split_axis = 0;
+  Shape sections{};
 
   // It borrows this parameter's strings.
   th_parameter to_abi() const {
     if (shape.size() > TH_MAX_RANK) throw std::logic_error(name + " has too many axes");
+    if (sections.size() > TH_MAX_SECTIONS) throw std::logic_error(name + " has too many sections");
     auto made = sized<th_parameter>();
     made.name = name.c_str();
     made.role = role;
@@ -37,6 +40,8 @@ struct Parameter {
     made.block = block;
     made.tied_to = tied_to.empty() ? nullptr : tied_to.c_str();
     made.inherits = inherits.empty() ? nullptr : inherits.c_str();
+    made.split_axis = split_axis;
+    std::ranges::copy(sections, std::begin(made.sections));
     return made;
   }
 };

@@ -25,7 +25,7 @@ inline th_column text_column(const char* name, std::string_view text) {
 }
 
 // The name of one of several like columns, counted from 0: "hypothesis", "hypothesis.2", ...
-inline std::string numbered(std::string name, size_t index) {
+inline std::string numbered(const std::string& name, size_t index) {
   return index == 0 ? name : name + "." + std::to_string(index + 1);
 }
 

@@ -7,6 +7,7 @@
 #include "metric.h"
 #include "model.h"
 #include "optimizer.h"
+#include "parallel.h"
 #include "plugin.h"
 #include "random.h"
 #include "runner.h"

@@ -76,7 +76,7 @@ class KeyHead {
   }
 
   DropoutMask mask(const Dropout& dropout, const Block& block, int64_t row) const {
-    return {dropout, block.tokens.first + row, block.head * group_->keys.count};
+    return {dropout, block.tokens.first + row, (heads_.first + block.head) * group_->keys.count};
   }
 
  private:

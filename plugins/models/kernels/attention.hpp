@@ -14,6 +14,8 @@ struct Heads {
   // Each pair of keys and values serves count / kv_count neighbouring heads of queries.
   int64_t kv_count;
   int64_t size;
+  // For dropout: the heads before these, which other ranks hold.
+  int64_t first = 0;
 
   int64_t width() const { return count * size; }
   int64_t kv_width() const { return kv_count * size; }

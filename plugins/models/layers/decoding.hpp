@@ -10,33 +10,42 @@ namespace models {
 
 class Decoding : public th::DecoderCache, private Pass {
  public:
-  Decoding(const Architecture& form, const Stack& decoder);
+  // `encoder` may be null if there are no sources. `lasting`, if there is one, stands in for the
+  // backend's operations wherever a matrix is used again for each token.
+  Decoding(const Architecture& form, const Stack* encoder, const Stack& decoder,
+           const th_batch& prompts, const Backend& backend, std::unique_ptr<Operations> lasting);
 
-  // Gives the logits that follow each prompt. `encoder` may be null if there are no sources.
-  th::Tensor read(const th_batch& prompts, const Stack* encoder);
-  th::Tensor advance(std::span<const int32_t> parents, th::TokenSpan tokens) override;
+  void advance(std::span<const int32_t> parents, th::TokenSpan tokens) override;
+  std::vector<th::Tensor> forward(int32_t block, std::vector<th::Tensor> inputs) override;
+  th::Tensor logits(const th::Tensor& hidden) override;
 
  private:
-  const Operations& operations() const override { return fused_ ? *fused_ : plain_operations(); }
+  const Operations& operations() const override { return *operations_; }
   Columns columns() const override { return columns_; }
-  bool has_source() const override { return !source_rows_.empty(); }
-  at::Tensor attend(const Attention& sublayer, const at::Tensor& projected) override;
+  bool has_source() const override { return prompts_->bidirectional != nullptr; }
+  bool feeds_head() const override { return true; }
+  at::Tensor attend(const Attention& sublayer, const at::Tensor& projected,
+                    const at::Tensor& source) override;
 
+  std::vector<th::Tensor> read_prompts(int32_t block, std::vector<th::Tensor> inputs);
   at::Tensor indices(std::span<const int32_t> values) const;
-  th::Tensor logits(const at::Tensor& hidden) const;
 
   const Architecture* form_;
+  const Stack* encoder_;
   const Stack* decoder_;
-  std::unique_ptr<Operations> fused_;
+  const th_batch* prompts_;
+  std::unique_ptr<Operations> lasting_;
+  Backend encoding_, decoding_;
+  std::shared_ptr<const Operations> operations_;
   KeysValues tables_;
-  // The rows in use in each table of self-attention, before the tokens in hand.
-  int32_t stored_ = 0;
+  // The rows in use in each table of self-attention, with the tokens in hand.
+  int32_t stored_;
 
   // For each row.
   CacheRows own_rows_, source_rows_;
   std::vector<int32_t> positions_, languages_;
 
-  bool has_spans_ = false;
+  // Of the tokens in hand; undefined while those are the prompts.
   Columns columns_;
 };
 

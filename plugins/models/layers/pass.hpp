@@ -8,11 +8,13 @@
 #include <unordered_map>
 
 #include "models/architecture.hpp"
-#include "models/operations/operations.hpp"
+#include "models/operations/divided.hpp"
 
 namespace models {
 
 inline constexpr const char* kSpansColumn = "spans";
+
+inline int32_t token_count(const th_pack& pack) { return pack.offsets[pack.sequence_count]; }
 
 // The parameters of one attention sublayer.
 struct Attention {
@@ -44,8 +46,11 @@ class Pass {
   virtual const Operations& operations() const = 0;
   virtual Columns columns() const = 0;
   virtual bool has_source() const = 0;
-  // `projected` is the output of the sublayer's `input`.
-  virtual at::Tensor attend(const Attention& sublayer, const at::Tensor& projected) = 0;
+  // If not, its hidden states are a decoder's source.
+  virtual bool feeds_head() const = 0;
+  // `projected` is the output of the sublayer's `input`, and `source` that of the encoder.
+  virtual at::Tensor attend(const Attention& sublayer, const at::Tensor& projected,
+                            const at::Tensor& source) = 0;
 
   // In training, the key of draws that hold for the whole step.
   virtual std::optional<uint64_t> step_key() const { return std::nullopt; }
@@ -55,30 +60,44 @@ class Pass {
 // The whole sequences of one of a batch's packs.
 class PackedPass : public Pass {
  public:
-  // `source` is the encoder's output, or undefined. Keys and values go to `keep`, if there is one.
-  PackedPass(const Architecture& form, const Operations& operations, const th_batch& batch,
-             const th_pack& pack, at::Tensor source = {}, KeysValues* keep = nullptr)
-      : form_(&form),
-        operations_(&operations),
-        batch_(&batch),
-        pack_(&pack),
-        source_(std::move(source)),
-        keep_(keep) {}
+  // Keys and values go to `keep`, if there is one.
+  PackedPass(const Architecture& form, const Backend& backend, const th_batch& batch,
+             const th_pack& pack, KeysValues* keep = nullptr)
+      : PackedPass(form, backend, batch, pack, token_count(pack)) {
+    keep_ = keep;
+  }
 
   const Operations& operations() const override { return *operations_; }
   Columns columns() const override;
-  bool has_source() const override { return source_.defined(); }
-  at::Tensor attend(const Attention& sublayer, const at::Tensor& projected) override;
+  bool has_source() const override {
+    return pack_ == batch_->causal && batch_->bidirectional != nullptr;
+  }
+  bool feeds_head() const override { return pack_ == th_output_pack(batch_); }
+  at::Tensor attend(const Attention& sublayer, const at::Tensor& projected,
+                    const at::Tensor& source) override;
   std::optional<uint64_t> step_key() const override;
   Dropout dropout(double rate, uint64_t site) const override;
 
+ protected:
+  // For a pass over only so many of the pack's tokens.
+  PackedPass(const Architecture& form, const Backend& backend, const th_batch& batch,
+             const th_pack& pack, int64_t tokens)
+      : form_(&form),
+        backend_(&backend),
+        operations_(backend.for_tokens(tokens)),
+        batch_(&batch),
+        pack_(&pack) {}
+
+  const Architecture& form() const { return *form_; }
+  const th_batch& batch() const { return *batch_; }
+
  private:
   const Architecture* form_;
-  const Operations* operations_;
+  const Backend* backend_;
+  std::shared_ptr<const Operations> operations_;
   const th_batch* batch_;
   const th_pack* pack_;
-  at::Tensor source_;
-  KeysValues* keep_;
+  KeysValues* keep_ = nullptr;
 };
 
 inline TokenRange sequence_of(const th_pack& pack, size_t index) {
@@ -89,8 +108,7 @@ inline TokenRange sequence_of(const th_pack& pack, size_t index) {
 inline std::span<const int32_t> integers_of(const th_pack& pack, const char* name) {
   const th_packed_column* column = th_packed_column_named(&pack, name);
   if (column == nullptr) return {};
-  return {static_cast<const int32_t*>(column->data),
-          static_cast<size_t>(pack.offsets[pack.sequence_count])};
+  return {static_cast<const int32_t*>(column->data), static_cast<size_t>(token_count(pack))};
 }
 
 }  // namespace models

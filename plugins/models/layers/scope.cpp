@@ -51,13 +51,21 @@ Scope Scope::owned_by(std::string owner) const {
   return tied;
 }
 
-void Scope::linear(at::Tensor& weight, at::Tensor& bias, int64_t outputs, int64_t inputs,
+void Scope::linear(at::Tensor& weight, at::Tensor& bias, const th::Shape& outputs, int64_t inputs,
                    Stage stage) const {
-  const th::Init init = matrix_init(*plan_, outputs, inputs, stage);
-  add(weight, named("weight", {outputs, inputs}, TH_ROLE_WEIGHT, init));
-  if (!plan_->form->bias) return;
-  add(bias, named("bias", {outputs}, TH_ROLE_BIAS,
-                  plan_->form->init == Initialiser::kFanIn ? init : th::Init{}));
+  const int64_t rows = std::reduce(outputs.begin(), outputs.end());
+  const th::Init init = matrix_init(*plan_, rows, inputs, stage);
+  th::Parameter matrix = named("weight", {rows, inputs}, TH_ROLE_WEIGHT, init);
+  th::Parameter vector = named("bias", {rows}, TH_ROLE_BIAS,
+                               plan_->form->init == Initialiser::kFanIn ? init : th::Init{});
+  if (stage == Stage::kInner) {
+    matrix.sections = vector.sections = outputs;
+  } else {
+    matrix.split_axis = 1;
+    matrix.sections = {inputs};
+  }
+  add(weight, matrix);
+  if (plan_->form->bias) add(bias, vector);
 }
 
 void Scope::norm(at::Tensor& gain, at::Tensor& bias) const {
@@ -70,6 +78,7 @@ void Scope::table(at::Tensor& weight, int64_t rows, th_rows kind) const {
   th::Parameter table =
       named("weight", {rows, plan_->form->width}, TH_ROLE_EMBEDDING, table_init(*plan_, rows));
   table.rows = kind;
+  if (kind == TH_ROWS_TOKENS) table.sections = {rows};
   add(weight, table);
 }
 
@@ -78,6 +87,7 @@ void Scope::head(at::Tensor& weight, at::Tensor& bias) const {
   const int64_t tokens = plan_->setup->vocab_size;
   const auto add_by_token = [&](at::Tensor& member, th::Parameter parameter) {
     parameter.rows = TH_ROWS_TOKENS;
+    parameter.sections = {tokens};
     parameter.block = plan_->head_block;
     add(member, parameter);
   };

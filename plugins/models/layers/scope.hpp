@@ -33,7 +33,8 @@ struct StackPlan {
   std::string attention_owner = name;
 };
 
-// Where a linear map stands, which decides its initial spread.
+// Where a linear map stands, which decides its initial spread, and how tensor parallelism splits
+// it: an inner one by its outputs, and the others by their inputs.
 enum class Stage { kInner, kAttentionOutput, kMlpOutput };
 
 class Scope {
@@ -50,7 +51,8 @@ class Scope {
   // Tells this part's random draws from every other's.
   uint64_t site() const { return th::subkey(0, plan_->name + path_); }
 
-  void linear(at::Tensor& weight, at::Tensor& bias, int64_t outputs, int64_t inputs,
+  // `outputs` are the sizes of the sections, such as queries, keys and values.
+  void linear(at::Tensor& weight, at::Tensor& bias, const th::Shape& outputs, int64_t inputs,
               Stage stage = Stage::kInner) const;
   void norm(at::Tensor& gain, at::Tensor& bias) const;
   void table(at::Tensor& weight, int64_t rows, th_rows kind) const;

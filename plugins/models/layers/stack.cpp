@@ -1,6 +1,7 @@
 #include "models/layers/stack.hpp"
 
 #include <cmath>
+#include <trainhost/native.hpp>
 
 #include "models/operations/views.hpp"
 
@@ -34,13 +35,13 @@ at::Tensor waves(const Architecture& form) {
 
 Layer::Layer(const Scope& scope, bool shares_attention) : form_(scope.plan().form) {
   const int64_t width = form_->width;
-  const int64_t keys_values = 2 * form_->heads.kv_width();
+  const int64_t kv_width = form_->heads.kv_width();
   const auto surround = [&](Residual& residual, const std::string& name) {
     const Scope own = scope / (name + "_norm");
     own.norm(residual.norm.weight, residual.norm.bias);
     residual.site = own.site();
   };
-  const auto linear = [](const Scope& own, Affine& map, int64_t outputs, int64_t inputs,
+  const auto linear = [](const Scope& own, Affine& map, const th::Shape& outputs, int64_t inputs,
                          Stage stage = Stage::kInner) {
     own.linear(map.weight, map.bias, outputs, inputs, stage);
   };
@@ -48,26 +49,27 @@ Layer::Layer(const Scope& scope, bool shares_attention) : form_(scope.plan().for
   surround(around_attention_, "attention");
   const Scope self =
       (shares_attention ? scope.owned_by(scope.plan().attention_owner) : scope) / "attention";
-  linear(self / "qkv", attention_.input, width + keys_values, width);
-  linear(self / "out", attention_.output, width, width, Stage::kAttentionOutput);
+  linear(self / "qkv", attention_.input, {width, kv_width, kv_width}, width);
+  linear(self / "out", attention_.output, {width}, width, Stage::kAttentionOutput);
   attention_.site = self.site();
 
   if (scope.plan().attends_to_source) {
     surround(around_cross_, "cross");
     const Scope cross = scope / "cross";
-    linear(cross / "query", cross_.input, width, width);
-    linear(cross / "key_value", cross_.source, keys_values, width);
-    linear(cross / "out", cross_.output, width, width, Stage::kAttentionOutput);
+    linear(cross / "query", cross_.input, {width}, width);
+    linear(cross / "key_value", cross_.source, {kv_width, kv_width}, width);
+    linear(cross / "out", cross_.output, {width}, width, Stage::kAttentionOutput);
     cross_.site = cross.site();
   }
 
   surround(around_mlp_, "mlp");
-  const int64_t gates = form_->activation == Activation::kSwiglu ? form_->ffn : 0;
-  linear(scope / "mlp.up", up_, gates + form_->ffn, width);
-  linear(scope / "mlp.down", down_, width, form_->ffn, Stage::kMlpOutput);
+  const size_t sections = form_->activation == Activation::kSwiglu ? 2 : 1;
+  linear(scope / "mlp.up", up_, th::Shape(sections, form_->ffn), width);
+  linear(scope / "mlp.down", down_, {width}, form_->ffn, Stage::kMlpOutput);
 }
 
-at::Tensor Layer::forward(Pass& pass, const at::Tensor& input, const at::Tensor& turns) const {
+at::Tensor Layer::forward(Pass& pass, const at::Tensor& input, const at::Tensor& source,
+                          const at::Tensor& turns) const {
   const Operations& operations = pass.operations();
   at::Tensor state = input;
   const auto read = [&](const Residual& residual) {
@@ -83,13 +85,13 @@ at::Tensor Layer::forward(Pass& pass, const at::Tensor& input, const at::Tensor&
 
   at::Tensor projected = operations.linear(read(around_attention_), attention_.input);
   if (turns.defined()) {
-    projected = operations.rotate(projected, form_->heads, turns, pass.columns().positions);
+    projected = operations.rotate(projected, form_->own_heads, turns, pass.columns().positions);
   }
-  write(around_attention_, pass.attend(attention_, projected), attention_.output);
+  write(around_attention_, pass.attend(attention_, projected, {}), attention_.output);
 
   if (pass.has_source()) {
     const at::Tensor queries = operations.linear(read(around_cross_), cross_.input);
-    write(around_cross_, pass.attend(cross_, queries), cross_.output);
+    write(around_cross_, pass.attend(cross_, queries, source), cross_.output);
   }
 
   const at::Tensor widened = operations.linear(read(around_mlp_), up_);
@@ -97,7 +99,8 @@ at::Tensor Layer::forward(Pass& pass, const at::Tensor& input, const at::Tensor&
   return state;
 }
 
-Stack::Stack(const StackPlan& plan) : form_(plan.form), site_(Scope(plan).site()) {
+Stack::Stack(const StackPlan& plan)
+    : form_(plan.form), first_block_(plan.first_block), site_(Scope(plan).site()) {
   const Scope scope(plan);
   (scope.owned_by(plan.tokens_owner) / "tokens")
       .table(tokens_, plan.setup->vocab_size, TH_ROWS_TOKENS);
@@ -128,20 +131,19 @@ void Stack::bind() {
   table = (table.defined() ? table : waves(*form_)).to(tokens_.device());
 }
 
-at::Tensor Stack::forward(int32_t block, Pass& pass, const at::Tensor& input) const {
-  if (block == 0) return embed(pass);
-  if (const size_t layer = block - 1; layer < layers_.size()) {
-    return is_dropped(layer, pass) ? input : layers_[layer].forward(pass, input, turns_);
+std::vector<th::Tensor> Stack::forward(int32_t block, Pass& pass,
+                                       std::vector<th::Tensor> inputs) const {
+  if (block == first_block_) {
+    inputs.insert(inputs.begin(), th::wrap(embed(pass)));
+  } else if (block == last_block()) {
+    at::Tensor hidden = th::unwrap(inputs.at(0));
+    if (!form_->post_norm) hidden = pass.operations().normalize(hidden, final_norm_, form_->norm);
+    inputs = {th::wrap(pass.feeds_head() ? pass.operations().join(hidden) : hidden)};
+  } else if (const size_t layer = block - first_block_ - 1; !is_dropped(layer, pass)) {
+    const at::Tensor source = inputs.size() > 1 ? th::unwrap(inputs[1]) : at::Tensor();
+    inputs[0] = th::wrap(layers_[layer].forward(pass, th::unwrap(inputs.at(0)), source, turns_));
   }
-  return form_->post_norm ? input : pass.operations().normalize(input, final_norm_, form_->norm);
-}
-
-at::Tensor Stack::forward(Pass& pass) const {
-  at::Tensor state;
-  for (int32_t block = 0; block < block_count(static_cast<int32_t>(layers_.size())); ++block) {
-    state = forward(block, pass, state);
-  }
-  return state;
+  return inputs;
 }
 
 at::Tensor Stack::embed(Pass& pass) const {

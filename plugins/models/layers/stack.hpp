@@ -16,7 +16,8 @@ class Layer {
   Layer& operator=(const Layer&) = delete;
 
   // `turns` is undefined without rotary positions.
-  at::Tensor forward(Pass& pass, const at::Tensor& input, const at::Tensor& turns) const;
+  at::Tensor forward(Pass& pass, const at::Tensor& input, const at::Tensor& source,
+                     const at::Tensor& turns) const;
 
  private:
   // What surrounds each sublayer.
@@ -43,10 +44,12 @@ class Stack {
   // Puts the tables that are not parameters on the parameters' device.
   void bind();
 
-  // Block 0 ignores its input.
-  at::Tensor forward(int32_t block, Pass& pass, const at::Tensor& input) const;
-  // All the blocks.
-  at::Tensor forward(Pass& pass) const;
+  // Blocks are counted through the whole model.
+  bool has(int32_t block) const { return block >= first_block_ && block <= last_block(); }
+  int32_t last_block() const { return first_block_ + static_cast<int32_t>(layers_.size()) + 1; }
+
+  // A block hands on its hidden states, then the encoder's output if a later block attends to it.
+  std::vector<th::Tensor> forward(int32_t block, Pass& pass, std::vector<th::Tensor> inputs) const;
 
   const Affine& head() const { return head_; }
 
@@ -55,6 +58,7 @@ class Stack {
   bool is_dropped(size_t layer, const Pass& pass) const;
 
   const Architecture* form_;
+  int32_t first_block_;
   uint64_t site_;
   // Only `tokens_` is always defined.
   at::Tensor tokens_, positions_, languages_, spans_, turns_;

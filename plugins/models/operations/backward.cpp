@@ -4,13 +4,13 @@
 
 #include <trainhost/native.hpp>
 
+#include "models/operations/tensors.hpp"
+
 namespace models {
 namespace {
 
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
-
-bool is_trained(const at::Tensor& tensor) { return tensor.defined() && tensor.requires_grad(); }
 
 struct Closure : torch::CustomClassHolder {
   at::Tensor value;
@@ -61,9 +61,9 @@ at::Tensor with_backward(at::Tensor value, const std::vector<at::Tensor>& inputs
 
 GradientSum::GradientSum(const at::Tensor& parameter) {
   if (!is_trained(parameter)) return;
-  sum_ = th::gradient_buffer(parameter);
+  if (parameter.scalar_type() == wide_type(parameter)) sum_ = th::gradient_buffer(parameter);
   in_place_ = sum_.defined();
-  if (!in_place_) sum_ = parameter.detach().new_zeros(parameter.sizes());
+  if (!in_place_) sum_ = parameter.detach().new_zeros(parameter.sizes(), wide_type(parameter));
 }
 
 }  // namespace models

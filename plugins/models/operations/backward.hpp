@@ -8,8 +8,15 @@
 
 namespace models {
 
-// Maps the output's contiguous gradient to one for each input; an undefined tensor stands for none.
-using Backward = std::function<std::vector<at::Tensor>(const at::Tensor& output_gradient)>;
+// One for each input; an undefined tensor stands for none. Autograd gives each its input's dtype.
+using Gradients = std::vector<at::Tensor>;
+
+// The output's gradient is contiguous.
+using Backward = std::function<Gradients(const at::Tensor& output_gradient)>;
+
+inline bool is_trained(const at::Tensor& tensor) {
+  return tensor.defined() && tensor.requires_grad();
+}
 
 // Whether autograd will want a gradient for any of these. Some may be undefined.
 bool wants_gradient(const std::vector<at::Tensor>& inputs);
@@ -20,6 +27,7 @@ at::Tensor with_backward(at::Tensor value, const std::vector<at::Tensor>& inputs
                          Backward backward);
 
 // Where a kernel adds a parameter's gradient: the host's buffer if there is one, else new zeros.
+// It never has only 16 bits, which would lose small terms.
 class GradientSum {
  public:
   explicit GradientSum(const at::Tensor& parameter);

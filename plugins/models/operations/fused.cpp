@@ -1,12 +1,9 @@
-#include <c10/core/impl/LocalDispatchKeySet.h>
-
 #include <numeric>
 #include <unordered_map>
 
 #include "models/kernels/cross_entropy.hpp"
 #include "models/kernels/product.hpp"
 #include "models/kernels/rows.hpp"
-#include "models/operations/backward.hpp"
 #include "models/operations/operations.hpp"
 #include "models/operations/views.hpp"
 
@@ -15,7 +12,6 @@ namespace {
 
 using kernels::ConstMatrix;
 using kernels::Matrix;
-using Gradients = std::vector<at::Tensor>;
 
 // The gradients of output = input * weight^T + bias, for any ranges of its rows.
 class LinearGradients {
@@ -48,7 +44,8 @@ class LinearGradients {
   GradientSum weight_sum_, bias_sum_;
 };
 
-Gradients linear_backward(const at::Tensor& input, const Affine& map, const at::Tensor& incoming) {
+Gradients gradients_of_linear(const at::Tensor& input, const Affine& map,
+                              const at::Tensor& incoming) {
   const LinearGradients gradients(input, map);
   gradients.add(matrix_of(incoming));
   return gradients.all();
@@ -124,7 +121,12 @@ class FusedOperations : public Operations {
   at::Tensor linear(const at::Tensor& input, const Affine& map) const override {
     return with_backward(
         project(input, map), {input, map.weight, map.bias},
-        [=](const at::Tensor& incoming) { return linear_backward(input, map, incoming); });
+        [=](const at::Tensor& incoming) { return gradients_of_linear(input, map, incoming); });
+  }
+
+  Gradients linear_backward(const at::Tensor& input, const Affine& map,
+                            const at::Tensor& incoming) const override {
+    return gradients_of_linear(input, map, incoming);
   }
 
   at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input, const Affine& map,
@@ -133,7 +135,7 @@ class FusedOperations : public Operations {
     kernels::add_dropped(matrix_of(residual), matrix_of(sum), dropout, matrix_of(sum));
     return with_backward(
         sum, {input, map.weight, map.bias, residual}, [=](const at::Tensor& incoming) {
-          Gradients gradients = linear_backward(input, map, dropped(incoming, dropout));
+          Gradients gradients = gradients_of_linear(input, map, dropped(incoming, dropout));
           gradients.push_back(incoming);
           return gradients;
         });
@@ -188,7 +190,7 @@ class FusedOperations : public Operations {
   }
 
   at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
-                    const std::shared_ptr<const Visibility>& visibility,
+                    const std::shared_ptr<const PackedVisibility>& visibility,
                     const Dropout& dropout) const override {
     const at::Tensor output = new_floats({projected.size(0), heads.width()});
     kernels::attend(operands_of<const float>(projected, keys_values, heads), heads, *visibility,
@@ -209,6 +211,10 @@ class FusedOperations : public Operations {
     kernels::attend_cached(operands_of<const float>(projected, keys_values, heads), heads, seen,
                            matrix_of(output));
     return output;
+  }
+
+  at::Tensor logits(const at::Tensor& hidden, const Affine& head) const override {
+    return linear(hidden, head);
   }
 
   at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
@@ -277,8 +283,7 @@ std::unique_ptr<Operations> fused_decoding_operations() {
 }
 
 bool can_fuse(const at::Tensor& parameter) {
-  const bool autocast = !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCPU);
-  return parameter.is_cpu() && parameter.scalar_type() == at::kFloat && !autocast;
+  return parameter.is_cpu() && parameter.scalar_type() == at::kFloat;
 }
 
 }  // namespace models

@@ -1,5 +1,8 @@
 // The differentiable operations that layers are made of. Activations are [tokens, channels], and
 // indices are int64; all are contiguous. A bias may be undefined.
+//
+// A product has its weight's dtype, up to the next product. Hidden states, norms and the head's
+// results are float32 at the least.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -11,6 +14,7 @@
 #include "models/kernels/attention.hpp"
 #include "models/kernels/dropout.hpp"
 #include "models/kernels/norm.hpp"
+#include "models/operations/backward.hpp"
 
 namespace models {
 
@@ -26,6 +30,16 @@ struct Lookup {
   double scale = 1;
 };
 
+// If each group has just one range of queries, it may say where the groups start and the last one
+// ends, as int32 on the device.
+struct PackedVisibility : Visibility {
+  at::Tensor query_offsets, key_offsets;
+};
+
+inline at::Tensor rows_of(const at::Tensor& tensor, TokenRange range) {
+  return tensor.narrow(0, range.first, range.count);
+}
+
 class Operations {
  public:
   Operations() = default;
@@ -33,10 +47,14 @@ class Operations {
   Operations& operator=(const Operations&) = delete;
   virtual ~Operations() = default;
 
-  // The sum of the rows that are looked up.
+  // The sum of the rows that are looked up. The first table is the vocabulary's.
   virtual at::Tensor embed(const std::vector<Lookup>& lookups) const = 0;
 
   virtual at::Tensor linear(const at::Tensor& input, const Affine& map) const = 0;
+
+  // The gradients of those of the input, the weight and the bias that want one.
+  virtual Gradients linear_backward(const at::Tensor& input, const Affine& map,
+                                    const at::Tensor& incoming) const = 0;
 
   // residual + dropout(linear(input)): the end of a sublayer.
   virtual at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input,
@@ -56,14 +74,19 @@ class Operations {
   // A row of `projected` starts with its queries. The keys, then the values, are in `keys_values`,
   // or follow the queries if that is undefined.
   virtual at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values,
-                            const Heads& heads, const std::shared_ptr<const Visibility>& visibility,
+                            const Heads& heads,
+                            const std::shared_ptr<const PackedVisibility>& visibility,
                             const Dropout& dropout) const = 0;
 
   // For decoding: it has no gradient.
   virtual at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                                    const Heads& heads, const CacheRows& seen) const = 0;
 
-  // These two are as in th_model.
+  // The hidden states of all the tokens, as the head takes them.
+  virtual at::Tensor join(const at::Tensor& hidden) const { return hidden; }
+
+  // These three are as in th_model.
+  virtual at::Tensor logits(const at::Tensor& hidden, const Affine& head) const = 0;
   virtual at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
                                const at::Tensor& labels) const = 0;
   virtual at::Tensor loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
@@ -79,7 +102,7 @@ const Operations& fused_operations();
 // The same without gradients, for as long as no weight changes: it packs each matrix only once.
 std::unique_ptr<Operations> fused_decoding_operations();
 
-// Whether the kernels can compute with this parameter, on this thread.
+// Whether the kernels can compute with this parameter.
 bool can_fuse(const at::Tensor& parameter);
 
 }  // namespace models

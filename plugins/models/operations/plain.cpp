@@ -1,77 +1,43 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/embedding.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/rms_norm.h>
-#include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/silu.h>
-#include <ATen/ops/tensor.h>
 
 #include <cmath>
 #include <limits>
 
-#include "models/operations/operations.hpp"
+#include "models/operations/head.hpp"
+#include "models/operations/tensors.hpp"
+#include "models/operations/tiled.hpp"
 
 namespace models {
 namespace {
 
-std::optional<at::Tensor> optional(const at::Tensor& tensor) {
-  return tensor.defined() ? std::optional(tensor) : std::nullopt;
+// A parameter, if there is one, in another tensor's dtype.
+std::optional<at::Tensor> cast_like(const at::Tensor& parameter, const at::Tensor& other) {
+  return parameter.defined() ? std::optional(parameter.to(other.scalar_type())) : std::nullopt;
 }
 
-// The 32-bit hash of dropout.hpp, in the low half of int64 elements.
-at::Tensor dropout_mask(const Dropout& dropout, TokenRange tokens, int64_t channels,
-                        const at::Tensor& like) {
-  constexpr int64_t kLowHalf = 0xffffffff;
-  const auto times = [](const at::Tensor& bits, uint32_t factor) {
-    // The signed factor gives the same low half, and cannot overflow.
-    return (bits * static_cast<int32_t>(factor)).bitwise_and(kLowHalf);
-  };
-  const auto fold = [](const at::Tensor& bits, int step) {
-    return bits.bitwise_xor(bits.bitwise_right_shift(Dropout::kShifts[step]));
-  };
-  const auto first = dropout.seeds.begin() + tokens.first;
-  const at::TensorOptions integers = like.options().dtype(at::kLong);
-  const at::Tensor seeds = at::tensor(std::vector<int64_t>(first, first + tokens.count), integers);
-  at::Tensor bits =
-      seeds.unsqueeze(1) + times(at::arange(channels, integers), Dropout::kChannelStep);
-  bits = times(fold(bits.bitwise_and(kLowHalf), 0), Dropout::kMultipliers[0]);
-  bits = fold(times(fold(bits, 1), Dropout::kMultipliers[1]), 2);
-  return (bits >= int64_t{dropout.threshold()}).to(like.scalar_type()) * dropout.scale();
-}
-
-// [tokens, count * size] as [heads.count, tokens, size], with grouped heads repeated.
-at::Tensor split_heads(const at::Tensor& rows, const Heads& heads) {
-  const at::Tensor split = rows.unflatten(1, {-1, heads.size}).transpose(0, 1);
-  return split.repeat_interleave(heads.count / split.size(0), 0);
-}
-
-// One sequence of queries, whose first is `token` in the pack.
-at::Tensor attend_sequence(const at::Tensor& queries, const at::Tensor& keys_values,
-                           const Heads& heads, bool causal, const Dropout& dropout = {},
-                           int64_t token = 0) {
-  const at::Tensor q = split_heads(queries.narrow(1, 0, heads.width()), heads);
-  const at::Tensor k = split_heads(keys_values.narrow(1, 0, heads.kv_width()), heads);
-  const at::Tensor v = split_heads(keys_values.slice(1, heads.kv_width()), heads);
-  at::Tensor mixed;
-  if (dropout) {
-    at::Tensor scores = q.matmul(k.transpose(1, 2)) / std::sqrt(static_cast<double>(heads.size));
-    if (causal) {
-      const at::Tensor later = scores.new_ones(scores.sizes(), at::kBool).triu(1);
-      scores = scores.masked_fill(later, -std::numeric_limits<double>::infinity());
+at::Tensor attend_tiled(const at::Tensor& queries, const at::Tensor& keys_values,
+                        const Heads& heads, const Visibility& visibility, const Dropout& dropout) {
+  std::vector<Tile> tiles;
+  for (const Visibility::Group& group : visibility.groups) {
+    for (const TokenRange& range : group.queries) {
+      tiles.push_back({range, group.keys, visibility.causal, 0, group.keys.count});
     }
-    const at::Tensor mask = dropout_mask(dropout, {token, q.size(1)}, heads.count * k.size(1), q);
-    mixed = (scores.softmax(2) * mask.unflatten(1, {heads.count, -1}).transpose(0, 1)).matmul(v);
-  } else {
-    mixed = at::scaled_dot_product_attention(q.unsqueeze(0), k.unsqueeze(0), v.unsqueeze(0), {}, 0,
-                                             causal)
-                .squeeze(0);
   }
-  return mixed.transpose(0, 1).flatten(1);
+  const auto attention = std::make_shared<TiledAttention>(queries, heads, dropout);
+  attention->add(keys_values, tiles);
+  return with_backward(
+      attention->finish(), {queries, keys_values}, [=](const at::Tensor& incoming) {
+        const at::Tensor of_keys_values = attention->add_backward(keys_values, tiles, incoming);
+        return Gradients{attention->query_gradient(), of_keys_values};
+      });
 }
 
 class PlainOperations : public Operations {
@@ -79,14 +45,24 @@ class PlainOperations : public Operations {
   at::Tensor embed(const std::vector<Lookup>& lookups) const override {
     at::Tensor sum;
     for (const auto& [table, indices, scale] : lookups) {
-      const at::Tensor rows = at::embedding(table, indices) * scale;
+      at::Tensor rows = widened(at::embedding(table, indices));
+      if (scale != 1) rows = rows * scale;
       sum = sum.defined() ? sum + rows : rows;
     }
     return sum;
   }
 
   at::Tensor linear(const at::Tensor& input, const Affine& map) const override {
-    return at::linear(input, map.weight, optional(map.bias));
+    return at::linear(input.to(map.weight.scalar_type()), map.weight,
+                      cast_like(map.bias, map.weight));
+  }
+
+  Gradients linear_backward(const at::Tensor& input, const Affine& map,
+                            const at::Tensor& incoming) const override {
+    return {
+        is_trained(input) ? incoming.mm(map.weight) : at::Tensor(),
+        is_trained(map.weight) ? incoming.t().mm(input.to(incoming.scalar_type())) : at::Tensor(),
+        is_trained(map.bias) ? incoming.sum(0, false, wide_type(incoming)) : at::Tensor()};
   }
 
   at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input, const Affine& map,
@@ -96,17 +72,18 @@ class PlainOperations : public Operations {
 
   at::Tensor drop(const at::Tensor& input, const Dropout& dropout) const override {
     if (!dropout) return input;
-    return input * dropout_mask(dropout, {0, input.size(0)}, input.size(1), input);
+    const at::Tensor seeds = upload(dropout.seeds, input.device()).unsqueeze(1);
+    const at::Tensor channels = at::arange(input.size(1), seeds.options());
+    return widened(input) * survivors(dropout, seeds, channels) * dropout.scale();
   }
 
   at::Tensor normalize(const at::Tensor& input, const Affine& affine,
                        const NormForm& form) const override {
-    if (form.centred) {
-      return at::layer_norm(input, input.size(1), affine.weight, optional(affine.bias),
-                            form.epsilon);
-    }
-    const at::Tensor scaled = at::rms_norm(input, input.size(1), affine.weight, form.epsilon);
-    return affine.bias.defined() ? scaled + affine.bias : scaled;
+    const std::optional<at::Tensor> gain = cast_like(affine.weight, input);
+    const std::optional<at::Tensor> bias = cast_like(affine.bias, input);
+    if (form.centred) return at::layer_norm(input, input.size(1), gain, bias, form.epsilon);
+    const at::Tensor scaled = at::rms_norm(input, input.size(1), gain, form.epsilon);
+    return bias ? scaled + *bias : scaled;
   }
 
   at::Tensor activate(const at::Tensor& input, Activation activation) const override {
@@ -134,56 +111,60 @@ class PlainOperations : public Operations {
   }
 
   at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
-                    const std::shared_ptr<const Visibility>& visibility,
+                    const std::shared_ptr<const PackedVisibility>& visibility,
                     const Dropout& dropout) const override {
-    // Splitting, unlike taking each range alone, costs one full-size gradient in all.
-    std::vector<int64_t> query_counts;
-    std::vector<int64_t> key_counts;
-    for (const Visibility::Group& group : visibility->groups) {
-      key_counts.push_back(group.keys.count);
-      for (const TokenRange& range : group.queries) query_counts.push_back(range.count);
+    // Splitting, unlike taking each part alone, costs one full-size gradient in all.
+    const std::vector<at::Tensor> parts =
+        keys_values.defined()
+            ? std::vector{projected, keys_values.to(projected.scalar_type())}
+            : projected.split_with_sizes({heads.width(), 2 * heads.kv_width()}, 1);
+    const Operands inputs = operands_of(parts[0], parts[1], heads);
+    if (const std::optional<Flash> flash = Flash::choose(inputs.queries); flash && !dropout) {
+      const at::Tensor output = flash->attend_packed(inputs, *visibility);
+      if (output.defined()) return output.flatten(1);
     }
-    const std::vector<at::Tensor> queries = projected.split_with_sizes(query_counts);
-    const std::vector<at::Tensor> keys =
-        (keys_values.defined() ? keys_values : projected.slice(1, heads.width()))
-            .split_with_sizes(key_counts);
-    std::vector<at::Tensor> mixed;
-    for (size_t group = 0; group < keys.size(); ++group) {
-      for (const TokenRange& range : visibility->groups[group].queries) {
-        mixed.push_back(attend_sequence(queries[mixed.size()], keys[group], heads,
-                                        visibility->causal, dropout, range.first));
-      }
-    }
-    return at::cat(mixed);
+    return attend_tiled(parts[0], parts[1], heads, *visibility, dropout);
   }
 
+  // One padded batch, in which the heads of queries that share keys stand as those keys' queries.
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                            const Heads& heads, const CacheRows& seen) const override {
-    std::vector<at::Tensor> mixed;
-    for (int64_t row = 0; row < std::ssize(seen); ++row) {
-      const at::Tensor tokens = at::tensor(seen[row], projected.options().dtype(at::kInt));
-      mixed.push_back(attend_sequence(projected.narrow(0, row, 1),
-                                      keys_values.index_select(0, tokens), heads, false));
+    const int64_t rows = std::ssize(seen);
+    int64_t longest = 0;
+    for (const std::vector<int32_t>& each : seen) longest = std::max(longest, std::ssize(each));
+    std::vector<int32_t> padded(rows * longest, -1);
+    for (int64_t row = 0; row < rows; ++row) {
+      std::ranges::copy(seen[row], padded.begin() + row * longest);
     }
-    return at::cat(mixed);
+    const at::Tensor slots = upload(padded, projected.device());
+    const std::vector<at::Tensor> halves =
+        keys_values.index_select(0, slots.clamp_min(0))
+            .to(projected.scalar_type())
+            .view({rows, longest, 2 * heads.kv_count, heads.size})
+            .transpose(1, 2)
+            .chunk(2, 1);
+    const at::Tensor queries =
+        projected.narrow(1, 0, heads.width()).unflatten(1, {heads.kv_count, -1, heads.size});
+    const at::Tensor scores =
+        widened(queries.div(std::sqrt(static_cast<double>(heads.size))).matmul(halves[0].mT()))
+            .masked_fill_(slots.lt(0).view({rows, 1, 1, longest}),
+                          -std::numeric_limits<double>::infinity());
+    return scores.softmax(3).to(projected.scalar_type()).matmul(halves[1]).flatten(1);
+  }
+
+  at::Tensor logits(const at::Tensor& hidden, const Affine& head) const override {
+    const at::Tensor products = widened(linear(hidden, {head.weight, {}}));
+    return head.bias.defined() ? products + head.bias : products;
   }
 
   at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
                        const at::Tensor& labels) const override {
-    return -at::cross_entropy_loss(logits(hidden, head), labels, {}, at::Reduction::None);
+    return chunked_log_probs(hidden, head, labels);
   }
 
   at::Tensor loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
                   double smoothing, double scale) const override {
-    return scale * at::cross_entropy_loss(logits(hidden, head), labels, {}, at::Reduction::Sum, -1,
-                                          smoothing);
-  }
-
- private:
-  // A softmax in 16 bits would lose the small probabilities.
-  at::Tensor logits(const at::Tensor& hidden, const Affine& head) const {
-    const at::Tensor scores = linear(hidden, head);
-    return scores.to(c10::promoteTypes(scores.scalar_type(), at::kFloat));
+    return chunked_loss(hidden, head, labels, smoothing, scale);
   }
 };
 

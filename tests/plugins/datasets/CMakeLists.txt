@@ -3,5 +3,4 @@ add_test_plugin(task witness SOURCES witness.cpp LINK nlohmann_json::nlohmann_js
 if(TARGET line_reader)
   add_unit_tests(line_reader SOURCES line_reader_test.cpp
     LINK line_reader ZLIB::ZLIB trainhost::zstd)
-  target_include_directories(line_reader_tests PRIVATE "${PROJECT_SOURCE_DIR}/plugins")
 endif()

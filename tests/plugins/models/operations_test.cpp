@@ -153,7 +153,7 @@ TEST_CASE("rotary positions") {
 TEST_CASE("self-attention") {
   for_seeds(24, [](Draw& draw) {
     const Heads heads = draw_heads(draw);
-    const auto visibility = std::make_shared<Visibility>();
+    const auto visibility = std::make_shared<PackedVisibility>();
     visibility->causal = draw.coin();
     int64_t tokens = 0;
     for (int64_t left = draw.between(1, 4); left > 0; --left) {
@@ -172,7 +172,7 @@ TEST_CASE("self-attention") {
 TEST_CASE("cross-attention, where a source has any number of targets") {
   for_seeds(16, [](Draw& draw) {
     const Heads heads = draw_heads(draw);
-    const auto visibility = std::make_shared<Visibility>();
+    const auto visibility = std::make_shared<PackedVisibility>();
     int64_t keys = 0;
     int64_t queries = 0;
     for (const int targets : {2, 0, 1}) {
@@ -227,6 +227,22 @@ TEST_CASE("the head") {
       return operations.log_probs(in[0], {in[1], in[2]}, labels);
     });
   });
+}
+
+TEST_CASE("a 16-bit head adds up its chunks in 32 bits") {
+  // The rows are all the same, so their mean is that of one. A 16-bit sum would soon fall short.
+  Draw draw(1);
+  const at::Tensor state = draw.normal({1, 2});
+  const at::Tensor weight = draw.normal({1101, 2}).to(at::kBFloat16);
+  const auto gradient = [&](int64_t rows) {
+    const Affine head{weight.clone().requires_grad_(), {}};
+    const double scale = 1 / static_cast<double>(rows);
+    plain_operations()
+        .loss(state.repeat({rows, 1}), head, draw.indices(rows, 1), 0, scale)
+        .backward();
+    return head.weight.grad().to(at::kFloat);
+  };
+  CHECK(gradient(int64_t{60} * 240).allclose(gradient(1), 0.02, 0));
 }
 
 TEST_CASE("one NaN among the logits reaches the loss") {

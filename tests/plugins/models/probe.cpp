@@ -24,6 +24,7 @@ class Probe {
  public:
   explicit Probe(const th::Host& host)
       : report_(host.get<std::string>("report")),
+        first_report_(host.get<int64_t>("first_report")),
         smoothing_(host.get<double>("smoothing")),
         beam_(host.get<int32_t>("beam")) {
     for (const json& sequences : json::parse(std::ifstream(host.get<std::string>("examples")))) {
@@ -34,11 +35,18 @@ class Probe {
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();
     info.flags = TH_TASK_SOURCES_ONLY;
+    if (report_.empty()) info.flags |= TH_TASK_PURE;
     info.needs = predictor_.model().abilities;
     info.label_smoothing = smoothing_;
   }
 
-  void prepare(const th::Request& /*request*/, const th::TaskOutput& output) const {
+  void prepare(const th::Request& request, const th::TaskOutput& output) const {
+    if (!report_.empty() && request.step() >= first_report_) write_report();
+    for (const th::Example& example : examples_) output.example(0, example);
+  }
+
+ private:
+  void write_report() const {
     json report;
     predictor_.infer(examples_, [&](const th::Forward& forward) {
       report["logits"] = forward.logits(forward.rows()).to_vector<float>();
@@ -46,10 +54,8 @@ class Probe {
     });
     if (beam_ > 0) report["beams"] = beams();
     std::ofstream(report_) << report;
-    for (const th::Example& example : examples_) output.example(0, example);
   }
 
- private:
   json beams() const {
     std::vector<th::Example> prompts = examples_;
     for (th::Example& prompt : prompts) prompt.max_tokens = 7;
@@ -70,6 +76,7 @@ class Probe {
 
   std::vector<th::Example> examples_;
   std::string report_;
+  int64_t first_report_;
   double smoothing_;
   int32_t beam_;
   th::Predictor predictor_;
@@ -83,7 +90,8 @@ TH_EXPORT(th::task<Probe>({
     .options =
         {
             th::option("examples", TH_OPTION_STRING, "'examples.json'", "The file to read"),
-            th::option("report", TH_OPTION_STRING, "'report.json'", "The file to write"),
+            th::option("report", TH_OPTION_STRING, "'report.json'", "The file to write, if any"),
+            th::option("first_report", TH_OPTION_INT, "0", "The first step to write it before"),
             th::option("smoothing", TH_OPTION_FLOAT, "0.0", "Label smoothing"),
             th::option("beam", TH_OPTION_INT, "0", "Above 0: continue each example"),
         },

@@ -63,12 +63,13 @@ def pairs():
     ]
 
 
-def probe(trainhost, model, examples, changes=None, name="run", code=0):
+def probe(trainhost, model, examples, changes=None, name="run", code=0, ranks=1):
     """The run, with the task's last report as `report`."""
     trainhost.write("unused.txt", "unused\n")
     trainhost.write("examples.json", json.dumps(examples))
     options = {f"model.{key}": value for key, value in model.items()}
-    run = trainhost.train(CONFIG, options | (changes or {}), name=name, code=code)
+    flags = ["--nproc", ranks] if ranks > 1 else []
+    run = trainhost.train(CONFIG, options | (changes or {}), *flags, name=name, code=code)
     report = trainhost.path / "report.json"
     run.report = json.loads(report.read_text()) if report.exists() else None
     return run

@@ -9,6 +9,7 @@ import random
 
 import pytest
 from harness import Workspace
+from parallel import meshes
 
 from plugins.tasks import toys
 
@@ -262,3 +263,20 @@ def test_a_decoder_learns_from_its_passing_solutions(trainhost, continues):
         )
         for letter in SOLVABLE
     }
+
+
+@pytest.mark.parametrize("ranks, zero", [(3, 0), (2, 3)])
+def test_ranks_keep_and_learn_what_one_process_does(train, ranks, zero):
+    """With three records a step, a rank often has no candidate that passes."""
+    task = TWO_TARGETS | {"batch_size": 3, "cache_warmup": 2, "eval": {"beam": 2}}
+    flags = "--set", "optimizer.eps=1e-3"
+    alone = train(8, task, *flags, name="alone")
+    divided = train(8, task, *flags, "--nproc", ranks, "--set", f"parallel.zero={zero}")
+    assert kept(divided) == kept(alone) != []
+    assert cached(divided) == cached(alone)
+    meshes.assert_same(divided, alone)
+
+
+def test_ranks_that_share_an_example_are_refused(train):
+    run = train(1, {}, "--nproc", 2, "--set", "parallel.tensor=2", code=2)
+    assert "task.self_training cannot run with parallel.tensor" in run.stderr

@@ -1,0 +1,147 @@
+#include "host/model/bucket.hpp"
+
+namespace trainhost {
+namespace {
+
+// Each parameter, and each slice, starts on a cache line, in 16 bits too.
+constexpr int64_t kAlignment = 32;
+
+int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
+
+th::Tensor view(const th::Tensor& flat, Range range) {
+  return carve(flat, range.begin, {range.size()});
+}
+
+}  // namespace
+
+Bucket::Bucket(Kind kind, const Mesh& mesh)
+    : kind_(std::move(kind)),
+      is_held_(std::ranges::count(kind_.spread.stages, mesh.pipeline.rank()) > 0),
+      replicas_(mesh.replicas),
+      copies_(is_held_ && kind_.is_trainable ? mesh.copies_of(kind_.spread) : Group()) {}
+
+int64_t Bucket::bytes() const {
+  if (!is_held_) return 0;
+  const int64_t weights = kind_.zero == 3 ? 0 : size_ * (kind_.dtype == TH_F32 ? 4 : 2);
+  const int64_t gradients = kind_.zero >= 2 ? slice_.size() : size_;
+  return weights +
+         4 * ((has_separate_master() ? updated_.size() : 0) + (kind_.is_trainable ? gradients : 0));
+}
+
+void Bucket::add(Parameter& parameter) {
+  parameter.offset = size_;
+  size_ += round_up(element_count(parameter.piece.part_shape()), kAlignment);
+  members_.push_back(&parameter);
+  blocks_.insert(parameter.blocks.begin(), parameter.blocks.end());
+}
+
+void Bucket::seal() {
+  size_ = round_up(std::max<int64_t>(size_, 1), kAlignment * replicas_.size());
+  const int64_t each = size_ / replicas_.size();
+  slice_ = {replicas_.rank() * each, (replicas_.rank() + 1) * each};
+  if (is_held_) updated_ = kind_.zero > 0 ? slice_ : Range{0, size_};
+  for (Parameter* member : members_) {
+    const int64_t end = member->offset + element_count(member->piece.part_shape());
+    member->piece.range = updated_.within({member->offset, end}, member->offset);
+  }
+}
+
+void Bucket::allocate() {
+  weights_ = uninitialized({size_}, kind_.dtype);
+  for (Parameter* member : members_) {
+    member->value = carve(weights_, member->offset, member->piece.part_shape());
+  }
+  updated_weights_ = view(weights_, updated_);
+  if (is_held_ && kind_.zero < 3) {
+    weights_.call("zero_");
+  } else {
+    drop_memory(weights_);
+  }
+  master_ = has_separate_master() ? th::Tensor::zeros({updated_.size()}) : updated_weights_;
+}
+
+void Bucket::allocate_gradients() {
+  gradients_ = uninitialized({size_}, TH_F32);
+  for (Parameter* member : members_) {
+    member->gradient = carve(gradients_, member->offset, member->piece.part_shape());
+    bind_gradient(member->value, kind_.dtype == TH_F32 ? member->gradient : th::Tensor());
+  }
+  sliced_gradients_ = view(gradients_, slice_);
+  if (kind_.zero >= 2) {
+    drop_memory(gradients_);
+    master_gradients_ = th::Tensor::zeros({slice_.size()});
+  } else {
+    master_gradients_ = view(gradients_, updated_);
+  }
+  clear_gradients();
+}
+
+th::Tensor Bucket::piece_in(const th::Tensor& buffer, const Parameter& parameter) const {
+  const Range range = parameter.piece.range;
+  if (range.size() == 0) return {};
+  const bool is_whole = !kind_.spread.is_split && !kind_.spread.is_sharded;
+  return carve(buffer, parameter.offset + range.begin - updated_.begin,
+               is_whole ? parameter.declared.shape : th::Shape{range.size()});
+}
+
+Work Bucket::gather() const {
+  if (has_separate_master()) updated_weights_.call("copy_", master_);
+  return kind_.zero == 0 ? Work() : replicas_.channel().all_gather(weights_, updated_weights_);
+}
+
+Work Bucket::publish() const { return is_held_ && kind_.zero < 3 ? gather() : Work(); }
+
+void Bucket::start_fetching() {
+  if (kind_.zero < 3 || fetching_) return;
+  restore_memory(weights_);
+  fetching_ = gather();
+}
+
+void Bucket::fetch() {
+  start_fetching();
+  if (fetching_) fetching_->wait();
+}
+
+void Bucket::drop_weights() {
+  if (std::exchange(fetching_, std::nullopt)) drop_memory(weights_);
+}
+
+void Bucket::open_gradients() const {
+  if (kind_.zero < 2) return;
+  restore_memory(gradients_);
+  gradients_.call("zero_");
+}
+
+// Sums in 16 bits would lose the small terms, so autograd only ever has one block's.
+void Bucket::collect_gradients() const {
+  if (kind_.dtype == TH_F32) return;
+  for (const Parameter* member : members_) {
+    if (const th::Tensor term = take_gradient(member->value)) {
+      member->gradient.call("add_.Tensor", term);
+    }
+  }
+}
+
+Work Bucket::reduce_gradients() const {
+  if (kind_.zero == 0) return replicas_.all_reduce(gradients_);
+  Work work = replicas_.channel().reduce_scatter(sliced_gradients_, gradients_);
+  if (kind_.zero == 1) return work;
+  return work += Work([this] {
+           master_gradients_.call("add_.Tensor", sliced_gradients_);
+           drop_memory(gradients_);
+         });
+}
+
+Work Bucket::sum_copies() const { return copies_.all_reduce(master_gradients_); }
+
+th::Tensor Bucket::squared_norm() const {
+  if (!copies_.is_first()) return {};
+  return sum_of_squares(kind_.zero == 0 ? sliced_gradients_ : master_gradients_);
+}
+
+void Bucket::clear_gradients() const {
+  (kind_.zero >= 2 ? master_gradients_ : gradients_).call("zero_");
+  for (Parameter* member : members_) member->cleared_version = version_of(member->gradient);
+}
+
+}  // namespace trainhost

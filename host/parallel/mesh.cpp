@@ -1,0 +1,110 @@
+#include "host/parallel/mesh.hpp"
+
+#include "host/support/error.hpp"
+
+namespace trainhost {
+namespace {
+
+constexpr std::array kAxisNames{"pipeline", "data", "context", "tensor"};
+constexpr int kInferred = -1;
+
+std::array<int, kAxisNames.size()> axis_sizes(Section& parallel, int ranks) {
+  const auto is_inferred = [&](const char* axis) { return parallel[axis] == kInferred; };
+  parallel.fill("data", std::ranges::any_of(kAxisNames, is_inferred) ? 1 : kInferred);
+  const auto inferred = std::ranges::count_if(kAxisNames, is_inferred);
+  if (inferred > 1) parallel.refuse("", "may have -1 for only one axis");
+
+  const int fixed = Mesh::smallest_size(parallel);
+  if (inferred == 0 ? ranks != fixed : ranks % fixed != 0) {
+    parallel.refuse(
+        "", fmt::format("takes {}{} ranks, but the run has {}. Start it with --nproc {}, or change "
+                        "the table.",
+                        inferred == 0 ? "" : "a multiple of ", fixed, ranks, fixed));
+  }
+  std::array<int, kAxisNames.size()> sizes{};
+  std::ranges::transform(kAxisNames, sizes.begin(), [&](const char* axis) {
+    return is_inferred(axis) ? ranks / fixed : parallel.get<int>(axis);
+  });
+  return sizes;
+}
+
+}  // namespace
+
+const Mesh& Mesh::alone() {
+  static World world;
+  static const Mesh mesh(world);
+  return mesh;
+}
+
+int Mesh::smallest_size(const Section& parallel) {
+  int64_t size = 1;
+  for (const char* axis : kAxisNames) {
+    if (parallel[axis] == 0) parallel.refuse(axis, "must be at least 1, or -1 for the rest");
+    size = std::min<int64_t>(size * std::abs(parallel.find<int>(axis).value_or(1)), INT32_MAX);
+  }
+  return static_cast<int>(size);
+}
+
+Mesh::Mesh(World& world, Section& parallel)
+    : world_(&world), sizes_(axis_sizes(parallel, world.placement().size)) {
+  const auto group = [&](const std::vector<Axis>& axes, Place place, const char* purpose) {
+    return world.group(along(axes, world.placement().rank), place, purpose);
+  };
+  all = all_again("");
+  pipeline = group({kPipeline}, Place::kDevice, "pipeline");
+  replicas = group({kData, kContext}, Place::kDevice, "replicas");
+  context = group({kContext}, Place::kDevice, "context");
+  tensor = group({kTensor}, Place::kDevice, "tensor");
+  // Nothing is sent along this axis alone.
+  data = Group(replicas.rank() / context.size(), sizes_[kData], nullptr);
+  zero = replicas.size() > 1 ? parallel.get<int>("zero") : 0;
+  lockstep = zero == 3 ? all : group({kPipeline, kTensor}, Place::kCpu, "");
+}
+
+std::vector<int> Mesh::along(const std::vector<Axis>& axes, int rank) const {
+  std::vector<int> ranks{rank};
+  for (const Axis axis : axes) {
+    const int stride = std::reduce(sizes_.begin() + axis + 1, sizes_.end(), 1, std::multiplies{});
+    const int own = rank / stride % sizes_[axis];
+    for (const int each : std::exchange(ranks, {})) {
+      for (int index = 0; index < sizes_[axis]; ++index) {
+        ranks.push_back(each + (index - own) * stride);
+      }
+    }
+  }
+  return ranks;
+}
+
+Group Mesh::all_again(const std::string& purpose) const {
+  return world_->group(along({kPipeline, kData, kContext, kTensor}, 0), Place::kCpu, purpose);
+}
+
+Group Mesh::along_pipeline(Place place, const std::string& purpose) const {
+  return world_->group(along({kPipeline}, all.rank()), place, purpose);
+}
+
+Group Mesh::copies_of(const Spread& spread) const {
+  std::vector<int> ranks =
+      along(spread.is_split ? std::vector{kPipeline} : std::vector{kPipeline, kTensor}, all.rank());
+  std::erase_if(ranks,
+                [&](int rank) { return std::ranges::count(spread.stages, stage_of(rank)) == 0; });
+  return world_->group(ranks, Place::kDevice, "copies");
+}
+
+std::vector<int> Mesh::sources_of(const Spread& spread, int collector) const {
+  std::vector<Axis> axes;
+  if (spread.is_sharded) axes = {kData, kContext};
+  if (spread.is_split) axes.push_back(kTensor);
+  return along(axes, collector);
+}
+
+std::string Mesh::description() const {
+  std::vector<std::string> axes;
+  for (size_t axis = 0; axis < sizes_.size(); ++axis) {
+    if (sizes_[axis] > 1) axes.push_back(fmt::format("{} {}", kAxisNames[axis], sizes_[axis]));
+  }
+  return fmt::format("{}{}", fmt::join(axes, " x "),
+                     zero > 0 ? fmt::format(", ZeRO-{}", zero) : "");
+}
+
+}  // namespace trainhost

@@ -1,0 +1,136 @@
+#include "host/parallel/watch.hpp"
+
+#include <unistd.h>
+
+#include <future>
+
+#include "host/support/messages.hpp"
+#include "host/support/signals.hpp"
+
+namespace trainhost {
+namespace {
+
+// Time is counted in ticks, so that a job which was suspended as a whole finds nobody late.
+constexpr std::chrono::milliseconds kTick{200};
+// A rank is dead after this long without a heartbeat; sooner, once a connection has broken.
+constexpr int kSilenceTicks = 90;
+constexpr int kSilenceTicksAfterAlarm = 20;
+// Before its first heartbeat it may still be starting.
+constexpr int kTicksToMention = 100;
+constexpr int kTicksToStart = 3000;
+// For the main thread to unwind and close the loggers, and for the other ranks to read the cause.
+constexpr int kGraceTicks = 10;
+
+std::string beat_of(int rank) { return fmt::format("beat/{}", rank); }
+
+}  // namespace
+
+Watch::Watch(Store store, Placement placement)
+    : store_(std::move(store)),
+      placement_(std::move(placement)),
+      thread_([this] { keep_watch(); }) {}
+
+Watch::~Watch() {
+  {
+    const std::scoped_lock lock(mutex_);
+    is_over_ = true;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+void Watch::on_failure(std::function<void(const Failure&)> last_words) {
+  const std::scoped_lock lock(mutex_);
+  last_words_ = std::move(last_words);
+}
+
+void Watch::fail(const Failure& own) {
+  {
+    const std::scoped_lock lock(mutex_);
+    own_failure_ = own;
+  }
+  changed_.notify_all();
+  for (;;) pause();
+}
+
+bool Watch::rest() {
+  std::unique_lock lock(mutex_);
+  if (!is_over_) changed_.wait_for(lock, kTick);
+  return is_over_;
+}
+
+void Watch::keep_watch() {
+  do {
+    if (const std::optional<Failure> failure = check_in_time()) end(*failure);
+  } while (!rest());
+}
+
+// A call to the store never returns if its machine has vanished.
+std::optional<Failure> Watch::check_in_time() {
+  const Failure no_store{1, placement_.launcher_serves
+                                ? "the launcher, where the ranks meet, has died or is cut off"
+                                : "rank 0 has died or is cut off"};
+  auto checking = std::async(std::launch::async, &Watch::check, this);
+  for (int tick = 0; checking.wait_for(kTick) == std::future_status::timeout; ++tick) {
+    if (tick == kSilenceTicks) end(no_store);
+  }
+  try {
+    return checking.get();
+  } catch (const std::exception&) {
+    return no_store;
+  }
+}
+
+std::optional<Failure> Watch::check_next_rank(bool is_alarmed) {
+  const int next = (placement_.rank + 1) % placement_.size;
+  const int64_t beat = store_.add(beat_of(next), 0);
+  silent_ticks_ = std::exchange(last_beat_, beat) == beat ? silent_ticks_ + 1 : 0;
+  if (beat == 0) {
+    if (silent_ticks_ == kTicksToMention) note("waiting for rank {} to start", next);
+    if (silent_ticks_ < kTicksToStart) return std::nullopt;
+    return Failure{1, fmt::format("rank {} never started", next)};
+  }
+  if (silent_ticks_ <= (is_alarmed ? kSilenceTicksAfterAlarm : kSilenceTicks)) return std::nullopt;
+  return Failure{1, fmt::format("rank {} has died or is cut off", next)};
+}
+
+std::optional<Failure> Watch::find_failure() {
+  if (std::optional<Failure> declared = Failure::find(store_)) return declared;
+  std::optional<Failure> own = [&] {
+    const std::scoped_lock lock(mutex_);
+    return own_failure_;
+  }();
+  // Lost contact only raises the alarm. It is taken for the cause if no death comes to explain it.
+  if (own && (!has_lost_contact() || ++unexplained_ticks_ > kSilenceTicks)) return own;
+  if (stop_requested() && !are_signals_deferred()) return Failure{kExitStopped};
+  return check_next_rank(store_.add("alarms", own ? 1 : 0) > 0);
+}
+
+std::optional<Failure> Watch::check() {
+  store_.add(beat_of(placement_.rank), 1);
+  if (store_.add("stops", stop_requested() ? 1 : 0) > 0) request_stop();
+  std::optional<Failure> found = find_failure();
+  if (!found) return std::nullopt;
+  found = found->declare(store_);
+  const bool serves = placement_.rank == 0 && !placement_.launcher_serves;
+  store_.add("informed", 1);
+  for (int tick = 0; serves && tick < kGraceTicks; ++tick) {
+    if (store_.add("informed", 0) < placement_.size) std::this_thread::sleep_for(kTick);
+  }
+  return found;
+}
+
+void Watch::end(const Failure& failure) {
+  std::unique_lock lock(mutex_);
+  if (are_signals_deferred()) {
+    changed_.wait_for(lock, kGraceTicks * kTick, [&] { return own_failure_.has_value(); });
+  }
+  if (!failure.message.empty()) {
+    // Our own launcher says it once for all.
+    if (!placement_.supervisor) print_error(failure.message);
+    if (last_words_) th_error_release(th::guard([&] { last_words_(failure); }));
+  }
+  _exit(failure.exit_code);
+}
+
+}  // namespace trainhost

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "host/parallel/failure.hpp"
+#include "host/parallel/placement.hpp"
+
+namespace trainhost {
+
+// A thread on each rank that ends the process when any rank has failed or died, whatever the main
+// thread is blocked in. Each rank shows a heartbeat in the store and listens to the next rank's.
+// It also spreads a request to stop.
+class Watch {
+ public:
+  // The connection must be its own.
+  Watch(Store store, Placement placement);
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  // Destroy it only once all ranks have finished.
+  ~Watch();
+
+  // `last_words` gets the cause before the process ends.
+  void on_failure(std::function<void(const Failure&)> last_words);
+  // Ends all ranks. If this one only lost contact, it waits to learn why.
+  [[noreturn]] void fail(const Failure& own);
+
+ private:
+  void keep_watch();
+  // Waits for a tick, and returns whether the watch is over.
+  bool rest();
+  std::optional<Failure> check_in_time();
+  std::optional<Failure> check();
+  std::optional<Failure> find_failure();
+  std::optional<Failure> check_next_rank(bool is_alarmed);
+  [[noreturn]] void end(const Failure& failure);
+
+  Store store_;
+  Placement placement_;
+  int64_t last_beat_ = 0;
+  int silent_ticks_ = 0;
+  int unexplained_ticks_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool is_over_ = false;
+  // Set once the main thread has unwound.
+  std::optional<Failure> own_failure_;
+  std::function<void(const Failure&)> last_words_;
+  std::thread thread_;
+};
+
+}  // namespace trainhost

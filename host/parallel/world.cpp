@@ -1,0 +1,83 @@
+#include "host/parallel/world.hpp"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "host/parallel/network.hpp"
+#include "host/support/current_call.hpp"
+#include "host/support/messages.hpp"
+#include "host/support/signals.hpp"
+
+namespace trainhost {
+
+int World::run(const std::function<int(World&)>& body) {
+  World world;
+  world.placement_ = Placement::from_environment();
+  if (world.placement_.size == 1) return body(world);
+  int code = 0;
+  try {
+    th::check(th::guard([&] {
+      world.join();
+      code = body(world);
+      world.leave();
+    }));
+  } catch (const th::Error& error) {
+    if (!world.watch_) throw;
+    world.watch_->fail({error.code() == TH_ERROR_INPUT ? 2 : 1,
+                        fmt::format("rank {}: {}", world.placement_.rank, error.what())});
+  }
+  return code;
+}
+
+void World::join() {
+  const auto& [rank, size, local_rank, local_size, host, port, launcher_serves, attempt,
+               supervisor] = placement_;
+  if (supervisor && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != *supervisor)) {
+    fail("the launcher of rank {} is gone", rank);
+  }
+  speak_as_rank(rank);
+  name_crashes(fmt::format("rank {}: ", rank));
+  th::detail::tensor_table = &tensor_table();
+
+  own_address_ = address_towards(host);
+  const bool serves = rank == 0 && !launcher_serves;
+  store_ = store_of_attempt(serves ? serve_store(host, port).store : Store::connect(host, port),
+                            attempt);
+  watch_.emplace(store_of_attempt(Store::connect(host, port), attempt), placement_);
+  note_signals();
+  std::vector<int> ranks(size);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  all_ = group(ranks, Place::kCpu);
+}
+
+// No rank may close a connection, or the store, while another still relies on it.
+void World::leave() {
+  all_.barrier();
+  watch_.reset();
+  th_error_release(th::guard([&] {
+    constexpr std::chrono::milliseconds kPause{5};
+    store_->add("left", 1);
+    for (int pauses = 0; pauses < 2000 && store_->add("left", 0) < placement_.size; ++pauses) {
+      std::this_thread::sleep_for(kPause);
+    }
+  }));
+}
+
+Group World::group(const std::vector<int>& ranks, Place place, const std::string& purpose) {
+  const auto size = static_cast<int>(ranks.size());
+  const auto rank = static_cast<int>(std::ranges::find(ranks, placement_.rank) - ranks.begin());
+  if (size == 1 || !store_) return {rank, size, nullptr};
+  const std::string name = fmt::format("{}/{}/{}", place == Place::kCpu ? "cpu" : "device", purpose,
+                                       fmt::join(ranks, ","));
+  const auto made =
+      channels_.try_emplace(name, store_->under(name), rank, size, place, own_address_);
+  return {rank, size, &made.first->second};
+}
+
+void World::on_failure(std::function<void(const Failure&)> last_words) {
+  if (watch_) watch_->on_failure(std::move(last_words));
+}
+
+}  // namespace trainhost
