@@ -1,5 +1,6 @@
 # Only these files include LibTorch's headers.
 add_library(trainhost_tensor OBJECT
+  tensor/allocator.cpp
   tensor/autograd.cpp
   tensor/collectives.cpp
   tensor/operators.cpp

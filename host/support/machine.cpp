@@ -71,8 +71,8 @@ int cores_for_one_of(int ranks) {
 }
 
 void tune_process() {
-  // By default glibc hands each large tensor back to the kernel, and the next step faults it in
-  // again page by page. Its heap merges free blocks, so batches of varied sizes do not pile up.
+  // By default glibc hands each large buffer back to the kernel, and the next step faults it in
+  // again page by page.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, -1);
 

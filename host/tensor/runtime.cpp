@@ -22,6 +22,7 @@ std::string_view libtorch_build() { return TH_LIBTORCH_BUILD; }
 
 void start_tensor_runtime(int threads, bool deterministic) {
   th::detail::tensor_table = &tensor_table();
+  use_own_allocator();
   at::set_num_threads(threads);
   if (deterministic) setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", 0);
   at::globalContext().setDeterministicAlgorithms(deterministic, false);

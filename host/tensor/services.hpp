@@ -5,6 +5,8 @@
 
 namespace trainhost {
 
+void use_own_allocator();
+
 at::Device run_device();
 at::ScalarType scalar_type(th_dtype dtype);
 

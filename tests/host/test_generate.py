@@ -14,9 +14,11 @@ def reciter(tmp_path_factory):
     write_corpus(trainhost)
     trainhost.write("train.txt", VERSE * 200)
     changes = {
-        "train.steps": 300,
+        "train.steps": 400,
+        "optimizer.lr": 3e-3,  # At the default, whether it learns depends on seed and rounding.
         "model.context": 32,
-        "model.width": 32,
+        "model.heads": 4,
+        "model.width": 64,
         "schedule.kind": "cosine",
     }
     return trainhost.train(

@@ -1,7 +1,7 @@
 """Measures how a rank's peak memory falls with each way of dividing the work.
 
 The figure is the largest peak resident size of any rank, over start-up, two steps and a save, less
-that of a tiny model on the same mesh. Prints a Markdown table, with the share of the first row that
+that of a tiny model. Prints a Markdown table, with the share of the first row that
 arithmetic predicts.
 """
 
@@ -96,12 +96,14 @@ def peak_bytes(model: dict[str, int], case: Case) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/bench memory", description=__doc__)
     parser.add_argument("series", nargs="*", choices=SERIES, help="by default both")
+    series = parser.parse_args().series or SERIES
+    tiny_alone, tiny_on_ranks = (peak_bytes(TINY, Case("", 1, {"data": n})) for n in (1, 2))
     print("| Mostly | Mesh | Peak MB | Share | Predicted |\n|---|---|---|---|---|", flush=True)
-    for name in parser.parse_args().series or SERIES:
+    for name in series:
         model, cases = SERIES[name]
         peaks: list[int] = []
         for case in cases:
-            peaks.append(peak_bytes(model, case) - peak_bytes(TINY, case))
+            peaks.append(peak_bytes(model, case) - (tiny_on_ranks if case.mesh else tiny_alone))
             shares = f"{peaks[-1] / peaks[0]:.2f} | {case.predicted:.2f}"
             print(f"| {name} | {case.title} | {peaks[-1] / 1e6:.0f} | {shares} |", flush=True)
 
