@@ -67,9 +67,9 @@ void Watch::keep_watch() {
 
 // A call to the store never returns if its machine has vanished.
 std::optional<Failure> Watch::check_in_time() {
-  const Failure no_store{1, placement_.launcher_serves
-                                ? "the launcher, where the ranks meet, has died or is cut off"
-                                : "rank 0 has died or is cut off"};
+  Failure no_store{1, placement_.launcher_serves
+                          ? "the launcher, where the ranks meet, has died or is cut off"
+                          : "rank 0 has died or is cut off"};
   auto checking = std::async(std::launch::async, &Watch::check, this);
   for (int tick = 0; checking.wait_for(kTick) == std::future_status::timeout; ++tick) {
     if (tick == kSilenceTicks) end(no_store);

@@ -18,8 +18,7 @@ Json checked_inputs(Json now, const Checkpoint* resumed, const Document& documen
     // A tokenizer's own files are no longer needed: the checkpoint holds it.
     if (!now.contains(key)) now[key] = before;
     const Json& files = now[key];
-    const auto [old_file, new_file] =
-        std::mismatch(before.begin(), before.end(), files.begin(), files.end(), is_same);
+    const auto [old_file, new_file] = std::ranges::mismatch(before, files, is_same);
     if (old_file == before.end() && new_file == files.end()) continue;
     const std::string change =
         new_file == files.end()

@@ -9,6 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from harness import ROOT, settings
+from parallel import meshes
 from tiny import CONFIG, assert_bit_equal, compile_plugin, largest_difference, write_corpus
 
 SGD = {"optimizer.plugin": "sgd", "optimizer.lr": 0.1}
@@ -106,3 +107,14 @@ def test_the_manuals_task_builds_and_trains(trainhost):
     write_corpus(trainhost)
     run = trainhost.train(CONFIG, {"task.clm.plugin": library, "train.steps": 60})
     assert run.last("valid/clm/loss") < 0.5 * run.series("train/loss")[1]
+
+
+def test_plugins_in_c_run_on_many_ranks_as_they_are(trainhost, example):
+    plugins = {"model": "bigram", "task.clm": "fill_in_the_middle", "optimizer": "lion"}
+    changes = {f"{table}.plugin": example(name) for table, name in plugins.items()}
+    alone = meshes.train(trainhost, CONFIG, changes, {})
+    divided = meshes.train(trainhost, CONFIG, changes, {"data": 2, "zero": 3})
+    # Lion goes by signs, which rounding may flip where a gradient is all but zero.
+    assert divided.series("train/loss") == pytest.approx(alone.series("train/loss"), abs=1e-3)
+    refused = meshes.train(trainhost, CONFIG, changes, {"tensor": 2}, code=2)
+    assert "'bigram' does not offer tensor parallelism" in refused.stderr

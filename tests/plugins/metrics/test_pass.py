@@ -1,4 +1,8 @@
+import secrets
+
 import pytest
+from harness import Run
+from plugins.runners.judging import processes_named, take_name, wait_until
 
 from plugins.tasks import toys
 
@@ -61,3 +65,26 @@ def test_data_without_tests_is_refused(trainhost):
     task = {"from": "en", "to": "python", "eval": {"metrics": ["pass"]}}
     data = toys.dataset(trainhost, "pairs", "parallel", lambda t: {"en": t, "python": t})
     assert "tests:python" in trainhost.refuses(toys.config("gpt", data, {"translation": task}, 1))
+
+
+@pytest.mark.parametrize("python", ["true", "false", "no-such-python"])
+def test_a_runner_that_fails_its_controls_stops_the_run_before_step_1(trainhost, python):
+    text = config(trainhost, BEAMS_AND_SAMPLES, range(4)) + f"runner.python.python = '{python}'\n"
+    assert "runner" in trainhost.refuses(text)
+
+
+def test_a_signal_during_a_slow_unit_test_saves_and_leaves_no_child(trainhost):
+    name = f"th{secrets.token_hex(5)}"
+    # In a script, a slash would end the beams.
+    sleeps = f"def f():\n {take_name(name)}\n __import__('time').sleep(99)".replace("/", r"\57")
+    text = config(trainhost, [([RIGHT], []), ([sleeps], [])], range(2))
+    path = trainhost.write("slow.toml", text)
+    with trainhost.start("run", path, "--set", "runner.python.timeout=100") as process:
+        try:
+            wait_until(lambda: processes_named(name))
+            process.terminate()
+            assert process.wait(timeout=10) == 75
+        finally:
+            process.kill()
+    assert not processes_named(name)
+    assert Run(trainhost.path / "runs/slow").steps_saved == [0]
