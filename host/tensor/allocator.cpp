@@ -48,6 +48,7 @@ class Arena {
     const size_t size = std::max(at_least, kSegment);
     void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) fail("out of memory for a tensor of {} bytes", at_least);
+    madvise(start, size, MADV_HUGEPAGE);  // Only advice, so a refusal does no harm.
     add_hole(static_cast<char*>(start), size);
   }
 
