@@ -31,8 +31,8 @@ def own_logger(trainhost, change="", path="own.so", says="step"):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ("plugin.abi_major = 7", "built for plugin ABI version 7.1, but this trainhost has 0.1"),
-        ("plugin.abi_minor = 99", "built for plugin ABI version 0.99"),
+        ("plugin.abi_major = 7", "built for plugin ABI version 7.0, but this trainhost has 1.0"),
+        ("plugin.abi_minor = 99", "built for plugin ABI version 1.99"),
         ('plugin.libtorch = "1.13.0"', "built with LibTorch 1.13.0, but this trainhost has LibT"),
         (
             'plugin.libtorch = "trainhost-libtorch=2.3.1"; extern void gone(void); gone()',

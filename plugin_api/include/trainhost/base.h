@@ -25,8 +25,8 @@
 #include <string.h>
 
 /* A host loads plugins of its own major version and of any minor version up to its own. */
-#define TH_ABI_MAJOR 0
-#define TH_ABI_MINOR 1
+#define TH_ABI_MAJOR 1
+#define TH_ABI_MINOR 0
 
 #ifdef __GNUC__
 #define TH_NODISCARD __attribute__((warn_unused_result))

@@ -85,6 +85,10 @@ typedef struct th_model {
    * exactly once, with a gradient of 1, so gradients may be computed in the same pass. */
   th_error* (*loss)(void* instance, const th_head_input* input, double smoothing, double scale,
                     th_tensor** loss);
+
+  /* Optional, for reports of speed. The floating-point operations in the matrix products of a
+   * forward and a backward pass over a batch with this many labels, however ranks divide them. */
+  th_error* (*count_flops)(void* instance, const th_batch* batch, size_t labels, double* flops);
 } th_model;
 
 #define TH_DECODER "trainhost.decoder/1"

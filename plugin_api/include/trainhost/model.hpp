@@ -8,6 +8,7 @@
 //   th::Tensor logits(const th_head_input& input);
 //   th::Tensor log_probs(const th_head_input& input);                                // optional
 //   th::Tensor loss(const th_head_input& input, double smoothing, double scale);     // optional
+//   double count_flops(const th_batch& batch, size_t labels);                        // optional
 //   std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t capacity);  // optional
 //   void divide_tensors(th::Group group);                                            // optional
 //   void divide_context(th::Group group);                                            // optional
@@ -131,6 +132,11 @@ th_plugin model(About about) {
                     th_tensor** loss) {
       return on<Class>(instance,
                        [&](Class& self) { *loss = self.loss(*input, smoothing, scale).release(); });
+    };
+  }
+  if constexpr (requires { &Class::count_flops; }) {
+    table.count_flops = [](void* instance, const th_batch* batch, size_t labels, double* flops) {
+      return on<Class>(instance, [&](Class& self) { *flops = self.count_flops(*batch, labels); });
     };
   }
   th_plugin plugin = detail::describe<Class>(TH_KIND_MODEL, std::move(about), table);

@@ -49,6 +49,8 @@ typedef struct th_parameter {
    * part of each. `shape` is the whole one. */
   size_t split_axis;
   int64_t sections[TH_MAX_SECTIONS];
+  /* Nonzero if it is not trained, as a weight under an adapter is not. */
+  int32_t is_frozen;
 } th_parameter;
 
 /* Parameters are bound in the order in which they were added. */

@@ -24,6 +24,7 @@ struct Parameter {
   std::string inherits{};
   size_t split_axis = 0;
   Shape sections{};
+  bool is_frozen = false;
 
   // It borrows this parameter's strings.
   th_parameter to_abi() const {
@@ -42,6 +43,7 @@ struct Parameter {
     made.inherits = inherits.empty() ? nullptr : inherits.c_str();
     made.split_axis = split_axis;
     std::ranges::copy(sections, std::begin(made.sections));
+    made.is_frozen = is_frozen ? 1 : 0;
     return made;
   }
 };

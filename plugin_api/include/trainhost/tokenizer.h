@@ -11,10 +11,16 @@
 #define TH_TOKEN_END "<eos>"
 #define TH_TOKEN_UNKNOWN "<unk>"
 #define TH_TOKEN_MASK "<mask>"
+/* Nobody adds these two. A tokenizer has them if its pretrained model expects them: before every
+ * text, as BERT does "[CLS]", or first in the decoder whatever the language, as Marian does. */
+#define TH_TOKEN_BEGIN "<bos>"
+#define TH_TOKEN_DECODER_START "<decoder start>"
 
 enum {
   /* The text or ids go on from earlier ones: add, or strip, no leading space. */
-  TH_TEXT_CONTINUES = 1
+  TH_TEXT_CONTINUES = 1,
+  /* The text is in a language that the run translates into, and never from. */
+  TH_TEXT_TARGET = 2
 };
 
 typedef struct th_tokenizer {

@@ -5,8 +5,7 @@
 //   std::string decode(th::TokenSpan ids, uint32_t flags) const;
 //   std::string spell(int32_t id) const;
 //   std::optional<int32_t> find_special(std::string_view name) const;   // optional
-//   void build(const th::RecordSource& training_data);                  // optional, with save,
-//   load
+//   void build(const th::RecordSource& training_data);                  // optional; needs save
 #pragma once
 
 #include <trainhost/tokenizer.h>

@@ -3,6 +3,7 @@
 #define TRAINHOST_TRAINHOST_H
 
 #include "dataset.h"
+#include "huggingface.h"
 #include "logger.h"
 #include "metric.h"
 #include "model.h"
