@@ -8,6 +8,7 @@ find_package(fmt REQUIRED)
 # These serve single plugins or the tests, which are left out without them.
 find_package(hwy CONFIG QUIET)
 find_package(ZLIB QUIET)
+find_package(CURL QUIET)
 find_package(Catch2 3 QUIET)
 
 # Defines trainhost::<name> for a library that ships no CMake package everywhere.
@@ -29,6 +30,8 @@ endfunction()
 trainhost_find(toml toml++/toml.h)
 trainhost_find(xxhash xxhash.h xxhash)
 trainhost_find(zstd zstd.h zstd)
+trainhost_find(pcre2 pcre2.h pcre2-8)
+trainhost_find(utf8proc utf8proc.h utf8proc)
 trainhost_find(sentencepiece sentencepiece_trainer.h sentencepiece sentencepiece_train)
 foreach(name IN ITEMS toml xxhash)
   if(NOT TARGET trainhost::${name})

@@ -8,12 +8,16 @@ dependencies:
   - ninja=1.13.2
   - ccache=4.14
   - mold=2.40.4
+  - pkg-config=0.29.2
   - libtorch=2.14.1=cpu_mkl*
   - libboost-devel=1.90.0
   - tomlplusplus=3.3.0
   - catch2=3.16.0
   - libhwy=1.4.0
   - libsentencepiece=0.2.1
+  - pcre2=10.47
+  - libutf8proc=2.11.3
+  - libcurl=8.23.0
   - nlohmann_json=3.12.0
   - dlpack=1.3
   - fmt=12.1.0

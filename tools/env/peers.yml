@@ -15,6 +15,13 @@ dependencies:
       - safetensors==0.8.0
       - sentencepiece==0.2.3
       - transformers==5.27.1
+      - ctranslate2==4.9.4
+      - datatrove==0.10.1
+      - jsonschema==4.26.0
+      - mlflow==3.18.2
+      - prometheus-client==0.27.0
+      - tensorboard==2.22.0
+      - wandb==0.32.0
       - zstandard==0.26.0
       - tree-sitter==0.27.0
       - tree-sitter-cpp==0.23.4
