@@ -95,6 +95,7 @@ add_library(trainhost_host STATIC
   support/current_call.cpp
   support/files.cpp
   support/hash.cpp
+  support/helpers.cpp
   support/machine.cpp
   support/messages.cpp
   support/signals.cpp

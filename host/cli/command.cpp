@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "host/support/current_call.hpp"
+#include "host/support/helpers.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
@@ -111,6 +112,7 @@ int dispatch(std::vector<std::string> words) {
     if (command.name == name) return parse_and_run(command, words);
     names.emplace_back(command.name);
   }
+  if (find_helper(name)) become_helper(name, words);
   refuse("there is no command '{}'. {}", name, suggestion(name, names));
 }
 

@@ -53,6 +53,9 @@ Command predict_command();
 Command tokenize_command();
 Command judge_command();
 Command plugins_command();
+Command export_command();
+Command bench_command();
+Command schema_command();
 
 // Parses the command line, runs the command, and turns whatever it throws into a message and an
 // exit code.

@@ -1,9 +1,9 @@
 #include "host/plugins/catalog.hpp"
 
-#include <boost/dll/runtime_symbol_info.hpp>
 #include <set>
 
 #include "host/support/error.hpp"
+#include "host/support/helpers.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -13,8 +13,7 @@ Catalog::Catalog(const std::vector<std::string>& first_folders)
   if (const char* listed = std::getenv("TRAINHOST_PLUGIN_PATH")) {
     for (const std::string& folder : split(listed, ':')) folders_.push_back(fs::absolute(folder));
   }
-  const fs::path program = boost::dll::program_location().string();
-  folders_.push_back(program.parent_path().parent_path() / "lib/trainhost");
+  folders_.push_back(bundled_folder());
 }
 
 std::optional<fs::path> Catalog::locate(const std::string& kind, const std::string& name) const {

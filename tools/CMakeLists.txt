@@ -1,0 +1,18 @@
+# A program that the host runs for work that is not training, or that is left out if a library is
+# missing.
+function(add_helper name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  foreach(library IN LISTS arg_LINK)
+    if(NOT TARGET ${library})
+      message(STATUS "Leaving out the helper '${name}': it needs ${library}")
+      return()
+    endif()
+  endforeach()
+  add_executable(helper_${name} ${arg_SOURCES})
+  target_include_directories(helper_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(helper_${name} PRIVATE ${arg_LINK})
+  set_target_properties(helper_${name} PROPERTIES
+    OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/helper")
+  add_dependencies(product helper_${name})
+endfunction()
