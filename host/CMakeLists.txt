@@ -110,8 +110,10 @@ add_library(trainhost_host STATIC
   train/exam.cpp
   train/generation.cpp
   train/gradients.cpp
+  train/logger_queue.cpp
   train/loggers.cpp
   train/metric.cpp
+  train/monitors.cpp
   train/optimizer.cpp
   train/outputs.cpp
   train/passes.cpp

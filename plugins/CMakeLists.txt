@@ -14,12 +14,14 @@ endfunction()
 # Sibling plugins include the code that they share as "KIND/file.hpp".
 include_directories(.)
 
-# First, because a dataset links its library.
+# First, because others link their libraries.
+add_subdirectory(http)
 add_subdirectory(runners)
 add_subdirectory(datasets)
 add_subdirectory(loggers)
 add_subdirectory(metrics)
 add_subdirectory(models)
+add_subdirectory(monitors)
 add_subdirectory(optimizers)
 add_subdirectory(tasks)
 add_subdirectory(tokenizers)

@@ -17,7 +17,7 @@ int eval(const Arguments& arguments, World& world) {
     refuse("{} has no model.init to score. To score what it trained, name its run folder, {}",
            arguments.operands[0], opening.experiment.run_folder());
   }
-  Data& data = opening.resolve({"optimizer", "logger"},
+  Data& data = opening.resolve({"optimizer", "logger", "monitor"},
                                own ? std::vector{split} : std::vector<std::string>{"train", split});
   check_configs_agree(world.all(), opening.experiment);
   // One process scores a run whatever mesh it was trained on.

@@ -76,7 +76,7 @@ Data& Opening::resolve_for_use() {
            experiment.run_folder());
   }
   is_only_used_ = true;
-  return resolve({"optimizer", "logger", "metric"}, {});
+  return resolve({"optimizer", "logger", "monitor", "metric"}, {});
 }
 
 void Opening::warn_if_unable_to_resume() const {

@@ -16,9 +16,9 @@ th::Tokens parse_ids(const std::string& line) {
 int tokenize(const Arguments& arguments) {
   constexpr size_t kLinesAtOnce = 4096;
   Opening opening(arguments, true);
-  Data& data =
-      opening.resolve({"model", "task", "frozen", "optimizer", "logger", "metric", "runner"},
-                      opening.own ? std::vector<std::string>() : std::vector<std::string>{"train"});
+  Data& data = opening.resolve(
+      {"model", "task", "frozen", "optimizer", "logger", "monitor", "metric", "runner"},
+      opening.own ? std::vector<std::string>() : std::vector<std::string>{"train"});
   Vocabulary vocabulary(opening.experiment["tokenizer"]);
   prepare_vocabulary(vocabulary, opening.experiment, data, opening.origin());
 

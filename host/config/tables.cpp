@@ -205,6 +205,24 @@ Keys checkpoint_keys() {
   };
 }
 
+Keys logger_keys() {
+  return {
+      kPlugin,
+      option("max_queued", TH_OPTION_INT, kUnset,
+             "Reports and texts that may wait for a logger with a queue; by default 10000",
+             kFromOne),
+      option("wait_seconds", TH_OPTION_FLOAT, kUnset,
+             "How long it may take to catch up when the run ends; by default 20", "[0, 86400]"),
+  };
+}
+
+Keys monitor_keys() {
+  return {
+      kPlugin,
+      option("every_seconds", TH_OPTION_FLOAT, "10.0", "Between samples", "(0, 86400]"),
+  };
+}
+
 }  // namespace
 
 bool TableKind::owns(const std::string& key) const {
@@ -241,7 +259,8 @@ const std::vector<TableKind>& table_kinds() {
        .is_mutable = true,
        .keys = {option("max_bad_steps", TH_OPTION_INT, "10",
                        "Fail after more than this many non-finite steps in a row", kFromZero)}},
-      {"logger", kNamed, TH_KIND_LOGGER, "", true, {kPlugin}},
+      {"logger", kNamed, TH_KIND_LOGGER, "", true, logger_keys()},
+      {"monitor", kNamed, TH_KIND_MONITOR, "", true, monitor_keys()},
   };
   return kinds;
 }

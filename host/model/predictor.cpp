@@ -13,7 +13,7 @@ Experiment experiment_for(const Checkpoint& checkpoint, const Section& run) {
   const Json config{{"run", run.to_json()}, {"model", {{"init", checkpoint.folder().string()}}}};
   Experiment experiment(
       Document::from_resolved(config, checkpoint.folder() / Checkpoint::kManifest));
-  experiment.resolve(checkpoint["config"], {"optimizer", "logger"});
+  experiment.resolve(checkpoint["config"], {"optimizer", "logger", "monitor"});
   return experiment;
 }
 

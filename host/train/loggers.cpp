@@ -1,64 +1,169 @@
 #include "host/train/loggers.hpp"
 
-#include "host/support/messages.hpp"
+#include <random>
+
+#include "host/train/logger_queue.hpp"
 
 namespace trainhost {
+namespace {
 
-Loggers::Loggers(Experiment& experiment, const Checkpoint* resumed) {
+using Kind = LoggerCall::Kind;
+using Logger = Plugin<th_logger>;
+
+// It is kept in the folder and not in checkpoints, so that a branch gets one of its own.
+std::string settle_id(const fs::path& folder, bool is_resumed) {
+  const fs::path file = folder / "id";
+  if (is_resumed && fs::exists(file)) {
+    const std::string text = read_file(file);
+    std::string id = text.substr(0, text.find_first_not_of("0123456789abcdef"));
+    if (!id.empty()) return id;
+  }
+  std::random_device entropy;
+  std::string id = fmt::format("{:08x}{:08x}", entropy(), entropy());
+  write_atomically(file, id + "\n");
+  return id;
+}
+
+// What a th_run points to.
+struct RunTexts {
+  std::string name, folder, config, id, config_json;
+  Texts facts;
+};
+
+LoggerCall start_call(const th_run& run, RunTexts texts) {
+  return {Kind::kStart, [run, texts = std::move(texts)](const Logger& logger, size_t /*backlog*/) {
+            std::vector<th_fact> facts;
+            for (const auto& [name, value] : texts.facts) {
+              facts.push_back({name.c_str(), value.c_str()});
+            }
+            th_run lent = run;
+            lent.name = texts.name.c_str();
+            lent.folder = texts.folder.c_str();
+            lent.config = th::borrow(texts.config);
+            lent.facts = facts.data();
+            lent.fact_count = facts.size();
+            lent.id = texts.id.c_str();
+            lent.config_json = th::borrow(texts.config_json);
+            logger.call_if_present("start", logger.table().start, &lent);
+          }};
+}
+
+double unix_time() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+Loggers::Loggers(Experiment& experiment, const Mesh& mesh, const Checkpoint* resumed)
+    : experiment_(experiment), mesh_(mesh), is_resumed_(resumed != nullptr) {
   for (const Section* section : experiment.all("logger")) {
-    const Plugin<th_logger>& logger = all_.emplace_back(*section);
-    logger.require({{"report", logger.table().report != nullptr}});
-    logger.restore(resumed);
+    const th_logger table =
+        th::current(*static_cast<const th_logger*>(section->library().descriptor().functions));
+    const Logger* logger = nullptr;
+    if ((table.flags & TH_LOGGER_SYNCHRONOUS) != 0) {
+      for (const char* key : {"max_queued", "wait_seconds"}) {
+        if (section->has(key)) section->refuse(key, "is of no use: this logger has no queue");
+      }
+      logger = &synchronous_.emplace_back(*section);
+      logger->restore(resumed);
+    } else {
+      queued_.emplace_back(table, std::make_shared<LoggerQueue>(*section, resumed));
+      logger = &queued_.back().second->plugin();
+    }
+    logger->require({{"report", table.report != nullptr}});
   }
 }
 
+Loggers::~Loggers() { finish(TH_FAILED); }
+
+bool Loggers::runs_here(const th_logger& table) const {
+  // The leader's tensor-parallel peers are the ranks that follow it.
+  return mesh_.all.rank() < ((table.flags & TH_LOGGER_TENSOR_RANKS) != 0 ? mesh_.tensor.size() : 1);
+}
+
 void Loggers::start(th_run run, const Texts& facts) {
-  std::vector<th_fact> lent;
-  for (const auto& [name, value] : facts) lent.push_back({name.c_str(), value.c_str()});
-  run.facts = lent.data();
-  run.fact_count = lent.size();
-  for (const Plugin<th_logger>& logger : all_) {
-    logger.call_if_present("start", logger.table().start, &run);
+  const std::string id = mesh_.all.from_first([&] { return settle_id(run.folder, is_resumed_); });
+  run.tensor_rank = mesh_.tensor.rank();
+  run.tensor_ranks = mesh_.tensor.size();
+  const LoggerCall call = start_call(run, {run.name, run.folder, std::string(th::view(run.config)),
+                                           id, json_text(experiment_.to_json()), facts});
+  for (const Logger& logger : synchronous_) {
+    if (!runs_here(logger.table())) continue;
+    call.make(logger, 0);
     started_.push_back(&logger);
+  }
+  for (const auto& [table, queue] : queued_) {
+    if (!runs_here(table)) continue;
+    queue->post(call);
+    queue->start_thread();
+    started_queues_.emplace_back(table, queue);
+  }
+}
+
+template <class Function>
+void Loggers::send(Function th_logger::* function, const LoggerCall& call) const {
+  for (const Logger* logger : started_) {
+    if (logger->table().*function != nullptr) call.make(*logger, 0);
+  }
+  for (const auto& [table, queue] : started_queues_) {
+    if (table.*function != nullptr) queue->post(call);
   }
 }
 
 void Loggers::progress(const th_progress& progress) const {
-  for (const auto* logger : started_) {
-    logger->call_if_present("progress", logger->table().progress, &progress);
-  }
+  const auto make = [progress](const Logger& logger, size_t /*backlog*/) {
+    logger.call("progress", logger.table().progress, &progress);
+  };
+  send(&th_logger::progress, {Kind::kProgress, make});
 }
 
 void Loggers::report(int64_t step, double time, const Numbers& numbers) const {
-  std::vector<th_number> lent;
-  for (const auto& [name, value] : numbers) lent.push_back({name.c_str(), value});
-  const th_report report{sizeof(th_report), step, time, lent.data(), lent.size()};
-  for (const auto* logger : started_) logger->call("report", logger->table().report, &report);
+  const auto make = [step, time, now = unix_time(), shared = std::make_shared<Numbers>(numbers)](
+                        const Logger& logger, size_t backlog) {
+    std::vector<th_number> lent;
+    for (const auto& [name, value] : *shared) lent.push_back({name.c_str(), value});
+    const th_report report{sizeof(th_report), step, time, lent.data(), lent.size(), now, backlog};
+    logger.call("report", logger.table().report, &report);
+  };
+  send(&th_logger::report, {Kind::kReport, make});
 }
 
 void Loggers::texts(int64_t step, const Texts& texts) const {
-  for (const auto& [name, text] : texts) {
-    for (const auto* logger : started_) {
-      logger->call_if_present("text", logger->table().text, step, name.c_str(), th::borrow(text));
-    }
+  for (const auto& named : texts) {
+    const auto make = [step, named](const Logger& logger, size_t /*backlog*/) {
+      logger.call("text", logger.table().text, step, named.first.c_str(), th::borrow(named.second));
+    };
+    send(&th_logger::text, {Kind::kText, make});
   }
 }
 
 void Loggers::save_into(const fs::path& checkpoint_folder) const {
-  for (const auto* logger : started_) {
+  const auto now = LoggerQueue::Clock::now();
+  for (const auto& [table, queue] : started_queues_) queue->ask_to_flush();
+  for (const Logger* logger : started_) {
     logger->call_if_present("flush", logger->table().flush);
     logger->save_into(checkpoint_folder);
   }
+  for (const auto& [table, queue] : started_queues_) queue->save_into(checkpoint_folder, now);
 }
 
 void Loggers::finish(th_outcome outcome) {
-  for (const auto* logger : std::exchange(started_, {})) {
+  const auto now = LoggerQueue::Clock::now();
+  const auto make = [outcome](const Logger& logger, size_t /*backlog*/) {
+    logger.call_if_present("finish", logger.table().finish, outcome);
+  };
+  for (const auto& [table, queue] : started_queues_) {
+    queue->post({Kind::kFinish, make});
+    queue->close();
+  }
+  for (const Logger* logger : std::exchange(started_, {})) {
     try {
-      logger->call_if_present("finish", logger->table().finish, outcome);
+      make(*logger, 0);
     } catch (const std::exception& error) {
       report_late_failure(error.what());
     }
   }
+  for (const auto& [table, queue] : std::exchange(started_queues_, {})) queue->await_end(now);
 }
 
 }  // namespace trainhost

@@ -77,6 +77,7 @@ void Trainer::report_step(bool is_last) {
   }
   Evaluator::Report report = is_evaluation_due() ? evaluate() : Evaluator::Report{};
   report.numbers.insert(report.numbers.begin(), progress_.numbers.begin(), progress_.numbers.end());
+  std::ranges::move(training_.monitors.latest(), std::back_inserter(report.numbers));
   training_.loggers.report(step, progress_.seconds, report.numbers);
   training_.loggers.texts(step, progress_.samples);
   training_.loggers.texts(step, report.samples);
@@ -164,6 +165,7 @@ Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
   }
   try {
     if (ranks_.is_first()) start();
+    start_reporting();
     const Ending ending = loop(stop_after);
     finish(ending);
     return ending;
@@ -185,11 +187,14 @@ void Trainer::start() {
         const std::vector<int64_t> saved = folder.steps();
         folder.write_status("failed", saved.empty() ? step : saved.back(), failure.message);
       });
-  const std::string config = experiment_.to_toml(folder_.path());
-  folder_.write_config(config);
+  folder_.write_config(experiment_.to_toml(folder_.path()));
   folder_.rewind_to(training_.resumed == nullptr ? -1 : progress_.step);
   outputs_.rewind();
+}
 
+void Trainer::start_reporting() {
+  training_.monitors.start();
+  const std::string config = experiment_.to_toml(folder_.path());
   const auto name = experiment_["run"].get<std::string>("name");
   const int64_t first_step =
       training_.resumed == nullptr || !is_reported_ ? progress_.step : progress_.step + 1;

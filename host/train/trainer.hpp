@@ -21,6 +21,7 @@ class Trainer {
   using Clock = std::chrono::steady_clock;
 
   void start();
+  void start_reporting();
   Ending loop(std::optional<int64_t> stop_after);
   void train_step();
   void report_step(bool is_last);

@@ -6,6 +6,7 @@
 #include "host/train/bests.hpp"
 #include "host/train/evaluation.hpp"
 #include "host/train/loggers.hpp"
+#include "host/train/monitors.hpp"
 #include "host/train/outputs.hpp"
 #include "host/train/progress.hpp"
 #include "host/train/schedule.hpp"
@@ -33,6 +34,7 @@ struct Training {
   const Checkpoint* resumed;
   Json inputs;
   Loggers loggers;
+  Monitors monitors;
   Optimizer optimizer;
   Planner planner;
   Evaluator evaluator;

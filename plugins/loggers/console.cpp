@@ -53,6 +53,9 @@ class Pace {
 
 class Console {
  public:
+  // Its lines keep their place among the host's messages.
+  static constexpr uint32_t kFlags = TH_LOGGER_SYNCHRONOUS;
+
   explicit Console(const th::Host& host)
       : has_bar_(host.get<bool>("progress_bar") && loggers::can_redraw()) {}
 

@@ -38,6 +38,8 @@ std::vector<std::string> read_header(std::istream& file) {
 
 class Csv {
  public:
+  static constexpr uint32_t kFlags = TH_LOGGER_SYNCHRONOUS;
+
   explicit Csv(const th::Host& host) : host_(host) {}
 
   void start(const th_run& run) {

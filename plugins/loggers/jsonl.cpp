@@ -23,6 +23,8 @@ std::string json_number(double value) {
 
 class Jsonl {
  public:
+  static constexpr uint32_t kFlags = TH_LOGGER_SYNCHRONOUS;
+
   explicit Jsonl(const th::Host& host) : host_(host) {}
 
   void start(const th_run& run) {

@@ -6,6 +6,10 @@
 //   void text(int64_t step, std::string_view name, std::string_view text);
 //   void flush();
 //   void finish(th_outcome outcome);
+//
+// Flags are a member too:
+//
+//   static constexpr uint32_t kFlags = TH_LOGGER_RETRY;
 #pragma once
 
 #include <trainhost/logger.h>
@@ -22,6 +26,7 @@ template <class Class>
 th_plugin logger(About about) {
   using detail::on;
   auto table = sized<th_logger>();
+  if constexpr (requires { Class::kFlags; }) table.flags = Class::kFlags;
   table.report = [](void* instance, const th_report* report) {
     return on<Class>(instance, [&](Class& self) { self.report(*report); });
   };

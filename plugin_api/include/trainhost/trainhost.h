@@ -7,6 +7,7 @@
 #include "logger.h"
 #include "metric.h"
 #include "model.h"
+#include "monitor.h"
 #include "optimizer.h"
 #include "parallel.h"
 #include "plugin.h"

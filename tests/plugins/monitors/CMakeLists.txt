@@ -1,0 +1,1 @@
+add_test_plugin(monitor unreliable SOURCES unreliable.cpp)
