@@ -23,3 +23,5 @@ add_subdirectory(tools)
 if(TRAINHOST_TESTS)
   add_subdirectory(tests)
 endif()
+
+include(cmake/Install.cmake)
