@@ -9,7 +9,7 @@ namespace trainhost {
 namespace {
 
 // Raise it when the layout or meaning of any entry changes.
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr const char* kSeal = "sizes.json";
 
 fs::path users_cache() {

@@ -19,8 +19,9 @@ CorpusWriter::CorpusWriter(fs::path folder, const Vocabulary& vocabulary, Rules 
                            std::string title)
     : folder_(std::move(folder)),
       vocabulary_(vocabulary),
-      rules_(rules),
+      rules_(std::move(rules)),
       title_(std::move(title)),
+      begin_token_(vocabulary.find(TH_TOKEN_BEGIN)),
       unknown_token_(vocabulary.find(TH_TOKEN_UNKNOWN)) {}
 
 void CorpusWriter::add(Record record, Joints joints) {
@@ -47,9 +48,11 @@ void CorpusWriter::open_outputs(const Record& first) {
     const bool holds_tokens =
         column.dtype == TH_TEXT || (rules_.pretokenized && column.dtype == TH_I32 &&
                                     column.name.find('.') == std::string::npos);
+    const uint32_t text_flags = (rules_.targets.contains(column.name) ? TH_TEXT_TARGET : 0) |
+                                (rules_.continued && !outputs_.empty() ? TH_TEXT_CONTINUES : 0);
     const fs::path stem = folder_ / std::to_string(outputs_.size());
     outputs_.push_back({column.name, column.dtype, holds_tokens ? id_type : column.dtype,
-                        holds_tokens, File::create(stem.string() + ".data"),
+                        holds_tokens, text_flags, File::create(stem.string() + ".data"),
                         File::create(stem.string() + ".index")});
   }
 }
@@ -58,10 +61,11 @@ void CorpusWriter::tokenize(Record& record, Joints joints) const {
   for (size_t i = 0; i < record.size(); ++i) {
     if (!outputs_[i].holds_tokens) continue;
     Column& column = record[i];
+    const uint32_t flags = outputs_[i].text_flags | (joints.continues ? TH_TEXT_CONTINUES : 0);
     th::Tokens ids = column.dtype == TH_TEXT
-                         ? vocabulary_.encode(th::text_of(column.view()),
-                                              joints.continues ? TH_TEXT_CONTINUES : 0)
+                         ? vocabulary_.encode(th::text_of(column.view()), flags)
                          : th::Tokens(ids_in(column).begin(), ids_in(column).end());
+    if (joints.starts_document && begin_token_ >= 0) ids.insert(ids.begin(), begin_token_);
     if (joints.ends_document) ids.push_back(vocabulary_.end_token());
     column = Column::copy_of(th::column(column.name.c_str(), ids));
   }

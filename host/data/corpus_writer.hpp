@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "host/data/vocabulary.hpp"
 
 namespace trainhost {
@@ -13,10 +15,15 @@ class CorpusWriter {
     // Whether to keep each text as it was too, as the column NAME.raw.
     bool keep_raw = false;
     size_t max_length = SIZE_MAX;
+    // Whether the columns of text after the first go on from it.
+    bool continued = false;
+    // The columns to encode with TH_TEXT_TARGET.
+    std::set<std::string> targets{};
   };
 
   // How a record joins its neighbours in a stream.
   struct Joints {
+    bool starts_document = false;
     bool continues = false;
     bool ends_document = false;
   };
@@ -34,6 +41,7 @@ class CorpusWriter {
     th_dtype given;
     th_dtype stored;
     bool holds_tokens;
+    uint32_t text_flags;
     File data;
     File index;
     uint64_t count = 0;
@@ -50,6 +58,7 @@ class CorpusWriter {
   const Vocabulary& vocabulary_;
   Rules rules_;
   std::string title_;
+  int32_t begin_token_;
   int32_t unknown_token_;
   std::vector<Output> outputs_;
   std::vector<std::pair<Record, Joints>> block_;

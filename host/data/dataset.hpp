@@ -43,6 +43,7 @@ class Dataset {
   const th_dataset_info& info() const { return info_; }
   bool is_aligned() const { return (info_.flags & TH_DATASET_ALIGNED) != 0; }
   bool is_tokenized() const { return (info_.flags & TH_DATASET_TOKENIZED) != 0; }
+  bool is_continued() const { return (info_.flags & TH_DATASET_CONTINUED) != 0; }
 
   std::vector<Part> parts(const std::string& split) const;
   // "data.NAME.train", with the language if there is one.

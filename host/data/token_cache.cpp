@@ -1,5 +1,7 @@
 #include "host/data/token_cache.hpp"
 
+#include <trainhost/task.h>
+
 #include "host/data/corpus_writer.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
@@ -14,12 +16,13 @@ class StreamWriter {
   explicit StreamWriter(CorpusWriter& writer) : writer_(writer) {}
 
   void add(const th_column& column, uint32_t flags) {
+    name_ = column.name;
     if (column.dtype != TH_TEXT) {
       writer_.add({Column::copy_of(column)}, {.ends_document = true});
       return;
     }
     if ((flags & TH_RECORD_NEXT_LINE) == 0) end_document();
-    if (text_.size() >= kPieceBytes && text_.back() != '\n') write({.continues = continues_});
+    if (text_.size() >= kPieceBytes && text_.back() != '\n') write(piece_size(), false);
     if (in_document_) text_ += '\n';
     text_ += th::text_of(column);
     in_document_ = true;
@@ -28,7 +31,7 @@ class StreamWriter {
   void end_document() {
     if (!in_document_) return;
     if (continues_ || !is_blank(text_)) {
-      write({.continues = continues_, .ends_document = true});
+      write(text_.size(), true);
     } else {
       writer_.skip("blank");
     }
@@ -39,13 +42,25 @@ class StreamWriter {
  private:
   static constexpr size_t kPieceBytes = 8192;
 
-  void write(CorpusWriter::Joints joints) {
-    writer_.add({Column::copy_of(th::text_column("stream", text_))}, joints);
-    text_.clear();
+  // Tokens may span a line's end, as ".\n" does, but hardly the space between two words.
+  size_t piece_size() const {
+    const auto is_letter = [&](size_t at) { return std::isalpha(text_[at] & 0xFF) != 0; };
+    for (size_t at = text_.size() - 2; at > kPieceBytes / 2; --at) {
+      if (text_[at] == ' ' && is_letter(at - 1) && is_letter(at + 1)) return at;
+    }
+    return text_.size();
+  }
+
+  void write(size_t size, bool ends_document) {
+    writer_.add(
+        {Column::copy_of(th::text_column(name_.c_str(), std::string_view(text_).substr(0, size)))},
+        {.starts_document = !continues_, .continues = continues_, .ends_document = ends_document});
+    text_.erase(0, size);
     continues_ = true;
   }
 
   CorpusWriter& writer_;
+  std::string name_;
   std::string text_;
   bool in_document_ = false;
   bool continues_ = false;
@@ -76,7 +91,13 @@ void read_ids(const File& file, uint64_t byte_offset, th_dtype dtype, std::span<
 
 Json TokenCache::key(const char* form, const Dataset& dataset, const Part& part) const {
   return {form, dataset.key(part), vocabulary_.key(),
-          dataset.is_tokenized() ? vocabulary_.size() : 0};
+          dataset.is_tokenized() ? vocabulary_.size() : 0, target_columns(dataset, part)};
+}
+
+std::set<std::string> TokenCache::target_columns(const Dataset& dataset, const Part& part) const {
+  if (dataset.is_aligned()) return targets_;
+  if (targets_.contains(part.language)) return {TH_COLUMN_TEXT};
+  return {};
 }
 
 fs::path TokenCache::records(const Dataset& dataset, const Part& part) const {
@@ -85,7 +106,9 @@ fs::path TokenCache::records(const Dataset& dataset, const Part& part) const {
       .pretokenized = dataset.is_tokenized(),
       .keep_raw = !training,
       .max_length =
-          training ? dataset.section().find<size_t>("max_length").value_or(SIZE_MAX) : SIZE_MAX};
+          training ? dataset.section().find<size_t>("max_length").value_or(SIZE_MAX) : SIZE_MAX,
+      .continued = dataset.is_continued(),
+      .targets = target_columns(dataset, part)};
   const auto fill = [&](const fs::path& draft) {
     CorpusWriter writer(draft, vocabulary_, rules, dataset.title(part));
     writer.finish(dataset.read(part, [&](const th_record& record, uint32_t /*flags*/) {
@@ -109,13 +132,16 @@ std::vector<Dataset::TokenRun> TokenCache::stream(const Dataset& dataset, const 
     return *std::move(runs);
   }
   const auto fill = [&](const fs::path& draft) {
-    CorpusWriter writer(draft, vocabulary_, {.pretokenized = dataset.is_tokenized()},
-                        dataset.title(part));
+    CorpusWriter writer(
+        draft, vocabulary_,
+        {.pretokenized = dataset.is_tokenized(), .targets = target_columns(dataset, part)},
+        dataset.title(part));
     StreamWriter joiner(writer);
     const Tally skipped = dataset.read(part, [&](const th_record& record, uint32_t flags) {
       const th_column* found = th_column_named(&record, column.c_str());
       if (found == nullptr) {
-        refuse("{} has no column '{}' to take windows from", dataset.title(part), column);
+        refuse("{} has no column '{}' to take windows from, only {}. Set the task's packing.",
+               dataset.title(part), column, fmt::join(dataset.columns(part), ", "));
       }
       joiner.add(*found, flags);
     });

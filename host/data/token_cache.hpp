@@ -12,24 +12,28 @@ namespace trainhost {
 
 class TokenCache {
  public:
-  TokenCache(const Cache& cache, const Vocabulary& vocabulary)
-      : cache_(cache), vocabulary_(vocabulary) {}
+  // Text in the `targets` languages is encoded with TH_TEXT_TARGET.
+  TokenCache(const Cache& cache, const Vocabulary& vocabulary, std::set<std::string> targets)
+      : cache_(cache), vocabulary_(vocabulary), targets_(std::move(targets)) {}
 
   // The part record by record.
   fs::path records(const Dataset& dataset, const Part& part) const;
 
-  // One column of the part as a stream of documents, each followed by the end token.
+  // One column of the part as a stream of documents, each followed by the end token, and
+  // after TH_TOKEN_BEGIN if the tokenizer has that.
   std::vector<Dataset::TokenRun> stream(const Dataset& dataset, const Part& part,
                                         const std::string& column) const;
 
  private:
   Json key(const char* form, const Dataset& dataset, const Part& part) const;
+  std::set<std::string> target_columns(const Dataset& dataset, const Part& part) const;
   void report(const Dataset& dataset, const Part& part, const fs::path& folder) const;
   void check_ids(const Dataset& dataset, const Part& part,
                  std::span<const Dataset::TokenRun> runs) const;
 
   const Cache& cache_;
   const Vocabulary& vocabulary_;
+  std::set<std::string> targets_;
   mutable std::set<fs::path> reported_;
 };
 

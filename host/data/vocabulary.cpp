@@ -30,15 +30,32 @@ void Vocabulary::build(const th_record_source& training_data, const Json& data_k
     return;
   }
   plugin_.require({{"save", plugin_.has_state()}});
-  bool built = false;
-  const fs::path folder = cache.folder(
-      {"tokenizer", plugin_key(plugin_.section(), cache), data_key}, [&](const fs::path& draft) {
-        plugin_.call("build", plugin_.table().build, &training_data);
-        File::create(draft / "state").write(plugin_.save());
-        built = true;
-      });
-  state_ = read_file(folder / "state");
-  if (!built) plugin_.load(state_);
+  bool is_built = false;
+  bool is_trained = false;
+  auto lend = [&](th_error* (*visit)(void*, const th_record*), void* visitor) {
+    is_trained = true;
+    th::check(training_data.for_each(training_data.context, visit, visitor));
+  };
+  const th_record_source source{&lend, th::callback_of(lend)};
+  const auto build = [&] {
+    plugin_.call("build", plugin_.table().build, &source);
+    state_ = plugin_.save();
+    is_built = true;
+  };
+  // Only training is kept. What is loaded may come from files that the key does not cover, such as
+  // those of a folder.
+  const auto fill = [&](const fs::path& draft) {
+    build();
+    if (is_trained) File::create(draft / "state").write(state_);
+  };
+  const fs::path trained =
+      cache.folder({"tokenizer", plugin_key(plugin_.section(), cache), data_key}, fill) / "state";
+  if (!is_built && fs::exists(trained)) {
+    state_ = read_file(trained);
+    plugin_.load(state_);
+  } else if (!is_built) {
+    build();
+  }
   finish();
 }
 

@@ -44,6 +44,25 @@ void Data::choose_tokenizer(Experiment& experiment) const {
   }
 }
 
+// Those that pairs are translated into, and never from. A task without pairs has no say, since
+// back-translation's `from` is the language that it teaches the model to write.
+std::set<std::string> Data::target_languages() const {
+  std::set<std::string> sources;
+  std::set<std::string> targets;
+  const auto has_pairs = [&](const std::string& name) { return dataset(name).is_aligned(); };
+  for (const Section& task : experiment_.sections()) {
+    if (!task.key().starts_with("task.")) continue;
+    if (std::ranges::none_of(data_names(task), has_pairs)) continue;
+    for (const Direction& direction : directions_of(task, experiment_)) {
+      if (direction.to.empty()) continue;
+      sources.insert(direction.from);
+      targets.insert(direction.to);
+    }
+  }
+  std::erase_if(targets, [&](const std::string& language) { return sources.contains(language); });
+  return targets;
+}
+
 const Dataset& Data::dataset(const std::string& name) const {
   return *std::ranges::find(datasets_, name,
                             [](const Dataset& each) { return each.section().name(); });
@@ -110,7 +129,7 @@ void Data::read(std::span<const Selection> selections,
 
 std::shared_ptr<const Corpus> Data::open(const Selection& selection, const th_task_info& info,
                                          const Vocabulary& vocabulary) {
-  if (!tokens_) tokens_.emplace(cache_, vocabulary);
+  if (!tokens_) tokens_.emplace(cache_, vocabulary, target_languages());
   const auto& [dataset, part, roles] = selection;
   if (info.window == 0) return open_records(tokens_->records(*dataset, part), roles);
   const std::string column = roles.empty() ? TH_COLUMN_TEXT : roles.begin()->first;

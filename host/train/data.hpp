@@ -45,6 +45,7 @@ class Data {
  private:
   void check_task_data(Section& task) const;
   void choose_tokenizer(Experiment& experiment) const;
+  std::set<std::string> target_languages() const;
 
   const Experiment& experiment_;
   Cache cache_;

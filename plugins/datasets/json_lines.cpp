@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "datasets/json_nesting.hpp"
 #include "tokenizers/unicode.hpp"
 
 namespace datasets {
@@ -42,6 +43,9 @@ std::optional<json> next_object(LineReader& lines, const th::RecordSink& sink) {
     if (unicode::trimmed(*line).empty()) {
       sink.skip("blank line");
       continue;
+    }
+    if (nests_too_deep(*line)) {
+      lines.fail(fmt::format("the JSON nests deeper than the limit of {} levels", kMaxJsonNesting));
     }
     std::string fault;
     try {

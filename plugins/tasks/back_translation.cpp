@@ -41,7 +41,7 @@ class BackTranslation {
         continue;
       }
       learner_.teach(request, output, i, tasks::sentence(learner, request.to(), translations[i]),
-                     learner_.target(request.from(), real_text(request[i])));
+                     request.from(), learner_.target(request.from(), real_text(request[i])));
     }
   }
 

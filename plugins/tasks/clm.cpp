@@ -11,7 +11,10 @@ class Clm {
     predictor_ = setup.predictor();
     length_ = tasks::sequence_length(host_.find<int32_t>("length"), predictor_);
     const bool pairs = tasks::has_pairs(setup);
-    windows_ = !pairs && host_.get<std::string>("packing") == "windows";
+    const auto packing = host_.get<std::string>("packing");
+    windows_ = !pairs && packing == "windows";
+    completions_ = packing == "completions";
+    if (pairs && completions_) throw th::OptionError("packing", "takes prompts, not from and to");
     info.flags = TH_TASK_PURE | (pairs ? TH_TASK_PAIRS : 0);
     info.needs = TH_MODEL_CAUSAL;
     if (windows_) {
@@ -26,7 +29,12 @@ class Clm {
         if (auto pair = pair_of(request, output, i)) output.example(i, {{*std::move(pair)}});
         continue;
       }
-      th::Tokens tokens = opened(request[i].integers(TH_COLUMN_TEXT));
+      if (completions_) {
+        teach_completion(request, output, i);
+        continue;
+      }
+      const th::TokenSpan text = request[i].integers(TH_COLUMN_TEXT);
+      th::Tokens tokens = windows_ ? th::Tokens(text.begin(), text.end()) : opened(text);
       if (!windows_) tokens.push_back(predictor_.end_token());
       // A document longer than `length` goes on in further sequences, so that none of it is lost.
       for (size_t start = 0; start + 1 < tokens.size(); start += length_) {
@@ -48,21 +56,39 @@ class Clm {
   }
 
  private:
-  // A document starts after an end token, as it does within a stream.
   th::Tokens opened(th::TokenSpan text) const {
-    th::Tokens tokens(windows_ && !text.empty() ? 0 : 1, predictor_.end_token());
-    tokens.insert(tokens.end(), text.begin(), text.end());
-    return tokens;
+    return tasks::opened(predictor_, text, !windows_ && !completions_);
+  }
+
+  void teach_completion(const th::Request& request, const th::TaskOutput& output,
+                        size_t record) const {
+    if (!request[record].has("prompt") || !request[record].has("completion")) {
+      throw th::OptionError("packing", R"(needs data with columns = ["prompt", "completion"])");
+    }
+    const th::TokenSpan answer = request[record].integers("completion");
+    th::Tokens tokens = opened(request[record].integers("prompt"));
+    if (tokens.size() + answer.size() > length_) {
+      if (!tasks::keep_overlong(request, output, record)) return;
+      // The end of a prompt says most about what comes next.
+      const size_t kept = std::min(tokens.size(), length_ - std::min(answer.size(), length_ / 2));
+      tokens.erase(tokens.begin(), tokens.end() - static_cast<ptrdiff_t>(kept));
+    }
+    const size_t given = tokens.size();
+    tokens.insert(tokens.end(), answer.begin(), answer.end());
+    th::Sequence sequence = tasks::completion(predictor_, request.from(), std::move(tokens), given);
+    tasks::truncate(sequence, length_);
+    output.example(record, {{std::move(sequence)}});
   }
 
   // "<eos> source <eos> target", of which both sides are predicted.
   std::optional<th::Sequence> pair_of(const th::Request& request, const th::TaskOutput& output,
                                       size_t record) const {
-    auto pair = tasks::side_by_side(predictor_, request, output, record, length_);
+    auto pair = tasks::side_by_side(predictor_, request, output, record, length_, false);
     if (pair) {
       pair->attention = TH_CAUSAL;
       pair->labels = pair->tokens;
       std::ranges::rotate(pair->tokens, pair->tokens.end() - 1);
+      pair->tokens.front() = opened({}).front();
     }
     return pair;
   }
@@ -70,6 +96,7 @@ class Clm {
   th::Host host_;
   size_t length_ = 0;
   bool windows_ = false;
+  bool completions_ = false;
   th::Predictor predictor_;
 };
 
@@ -78,5 +105,8 @@ class Clm {
 TH_EXPORT(th::task<Clm>({
     .name = "clm",
     .summary = "Causal language modelling: predicts each token from those before it",
-    .options = {tasks::length_option, tasks::packing_option},
+    .options = {tasks::length_option, th::option("packing", TH_OPTION_STRING, "'windows'",
+                                                 "Windows over the corpus as one stream, whole "
+                                                 "documents, or only each prompt's completion",
+                                                 "windows|documents|completions")},
 }))

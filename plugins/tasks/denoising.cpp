@@ -41,7 +41,7 @@ class Denoising {
         source = tasks::concatenated(std::move(source), damaged(request.to(), other, random));
         target = tasks::concatenated(std::move(target), model_.target(request.to(), other));
       }
-      model_.teach(request, output, i, std::move(source), std::move(target));
+      model_.teach(request, output, i, std::move(source), request.from(), std::move(target));
     }
   }
 

@@ -41,7 +41,7 @@ class Deobfuscation {
       if (std::erase_if(puzzle.hidden, lacks_token) > 0) {
         output.tally(i, "cut: a placeholder beyond `classes`, `functions` or `variables`");
       }
-      model_.teach(request, output, i, source(request, puzzle.code),
+      model_.teach(request, output, i, source(request, puzzle.code), request.to(),
                    model_.target(request.to(), encode(puzzle.hidden)));
     }
   }

@@ -35,7 +35,9 @@ class Mlm {
     windows_ = !pairs && host_.get<std::string>("packing") == "windows";
     info.flags = TH_TASK_PURE | (pairs ? TH_TASK_PAIRS : 0);
     info.needs = TH_MODEL_BIDIRECTIONAL;
-    if (windows_) info.window = static_cast<int32_t>(length_);
+    begin_ = predictor_.find_token(TH_TOKEN_BEGIN);
+    if (begin_ && length_ < 3) throw th::OptionError("length", "leaves no room for text");
+    if (windows_) info.window = static_cast<int32_t>(length_) - (begin_ ? 1 : 0);
   }
 
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
@@ -88,19 +90,21 @@ class Mlm {
   std::vector<th::Sequence> sequences_of(const th::Request& request, const th::TaskOutput& output,
                                          size_t record) const {
     if (!request.to().empty()) {
-      auto pair = tasks::side_by_side(predictor_, request, output, record, length_);
+      auto pair = tasks::side_by_side(predictor_, request, output, record, length_, true);
       return pair ? std::vector{*std::move(pair)} : std::vector<th::Sequence>();
     }
     const th::TokenSpan text = request[record].integers(TH_COLUMN_TEXT);
-    if (windows_) return {tasks::passage(predictor_, request.from(), {text.begin(), text.end()})};
-    return sentences_of(text, request.from());
+    if (!windows_) return sentences_of(text, request.from());
+    th::Sequence window = tasks::passage(predictor_, request.from(), {text.begin(), text.end()});
+    if (begin_ && text.front() != begin_) tasks::prepend(window, *begin_);
+    return {window};
   }
 
   // A text longer than `length` goes on in further sequences, so that none of it is lost.
   std::vector<th::Sequence> sentences_of(th::TokenSpan text, std::string_view language) const {
     std::vector<th::Sequence> sentences;
     while (!text.empty()) {
-      const size_t size = std::min(text.size(), std::max<size_t>(length_ - 1, 1));
+      const size_t size = std::min(text.size(), tasks::room_in_sentence(predictor_, length_));
       sentences.push_back(tasks::sentence(predictor_, language, text.first(size)));
       text = text.subspan(size);
     }
@@ -111,7 +115,7 @@ class Mlm {
   void hide(th::Sequence& sequence, bool training, th::Random& random) const {
     std::vector<double> weights(sequence.tokens.size());
     std::ranges::transform(sequence.tokens, weights.begin(), [&](int32_t token) {
-      if (token == predictor_.end_token()) return 0.0;
+      if (token == predictor_.end_token() || token == begin_) return 0.0;
       if (!training || frequency_power_ == 0) return 1.0;
       return std::pow(std::max<int64_t>(counts_.at(token), 1), -frequency_power_);
     });
@@ -170,6 +174,7 @@ class Mlm {
   double frequency_power_;
   size_t length_ = 0;
   bool windows_ = false;
+  std::optional<int32_t> begin_;
   th::Predictor predictor_;
   tasks::Disguise disguise_;
   // How often each token occurs in the training data. Empty without `frequency_power`.
@@ -184,7 +189,10 @@ TH_EXPORT(th::task<Mlm>({
     .options =
         {
             tasks::length_option,
-            tasks::packing_option,
+            th::option("packing", TH_OPTION_STRING, "'windows'",
+                       "Windows over the corpus as one stream, or whole documents kept apart, as "
+                       "pairs are",
+                       "windows|documents"),
             th::option("rate", TH_OPTION_FLOAT, "0.15",
                        "Share of a sequence's tokens that are chosen for prediction", "(0, 1]",
                        TH_OPTION_MUTABLE),

@@ -107,7 +107,7 @@ class TokenClassification {
   // A sentence longer than the context goes on in further examples, so that every word is tagged.
   std::vector<th::Example> examples_of(std::string_view language, std::span<const th::Tokens> words,
                                        th::TokenSpan labels) const {
-    const size_t room = std::max(predictor_.model().context - 1, 1);
+    const size_t room = tasks::room_in_sentence(predictor_, predictor_.model().context);
     std::vector<th::Example> examples;
     for (size_t next = 0; next < words.size();) {
       th::Tokens tokens;
@@ -121,6 +121,8 @@ class TokenClassification {
       } while (next < words.size() && tokens.size() + words[next].size() <= room);
       th::Sequence sequence = tasks::sentence(predictor_, language, tokens);
       token_labels.push_back(TH_NO_LABEL);
+      token_labels.insert(token_labels.begin(), sequence.tokens.size() - token_labels.size(),
+                          TH_NO_LABEL);
       sequence.labels = std::move(token_labels);
       examples.push_back({{std::move(sequence)}});
     }

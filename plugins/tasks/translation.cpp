@@ -19,7 +19,7 @@ class Translation {
 
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
-      model_.teach(request, output, i, source(request, i),
+      model_.teach(request, output, i, source(request, i), request.to(),
                    model_.target(request.to(), request[i].integers(TH_COLUMN_TARGET)));
     }
   }
@@ -54,7 +54,7 @@ class Translation {
     return tasks::sentence(model_.predictor(), request.from(), record.integers(TH_COLUMN_SOURCE));
   }
 
-  // Each token takes its word's span label, and the end token takes 0.
+  // Each token takes its word's span label, and the special tokens take 0.
   th::Sequence labelled_source(std::string_view language, th::Record record) const {
     if (!model_.has_encoder()) {
       throw th::InputError("span labels need an encoder-decoder model, such as `transformer`");
@@ -64,10 +64,10 @@ class Translation {
     const std::vector<th::Tokens> words = tasks::encode_words(model_.predictor(), text);
     tasks::require_one_for_each_word("span labels", labels.size(), words.size(), text);
     th::Tokens tokens;
-    th::Tokens spans;
+    th::Tokens spans(tasks::beginning(model_.predictor()).size());
     for (size_t i = 0; i < words.size(); ++i) {
       tokens.insert(tokens.end(), words[i].begin(), words[i].end());
-      spans.resize(tokens.size(), labels[i]);
+      spans.insert(spans.end(), words[i].size(), labels[i]);
     }
     spans.push_back(0);
     th::Sequence made = tasks::sentence(model_.predictor(), language, tokens);

@@ -1,7 +1,8 @@
 // One token for each byte.
 #include <fmt/format.h>
 
-#include <trainhost/tokenizer.hpp>
+#include "tokenizers/huggingface/byte_level.hpp"
+#include "tokenizers/huggingface/folder.hpp"
 
 namespace {
 
@@ -22,11 +23,28 @@ class Byte {
   std::string spell(int32_t id) const {
     return id < 0x80 ? std::string(1, static_cast<char>(id)) : fmt::format("<0x{:02X}>", id);
   }
+
+  // As byte-level BPE without any merge.
+  void write(const huggingface::Folder& folder) const {
+    using huggingface::Json;
+    Json ids;
+    for (int32_t id = 0; id < size(); ++id) {
+      ids[huggingface::letters_of(std::string(1, static_cast<char>(id)))] = id;
+    }
+    const Json letters{{"type", "ByteLevel"},
+                       {"add_prefix_space", false},
+                       {"trim_offsets", false},
+                       {"use_regex", false}};
+    folder.write_pipeline({{"pre_tokenizer", letters},
+                           {"model", {{"type", "BPE"}, {"vocab", ids}, {"merges", Json::array()}}},
+                           {"decoder", letters}},
+                          folder.added_after(size()), TH_TOKEN_END);
+  }
 };
 
 }  // namespace
 
-TH_EXPORT(th::tokenizer<Byte>({
+TH_EXPORT(huggingface::exporting<Byte>({
     .name = "byte",
     .summary = "One token for each byte; needs no training and loses nothing",
 }))

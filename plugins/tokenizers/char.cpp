@@ -1,8 +1,7 @@
 // One token for each code point of the training data, and <unk> for all others.
-#include <nlohmann/json.hpp>
-#include <trainhost/tokenizer.hpp>
 #include <unordered_map>
 
+#include "tokenizers/huggingface/folder.hpp"
 #include "tokenizers/option_file.hpp"
 #include "tokenizers/unicode.hpp"
 
@@ -70,6 +69,17 @@ class Char {
     return name == TH_TOKEN_UNKNOWN ? std::optional(unknown()) : std::nullopt;
   }
 
+  // As BPE without any merge.
+  void write(const huggingface::Folder& folder) const {
+    nlohmann::json model{
+        {"type", "BPE"}, {"unk_token", TH_TOKEN_UNKNOWN}, {"merges", nlohmann::json::array()}};
+    for (int32_t id = 0; id < size(); ++id) model["vocab"][spell(id)] = id;
+    huggingface::Specials specials = folder.added_after(size());
+    specials[unknown()] = TH_TOKEN_UNKNOWN;
+    folder.write_pipeline({{"model", model}, {"decoder", {{"type", "Fuse"}}}}, specials,
+                          TH_TOKEN_END);
+  }
+
  private:
   int32_t unknown() const { return static_cast<int32_t>(characters_.size()); }
 
@@ -87,7 +97,7 @@ class Char {
 
 }  // namespace
 
-TH_EXPORT(th::tokenizer<Char>({
+TH_EXPORT(huggingface::exporting<Char>({
     .name = "char",
     .summary = "One token for each character of the training data",
     .options = {th::option("file", TH_OPTION_PATH, nullptr,

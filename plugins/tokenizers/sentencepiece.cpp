@@ -8,6 +8,7 @@
 #include <trainhost/tokenizer.hpp>
 
 #include "tokenizers/option_file.hpp"
+#include "tokenizers/sentencepiece_export.hpp"
 #include "tokenizers/sentencepiece_training.hpp"
 #include "tokenizers/unicode.hpp"
 
@@ -102,6 +103,10 @@ class SentencePiece {
     return opening_.IsControl(id) ? std::optional(id) : std::nullopt;
   }
 
+  void write(const huggingface::Folder& folder) const {
+    tokenizers::export_sentencepiece(opening_, lossless_, host_, folder);
+  }
+
  private:
   void index_bytes() {
     bytes_of_.assign(size(), "");
@@ -148,7 +153,7 @@ class SentencePiece {
 
 }  // namespace
 
-TH_EXPORT(th::tokenizer<SentencePiece>({
+TH_EXPORT(huggingface::exporting<SentencePiece>({
     .name = "sentencepiece",
     .summary = "Subword pieces: loads a SentencePiece model, or trains a lossless one",
     .options =

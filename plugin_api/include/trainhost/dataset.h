@@ -12,7 +12,9 @@ enum {
    * languages' files at once. Otherwise it is given one language's, and calls its column "text". */
   TH_DATASET_ALIGNED = 1,
   /* The files hold token ids (TH_I32 columns), so no default tokenizer fits them. */
-  TH_DATASET_TOKENIZED = 2
+  TH_DATASET_TOKENIZED = 2,
+  /* A record's other columns of text go on from its first, as a completion does from its prompt. */
+  TH_DATASET_CONTINUED = 4
 };
 
 typedef struct th_dataset_info {

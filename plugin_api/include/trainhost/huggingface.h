@@ -33,6 +33,10 @@ typedef struct th_huggingface_model {
   th_error* (*write)(void* instance, const th_sink* config, const th_weight_sink* weights);
 } th_huggingface_model;
 
+/* A name for th_tokenizer's `find_special`. A tokenizer gives its end token under it too if its
+ * models expect that token only after a text, and never before one. */
+#define TH_TOKEN_END_ONLY "<eos only>"
+
 typedef struct th_tokenizer_folder {
   uint32_t struct_size;
   void* context;

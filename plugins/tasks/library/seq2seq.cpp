@@ -26,7 +26,9 @@ Seq2Seq Seq2Seq::declare(const th::TaskSetup& setup, th_task_info& info,
   const bool causal = (setup.predictor().model().abilities & TH_MODEL_CAUSAL) != 0;
   info.needs = causal && !made.has_encoder() ? TH_MODEL_CAUSAL : TH_MODEL_ENCODER_DECODER;
   for (const th_direction& direction : setup.directions()) {
-    for (const auto side : written) setup.add_token(language_token(direction.*side));
+    for (const auto side : written) {
+      if (!made.writes(direction.*side)) setup.add_token(language_token(direction.*side));
+    }
   }
   return made;
 }
@@ -35,14 +37,24 @@ bool Seq2Seq::has_encoder() const {
   return (predictor_.model().abilities & TH_MODEL_ENCODER_DECODER) != 0;
 }
 
-bool Seq2Seq::writes(std::string_view language) const {
-  return predictor_.find_token(language_token(language)).has_value();
+std::optional<int32_t> Seq2Seq::start_of(std::string_view language) const {
+  const std::optional<int32_t> common = predictor_.find_token(TH_TOKEN_DECODER_START);
+  return common ? common : predictor_.find_token(language_token(language));
+}
+
+bool Seq2Seq::writes(std::string_view language) const { return start_of(language).has_value(); }
+
+void Seq2Seq::ask_for(std::string_view language, th::Sequence& source) const {
+  const std::optional<int32_t> code = predictor_.find_token(">>" + std::string(language) + "<<");
+  if (!code) return;
+  const std::string first = predictor_.decode(std::span(source.tokens).first(1));
+  if (!first.starts_with(">>") || !first.ends_with("<<")) prepend(source, *code);
 }
 
 th::Sequence Seq2Seq::target(std::string_view language, th::TokenSpan tokens) const {
-  const std::optional<int32_t> start = predictor_.find_token(language_token(language));
+  const std::optional<int32_t> start = start_of(language);
   if (!start) throw th::InputError("the model does not write '" + std::string(language) + "'");
-  th::Sequence made = sentence(predictor_, language, tokens);
+  th::Sequence made = ended(predictor_, language, tokens);
   made.attention = TH_CAUSAL;
   made.labels = made.tokens;
   made.tokens.front() = *start;
@@ -59,7 +71,8 @@ th::Example Seq2Seq::arranged(th::Sequence source, th::Sequence target) const {
 }
 
 void Seq2Seq::teach(const th::Request& request, const th::TaskOutput& output, size_t record,
-                    th::Sequence source, th::Sequence target) const {
+                    th::Sequence source, std::string_view language, th::Sequence target) const {
+  ask_for(language, source);
   const size_t source_size = source.tokens.size();
   const size_t target_size = target.tokens.size();
   if (has_encoder()) {
@@ -76,6 +89,7 @@ void Seq2Seq::teach(const th::Request& request, const th::TaskOutput& output, si
 
 th::Example Seq2Seq::prompt(const th::TaskOutput& output, size_t record, th::Sequence source,
                             std::string_view language, double max_ratio) const {
+  ask_for(language, source);
   const size_t room = has_encoder() ? context() : prompt_room(predictor_);
   if (source.tokens.size() > room) {
     output.tally(record, cut_to_fit);

@@ -3,7 +3,9 @@
 //   encoder-decoder    [ source <eos> ]  [ <lang:de> target ]
 //   decoder-only       [ source <eos> <lang:de> target ]
 //
-// Only the target, and the <eos> that follows it, are predicted.
+// Only the target, and the <eos> that follows it, are predicted. A pretrained model that has its
+// own start of the decoder gets that in place of <lang:de>, and ">>de<<" before the source if it
+// has it.
 #pragma once
 
 #include "tasks/library/sequence.hpp"
@@ -47,9 +49,9 @@ class Seq2Seq {
 
   th::Sequence target(std::string_view language, th::TokenSpan tokens) const;
 
-  // Emits the example for a record, or counts it as too long.
+  // Emits the example for a record, or counts it as too long. `language` is the target's.
   void teach(const th::Request& request, const th::TaskOutput& output, size_t record,
-             th::Sequence source, th::Sequence target) const;
+             th::Sequence source, std::string_view language, th::Sequence target) const;
 
   // What the model continues with the record's text in that language.
   th::Example prompt(const th::TaskOutput& output, size_t record, th::Sequence source,
@@ -64,6 +66,8 @@ class Seq2Seq {
 
  private:
   size_t context() const { return predictor_.model().context; }
+  std::optional<int32_t> start_of(std::string_view language) const;
+  void ask_for(std::string_view language, th::Sequence& source) const;
   th::Example arranged(th::Sequence source, th::Sequence target) const;
 
   th::Predictor predictor_;

@@ -1,5 +1,7 @@
 #include "tasks/library/sequence.hpp"
 
+#include <trainhost/huggingface.h>
+
 #include <numeric>
 
 namespace tasks {
@@ -40,11 +42,56 @@ th::Sequence passage(const th::Predictor& predictor, std::string_view language, 
           .languages = std::move(languages)};
 }
 
+th::Sequence ended(const th::Predictor& predictor, std::string_view language,
+                   th::TokenSpan tokens) {
+  th::Tokens all(tokens.size() + 1, predictor.end_token());
+  std::ranges::copy(tokens, all.begin());
+  return passage(predictor, language, std::move(all));
+}
+
 th::Sequence sentence(const th::Predictor& predictor, std::string_view language,
                       th::TokenSpan tokens) {
-  th::Tokens ended(tokens.size() + 1, predictor.end_token());
-  std::ranges::copy(tokens, ended.begin());
-  return passage(predictor, language, std::move(ended));
+  th::Sequence made = ended(predictor, language, tokens);
+  for (const int32_t token : beginning(predictor)) prepend(made, token);
+  return made;
+}
+
+th::Tokens beginning(const th::Predictor& predictor) {
+  const std::optional<int32_t> token = predictor.find_token(TH_TOKEN_BEGIN);
+  return token ? th::Tokens{*token} : th::Tokens();
+}
+
+size_t room_in_sentence(const th::Predictor& predictor, size_t length) {
+  const size_t frame = beginning(predictor).size() + 1;
+  return std::max(length, frame + 1) - frame;
+}
+
+th::Tokens opened(const th::Predictor& predictor, th::TokenSpan text, bool document) {
+  th::Tokens tokens = beginning(predictor);
+  if (tokens.empty() && (text.empty() || (document && !predictor.find_token(TH_TOKEN_END_ONLY)))) {
+    tokens.push_back(predictor.end_token());
+  }
+  tokens.insert(tokens.end(), text.begin(), text.end());
+  return tokens;
+}
+
+th::Sequence completion(const th::Predictor& predictor, std::string_view language,
+                        th::Tokens tokens, size_t given) {
+  th::Sequence made = passage(predictor, language, std::move(tokens));
+  made.attention = TH_CAUSAL;
+  made.labels.assign(made.tokens.size(), TH_NO_LABEL);
+  for (size_t i = given; i < made.tokens.size(); ++i) made.labels[i - 1] = made.tokens[i];
+  made.labels.back() = predictor.end_token();
+  return made;
+}
+
+void prepend(th::Sequence& sequence, int32_t token) {
+  const auto put = [](auto& items, auto item) { items.insert(items.begin(), item); };
+  put(sequence.tokens, token);
+  if (!sequence.labels.empty()) put(sequence.labels, TH_NO_LABEL);
+  if (!sequence.languages.empty()) put(sequence.languages, sequence.languages.front());
+  for (auto& [name, items] : sequence.more_integers) put(items, 0);
+  for (auto& [name, items] : sequence.more_floats) put(items, 0.0F);
 }
 
 th::Sequence concatenated(th::Sequence first, const th::Sequence& second) {
@@ -72,12 +119,14 @@ bool keep_overlong(const th::Request& request, const th::TaskOutput& output, siz
 }
 
 std::optional<th::Sequence> side_by_side(const th::Predictor& predictor, const th::Request& request,
-                                         const th::TaskOutput& output, size_t record, size_t room) {
+                                         const th::TaskOutput& output, size_t record, size_t room,
+                                         bool begins) {
   const th::Record pair = request[record];
-  th::Sequence first = sentence(predictor, request.from(), pair.integers(TH_COLUMN_SOURCE));
+  th::Sequence first =
+      (begins ? sentence : ended)(predictor, request.from(), pair.integers(TH_COLUMN_SOURCE));
   th::Sequence second =
-      sentence(predictor, request.to(),
-               pair.has(TH_COLUMN_TARGET) ? pair.integers(TH_COLUMN_TARGET) : th::TokenSpan());
+      ended(predictor, request.to(),
+            pair.has(TH_COLUMN_TARGET) ? pair.integers(TH_COLUMN_TARGET) : th::TokenSpan());
   if (first.tokens.size() + second.tokens.size() > room) {
     if (!keep_overlong(request, output, record)) return std::nullopt;
     truncate_together(first, second, room);

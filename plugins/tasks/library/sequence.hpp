@@ -7,14 +7,10 @@ namespace tasks {
 
 inline constexpr const char* cut_to_fit = "cut: longer than the context";
 
-// The options of the language-modelling tasks.
+// For the language-modelling tasks.
 inline constexpr th_option length_option =
     th::option("length", TH_OPTION_INT, nullptr,
                "Tokens in a sequence; by default the model's context", "[1, inf)");
-inline constexpr th_option packing_option =
-    th::option("packing", TH_OPTION_STRING, "'windows'",
-               "Windows over the corpus as one stream, or whole documents kept apart, as pairs are",
-               "windows|documents");
 
 // The column of a record that holds the model's input: "source" in a pair, else "text".
 std::string input_column(th::Record record, std::string_view suffix = {});
@@ -28,9 +24,29 @@ size_t sequence_length(std::optional<int32_t> option, const th::Predictor& predi
 // The tokens as a bidirectional sequence in one language.
 th::Sequence passage(const th::Predictor& predictor, std::string_view language, th::Tokens tokens);
 
-// The same with an end token after them: the way an encoder reads a record, whatever the task.
+// The same with an end token after them.
+th::Sequence ended(const th::Predictor& predictor, std::string_view language, th::TokenSpan tokens);
+
+// The same after `beginning`: the way an encoder reads a record, whatever the task.
 th::Sequence sentence(const th::Predictor& predictor, std::string_view language,
                       th::TokenSpan tokens);
+
+// What a pretrained model expects before every text, such as [CLS]. Usually nothing.
+th::Tokens beginning(const th::Predictor& predictor);
+
+// The most tokens of text that a sentence of this length holds, and at least one.
+size_t room_in_sentence(const th::Predictor& predictor, size_t length);
+
+// A text for a decoder to go on from. It is never empty. Without a `beginning`, a `document` starts
+// after an end token, as it does within a stream, unless the model is known not to expect that.
+th::Tokens opened(const th::Predictor& predictor, th::TokenSpan text, bool document);
+
+// The sequence that teaches what follows the first `given` tokens, and then the end token.
+th::Sequence completion(const th::Predictor& predictor, std::string_view language,
+                        th::Tokens tokens, size_t given);
+
+// Puts a token without a label first. The sequence must have no positions.
+void prepend(th::Sequence& sequence, int32_t token);
 
 // Two sequences as one, of the first one's attention. They must have the same usual columns.
 th::Sequence concatenated(th::Sequence first, const th::Sequence& second);
@@ -46,8 +62,10 @@ void truncate_together(th::Sequence& first, th::Sequence& second, size_t room);
 bool keep_overlong(const th::Request& request, const th::TaskOutput& output, size_t record);
 
 // A pair's sentences as one sequence of at most `room` tokens, or nothing if it is dropped.
-// Positions restart at the second, so that words that correspond lie at similar positions.
+// Positions restart at the second, so that words that correspond lie at similar positions. Only the
+// first has a `beginning`, and only if it `begins`.
 std::optional<th::Sequence> side_by_side(const th::Predictor& predictor, const th::Request& request,
-                                         const th::TaskOutput& output, size_t record, size_t room);
+                                         const th::TaskOutput& output, size_t record, size_t room,
+                                         bool begins);
 
 }  // namespace tasks

@@ -18,7 +18,7 @@ class Translator : public Writer {
 
   void teach(const th::Request& request, const th::TaskOutput& output, size_t record, Text source,
              Text target) const override {
-    model_.teach(request, output, record, encoded(source),
+    model_.teach(request, output, record, encoded(source), target.side,
                  model_.target(target.side, model_.predictor().encode(target.text)));
   }
 
@@ -70,19 +70,14 @@ class Completer : public Writer {
     }
     const size_t context = predictor_.model().context;
     if (tokens.size() > context && !keep_overlong(request, output, record)) return;
-    th::Sequence sequence = causal(target.side, tokens);
-    sequence.labels.assign(start.size() - 1, TH_NO_LABEL);
-    sequence.labels.insert(sequence.labels.end(), tokens.begin() + std::ssize(start), tokens.end());
-    sequence.labels.push_back(predictor_.end_token());
+    th::Sequence sequence = completion(predictor_, target.side, std::move(tokens), start.size());
     truncate(sequence, context);
     output.example(record, {{std::move(sequence)}});
   }
 
  private:
   th::Tokens opening(std::string_view text) const {
-    th::Tokens tokens = predictor_.encode(text);
-    tokens.insert(tokens.begin(), predictor_.end_token());
-    return tokens;
+    return opened(predictor_, predictor_.encode(text), true);
   }
 
   th::Sequence causal(std::string_view language, th::Tokens tokens) const {

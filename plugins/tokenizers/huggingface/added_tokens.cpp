@@ -1,0 +1,64 @@
+#include "tokenizers/huggingface/added_tokens.hpp"
+
+#include "tokenizers/huggingface/characters.hpp"
+
+namespace huggingface {
+namespace {
+
+bool is_in_word(const unicode::Character& character) {
+  return is_among(character.code, {UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LL, UTF8PROC_CATEGORY_LT,
+                                   UTF8PROC_CATEGORY_LM, UTF8PROC_CATEGORY_LO, UTF8PROC_CATEGORY_MN,
+                                   UTF8PROC_CATEGORY_MC, UTF8PROC_CATEGORY_ME, UTF8PROC_CATEGORY_ND,
+                                   UTF8PROC_CATEGORY_NL, UTF8PROC_CATEGORY_PC});
+}
+
+bool stands_alone(std::string_view before, std::string_view after) {
+  return (before.empty() || !is_in_word(last_character(before))) &&
+         (after.empty() || !is_in_word(unicode::first_character(after)));
+}
+
+}  // namespace
+
+void AddedTokens::add(std::string spelling, int32_t id, const Json& entry) {
+  if (spelling.empty()) return;
+  const bool is_special = setting(entry, "special", false);
+  all_are_special_ &= is_special;
+  std::vector<Token>& alike = by_first_byte_[static_cast<unsigned char>(spelling[0])];
+  alike.push_back({std::move(spelling), id, is_special, setting(entry, "single_word", false),
+                   setting(entry, "lstrip", false), setting(entry, "rstrip", false)});
+}
+
+const AddedTokens::Token* AddedTokens::longest_at(std::string_view text) const {
+  const Token* longest = nullptr;
+  for (const Token& token : by_first_byte_[static_cast<unsigned char>(text[0])]) {
+    const bool is_longer = longest == nullptr || token.spelling.size() > longest->spelling.size();
+    if (is_longer && text.starts_with(token.spelling)) longest = &token;
+  }
+  return longest;
+}
+
+void AddedTokens::operator()(Piece piece, th::Tokens& ids, const Stage& next) const {
+  const std::string_view text = piece.text;
+  size_t done = 0;
+  const auto pass_on_until = [&](size_t end) {
+    if (end <= done) return;
+    next({text.substr(done, end - done), piece.is_first && done == 0, piece.continues}, ids);
+  };
+  for (size_t at = 0; !all_are_special_ && at < text.size();) {
+    const Token* token = longest_at(text.substr(at));
+    if (token == nullptr) {
+      ++at;
+      continue;
+    }
+    const std::string_view before = text.substr(0, at);
+    at += token->spelling.size();
+    const std::string_view after = text.substr(at);
+    if (token->is_special || (token->is_single_word && !stands_alone(before, after))) continue;
+    pass_on_until((token->takes_space_before ? without_white_end(before) : before).size());
+    ids.push_back(token->id);
+    done = text.size() - (token->takes_space_after ? without_white_start(after) : after).size();
+  }
+  pass_on_until(text.size());
+}
+
+}  // namespace huggingface

@@ -1,0 +1,34 @@
+// The "added_tokens" of a tokenizer.json, which are found in a text before the model sees it.
+#pragma once
+
+#include <array>
+
+#include "tokenizers/huggingface/pre_tokenizers.hpp"
+
+namespace huggingface {
+
+class AddedTokens {
+ public:
+  // `spelling` is what to look for: the entry's content, normalised if it asks for that.
+  void add(std::string spelling, int32_t id, const Json& entry);
+
+  // Appends the tokens that are not special, and has `next` append what lies between them.
+  void operator()(Piece piece, th::Tokens& ids, const Stage& next) const;
+
+ private:
+  struct Token {
+    std::string spelling;
+    int32_t id;
+    bool is_special;
+    bool is_single_word;
+    bool takes_space_before;
+    bool takes_space_after;
+  };
+
+  const Token* longest_at(std::string_view text) const;
+
+  std::array<std::vector<Token>, 256> by_first_byte_;
+  bool all_are_special_ = true;
+};
+
+}  // namespace huggingface

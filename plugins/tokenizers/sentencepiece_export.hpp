@@ -1,0 +1,14 @@
+// A SentencePiece model as the files of a Hugging Face folder.
+#pragma once
+
+#include <sentencepiece_processor.h>
+
+#include "tokenizers/huggingface/folder.hpp"
+
+namespace tokenizers {
+
+// `lossless` is for a model that was trained here, whose every line starts with a space.
+void export_sentencepiece(const sentencepiece::SentencePieceProcessor& model, bool lossless,
+                          const th::Host& host, const huggingface::Folder& folder);
+
+}  // namespace tokenizers
