@@ -8,7 +8,8 @@ find_package(fmt REQUIRED)
 # These serve single plugins or the tests, which are left out without them.
 find_package(hwy CONFIG QUIET)
 find_package(ZLIB QUIET)
-find_package(CURL QUIET)
+find_package(CURL 7.85 QUIET)
+find_package(OpenSSL QUIET)
 find_package(Catch2 3 QUIET)
 
 # Defines trainhost::<name> for a library that ships no CMake package everywhere.

@@ -5,7 +5,8 @@ add_library(trainhost_tensor OBJECT
   tensor/collectives.cpp
   tensor/operators.cpp
   tensor/runtime.cpp
-  tensor/table.cpp)
+  tensor/table.cpp
+  tensor/tracing.cpp)
 target_include_directories(trainhost_tensor PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_tensor PRIVATE trainhost::plugin_api trainhost::libtorch fmt::fmt)
 if(TARGET torch_cuda)
@@ -29,8 +30,9 @@ if(NOT gloo_INCLUDE_DIR)
 endif()
 
 # Shows that those files link, without building the rest.
-add_library(trainhost_tensor_alone MODULE EXCLUDE_FROM_ALL)
-target_link_libraries(trainhost_tensor_alone PRIVATE trainhost_tensor)
+add_library(trainhost_tensor_alone MODULE EXCLUDE_FROM_ALL support/trace.cpp)
+target_include_directories(trainhost_tensor_alone PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(trainhost_tensor_alone PRIVATE trainhost_tensor nlohmann_json::nlohmann_json)
 target_link_options(trainhost_tensor_alone PRIVATE LINKER:--no-undefined)
 add_dependencies(libtorch_users trainhost_tensor_alone)
 
@@ -39,9 +41,11 @@ add_library(trainhost_host STATIC
   checkpoint/run_folder.cpp
   checkpoint/safetensors.cpp
   checkpoint/writer.cpp
+  cli/bench.cpp
   cli/check.cpp
   cli/command.cpp
   cli/eval.cpp
+  cli/export.cpp
   cli/generate.cpp
   cli/judge.cpp
   cli/lines.cpp
@@ -69,14 +73,22 @@ add_library(trainhost_host STATIC
   decode/sampling.cpp
   decode/search.cpp
   decode/strategy.cpp
+  health/accounts.cpp
+  health/inspector.cpp
+  health/memory.cpp
+  health/speed.cpp
+  health/watchdog.cpp
   model/batch.cpp
   model/bucket.cpp
   model/chain.cpp
   model/example.cpp
+  model/export.cpp
   model/forward.cpp
+  model/huggingface.cpp
   model/model.cpp
   model/parameters.cpp
   model/predictor.cpp
+  model/pretrained.cpp
   model/warm_start.cpp
   parallel/group.cpp
   parallel/lent_group.cpp
@@ -98,8 +110,12 @@ add_library(trainhost_host STATIC
   support/helpers.cpp
   support/machine.cpp
   support/messages.cpp
+  support/peak_flops.cpp
+  support/phase.cpp
   support/signals.cpp
+  support/stacks.cpp
   support/text.cpp
+  support/trace.cpp
   train/answers.cpp
   train/assembly.cpp
   train/bests.cpp

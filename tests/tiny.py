@@ -64,8 +64,8 @@ def largest_difference(weights, other):
 
 def timeless(run):
     """The log, without what depends on the clock."""
-    clocked = ("time", "speed/tokens_per_sec")
-    return [{k: v for k, v in line.items() if k not in clocked} for line in run.metrics]
+    clocked = ("time", "speed/")
+    return [{k: v for k, v in line.items() if not k.startswith(clocked)} for line in run.metrics]
 
 
 def compile_plugin(source, output, *flags):

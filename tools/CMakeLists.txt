@@ -16,3 +16,9 @@ function(add_helper name)
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/helper")
   add_dependencies(product helper_${name})
 endfunction()
+
+add_helper(download
+  SOURCES download/blob.cpp download/http.cpp download/main.cpp download/repository.cpp
+          ../host/support/files.cpp ../host/support/text.cpp
+  LINK CURL::libcurl OpenSSL::Crypto Boost::headers fmt::fmt nlohmann_json::nlohmann_json
+       trainhost::plugin_api)

@@ -1,6 +1,7 @@
 #include "host/checkpoint/checkpoint.hpp"
 
 #include "host/support/error.hpp"
+#include "host/support/foreign_json.hpp"
 #include "host/support/hash.hpp"
 
 namespace trainhost {
@@ -18,7 +19,11 @@ Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
 }
 
 void Checkpoint::verify() {
-  manifest_ = Json::parse(read(kManifest), nullptr, false);
+  constexpr uint64_t kMaxManifestBytes = 64'000'000;
+  if (File::open(folder_ / kManifest).size() > kMaxManifestBytes) {
+    fail("{} has more than {} bytes", kManifest, kMaxManifestBytes);
+  }
+  manifest_ = parse_object<Json>(read(kManifest));
   if (!manifest_.is_object()) fail("{} is not JSON", kManifest);
   const Json checksum = member(manifest_, "checksum");
   manifest_.erase("checksum");

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "host/support/foreign_json.hpp"
 #include "host/support/messages.hpp"
 
 namespace trainhost {
@@ -50,10 +51,12 @@ void RunFolder::write_config(std::string_view toml) const {
   write_atomically(path_ / kConfig, toml);
 }
 
-void RunFolder::write_status(std::string_view status, int64_t step, std::string_view reason) const {
-  Json fields{{"status", status}, {"step", step}};
-  if (!reason.empty()) fields["reason"] = reason;
+void RunFolder::write_status(const Json& fields) const {
   write_atomically(path_ / kStatus, json_text(fields) + "\n");
+}
+
+Json RunFolder::status() const {
+  return fs::exists(path_ / kStatus) ? parse_object<Json>(read_file(path_ / kStatus)) : Json();
 }
 
 fs::path RunFolder::checkpoint_path(int64_t step) const {

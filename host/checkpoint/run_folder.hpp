@@ -21,7 +21,9 @@ class RunFolder {
   fs::path vacate();
 
   void write_config(std::string_view toml) const;
-  void write_status(std::string_view status, int64_t step, std::string_view reason = {}) const;
+  void write_status(const Json& fields) const;
+  // Null if there is none that can be read.
+  Json status() const;
 
   fs::path checkpoint_path(int64_t step) const;
   bool owns(const Checkpoint& checkpoint) const;

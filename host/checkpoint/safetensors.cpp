@@ -2,13 +2,21 @@
 #include "host/checkpoint/safetensors.hpp"
 
 #include "host/support/error.hpp"
+#include "host/support/foreign_json.hpp"
 #include "host/support/json.hpp"
+#include "host/support/text.hpp"
+#include "host/tensor/runtime.hpp"
 
 namespace trainhost {
 namespace {
 
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr const char* kMetadata = "__metadata__";
+
+// 0 for a dtype that is no weight's. A file may have masks and counters too, which nobody reads.
+int bytes_in(std::string_view dtype) {
+  return dtype == "F32" ? 4 : dtype == "BF16" || dtype == "F16" ? 2 : 0;
+}
 
 }  // namespace
 
@@ -45,22 +53,23 @@ void SavedTensors::read_header(const File& file) {
   std::string text(length, '\0');
   file.read(sizeof(length), text.data(), length);
   const uint64_t data_start = sizeof(length) + length;
+  const auto header = parse_object<nlohmann::json>(text);
+  if (header.is_null()) refuse("{} has a damaged header: it is no JSON object", path);
   try {
-    const nlohmann::json header = nlohmann::json::parse(text);
     for (const auto& [name, entry] : header.items()) {
       if (name == kMetadata) continue;
-      if (entry.at("dtype") != "F32") {
-        refuse("{}: '{}' is {}, not F32", path, name, entry.at("dtype").dump());
-      }
+      const std::string dtype = entry.at("dtype");
       const th::Shape shape = entry.at("shape");
       const std::pair<uint64_t, uint64_t> bounds = entry.at("data_offsets");
-      double bytes = sizeof(float);
-      for (const int64_t extent : shape) bytes *= extent < 0 ? NAN : static_cast<double>(extent);
+      double count = 1;
+      for (const int64_t extent : shape)
+        count *= extent < 0 || extent > INT32_MAX ? NAN : static_cast<double>(extent);
+      const double bytes = bytes_in(dtype) * count;
       if (bounds.first > bounds.second || bounds.second > size - data_start ||
-          bytes != static_cast<double>(bounds.second - bounds.first)) {
-        refuse("{}: '{}' does not fit its place in the file", path, name);
+          (bytes_in(dtype) > 0 && bytes != static_cast<double>(bounds.second - bounds.first))) {
+        refuse("{}: '{}' does not fit its place in the file", path, one_line(name));
       }
-      entries_[name] = {shape, &file, data_start + bounds.first};
+      entries_[name] = {shape, dtype, &file, data_start + bounds.first};
     }
   } catch (const Json::exception& error) {
     refuse("{} has a damaged header: {}", path, error.what());
@@ -68,8 +77,30 @@ void SavedTensors::read_header(const File& file) {
 }
 
 void SavedTensors::read(const std::string& name, int64_t start, std::span<float> elements) const {
+  const Entry& entry = readable(name);
+  const uint64_t offset = entry.offset + start * bytes_in(entry.dtype);
+  if (entry.dtype == "F32") {
+    entry.file->read(offset, elements.data(), elements.size_bytes());
+    return;
+  }
+  const th::Tensor narrow =
+      uninitialized({std::ssize(elements)}, entry.dtype == "F16" ? TH_F16 : TH_BF16, Place::kCpu);
+  entry.file->read(offset, th::tensors().layout(narrow.get()).data, 2 * elements.size());
+  std::ranges::copy(narrow.call("to.dtype", th::Dtype{TH_F32}).elements<float>(), elements.begin());
+}
+
+th::Tensor SavedTensors::whole(const std::string& name) const {
+  th::Tensor tensor = uninitialized(readable(name).shape, TH_F32, Place::kCpu);
+  read(name, 0, tensor.elements<float>());
+  return tensor;
+}
+
+const SavedTensors::Entry& SavedTensors::readable(const std::string& name) const {
   const Entry& entry = entries_.at(name);
-  entry.file->read(entry.offset + start * sizeof(float), elements.data(), elements.size_bytes());
+  if (bytes_in(entry.dtype) == 0) {
+    refuse("{}: '{}' is {}, not F32, BF16 or F16", entry.file->path(), name, one_line(entry.dtype));
+  }
+  return entry;
 }
 
 void SavedTensors::read_into(const Shards& shards) const {

@@ -1,4 +1,4 @@
-// Files of TH_F32 tensors.
+// Tensors are written as TH_F32, and read from that, TH_BF16 or TH_F16.
 #pragma once
 
 #include <deque>
@@ -19,22 +19,26 @@ class SavedTensors {
  public:
   struct Entry {
     th::Shape shape;
+    // As the format spells it.
+    std::string dtype;
     const File* file;
     uint64_t offset;
   };
 
   explicit SavedTensors(const std::vector<fs::path>& paths);
-  SavedTensors(const SavedTensors&) = delete;
-  SavedTensors& operator=(const SavedTensors&) = delete;
+  SavedTensors(SavedTensors&&) = default;
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
   // A tensor's elements from the index `start` on.
   void read(const std::string& name, int64_t start, std::span<float> elements) const;
+  // In CPU memory.
+  th::Tensor whole(const std::string& name) const;
   // Reads only each shard's own elements. Refuses one that is missing or has another shape.
   void read_into(const Shards& shards) const;
 
  private:
   void read_header(const File& file);
+  const Entry& readable(const std::string& name) const;
 
   std::deque<File> files_;
   std::map<std::string, Entry> entries_;

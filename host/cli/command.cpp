@@ -87,9 +87,9 @@ int parse_and_run(const Command& command, const std::vector<std::string>& words)
 }
 
 int dispatch(std::vector<std::string> words) {
-  const std::vector<Command> commands{run_command(),      check_command(),   eval_command(),
-                                      generate_command(), predict_command(), tokenize_command(),
-                                      judge_command(),    plugins_command()};
+  const std::vector<Command> commands{
+      run_command(),      check_command(), eval_command(),   generate_command(), predict_command(),
+      tokenize_command(), judge_command(), export_command(), bench_command(),    plugins_command()};
   if (words.size() > 1 && words[0] == "--verbose") std::swap(words[0], words[1]);
   if (words.empty()) {
     std::cerr << overview(commands);

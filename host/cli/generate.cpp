@@ -106,7 +106,7 @@ int generate(const Arguments& arguments) {
 Command generate_command() {
   return {
       "generate",
-      "RUN",
+      "RUN|EXP.toml",
       "Continues or translates each line of stdin",
       {
           {"prompt", "TEXT", "Use this text in place of stdin, and keep the answer's line breaks"},

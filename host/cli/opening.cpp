@@ -48,17 +48,16 @@ Opening::Opening(const Arguments& arguments, bool may_be_run, Placement placemen
 
 Data& Opening::resolve(const std::vector<std::string>& unneeded,
                        const std::vector<std::string>& splits) {
-  const std::optional<fs::path> init_path = experiment.init();
+  const std::optional<std::string> init_path = experiment.init();
   if (init_path && !own) {
     try {
-      init = open_checkpoint(*init_path);
+      init.emplace(*init_path, experiment);
     } catch (const th::InputError& error) {
       experiment.document().refuse("model.init", fmt::format("cannot be read: {}", error.what()));
     }
   }
   // A run that began from model.init has kept all that it took from there.
-  const std::optional<Checkpoint>& source = own ? own : init;
-  experiment.resolve(init_path && source ? (*source)["config"] : Json(), unneeded);
+  experiment.resolve(init ? init->tables() : init_path ? (*own)["config"] : Json(), unneeded);
   try {
     // Ours and torchrun show each rank all the GPUs; other launchers may show it only its own.
     const int sharing = placement_.launcher_serves ? placement_.local_size : 1;
@@ -71,9 +70,13 @@ Data& Opening::resolve(const std::vector<std::string>& unneeded,
 }
 
 Data& Opening::resolve_for_use() {
-  if (!own) {
+  if (!own && !experiment.init()) {
     refuse("{} is a config. Name its run folder, {}", experiment.document().file(),
            experiment.run_folder());
+  }
+  if (!own) {
+    note("using model.init. To use what {} trained, name its run folder, {}",
+         experiment.document().file(), experiment.run_folder());
   }
   is_only_used_ = true;
   return resolve({"optimizer", "logger", "monitor", "metric"}, {});

@@ -16,7 +16,7 @@ class Opening {
   // Resolves the config but for the kinds of table in `unneeded`, finds the splits' files,
   // and chooses the device.
   Data& resolve(const std::vector<std::string>& unneeded, const std::vector<std::string>& splits);
-  // The same for a run whose model is only to be used: it needs none of its data.
+  // The same for a run, or a model.init, that is only to be used: it needs none of its data.
   Data& resolve_for_use();
   // For commands that leave the run folder alone: says if `run` would refuse to resume in it.
   void warn_if_unable_to_resume() const;
@@ -26,7 +26,7 @@ class Opening {
   // One of the run's own checkpoints. To resume from one, set it before `resolve`.
   std::optional<Checkpoint> own;
   Experiment experiment;
-  std::optional<Checkpoint> init;
+  std::optional<Pretrained> init;
 
  private:
   Placement placement_;

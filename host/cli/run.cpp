@@ -3,6 +3,7 @@
 
 #include "host/cli/opening.hpp"
 #include "host/config/changes.hpp"
+#include "host/health/memory.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
 #include "host/train/combinations.hpp"
@@ -117,6 +118,8 @@ int run(const Arguments& arguments, World& world) {
   // Now, for the sake of its refusals, and again below, once all defaults are settled.
   if (resumed != nullptr) check_changes((*resumed)["config"], opening.experiment);
   check_configs_agree(world.all(), opening.experiment);
+  if (!is_dry && world.all().from_first([&] { return has_kill_file(opening.experiment); }) == true)
+    return 0;
   const Mesh mesh(world, opening.experiment["parallel"]);
   Assembly assembly(opening.experiment, data, opening.origin(), mesh);
   Training training(assembly, resumed);
@@ -167,7 +170,9 @@ Command run_command() {
       },
       [](const Arguments& arguments) {
         exit_on_signals();
-        return on_each_rank(arguments, std::bind_front(run, arguments));
+        return on_each_rank(arguments, [&](World& world) {
+          return with_advice_on_memory([&] { return run(arguments, world); });
+        });
       }};
 }
 

@@ -57,10 +57,11 @@ Experiment::Experiment(Document document)
   catalog_ = Catalog(run.get<std::vector<std::string>>("plugin_path"));
 }
 
-std::optional<fs::path> Experiment::init() const {
+std::optional<std::string> Experiment::init() const {
   const Json& written = nested_member(document_->root(), "model.init");
   if (written.is_null()) return std::nullopt;
-  return checked_value({.type = TH_OPTION_PATH}, written, *document_, "model.init")
+  return checked_value({.type = TH_OPTION_PATH, .flags = kMayBeOnHub}, written, *document_,
+                       "model.init")
       .get<std::string>();
 }
 

@@ -17,8 +17,9 @@ class Experiment {
   void resolve(const Json& inherited = {}, const std::vector<std::string>& unneeded = {});
 
   const Document& document() const { return *document_; }
-  // The run or checkpoint that model.init names, which is needed before `resolve`.
-  std::optional<fs::path> init() const;
+  const Catalog& catalog() const { return catalog_; }
+  // model.init, which is needed before `resolve`.
+  std::optional<std::string> init() const;
   fs::path run_folder() const { return (*this)["run"].get<std::string>("dir"); }
   uint64_t seed() const { return (*this)["run"].get<int64_t>("seed"); }
 

@@ -126,6 +126,8 @@ class Checker {
 
   Json path(const Json& value) const {
     expect(value.is_string() && !value.get<std::string>().empty(), value);
+    if ((option_.flags & kMayBeOnHub) != 0 && value.get<std::string>().starts_with(kHubPrefix))
+      return value;
     return resolve_path(document_.folder(key_), value).string();
   }
 

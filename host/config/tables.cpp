@@ -65,7 +65,9 @@ Keys data_keys() {
 Keys model_keys() {
   return {
       kPlugin,
-      option("init", TH_OPTION_PATH, kUnset, "A run or checkpoint to start from", kAny, kMutable),
+      option("init", TH_OPTION_PATH, kUnset,
+             "A run, checkpoint, Hugging Face folder or hf:ORG/NAME to start from", kAny,
+             kMutable | kMayBeOnHub),
       option("language_map", TH_OPTION_TABLE, kUnset, "For init: {new = \"old\"}", kAny, kMutable),
       option("token_map", TH_OPTION_TABLE, kUnset, "For init: {new = \"old\"}", kAny, kMutable),
       option("freeze", TH_OPTION_STRING, "[]", "Globs of parameters not to train", kAny, kList),
@@ -205,6 +207,27 @@ Keys checkpoint_keys() {
   };
 }
 
+Keys health_keys() {
+  return {
+      option("stall_seconds", TH_OPTION_FLOAT, "0.0",
+             "After this long without progress, say where the run stands; 0 is off", kFromZero),
+      option("give_up_seconds", TH_OPTION_FLOAT, kUnset,
+             "After this long, end it; by default 3 times stall_seconds, and 0 is never",
+             kFromZero),
+      option("max_bad_steps", TH_OPTION_INT, "10",
+             "Fail after more than this many non-finite steps in a row", kFromZero),
+      option("sanity_checks", TH_OPTION_BOOL, "false",
+             "Check in every step that the ranks agree, and that gradients exist and are finite"),
+      option("replay_every", TH_OPTION_INT, "0",
+             "Compute every such step twice, and fail if a bit differs; 0 is off", kFromZero),
+      option("layer_norms", TH_OPTION_BOOL, "false",
+             "Log the norms of each layer's weights and gradients"),
+      option("kill_file", TH_OPTION_PATH, kUnset, "Once this file exists, save and exit with 0"),
+      option("profile_steps", TH_OPTION_INT, "[]", "Steps of which to write a Chrome trace",
+             kFromOne, kList),
+  };
+}
+
 Keys logger_keys() {
   return {
       kPlugin,
@@ -240,8 +263,8 @@ const std::vector<TableKind>& table_kinds() {
       {"model", !kNamed, TH_KIND_MODEL, "", false, model_keys()},
       {.name = "frozen",
        .named = true,
-       .keys = {option("init", TH_OPTION_PATH, kUnset, "The run or checkpoint that holds it", kAny,
-                       kRequired | kMutable)}},
+       .keys = {option("init", TH_OPTION_PATH, kUnset, "Where it is, as in model.init", kAny,
+                       kRequired | kMutable | kMayBeOnHub)}},
       {"task", kNamed, TH_KIND_TASK, "", false, task_keys(), {"batch_size", "batch_tokens"}},
       {"metric", kNamed, TH_KIND_METRIC, "", true, {kPlugin}},
       {"runner", kNamed, TH_KIND_RUNNER, "", true, runner_keys()},
@@ -255,10 +278,7 @@ const std::vector<TableKind>& table_kinds() {
       {.name = "parallel", .is_mutable = true, .keys = parallel_keys()},
       {.name = "eval", .is_mutable = true, .keys = eval_keys()},
       {.name = "checkpoint", .is_mutable = true, .keys = checkpoint_keys()},
-      {.name = "health",
-       .is_mutable = true,
-       .keys = {option("max_bad_steps", TH_OPTION_INT, "10",
-                       "Fail after more than this many non-finite steps in a row", kFromZero)}},
+      {.name = "health", .is_mutable = true, .keys = health_keys()},
       {"logger", kNamed, TH_KIND_LOGGER, "", true, logger_keys()},
       {"monitor", kNamed, TH_KIND_MONITOR, "", true, monitor_keys()},
   };

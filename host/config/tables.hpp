@@ -16,6 +16,10 @@ enum : th_option_type {
   kPluginOption,       // A name, or the path of a library.
 };
 
+// A flag that only the host's keys have: the path may instead be "hf:ORG/NAME".
+inline constexpr uint32_t kMayBeOnHub = 1U << 16U;
+inline constexpr std::string_view kHubPrefix = "hf:";
+
 struct TableKind {
   std::string name;
   // Whether it is written [NAME.instance].

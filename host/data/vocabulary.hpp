@@ -19,6 +19,7 @@ class Vocabulary {
   void build(const th_record_source& training_data, const Json& data_key, const Cache& cache);
   void restore(const Checkpoint& checkpoint);
 
+  const Instance& plugin() const { return plugin_; }
   int32_t size() const { return tokenizer_size_ + static_cast<int32_t>(added_.size()); }
   int32_t tokenizer_size() const { return tokenizer_size_; }
   int32_t end_token() const { return end_token_; }

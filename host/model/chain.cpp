@@ -1,5 +1,6 @@
 #include "host/model/chain.hpp"
 
+#include "host/support/phase.hpp"
 #include "host/support/signals.hpp"
 
 namespace trainhost {
@@ -61,6 +62,7 @@ void Chain::with_weights(std::span<const int32_t> blocks,
       std::ranges::for_each(parameters_.used_by(blocks[i + 1]), &Bucket::start_fetching);
     }
     visit(blocks[i]);
+    show_sign_of_life();
     std::ranges::for_each(buckets, &Bucket::drop_weights);
   }
 }

@@ -57,6 +57,16 @@ th::Tensor Model::expect(const char* call, th::Tensor given, const th::Shape& sh
   return given;
 }
 
+double Model::flops(const Batch& batch) const {
+  const th_pack& pack = *th_output_pack(&batch.abi());
+  const auto* labels = static_cast<const int32_t*>(th_packed_column_named(&pack, TH_LABELS)->data);
+  const size_t count = std::count_if(labels, labels + pack.offsets[pack.sequence_count],
+                                     [](int32_t label) { return label != TH_NO_LABEL; });
+  double flops = 0;
+  plugin_.call_if_present("count_flops", plugin_.table().count_flops, &batch.abi(), count, &flops);
+  return flops;
+}
+
 th::Tensor Model::hidden_in(const Activations& outputs, int64_t rows) const {
   if (outputs.size() != 1) plugin_.blame("forward", "its last block must have one output");
   return expect("forward", outputs[0], {rows, info_.width});

@@ -49,6 +49,9 @@ class Model {
   th::Tensor loss(const Batch& batch, const th::Tensor& hidden, const th::Tensor& labels,
                   double smoothing, double scale) const;
 
+  // Of training on the batch, or 0 if the plugin cannot tell.
+  double flops(const Batch& batch) const;
+
   // Blames the plugin's `call` unless it gave a tensor of this shape.
   th::Tensor expect(const char* call, th::Tensor given, const th::Shape& shape) const;
 

@@ -68,7 +68,7 @@ void Parameters::Group::add(const th_parameter* declared) {
                                     given.inherits == nullptr ? "" : given.inherits,
                                     given.split_axis,
                                     checked_sections(given, name)},
-                       .is_trainable = given.role != TH_ROLE_BUFFER,
+                       .is_trainable = given.role != TH_ROLE_BUFFER && given.is_frozen == 0,
                        .belongs_to_task = !prefix_.empty(),
                        .blocks = {given.block}});
   members_.push_back(&all_.all_.back());
@@ -177,19 +177,20 @@ Range Parameters::own_blocks() const {
 
 void Parameters::allocate() { std::ranges::for_each(buckets_, &Bucket::allocate); }
 
+void initialize(const th::Parameter& declared, const Shard& shard, uint64_t seed) {
+  const uint64_t key = th::subkey(th::subkey(seed, "init"), declared.name);
+  shard.edit([&](int64_t start, std::span<float> run) {
+    parallel_for(std::ssize(run), 4096, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        run[i] = static_cast<float>(draw(declared.init, key, start + i));
+      }
+    });
+  });
+}
+
 void Parameters::initialize(uint64_t seed) const {
   const Shards own = shards();
-  for (size_t index = 0; index < all_.size(); ++index) {
-    const th::Parameter& declared = all_[index].declared;
-    const uint64_t key = th::subkey(th::subkey(seed, "init"), declared.name);
-    own[index].edit([&](int64_t start, std::span<float> run) {
-      parallel_for(std::ssize(run), 4096, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          run[i] = static_cast<float>(draw(declared.init, key, start + i));
-        }
-      });
-    });
-  }
+  for (size_t i = 0; i < all_.size(); ++i) trainhost::initialize(all_[i].declared, own[i], seed);
 }
 
 void Parameters::publish(bool only_trainable) const {

@@ -6,6 +6,9 @@
 
 namespace trainhost {
 
+// Each element is a function of the seed, the parameter's name and the element's index.
+void initialize(const th::Parameter& declared, const Shard& shard, uint64_t seed);
+
 // The parameters of a model and its tasks, and where on the mesh they lie.
 class Parameters {
  public:
@@ -46,7 +49,6 @@ class Parameters {
 
   // The values are zero until they are initialised or read, and then published.
   void allocate();
-  // Each element is a function of the seed, the parameter's name and the element's index.
   void initialize(uint64_t seed) const;
   // After the masters have changed.
   void publish(bool only_trainable = false) const;

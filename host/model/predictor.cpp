@@ -1,23 +1,12 @@
 #include "host/model/predictor.hpp"
 
-#include "host/checkpoint/run_folder.hpp"
+#include <ranges>
+
 #include "host/decode/search.hpp"
 #include "host/model/forward.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
-namespace {
-
-// That of a run which starts from the checkpoint, and so inherits its model and tokenizer.
-Experiment experiment_for(const Checkpoint& checkpoint, const Section& run) {
-  const Json config{{"run", run.to_json()}, {"model", {{"init", checkpoint.folder().string()}}}};
-  Experiment experiment(
-      Document::from_resolved(config, checkpoint.folder() / Checkpoint::kManifest));
-  experiment.resolve(checkpoint["config"], {"optimizer", "logger", "monitor"});
-  return experiment;
-}
-
-}  // namespace
 
 Predictor::Predictor(const Experiment& experiment, const Mesh& mesh)
     : vocabulary(experiment["tokenizer"]),
@@ -134,15 +123,24 @@ void Predictor::infer(const th_example* examples, size_t count,
   th::check(visit(visitor, Forward(chain(), batch).lend()));
 }
 
-FrozenModel::FrozenModel(const Section& section, const Section& run)
-    : checkpoint_(open_checkpoint(section.get<std::string>("init"))),
-      experiment_(experiment_for(checkpoint_, run)),
+FrozenModel::FrozenModel(const Section& section, const Experiment& user)
+    : source_(section["init"], user),
+      experiment_(source_.experiment()),
       predictor_(experiment_, Mesh::alone()) {
-  predictor_.vocabulary.restore(checkpoint_);
-  predictor_.languages = checkpoint_["languages"];
+  source_.restore(predictor_.vocabulary);
+  predictor_.languages = source_.languages();
   predictor_.declare([] {});
   predictor_.parameters.allocate();
-  checkpoint_.tensors(checkpoint_.weights_in_use()).read_into(predictor_.parameters.shards());
+  for (const Shard& shard : predictor_.parameters.shards()) {
+    const th::Shape& shape = shard.piece.shape;
+    const auto weight = source_.weight(shard.name);
+    // It may have further rows, which pad the vocabulary.
+    if (!weight || weight->shape.size() != shape.size() || weight->shape < shape ||
+        !std::ranges::equal(weight->shape | std::views::drop(1), shape | std::views::drop(1))) {
+      refuse("{} has no '{}' of the shape {}", source_.folder(), shard.name, shape);
+    }
+    shard.edit(weight->read);
+  }
   predictor_.bind();
 }
 

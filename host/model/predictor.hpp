@@ -4,10 +4,8 @@
 
 #include <thread>
 
-#include "host/checkpoint/checkpoint.hpp"
-#include "host/config/experiment.hpp"
-#include "host/data/vocabulary.hpp"
 #include "host/model/chain.hpp"
+#include "host/model/pretrained.hpp"
 
 namespace trainhost {
 
@@ -57,14 +55,13 @@ class Predictor {
 // The read-only model of a [frozen] table.
 class FrozenModel {
  public:
-  // Its plugins are looked up by name on `run`'s plugin path.
-  FrozenModel(const Section& section, const Section& run);
+  FrozenModel(const Section& section, const Experiment& user);
 
   const th_predictor* lend() { return predictor_.lend(); }
-  const Checkpoint& checkpoint() const { return checkpoint_; }
+  const Pretrained& source() const { return source_; }
 
  private:
-  Checkpoint checkpoint_;
+  Pretrained source_;
   Experiment experiment_;
   Predictor predictor_;
 };

@@ -89,53 +89,59 @@ std::vector<int64_t> match_rows(const Names& now, const Names& before, const Nam
 
 class Loader {
  public:
-  Loader(const Predictor& predictor, const Checkpoint& source)
+  Loader(const Predictor& predictor, const Pretrained& source, uint64_t seed)
       : model_(predictor.model.plugin().section()),
-        file_(source.tensors(source.weights_in_use())),
-        languages_(renaming_in(model_, "language_map", predictor.languages, source["languages"])) {
-    const Names old_languages = source["languages"];
-    rows_[TH_ROWS_LANGUAGES] = match_rows(predictor.languages, old_languages, {}, languages_,
+        source_(source),
+        seed_(seed),
+        languages_(renaming_in(model_, "language_map", predictor.languages, source.languages())) {
+    rows_[TH_ROWS_LANGUAGES] = match_rows(predictor.languages, source.languages(), {}, languages_,
                                           model_, "language_map", "languages");
 
     const Names tokens = predictor.vocabulary.spellings();
-    const Names old_tokens = Json::parse(source.read(Checkpoint::kVocabulary));
+    Names old_tokens = source.spellings();
+    if (old_tokens.empty()) {
+      note("  it has no tokenizer, so each token takes the row of its id");
+      old_tokens = tokens;
+    }
     Renaming renaming = renaming_in(model_, "token_map", tokens, old_tokens);
     for (const std::string& token : predictor.vocabulary.added()) {
       renaming.emplace(token, with_language_renamed(token, languages_));
     }
-    rows_[TH_ROWS_TOKENS] = match_rows(tokens, old_tokens, source["added_tokens"], renaming, model_,
+    rows_[TH_ROWS_TOKENS] = match_rows(tokens, old_tokens, source.added_tokens(), renaming, model_,
                                        "token_map", "tokens");
-
-    for (const auto& [name, entry] : file_.entries()) unused_.insert(name);
   }
 
-  void load(const Parameter& parameter, const Shard& shard) {
-    const th::Parameter& declared = parameter.declared;
+  void load(const th::Parameter& declared, const Shard& shard) {
     for (const std::string& candidate : split(declared.name + " " + declared.inherits, ' ')) {
       const std::string name = with_language_renamed(candidate, languages_);
-      if (!file_.entries().contains(name)) continue;
-      copy(name, declared, shard);
-      unused_.erase(name);
+      const std::optional<Pretrained::Weight> weight = source_.weight(name);
+      if (!weight) continue;
+      copy(name, *weight, declared, shard);
       ++loaded_;
       if (name != declared.name) mapped_.push_back(fmt::format("{} from {}", declared.name, name));
       return;
     }
-    leave_new(parameter);
+    leave_new(declared, shard);
   }
 
-  void leave_new(const Parameter& parameter) { left_new_.push_back(parameter.declared.name); }
+  void leave_new(const th::Parameter& declared, const Shard& shard) {
+    initialize(declared, shard, seed_);
+    left_new_.push_back(declared.name);
+  }
 
   void report() const {
     if (loaded_ == 0) model_.refuse("init", "has no parameter that this model has");
     note("  loaded: {} tensors", loaded_);
     if (!mapped_.empty()) note("  mapped: {}", some_of(mapped_));
     if (!left_new_.empty()) note("  left new: {}", some_of(left_new_));
-    if (!unused_.empty()) note("  not used: {}", some_of({unused_.begin(), unused_.end()}));
+    const std::set<std::string>& unused = source_.unread();
+    if (!unused.empty()) note("  not used: {}", printable(some_of({unused.begin(), unused.end()})));
   }
 
  private:
-  void copy(const std::string& name, const th::Parameter& declared, const Shard& shard) {
-    const th::Shape& before = file_.entries().at(name).shape;
+  void copy(const std::string& name, const Pretrained::Weight& weight,
+            const th::Parameter& declared, const Shard& shard) {
+    const th::Shape& before = weight.shape;
     const bool by_rows = declared.rows != TH_ROWS_PLAIN && !before.empty() && before[0] > 0;
     const auto fixed = std::views::drop(by_rows ? 1 : 0);
     if (before.size() != declared.shape.size() ||
@@ -144,7 +150,7 @@ class Loader {
                                         before, declared.shape));
     }
     if (!by_rows) {
-      shard.edit([&](int64_t start, std::span<float> run) { file_.read(name, start, run); });
+      shard.edit(weight.read);
       return;
     }
     if (declared.rows == TH_ROWS_POSITIONS) {
@@ -154,19 +160,20 @@ class Loader {
         note("  new positions: {} from {} on", declared.name, before[0]);
       }
     }
-    copy_rows(name, shard, rows_[declared.rows]);
+    copy_rows(weight, declared, shard, rows_[declared.rows]);
   }
 
-  void copy_rows(const std::string& name, const Shard& shard, const std::vector<int64_t>& rows) {
-    const int64_t old_count = file_.entries().at(name).shape[0];
+  void copy_rows(const Pretrained::Weight& weight, const th::Parameter& declared,
+                 const Shard& shard, std::vector<int64_t> rows) const {
+    rows.resize(declared.shape[0], -1);
+    const auto is_new = [&](int64_t old_row) { return old_row < 0 || old_row >= weight.shape[0]; };
+    if (std::ranges::any_of(rows, is_new)) initialize(declared, shard, seed_);
     const int64_t width = element_count(shard.piece.shape) / shard.piece.shape[0];
     shard.edit([&](int64_t start, std::span<float> run) {
       while (!run.empty()) {
         const int64_t row = start / width;
         const int64_t count = std::min(width - start % width, std::ssize(run));
-        if (row < std::ssize(rows) && rows[row] >= 0 && rows[row] < old_count) {
-          file_.read(name, rows[row] * width + start % width, run.first(count));
-        }
+        if (!is_new(rows[row])) weight.read(rows[row] * width + start % width, run.first(count));
         start += count;
         run = run.subspan(count);
       }
@@ -174,13 +181,13 @@ class Loader {
   }
 
   const Section& model_;
-  SavedTensors file_;
+  const Pretrained& source_;
+  uint64_t seed_;
   Renaming languages_;
   std::map<th_rows, std::vector<int64_t>> rows_;
   size_t loaded_ = 0;
   Names mapped_;
   Names left_new_;
-  std::set<std::string> unused_;
 };
 
 }  // namespace
@@ -197,10 +204,10 @@ void rename_language_tokens(Predictor& predictor) {
   }
 }
 
-void warm_start(Predictor& predictor, const Checkpoint& source,
+void warm_start(Predictor& predictor, const Pretrained& source, uint64_t seed,
                 const std::vector<std::string>& kept_new) {
   note("starting from {}", source.folder());
-  Loader loader(predictor, source);
+  Loader loader(predictor, source, seed);
   const Shards shards = predictor.parameters.shards();
   for (size_t i = 0; i < shards.size(); ++i) {
     const Parameter& parameter = predictor.parameters.all()[i];
@@ -208,9 +215,9 @@ void warm_start(Predictor& predictor, const Checkpoint& source,
       return parameter.declared.name.starts_with(name + ".");
     };
     if (std::ranges::any_of(kept_new, is_above)) {
-      loader.leave_new(parameter);
+      loader.leave_new(parameter.declared, shards[i]);
     } else {
-      loader.load(parameter, shards[i]);
+      loader.load(parameter.declared, shards[i]);
     }
   }
   loader.report();

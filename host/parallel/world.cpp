@@ -77,7 +77,15 @@ Group World::group(const std::vector<int>& ranks, Place place, const std::string
 }
 
 void World::on_failure(std::function<void(const Failure&)> last_words) {
-  if (watch_) watch_->on_failure(std::move(last_words));
+  if (watch_) watch_->on_failure(last_words);
+  last_words_ = std::move(last_words);
+}
+
+void World::give_up(const std::string& reason) {
+  if (watch_) watch_->fail({1, fmt::format("rank {}: {}", placement_.rank, reason)});
+  print_error(reason);
+  if (last_words_) th_error_release(th::guard([&] { last_words_({1, reason}); }));
+  _exit(1);
 }
 
 }  // namespace trainhost

@@ -29,7 +29,10 @@ class World {
   // different purposes work independently.
   Group group(const std::vector<int>& ranks, Place place, const std::string& purpose = "");
 
+  // `last_words` gets the cause if the process has to end without unwinding.
   void on_failure(std::function<void(const Failure&)> last_words);
+  // Ends all ranks in that way. Any thread.
+  [[noreturn]] void give_up(const std::string& reason);
 
  private:
   void join();
@@ -41,6 +44,7 @@ class World {
   std::map<std::string, Channel> channels_;
   Group all_;
   std::optional<Watch> watch_;
+  std::function<void(const Failure&)> last_words_;
 };
 
 }  // namespace trainhost

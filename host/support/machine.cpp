@@ -28,7 +28,27 @@ std::optional<double> quota_of(const fs::path& group) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
+// From a line such as "VmRSS:  1234 kB".
+int64_t bytes_listed(const char* file, std::string_view key) {
+  std::ifstream lines(file);
+  for (std::string word; lines >> word;) {
+    if (int64_t kilobytes = 0; word == key && lines >> kilobytes) return kilobytes * 1024;
+  }
+  return 0;
+}
+
 }  // namespace
+
+int64_t resident_memory() { return bytes_listed("/proc/self/status", "VmRSS:"); }
+
+int64_t peak_resident_memory() { return bytes_listed("/proc/self/status", "VmHWM:"); }
+
+int64_t available_memory() {
+  const int64_t machine = bytes_listed("/proc/meminfo", "MemAvailable:");
+  int64_t container = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> container ? std::min(machine, container)
+                                                                 : machine;
+}
 
 std::optional<double> cgroup_quota(std::string_view membership, const fs::path& mount) {
   std::optional<double> tightest;

@@ -15,6 +15,15 @@ int cores_for_one_of(int ranks);
 // text of /proc/self/cgroup, and `mount` the folder that the cgroups are mounted on.
 std::optional<double> cgroup_quota(std::string_view membership, const fs::path& mount);
 
+// The float32 operations a second that one core can do, measured in a few milliseconds. Nothing on
+// a processor without vectors that we know.
+std::optional<double> peak_flops_of_core();
+
+// Bytes: this process's resident memory now and at its peak, and what the machine could still give.
+int64_t resident_memory();
+int64_t peak_resident_memory();
+int64_t available_memory();
+
 // Tunes the process for training: freed memory is kept for the next step, and a corpus may have
 // as many files as the system allows.
 void tune_process();

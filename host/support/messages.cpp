@@ -31,6 +31,10 @@ void print_message(std::string_view prefix, std::string_view text) {
   }
 }
 
+void warn_on_any_rank(std::string_view text) {
+  print(own_rank == 0 ? "warning: " : fmt::format("warning: rank {}: ", own_rank.load()), text);
+}
+
 void print_error(std::string_view text) { print("error: ", text); }
 
 void set_verbose(bool verbose) { keep_stack_traces = verbose; }

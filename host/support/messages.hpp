@@ -18,6 +18,9 @@ void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   print_message("warning: ", fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
+// For what only this rank can know.
+void warn_on_any_rank(std::string_view text);
+
 // Keeps the stack traces that LibTorch puts in its messages.
 void set_verbose(bool verbose);
 // Ranks have the same things to say, so all but the first keep to errors, unless they are verbose.

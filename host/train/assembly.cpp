@@ -1,7 +1,6 @@
 #include "host/train/assembly.hpp"
 
 #include "host/model/warm_start.hpp"
-#include "host/support/hash.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
 
@@ -25,7 +24,7 @@ void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, co
   if (origin.own != nullptr) {
     vocabulary.restore(*origin.own);
   } else if (origin.init != nullptr && experiment["tokenizer"]["from_init"] == true) {
-    vocabulary.restore(*origin.init);
+    origin.init->restore(vocabulary);
   } else {
     data.build(vocabulary);
   }
@@ -53,7 +52,7 @@ Assembly::Assembly(Experiment& experiment, Data& data, Origin origin, const Mesh
   declare_tasks();
   predictor.declare([&] {
     freeze();
-    set_dtypes();
+    if (!origin.keeps_fp32) set_dtypes();
   });
 }
 
@@ -112,10 +111,11 @@ void Assembly::set_dtypes() {
 }
 
 // A task's own parameters mean what its state says, as a tagger's rows do its tags.
-std::vector<std::string> Assembly::tasks_with_other_state(const Checkpoint& init) const {
+std::vector<std::string> Assembly::tasks_with_other_state(const Checkpoint* init) const {
   std::vector<std::string> keys;
   for (const Task& task : tasks) {
-    if (!task.plugin().is_as_saved_in(init)) keys.push_back(task.section().key());
+    if (init != nullptr && !task.plugin().is_as_saved_in(*init))
+      keys.push_back(task.section().key());
   }
   return keys;
 }
@@ -143,7 +143,7 @@ const th_predictor* Assembly::find_frozen(const std::string& name) {
   const Section* section = experiment.find("frozen." + name);
   if (section == nullptr) refuse("there is no table [frozen.{}]", name);
   try {
-    return frozen.try_emplace(name, *section, experiment["run"]).first->second.lend();
+    return frozen.try_emplace(name, *section, experiment).first->second.lend();
   } catch (const th::InputError& error) {
     section->refuse("init", fmt::format("cannot be read: {}", error.what()));
   }
@@ -161,21 +161,18 @@ void Assembly::fill_masters(bool for_training) {
   if (const Checkpoint* own = origin_.own) {
     own->tensors(for_training ? Checkpoint::kModel : own->weights_in_use())
         .read_into(parameters.shards());
+  } else if (const Pretrained* init = origin_.init) {
+    warm_start(predictor, *init, experiment.seed(), tasks_with_other_state(init->checkpoint()));
   } else {
     parameters.initialize(experiment.seed());
-    if (origin_.init != nullptr) {
-      warm_start(predictor, *origin_.init, tasks_with_other_state(*origin_.init));
-    }
   }
 }
 
 Json Assembly::inputs() const {
   Json inputs = data.inputs();
   for (const auto& [name, model] : frozen) {
-    const Checkpoint& checkpoint = model.checkpoint();
     inputs[fmt::format("frozen.{}.init", name)].push_back(
-        {{"path", checkpoint.folder().string()},
-         {"hash", hash_of(json_text(checkpoint.tensor_files(checkpoint.weights_in_use())))}});
+        {{"path", model.source().folder().string()}, {"hash", model.source().hash()}});
   }
   return inputs;
 }

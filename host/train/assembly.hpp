@@ -9,10 +9,12 @@ namespace trainhost {
 struct Origin {
   // One of this run's own checkpoints: everything is as it was then.
   const Checkpoint* own = nullptr;
-  // That of model.init.
-  const Checkpoint* init = nullptr;
+  // What model.init names.
+  const Pretrained* init = nullptr;
   // The model will neither be trained nor scored, so a task whose frozen model is gone is left out.
   bool is_only_used = false;
+  // Whatever precision the run computes in.
+  bool keeps_fp32 = false;
 };
 
 // Makes the vocabulary ready, from a checkpoint if that has it.
@@ -47,7 +49,7 @@ class Assembly {
   void declare_tasks();
   void freeze();
   void set_dtypes();
-  std::vector<std::string> tasks_with_other_state(const Checkpoint& init) const;
+  std::vector<std::string> tasks_with_other_state(const Checkpoint* init) const;
   const th_predictor* find_frozen(const std::string& name);
 
   Origin origin_;

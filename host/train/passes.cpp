@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "host/support/error.hpp"
+#include "host/support/phase.hpp"
 
 namespace trainhost {
 namespace {
@@ -96,6 +97,7 @@ bool Passes::recomputes(int32_t block) const {
 }
 
 Passes::Trip Passes::forward(const MicroBatch& micro) const {
+  const Phase phase(Phase::kForward);
   Trip trip{micro};
   const bool is_real = micro.batch != nullptr;
   Activations current;
@@ -121,6 +123,7 @@ Passes::Trip Passes::forward(const MicroBatch& micro) const {
 }
 
 th::Tensor Passes::backward(Trip trip, bool is_last_pass) {
+  const Phase phase(Phase::kBackward);
   const Model& model = chain_.model();
   const bool is_real = trip.micro.batch != nullptr;
   th::Tensor loss;

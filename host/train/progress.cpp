@@ -13,6 +13,7 @@ Progress Progress::load(const Json& saved) {
     progress.numbers.emplace_back(name, value.is_null() ? NAN : value.get<double>());
   }
   progress.samples = saved.at("samples");
+  progress.step_seconds = saved.at("step_seconds");
   return progress;
 }
 
@@ -22,6 +23,7 @@ Json Progress::save() const {
   return {{"step", step},
           {"evaluated", evaluated},
           {"seconds", seconds},
+          {"step_seconds", step_seconds},
           {"tokens", tokens},
           {"examples", examples},
           {"tokens_by_dataset", tokens_by_dataset},

@@ -21,6 +21,8 @@ struct Progress {
   // The last step's metrics and samples.
   Numbers numbers{};
   Texts samples{};
+  // Those of `seconds` that went into the steps themselves.
+  double step_seconds = 0;
 
   static Progress load(const Json& saved);
   Json save() const;

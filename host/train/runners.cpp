@@ -1,6 +1,7 @@
 #include "host/train/runners.hpp"
 
 #include "host/support/error.hpp"
+#include "host/support/phase.hpp"
 #include "host/support/signals.hpp"
 
 namespace trainhost {
@@ -35,6 +36,7 @@ void Runner::judge(const th_trial* trials, size_t count,
   size_t ruled = 0;
   auto pass_on = [&](const th_ruling* given) {
     if (++ruled > count) fail("it gave more rulings than there were trials");
+    show_sign_of_life();
     const th_ruling ruling = th::current(*given);
     th::check(visit(visitor, &ruling));
   };

@@ -12,18 +12,21 @@ std::vector<const Batch*> Share::trained_batches() const {
   return trained;
 }
 
-Json Share::digest() const {
+Json Share::digest(const Model& model) const {
   double count = 0;
   int64_t tokens = 0;
   for (const Example& example : answers.examples) {
     count += example.count;
     tokens += example.token_count();
   }
+  double flops = 0;
+  for (const Batch* batch : trained_batches()) flops += model.flops(*batch);
   Json tallies = Json::array();
   for (const auto& [record, what] : answers.tallies) tallies.push_back(what);
   return {{"count", count},
           {"examples", answers.examples.size()},
           {"tokens", tokens},
+          {"flops", flops},
           {"batches", trained_batches().size()},
           {"changes", answers.changes},
           {"kept", answers.kept},
@@ -36,6 +39,7 @@ size_t Share::pool(const Json& digest) {
   pooled.count += digest["count"].get<double>();
   pooled.examples += digest["examples"].get<int64_t>();
   pooled.tokens += digest["tokens"].get<int64_t>();
+  pooled.flops += digest["flops"].get<double>();
   const auto append = [&](std::vector<std::string>& list, const char* name) {
     for (const Json& item : digest[name]) list.push_back(item);
   };

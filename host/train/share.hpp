@@ -12,6 +12,7 @@ struct Share {
     double count = 0;
     int64_t examples = 0;
     int64_t tokens = 0;
+    double flops = 0;
     std::vector<std::string> changes, kept, samples, tallies;
     std::map<std::string, Mean> measures;
   };
@@ -37,7 +38,7 @@ struct Share {
   std::vector<const Batch*> trained_batches() const;
 
   // This rank's answers, for all to `pool`.
-  Json digest() const;
+  Json digest(const Model& model) const;
   // Returns how many batches that rank trains on.
   size_t pool(const Json& digest);
 };

@@ -1,5 +1,7 @@
 #include "host/train/step.hpp"
 
+#include "host/support/phase.hpp"
+
 namespace trainhost {
 namespace {
 
@@ -16,12 +18,13 @@ void sum_over(const Group& ranks, std::initializer_list<std::vector<double>*> li
 }  // namespace
 
 Stepper::Stepper(Assembly& assembly, const Planner& planner, Optimizer& optimizer,
-                 LossScale& loss_scale)
+                 LossScale& loss_scale, Inspector& inspector)
     : assembly_(assembly),
       mesh_(assembly.mesh),
       planner_(planner),
       optimizer_(optimizer),
       loss_scale_(loss_scale),
+      inspector_(inspector),
       gradients_(assembly.predictor.parameters),
       passes_(assembly, gradients_),
       clip_norm_(assembly.experiment["train"]["clip_norm"]),
@@ -56,13 +59,14 @@ void Stepper::update(std::span<Share* const> shares, double rate, StepResult& re
   if (std::ranges::all_of(shares, [](const Share* share) { return share->pooled.count == 0; })) {
     return;
   }
-  const Sums sums = add_gradients(shares, passes);
+  const Sums sums = add_gradients_checked(shares, passes);
 
   std::vector<std::string> trained;
   std::vector<std::string> not_finite;
   for (size_t i = 0; i < shares.size(); ++i) {
     const Mean loss{sums.losses[i], shares[i]->pooled.count};
     if (loss.count == 0) continue;
+    result.flops += shares[i]->pooled.flops;
     const Task& task = *shares[i]->task;
     const std::string label = task.label(shares[i]->request.direction);
     result.losses[task.name()] += loss;
@@ -78,9 +82,11 @@ void Stepper::update(std::span<Share* const> shares, double rate, StepResult& re
     if (!result.gradient_norm || !(norm <= *result.gradient_norm)) result.gradient_norm = norm;
     if (not_finite.empty() && !std::isfinite(norm)) not_finite = trained;
     if (not_finite.empty()) {
+      const Phase phase(Phase::kUpdate);
       const double clipping = clip_norm_ > 0 ? std::min(1.0, clip_norm_ / (norm + 1e-6)) : 1.0;
       optimizer_.step(sums.touched, rate, clipping / loss_scale_.value());
       loss_scale_.count_clean_update();
+      inspector_.check_weights(optimizer_.plugin());
     }
     result.not_finite.insert(result.not_finite.end(), not_finite.begin(), not_finite.end());
   }
@@ -91,13 +97,14 @@ void Stepper::update(std::span<Share* const> shares, double rate, StepResult& re
 // pass. Returns the most passes that a rank has to make.
 size_t Stepper::prepare(std::span<Share* const> shares) const {
   if (!std::ranges::all_of(shares, &Share::is_prepared)) {
+    const Phase phase(Phase::kPreparing);
     assembly_.predictor.chain().together([&] {
       for (Share* share : shares) planner_.prepare(*share);
     });
   }
   Json own;
   if (mesh_.speaks_for_replica() && mesh_.context.is_first()) {
-    for (const Share* share : shares) own.push_back(share->digest());
+    for (const Share* share : shares) own.push_back(share->digest(assembly_.predictor.model));
   }
   size_t most = 0;
   for (const Json& digests : mesh_.all.exchange(std::move(own))) {
@@ -106,6 +113,21 @@ size_t Stepper::prepare(std::span<Share* const> shares) const {
     most = std::max(most, passes);
   }
   return most;
+}
+
+Stepper::Sums Stepper::add_gradients_checked(std::span<Share* const> shares, size_t passes) {
+  inspector_.check_examples(shares);
+  Json rehearsed;
+  if (inspector_.is_replay_due()) {
+    const Phase phase(Phase::kChecks);
+    add_gradients(shares, passes);
+    rehearsed = inspector_.fingerprint();
+    gradients_.clear();
+  }
+  Sums sums = add_gradients(shares, passes);
+  if (!rehearsed.is_null()) inspector_.check_replay(rehearsed, shares);
+  inspector_.look_at_gradients(sums.touched, loss_scale_.value());
+  return sums;
 }
 
 Stepper::Sums Stepper::add_gradients(std::span<Share* const> shares, size_t passes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/health/inspector.hpp"
 #include "host/train/loss_scale.hpp"
 #include "host/train/optimizer.hpp"
 #include "host/train/passes.hpp"
@@ -23,13 +24,16 @@ struct StepResult {
   // In fp16: the scale that the step ended with, and whether an update was skipped to lower it.
   std::optional<double> loss_scale;
   bool has_overflowed = false;
+  // Of the passes, if the model counts them.
+  double flops = 0;
 };
 
 // Trains on one step's shares.
 class Stepper {
  public:
   // Gives the gradients their memory.
-  Stepper(Assembly& assembly, const Planner& planner, Optimizer& optimizer, LossScale& loss_scale);
+  Stepper(Assembly& assembly, const Planner& planner, Optimizer& optimizer, LossScale& loss_scale,
+          Inspector& inspector);
 
   StepResult run(std::deque<Share>& shares, double rate);
 
@@ -44,6 +48,7 @@ class Stepper {
 
   size_t prepare(std::span<Share* const> shares) const;
   Sums add_gradients(std::span<Share* const> shares, size_t passes);
+  Sums add_gradients_checked(std::span<Share* const> shares, size_t passes);
   void update(std::span<Share* const> shares, double rate, StepResult& result);
 
   Assembly& assembly_;
@@ -51,6 +56,7 @@ class Stepper {
   const Planner& planner_;
   Optimizer& optimizer_;
   LossScale& loss_scale_;
+  Inspector& inspector_;
   Gradients gradients_;
   Passes passes_;
   double clip_norm_;

@@ -1,7 +1,9 @@
 #include "host/train/trainer.hpp"
 
 #include "host/support/messages.hpp"
+#include "host/support/phase.hpp"
 #include "host/support/signals.hpp"
+#include "host/tensor/tracing.hpp"
 
 namespace trainhost {
 namespace {
@@ -20,6 +22,7 @@ Trainer::Trainer(Training& training, const RunFolder& folder)
       progress_(training.progress),
       ranks_(training.assembly.mesh.all),
       outputs_(folder.path() / "outputs", progress_.output_lengths),
+      speed_(experiment_, ranks_.size()),
       seconds_before_(progress_.seconds),
       // A step whose evaluation was cut short is reported again.
       is_reported_(!is_evaluation_due()),
@@ -33,8 +36,8 @@ Trainer::Trainer(Training& training, const RunFolder& folder)
 
 Trainer::Ending Trainer::loop(std::optional<int64_t> stop_after) {
   for (;; train_step()) {
-    const bool is_asked_to_stop = stop_after && progress_.step >= *stop_after;
-    const bool is_stopping = must_stop();
+    const auto [is_stopping, is_killed] = vote();
+    const bool is_asked_to_stop = is_killed || (stop_after && progress_.step >= *stop_after);
     if (ranks_.size() > 1 && !is_saved_ && progress_.step >= training_.planner.last_step()) {
       save();  // Should the last evaluation fail, it is too late for ranks to save together.
     }
@@ -47,14 +50,19 @@ Trainer::Ending Trainer::loop(std::optional<int64_t> stop_after) {
 }
 
 void Trainer::train_step() {
+  const auto seconds_in_steps = [] { return Phase::seconds_by_cause()[Phase::kStep.cause]; };
   const Clock::time_point begun = Clock::now();
-  const int64_t tokens_before = progress_.tokens;
-  const StepResult result = training_.step(ranks_.is_first() ? &outputs_ : nullptr);
+  const auto [tokens, examples, seconds] =
+      std::tuple(progress_.tokens, progress_.examples, seconds_in_steps());
+  const StepResult result =
+      traced([&] { return training_.step(ranks_.is_first() ? &outputs_ : nullptr); });
   training_.writer.check();
 
   progress_.seconds = seconds_before_ + Seconds(Clock::now() - started_).count();
-  recent_tokens_ += progress_.tokens - tokens_before;
-  recent_time_ += Clock::now() - begun;
+  progress_.step_seconds += seconds_in_steps() - seconds;
+  speed_.add_step(progress_.tokens - tokens, progress_.examples - examples, result.flops,
+                  Seconds(Clock::now() - begun).count());
+  if (accounts_) accounts_->refresh(progress_.step);
   is_reported_ = is_saved_ = false;
   training_.loggers.progress({sizeof(th_progress), progress_.step, progress_.seconds,
                               result.loss.value_or(NAN), progress_.tokens});
@@ -64,17 +72,25 @@ void Trainer::train_step() {
   }
 }
 
+StepResult Trainer::traced(const std::function<StepResult()>& step) const {
+  const Json& chosen = experiment_["health"]["profile_steps"];
+  if (std::ranges::count(chosen, Json(progress_.step + 1)) == 0) return step();
+  const Tracing tracing;
+  StepResult result = step();
+  const fs::path path = own_file(fmt::format("traces/step-{:08}", progress_.step), "json");
+  fs::create_directories(path.parent_path());
+  File::create(path).write(trace::take(ranks_.rank()));
+  return result;
+}
+
 void Trainer::report_step(bool is_last) {
   is_reported_ = true;
   const int64_t step = progress_.step;
   const int64_t log_every = experiment_["train"]["log_every"];
   const bool is_logged = falls_on(step, log_every) || progress_.bad_steps_in_a_row > 0;
   if (!is_logged && !is_last && !is_evaluation_due()) return;
-  if (recent_time_ > Clock::duration::zero()) {
-    const double seconds = Seconds(std::exchange(recent_time_, {})).count();
-    progress_.numbers.emplace_back("speed/tokens_per_sec",
-                                   static_cast<double>(std::exchange(recent_tokens_, 0)) / seconds);
-  }
+  const Phase phase(Phase::kLogging);
+  std::ranges::move(speed_.take(), std::back_inserter(progress_.numbers));
   Evaluator::Report report = is_evaluation_due() ? evaluate() : Evaluator::Report{};
   report.numbers.insert(report.numbers.begin(), progress_.numbers.begin(), progress_.numbers.end());
   std::ranges::move(training_.monitors.latest(), std::back_inserter(report.numbers));
@@ -86,9 +102,11 @@ void Trainer::report_step(bool is_last) {
 // If a signal or a failure cuts it short, it gives nothing and stays due.
 Evaluator::Report Trainer::evaluate() {
   const int64_t step = progress_.step;
+  const Clock::time_point begun = Clock::now();
   try {
     Evaluator::Report report =
         training_.evaluate(folder_.path() / fmt::format("hypotheses/step-{:08}", step));
+    add_event("evaluation", begun);
     progress_.evaluated = step;
     is_save_owed_ |= training_.bests.record(step, report.numbers);
     is_saved_ = false;
@@ -101,12 +119,15 @@ Evaluator::Report Trainer::evaluate() {
 }
 
 void Trainer::save() {
+  const Phase phase(Phase::kCheckpoint);
+  const Clock::time_point begun = Clock::now();
   outputs_.sync();
   const int64_t step = progress_.step;
   training_.save(folder_.checkpoint_path(step), [this, step, bests = training_.bests.steps()] {
-    folder_.write_status("running", step);
+    accounts_->write_status("running", step);
     prune(bests);
   });
+  add_event("checkpoint", begun);
   last_save_ = Clock::now();
   is_saved_ = true;
   is_save_owed_ = false;
@@ -118,7 +139,16 @@ void Trainer::prune(const std::set<int64_t>& bests) const {
 }
 
 void Trainer::write_status(std::string_view status, std::string_view reason) const {
-  if (ranks_.is_first()) folder_.write_status(status, progress_.step, reason);
+  if (accounts_) accounts_->write_status(status, progress_.step, reason);
+}
+
+void Trainer::add_event(std::string_view name, Clock::time_point begun) const {
+  if (accounts_) accounts_->add_event(name, progress_.step, Seconds(Clock::now() - begun).count());
+}
+
+fs::path Trainer::own_file(const std::string& stem, const char* extension) const {
+  const std::string rank = ranks_.size() == 1 ? "" : fmt::format("-rank-{}", ranks_.rank());
+  return folder_.path() / fmt::format("{}{}.{}", stem, rank, extension);
 }
 
 bool Trainer::is_done() const {
@@ -138,17 +168,35 @@ bool Trainer::is_save_due() const {
                         falls_on(progress_.step, policy["keep_every"]));
 }
 
-bool Trainer::must_stop() {
+Trainer::Votes Trainer::vote() {
   const auto has_passed = [](double minutes, Clock::time_point since) {
     return minutes > 0 && Minutes(Clock::now() - since).count() >= minutes;
   };
   const double max_minutes = experiment_["train"].find<double>("max_minutes").value_or(0);
   const bool stops = stop_requested() || has_passed(max_minutes, started_);
   const bool saves = has_passed(experiment_["checkpoint"]["every_minutes"], last_save_);
-  const std::vector<double> votes =
-      ranks_.reduced({stops ? 1.0 : 0.0, saves ? 1.0 : 0.0}, Reduction::kMax);
+  const bool is_killed = has_kill_file(experiment_);
+  const std::vector<double> votes = ranks_.reduced(
+      {stops ? 1.0 : 0.0, saves ? 1.0 : 0.0, is_killed ? 1.0 : 0.0}, Reduction::kMax);
   is_save_owed_ |= votes[1] > 0;
-  return votes[0] > 0;
+  return {.is_interrupted = votes[0] > 0, .is_killed = votes[2] > 0};
+}
+
+bool has_kill_file(const Experiment& experiment) {
+  const std::optional<std::string> path = experiment["health"].find<std::string>("kill_file");
+  std::error_code unknown;
+  if (!path || !fs::exists(*path, unknown)) return false;
+  note("stopping, since the kill file {} exists", *path);
+  return true;
+}
+
+Watchdog Trainer::start_watchdog() {
+  return {
+      experiment_["health"],
+      own_file("stacks", "txt"),
+      {.is_idle = [this] { return training_.monitors.is_idle(); },
+       .give_up =
+           [this](const std::string& reason) { training_.assembly.mesh.world().give_up(reason); }}};
 }
 
 Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
@@ -159,6 +207,8 @@ Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
   };
   if (ranks_.from_first(is_finished) == true) {
     prune(training_.bests.steps());
+    // A kill may have come between the last checkpoint and the last status.
+    if (ranks_.is_first() && member(folder_.status(), "status") != "done") open_books();
     write_status("done");
     note("this run finished at step {}, so nothing was trained. --fresh starts over.", first_step);
     return Ending::kDone;
@@ -166,6 +216,7 @@ Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
   try {
     if (ranks_.is_first()) start();
     start_reporting();
+    const Watchdog watchdog = start_watchdog();
     const Ending ending = loop(stop_after);
     finish(ending);
     return ending;
@@ -173,19 +224,27 @@ Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
     training_.loggers.finish(TH_FAILED);
     // On a full disk these fail too, and must not hide the first cause.
     th_error_release(th::guard([&] { training_.writer.wait(); }));
-    th_error_release(th::guard([&] { write_status("failed", error.what()); }));
+    th_error_release(th::guard([&] {
+      write_status("failed", error.what());
+      add_event("failed");
+    }));
     if (progress_.step == first_step) throw;
     fail("after step {}: {}", progress_.step, error.what());
   }
 }
 
+void Trainer::open_books() {
+  accounts_ = std::make_shared<Accounts>(RunFolder(folder_.path()), progress_.step_seconds);
+}
+
 void Trainer::start() {
+  open_books();
   write_status("running");
+  accounts_->add_event("start", progress_.step, Phase::seconds_by_cause()[Phase::kStarting.cause]);
   training_.assembly.mesh.world().on_failure(
-      [path = folder_.path(), step = progress_.step](const Failure& failure) {
-        const RunFolder folder(path);
-        const std::vector<int64_t> saved = folder.steps();
-        folder.write_status("failed", saved.empty() ? step : saved.back(), failure.message);
+      [accounts = accounts_, path = folder_.path(), step = progress_.step](const Failure& failure) {
+        const std::vector<int64_t> saved = RunFolder(path).steps();
+        accounts->write_status("failed", saved.empty() ? step : saved.back(), failure.message);
       });
   folder_.write_config(experiment_.to_toml(folder_.path()));
   folder_.rewind_to(training_.resumed == nullptr ? -1 : progress_.step);
@@ -208,12 +267,15 @@ void Trainer::start_reporting() {
 }
 
 void Trainer::finish(Ending ending) {
+  const Phase phase(Phase::kCheckpoint);
   if (!is_saved_) save();
   training_.writer.wait();
   prune(training_.bests.steps());
   const bool is_done = ending == Ending::kDone;
   training_.loggers.finish(is_done ? TH_DONE : TH_STOPPED);
   write_status(is_done ? "done" : "stopped");
+  add_event(is_done ? "done" : "stopped");
+  if (accounts_) note("{}", accounts_->summary());
   for (const auto& [what, count] : progress_.tally) note("{} x {}", count, what);
   if (is_done && progress_.step < training_.planner.last_step()) {
     note("ending early: {} has not improved within eval.patience", training_.bests.stop_on());

@@ -2,6 +2,9 @@
 
 #include <chrono>
 
+#include "host/health/accounts.hpp"
+#include "host/health/speed.hpp"
+#include "host/health/watchdog.hpp"
 #include "host/train/training.hpp"
 
 namespace trainhost {
@@ -14,28 +17,39 @@ class Trainer {
   // The leader must have locked `folder`.
   Trainer(Training& training, const RunFolder& folder);
 
-  // Trains until the run's end, or until the step `stop_after`, a signal or train.max_minutes.
+  // Trains until the run's end, or until the step `stop_after`, the kill file, a signal or
+  // train.max_minutes.
   Ending run(std::optional<int64_t> stop_after);
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  struct Votes {
+    bool is_interrupted;
+    bool is_killed;
+  };
+
+  void open_books();
   void start();
   void start_reporting();
   Ending loop(std::optional<int64_t> stop_after);
+  Watchdog start_watchdog();
   void train_step();
+  StepResult traced(const std::function<StepResult()>& step) const;
   void report_step(bool is_last);
   Evaluator::Report evaluate();
   void save();
   void prune(const std::set<int64_t>& bests) const;
   void write_status(std::string_view status, std::string_view reason = {}) const;
+  void add_event(std::string_view name, Clock::time_point begun = Clock::now()) const;
+  fs::path own_file(const std::string& stem, const char* extension) const;
   void finish(Ending ending);
 
   bool is_done() const;
   bool is_evaluation_due() const;
   bool is_save_due() const;
-  // Signals and clocks differ between ranks, so they vote.
-  bool must_stop();
+  // Signals, clocks and files differ between ranks.
+  Votes vote();
 
   Training& training_;
   const RunFolder& folder_;
@@ -43,17 +57,20 @@ class Trainer {
   Progress& progress_;
   const Group& ranks_;
   Outputs outputs_;
+  Speedometer speed_;
+  // The leader's.
+  std::shared_ptr<Accounts> accounts_;
 
   Clock::time_point started_ = Clock::now();
   Clock::time_point last_save_ = started_;
   double seconds_before_;
-  // Since the last line of the log.
-  int64_t recent_tokens_ = 0;
-  Clock::duration recent_time_{};
 
   bool is_reported_;
   bool is_saved_;
   bool is_save_owed_ = false;
 };
+
+// It says so, too.
+bool has_kill_file(const Experiment& experiment);
 
 }  // namespace trainhost

@@ -1,6 +1,8 @@
 #include "host/train/training.hpp"
 
+#include "host/health/memory.hpp"
 #include "host/support/error.hpp"
+#include "host/support/phase.hpp"
 #include "host/support/text.hpp"
 #include "host/train/combinations.hpp"
 
@@ -33,29 +35,6 @@ Json checked_inputs(Json now, const Checkpoint* resumed, const Document& documen
   return now;
 }
 
-int64_t state_bytes(const Training& training) {
-  const Parameters& parameters = training.assembly.predictor.parameters;
-  int64_t floats = training.optimizer.state_size();
-  if (training.assembly.experiment["train"]["average"] > 0) {
-    for (const Parameter& each : parameters.all()) floats += each.piece.range.size();
-  }
-  int64_t bytes = floats * int64_t{sizeof(float)};
-  for (const Bucket& bucket : parameters.buckets()) bytes += bucket.bytes();
-  return bytes;
-}
-
-// A pipeline's first stage has a share of the blocks, but as many passes under way as stages.
-int64_t activation_bytes(const Training& training) {
-  const Assembly& assembly = training.assembly;
-  const th_model_info& model = assembly.predictor.model.info();
-  const int64_t per_token = assembly.experiment["train"]["recompute"] == true
-                                ? int64_t{model.width} * model.block_count +
-                                      model.activations_per_token / model.block_count
-                                : model.activations_per_token;
-  return training.planner.largest_pass() * per_token * int64_t{sizeof(float)} /
-         assembly.mesh.tensor.size() / assembly.mesh.context.size();
-}
-
 }  // namespace
 
 Training::Training(Assembly& assembly, const Checkpoint* resumed)
@@ -74,33 +53,44 @@ Training::Training(Assembly& assembly, const Checkpoint* resumed)
       loss_scale(
           std::ranges::count(assembly.predictor.parameters.all(), TH_F16, &Parameter::dtype) > 0,
           resumed == nullptr ? Json() : (*resumed)["loss_scale"]),
+      inspector(assembly),
       writer(assembly.mesh) {
   check_combinations(assembly);
   if (progress.step < planner.last_step()) planner.look_ahead_to(progress.step + 1);
+  const MemoryEstimate memory(*this);
+  memory.warn_if_above_available();
+  memory_needed = memory.description();
 }
 
 void Training::allocate() {
   assembly.load_weights(true);
-  stepper = std::make_unique<Stepper>(assembly, planner, optimizer, loss_scale);
+  stepper = std::make_unique<Stepper>(assembly, planner, optimizer, loss_scale, inspector);
   optimizer.allocate(resumed);
   const double decay = assembly.experiment["train"]["average"];
   if (decay > 0) average.emplace(assembly.predictor.parameters, decay, resumed);
 }
 
 StepResult Training::step(Outputs* outputs) {
+  const Phase phase(Phase::kStep);
   const int64_t step = progress.step + 1;
   const double rate = schedule.rate_at(step);
-  std::deque<Share> shares = planner.take(step);
+  std::deque<Share> shares = [&] {
+    const Phase waiting(Phase::kData);
+    return planner.take(step);
+  }();
+  inspector.begin_step(step);
   StepResult result = stepper->run(shares, rate);
   if (average && result.loss) average->update(step);
   for (const Share& share : shares) {
     if (outputs != nullptr) outputs->append(share.task->name(), share.pooled.kept);
   }
   progress.add_step(shares, result, rate);
+  std::ranges::copy(inspector.norms(), std::back_inserter(progress.numbers));
   return result;
 }
 
 Evaluator::Report Training::evaluate(const fs::path& hypotheses) {
+  const Phase phase(Phase::kEvaluation);
   if (!average) return evaluator.run(progress.step, hypotheses);
   Evaluator::Report report;
   average->use_for([&] { report = evaluator.run(progress.step, hypotheses); });
@@ -145,9 +135,6 @@ Texts Training::facts() const {
   const int64_t count = predictor.parameters.count();
   const int64_t trainable = predictor.parameters.count(true);
   const Mesh& mesh = assembly.mesh;
-  const auto bytes = [](int64_t count) { return as_bytes(static_cast<double>(count)); };
-  const int64_t state = state_bytes(*this);
-  const int64_t activations = activation_bytes(*this);
 
   std::vector<std::string> tasks;
   for (const Task& task : assembly.tasks) {
@@ -173,11 +160,7 @@ Texts Training::facts() const {
            mesh.all.size() == 1
                ? ""
                : fmt::format(", on each of {} ranks: {}", mesh.all.size(), mesh.description()))},
-      {"memory",
-       fmt::format(
-           "about {} of tensors{}: {} of weights, gradients and optimizer state, {} of activations",
-           bytes(state + activations), mesh.all.size() == 1 ? "" : " on rank 0", bytes(state),
-           bytes(activations))},
+      {"memory", memory_needed},
   };
 }
 

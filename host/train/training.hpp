@@ -42,6 +42,8 @@ struct Training {
   Progress progress;
   Bests bests;
   LossScale loss_scale;
+  Inspector inspector;
+  std::string memory_needed;
   std::unique_ptr<Stepper> stepper;
   std::optional<Average> average;
   CheckpointWriter writer;

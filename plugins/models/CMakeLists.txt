@@ -33,13 +33,16 @@ target_link_libraries(model_operations PUBLIC model_kernels trainhost::libtorch 
 
 add_library(model_layers STATIC
   architecture.cpp
+  huggingface/config.cpp
+  huggingface/families.cpp
+  huggingface/weights.cpp
   layers/decoding.cpp
   layers/pass.cpp
   layers/ring.cpp
   layers/scope.cpp
   layers/stack.cpp
   model.cpp)
-target_link_libraries(model_layers PUBLIC model_operations)
+target_link_libraries(model_layers PUBLIC model_operations PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
 foreach(name IN ITEMS gpt bert transformer)
   bundle(model ${name} SOURCES ${name}.cpp LINK model_layers)

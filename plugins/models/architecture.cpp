@@ -4,7 +4,7 @@ namespace models {
 namespace {
 
 // Each list is in the order of its enum.
-constexpr const char* kActivations = "gelu|gelu_tanh|relu|swiglu";
+constexpr const char* kActivations = "gelu|gelu_tanh|relu|silu|swiglu";
 constexpr const char* kPositions = "learned|sinusoidal|sinusoidal_interleaved|rotary|none";
 constexpr const char* kInitialisers = "gpt2|neox|xavier|fan_in";
 
@@ -37,6 +37,12 @@ void check(const Architecture& form) {
     throw th::OptionError("rotary_share", "leaves no pair of channels to turn in a head of " +
                                               std::to_string(form.heads.size));
   }
+  if (form.position_offset > 0 && form.positions != Positions::kLearned) {
+    throw th::OptionError("position_offset", "needs positions = 'learned'");
+  }
+  if (form.head_transform && form.activation == Activation::kSwiglu) {
+    throw th::OptionError("head_transform", "does not go with activation = 'swiglu'");
+  }
   if (form.parallel_residual && form.post_norm) {
     throw th::OptionError("parallel_residual", "needs norm_position = 'pre'");
   }
@@ -61,22 +67,27 @@ Architecture::Architecture(const th::Host& host, Sides sides)
       activation(choice<Activation>(host, "activation", kActivations)),
       bias(host.get<bool>("bias")),
       head_bias(host.get<bool>("head_bias")),
+      head_transform(host.get<bool>("head_transform")),
       norm{host.get<std::string>("norm") == "layer", host.get<double>("norm_eps")},
       post_norm(host.get<std::string>("norm_position") == "post"),
       embedding_norm(host.get<bool>("embedding_norm")),
       parallel_residual(host.get<bool>("parallel_residual")),
       positions(choice<Positions>(host, "positions", kPositions)),
+      position_offset(host.get<int32_t>("position_offset")),
       rotary_pairs(static_cast<int64_t>(host.get<double>("rotary_share") *
                                         static_cast<double>(heads.size) / 2)),
       rotary_base(host.get<double>("rotary_base")),
       scale_embeddings(host.get<bool>("scale_embeddings")),
       language_embeddings(host.get<bool>("language_embeddings")),
       span_labels(host.get<int32_t>("span_labels")),
+      token_types(host.get<int32_t>("token_types")),
       tied(host.get<bool>("tied")),
       dropout(host.get<double>("dropout")),
       attention_dropout(host.get<double>("attention_dropout")),
       layer_drop(host.get<double>("layer_drop")),
       min_layers(host.get<int32_t>("min_layers")),
+      lora_rank(host.get<int32_t>("lora_rank")),
+      lora_targets(host.get<std::vector<std::string>>("lora_targets")),
       init(choice<Initialiser>(host, "init_scheme", kInitialisers)),
       init_std(host.get<double>("init_std")) {
   const auto layers = host.get<int32_t>("layers");
@@ -90,6 +101,10 @@ Architecture::Architecture(const th::Host& host, Sides sides)
     shared_embeddings = host.get<bool>("shared_embeddings");
     separate_decoders = host.get<bool>("separate_decoders");
     shared_decoder_layers = host.get<int32_t>("shared_decoder_layers");
+  }
+  if (lora_rank > 0) {
+    const auto rank = static_cast<double>(lora_rank);
+    lora_scale = host.find<double>("lora_alpha").value_or(rank) / rank;
   }
   check(*this);
 }
@@ -107,6 +122,38 @@ void Architecture::divide(int32_t rank, int32_t ranks) {
                .kv_count = heads.kv_count / ranks,
                .size = heads.size,
                .first = heads.count / ranks * rank};
+}
+
+// Products are counted in multiplications, and causal attention as half a square.
+double Architecture::flops(const th_batch& batch, size_t labels, int64_t vocab_size) const {
+  const auto length = [](const th_pack* pack, size_t sequence) -> int64_t {
+    return pack->offsets[sequence + 1] - pack->offsets[sequence];
+  };
+  const int64_t sides = 2 * width * width;  // To the queries, and from the heads.
+  const int64_t keys_values = 2 * width * heads.kv_width();
+  const int64_t layer =
+      sides + keys_values + width * ffn * (activation == Activation::kSwiglu ? 3 : 2);
+  int64_t with_weights =
+      static_cast<int64_t>(labels) * width * (vocab_size + (head_transform ? width : 0));
+  int64_t pairs = 0;
+  for (size_t i = 0; batch.bidirectional != nullptr && i < batch.bidirectional->sequence_count;
+       ++i) {
+    const int64_t tokens = length(batch.bidirectional, i);
+    with_weights += tokens * (encoder_layers * layer +
+                              (batch.causal != nullptr ? decoder_layers * keys_values : 0));
+    pairs += encoder_layers * tokens * tokens;
+  }
+  for (size_t i = 0; batch.causal != nullptr && i < batch.causal->sequence_count; ++i) {
+    const int64_t tokens = length(batch.causal, i);
+    const int64_t source =
+        batch.bidirectional != nullptr ? length(batch.bidirectional, batch.sources[i]) : 0;
+    with_weights += decoder_layers * tokens * (layer + (source > 0 ? sides : 0));
+    pairs += decoder_layers * (tokens * (tokens + 1) / 2 + tokens * source);
+  }
+  // Backward takes a product for each factor that is trained.
+  const double passes = lora_rank > 0 ? 2 : 3;
+  return 2 *
+         (passes * static_cast<double>(with_weights) + 3 * static_cast<double>(2 * width * pairs));
 }
 
 std::vector<th_option> architecture_options(Sides sides, const char* presets) {
@@ -127,6 +174,8 @@ std::vector<th_option> architecture_options(Sides sides, const char* presets) {
              "The feed-forward network's activation; 'gelu' is the exact one", kActivations),
       option("bias", TH_OPTION_BOOL, "true", "Biases in the linear maps and in LayerNorm"),
       option("head_bias", TH_OPTION_BOOL, "false", "A bias for each token's logit"),
+      option("head_transform", TH_OPTION_BOOL, "false",
+             "A linear map, the activation and a norm before the head, as in BERT"),
       option("norm", TH_OPTION_STRING, "'layer'", "LayerNorm or RMSNorm", "layer|rms"),
       option("norm_eps", TH_OPTION_FLOAT, "1e-5", "Added to the variance in a norm", kPositive),
       option("norm_position", TH_OPTION_STRING, "'pre'",
@@ -136,6 +185,8 @@ std::vector<th_option> architecture_options(Sides sides, const char* presets) {
              "Attention and the feed-forward network read the same input, as in GPT-NeoX"),
       option("positions", TH_OPTION_STRING, both ? "'sinusoidal'" : "'learned'",
              "How positions are encoded; 'sinusoidal' has all sines, then all cosines", kPositions),
+      option("position_offset", TH_OPTION_INT, "0",
+             "Unused rows at the start of the table of positions, as in RoBERTa", "[0, 1024]"),
       option("rotary_share", TH_OPTION_FLOAT, "1.0",
              "The share of a head that rotary positions turn", "(0, 1]"),
       option("rotary_base", TH_OPTION_FLOAT, "10000.0", "The base of the rotary frequencies",
@@ -146,6 +197,9 @@ std::vector<th_option> architecture_options(Sides sides, const char* presets) {
              "Add an embedding of each token's language"),
       option("span_labels", TH_OPTION_INT, "0",
              "Add an embedding of the column 'spans', whose labels are below this", "[0, inf)"),
+      option("token_types", TH_OPTION_INT, "0",
+             "Rows in BERT's table of token types, of which every token gets the first",
+             "[0, inf)"),
       option("tied", TH_OPTION_BOOL, "true", "The head uses the table of token embeddings"),
       option("dropout", TH_OPTION_FLOAT, "0.0", "On the embeddings and on each sublayer's output",
              kRate),
@@ -154,6 +208,13 @@ std::vector<th_option> architecture_options(Sides sides, const char* presets) {
              kRate),
       option("min_layers", TH_OPTION_INT, "2", "Layers that `layer_drop` always leaves",
              "[0, inf)"),
+      option("lora_rank", TH_OPTION_INT, "0",
+             "Train only low-rank adapters (LoRA) of this rank; 0 trains the weights", "[0, inf)"),
+      option("lora_alpha", TH_OPTION_FLOAT, nullptr,
+             "An adapter is scaled by this over its rank; by default the rank", kPositive),
+      option("lora_targets", TH_OPTION_STRING, "['attention', 'cross', 'mlp']",
+             "The sublayers whose linear maps get an adapter", "attention|cross|mlp",
+             TH_OPTION_LIST),
       option("init_scheme", TH_OPTION_STRING, both ? "'fan_in'" : "'gpt2'",
              "How new weights are drawn", kInitialisers),
       option("init_std", TH_OPTION_FLOAT, "0.02", "The standard deviation of the scheme 'gpt2'",

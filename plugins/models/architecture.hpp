@@ -1,6 +1,8 @@
 // The options that gpt, bert and transformer share, and the architecture that they describe.
 #pragma once
 
+#include <trainhost/batch.h>
+
 #include <trainhost/plugin.hpp>
 
 #include "models/kernels/activation.hpp"
@@ -20,6 +22,9 @@ struct Architecture {
   // For tensor parallelism. It refuses a number of ranks that does not suit.
   void divide(int32_t rank, int32_t ranks);
 
+  // As th_model's count_flops.
+  double flops(const th_batch& batch, size_t labels, int64_t vocab_size) const;
+
   // 0 if there is no such side.
   int32_t encoder_layers = 0;
   int32_t decoder_layers = 0;
@@ -32,6 +37,7 @@ struct Architecture {
   Activation activation;
   bool bias;
   bool head_bias;
+  bool head_transform;
 
   NormForm norm;
   bool post_norm;
@@ -39,12 +45,14 @@ struct Architecture {
   bool parallel_residual;
 
   Positions positions;
+  int32_t position_offset;
   // The pairs of channels that turn in each head.
   int64_t rotary_pairs;
   double rotary_base;
   bool scale_embeddings;
   bool language_embeddings;
   int64_t span_labels;
+  int64_t token_types;
 
   bool tied;
   bool shared_embeddings = false;
@@ -55,6 +63,10 @@ struct Architecture {
   double attention_dropout;
   double layer_drop;
   int32_t min_layers;
+
+  int64_t lora_rank;
+  double lora_scale = 0;
+  std::vector<std::string> lora_targets;
 
   Initialiser init;
   double init_std;

@@ -3,6 +3,7 @@
 #include <trainhost/model.hpp>
 #include <trainhost/native.hpp>
 
+#include "models/huggingface/exchange.hpp"
 #include "models/layers/decoding.hpp"
 #include "models/layers/ring.hpp"
 #include "models/operations/flash.hpp"
@@ -43,6 +44,7 @@ class Model {
   }
 
   void declare(const th_model_setup& setup) {
+    vocab_size_ = setup.vocab_size;
     is_memory_short_ = setup.is_memory_short != 0;
     if (tensor_ranks_) {
       if (setup.vocab_size < tensor_ranks_->count()) {
@@ -73,9 +75,9 @@ class Model {
   }
 
   void bind(const std::vector<th::Tensor>& parameters) {
-    for (size_t i = 0; i < members_.size(); ++i) *members_[i] = th::unwrap(parameters.at(i));
-    const bool fusible =
-        std::ranges::all_of(members_, [](const at::Tensor* member) { return can_fuse(*member); });
+    for (size_t i = 0; i < members_.size(); ++i) *members_[i].tensor = th::unwrap(parameters.at(i));
+    const bool fusible = std::ranges::all_of(
+        members_, [](const Member& member) { return can_fuse(*member.tensor); });
     backend_.undivided = fusible ? &fused_operations() : &plain_operations();
     if (encoder_) encoder_->bind();
     for (Stack& decoder : decoders_) decoder.bind();
@@ -92,17 +94,29 @@ class Model {
   }
 
   th::Tensor logits(const th_head_input& input) const {
-    return th::wrap(operations_for(input)->logits(dense(input.hidden), head_for(input)));
+    return th::wrap(operations_for(input)->logits(rows_for(input), head_for(input)));
   }
 
   th::Tensor log_probs(const th_head_input& input) const {
-    return th::wrap(operations_for(input)->log_probs(dense(input.hidden), head_for(input),
-                                                     dense(input.labels)));
+    return th::wrap(
+        operations_for(input)->log_probs(rows_for(input), head_for(input), dense(input.labels)));
   }
 
   th::Tensor loss(const th_head_input& input, double smoothing, double scale) const {
-    return th::wrap(operations_for(input)->loss(dense(input.hidden), head_for(input),
+    return th::wrap(operations_for(input)->loss(rows_for(input), head_for(input),
                                                 dense(input.labels), smoothing, scale));
+  }
+
+  double count_flops(const th_batch& batch, size_t labels) const {
+    return form_.flops(batch, labels, vocab_size_);
+  }
+
+  void write_for_huggingface(const th_sink* config, const th_weight_sink* sink) const {
+    huggingface::Weights weights;
+    for (const auto& [declared, tensor] : members_) {
+      if (declared.tied_to.empty()) weights[declared.name] = {declared, th::wrap(*tensor)};
+    }
+    huggingface::write(host_, form_, vocab_size_, weights, config, sink);
   }
 
   std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t /*capacity*/) {
@@ -181,9 +195,13 @@ class Model {
     return decoders_.at(languages.back());
   }
 
-  const Affine& head_for(const th_head_input& input) const {
+  const Stack& stack_for(const th_head_input& input) const {
     const th_pack* causal = input.batch->causal;
-    return (causal != nullptr ? decoder_for(*causal) : encoder()).head();
+    return causal != nullptr ? decoder_for(*causal) : encoder();
+  }
+  const Affine& head_for(const th_head_input& input) const { return stack_for(input).head(); }
+  at::Tensor rows_for(const th_head_input& input) const {
+    return stack_for(input).head_input(*backend_.undivided, dense(input.hidden));
   }
 
   void check_spans(const th_batch& batch) {
@@ -206,10 +224,11 @@ class Model {
   Architecture form_;
   int32_t encoder_blocks_;
   int32_t blocks_;
+  int32_t vocab_size_ = 0;
   std::vector<std::string> languages_;
   std::optional<Stack> encoder_;
   std::deque<Stack> decoders_;
-  std::vector<at::Tensor*> members_;
+  std::vector<Member> members_;
   std::optional<Ranks> tensor_ranks_, ring_;
   Backend backend_;
   bool is_memory_short_ = false;
@@ -227,13 +246,36 @@ struct DecoderOnly : ModelWith<Sides::kDecoder> {
   void divide_context(th::Group group) { join_ring(group); }
 };
 
+template <Sides kSides, class Class = ModelWith<kSides>>
+th_plugin plugin_of(th::About about) {
+  static constexpr th_huggingface_model kHuggingFace{
+      sizeof(th_huggingface_model),
+      [](th_string config, const th_sink* options) {
+        return th::guard([&] { huggingface::read_config(kSides, config, options); });
+      },
+      [](th_string config, const char* name, const th_weight_source* stored, th_tensor** weight) {
+        return th::guard(
+            [&] { *weight = huggingface::read_weight(config, name, *stored).release(); });
+      },
+      [](void* instance, const th_sink* config, const th_weight_sink* weights) {
+        return th::guard(
+            [&] { static_cast<Class*>(instance)->write_for_huggingface(config, weights); });
+      }};
+  about.libtorch = TH_LIBTORCH_BUILD;
+  th_plugin plugin = th::model<Class>(std::move(about));
+  static const auto usual = plugin.extension;
+  plugin.extension = [](const char* id) -> const void* {
+    return std::string_view(id) == TH_HUGGINGFACE_MODEL ? &kHuggingFace : usual(id);
+  };
+  return plugin;
+}
+
 }  // namespace
 
 th_plugin model_plugin(Sides sides, th::About about) {
-  about.libtorch = TH_LIBTORCH_BUILD;
-  if (sides == Sides::kDecoder) return th::model<DecoderOnly>(std::move(about));
-  if (sides == Sides::kEncoder) return th::model<ModelWith<Sides::kEncoder>>(std::move(about));
-  return th::model<ModelWith<Sides::kBoth>>(std::move(about));
+  if (sides == Sides::kDecoder) return plugin_of<Sides::kDecoder, DecoderOnly>(std::move(about));
+  if (sides == Sides::kEncoder) return plugin_of<Sides::kEncoder>(std::move(about));
+  return plugin_of<Sides::kBoth>(std::move(about));
 }
 
 }  // namespace models

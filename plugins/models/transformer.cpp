@@ -4,7 +4,12 @@
 namespace {
 
 const char* presets() {
-  static const std::string text = std::string(models::kXlmPreset) + "shared_embeddings = false\n";
+  static const std::string text = std::string(models::kXlmPreset) + R"(shared_embeddings = false
+
+[marian]
+norm_position = "post"
+head_bias = true
+)";
   return text.c_str();
 }
 
@@ -16,6 +21,6 @@ TH_EXPORT(models::model_plugin(
     kSides, {
                 .name = "transformer",
                 .summary = "An encoder-decoder transformer, whose sides may also be trained alone",
-                .options = models::architecture_options(kSides, "xlm"),
+                .options = models::architecture_options(kSides, "xlm|marian"),
                 .presets = presets(),
             }))

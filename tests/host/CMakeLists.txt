@@ -3,3 +3,4 @@ add_unit_tests(host
   LINK trainhost_host)
 
 add_test_plugin(task scripted SOURCES scripted.cpp)
+add_test_plugin(optimizer flipper SOURCES flipper.cpp)

@@ -1,9 +1,11 @@
 // A language-modelling task that does, when told, what real tasks do by accident.
 #include <unistd.h>
 
+#include <bit>
 #include <cmath>
 #include <csignal>
 #include <fstream>
+#include <thread>
 #include <trainhost/task.hpp>
 
 namespace {
@@ -33,6 +35,10 @@ class Scripted {
     if (is_now(request.training() ? "signal_at" : "signal_in_evaluation_at")) {
       kill(getpid(), host_.get<int>("signal"));
     }
+    if (request.training() && is_now("hang_at")) {
+      std::this_thread::sleep_for(std::chrono::duration<double>(host_.get<double>("hang_seconds")));
+    }
+    if (request.training() && is_now("touch_at")) std::ofstream("touched").put('\n');
     if (!request.training() && is_now("throw_in_evaluation_at")) throw std::runtime_error("late");
     for (size_t i = 0; i < request.size(); ++i) {
       th::Tokens tokens{predictor_.end_token()};
@@ -42,6 +48,7 @@ class Scripted {
       tokens.push_back(static_cast<int32_t>(committed_ % 50));
       th::Sequence sequence = th::next_token_sequence(tokens);
       if (is_now("empty_at") || is_unlabelled(text)) sequence.labels.clear();
+      if (is_now("other_token_at")) sequence.tokens[0] = 1;
       if (is_now("bad_token_at")) sequence.tokens[0] = 1'000'000;
       output.example(i, {{sequence}});
       if (!request.training()) continue;
@@ -58,10 +65,12 @@ class Scripted {
     }
   }
 
-  th::Tensor loss(const th::Forward& forward) const {
+  th::Tensor loss(const th::Forward& forward) {
     enter("loss");
     const th::Tensor sum = forward.log_probs().call("sum");
-    const double sign = is_now("nan_at") ? NAN : -1.0;
+    float sign = is_now("nan_at") ? NAN : -1.0F;
+    if (is_now("flip_at") && !std::exchange(has_flipped_, true))
+      sign = std::bit_cast<float>(std::bit_cast<uint32_t>(sign) ^ 1U);
     return th::with_gradient(sum.call("mul.Scalar", sign), {sum},
                              [this, sign](const th::Tensor& gradient) {
                                enter("backward");
@@ -105,6 +114,7 @@ class Scripted {
   th::Predictor predictor_;
   int64_t step_ = 0;
   size_t committed_ = 0;
+  bool has_flipped_ = false;
 };
 
 constexpr th_option steps(const char* name, const char* help) {
@@ -129,6 +139,11 @@ TH_EXPORT(th::task<Scripted>({
             th::option("signal", TH_OPTION_INT, "15", "The signal that it sends"),
             th::option("diary", TH_OPTION_PATH, nullptr, "Gets each record trained on", nullptr,
                        TH_OPTION_MUTABLE),
+            th::option("hang_seconds", TH_OPTION_FLOAT, "1e6", "How long it hangs"),
+            steps("hang_at", "Steps in which it hangs"),
+            steps("flip_at", "Steps in which, once, the lowest bit of a factor flips"),
+            steps("touch_at", "Steps in which it makes the file 'touched'"),
+            steps("other_token_at", "Steps with another first token"),
             steps("nan_at", "Steps whose loss is NaN"),
             steps("empty_at", "Steps with no label"),
             steps("bad_token_at", "Steps with a token beyond the vocabulary"),

@@ -24,10 +24,10 @@ typedef struct th_huggingface_model {
   /* Writes, as a JSON object, the options that give the config's architecture. It writes nothing
    * for a family that it does not know, and refuses a setting that it cannot follow. */
   th_error* (*read_config)(th_string config, const th_sink* options);
-  /* After `declare`. Makes a whole parameter from the stored weights, or leaves it NULL. Its rows
-   * of tokens or positions may be more or fewer than were declared. */
-  th_error* (*read_weight)(void* instance, th_string config, const char* parameter,
-                           const th_weight_source* stored, th_tensor** weight);
+  /* Makes a whole parameter from the stored weights, or leaves it NULL. It may have more rows of
+   * tokens than the tokenizer has. */
+  th_error* (*read_weight)(th_string config, const char* parameter, const th_weight_source* stored,
+                           th_tensor** weight);
   /* After `bind`, in one process. Refuses an architecture that no family has. The host adds the
    * ids of the special tokens to the config. */
   th_error* (*write)(void* instance, const th_sink* config, const th_weight_sink* weights);

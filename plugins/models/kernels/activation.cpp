@@ -45,6 +45,9 @@ struct Silu {
   }
 };
 
+// It is also multiplied by the second half of its input.
+struct Swiglu : Silu {};
+
 // (1 + tanh(u)) / 2 is the logistic function of 2u.
 struct GeluTanh {
   HWY_INLINE static Gate gate(Vector x) {
@@ -70,8 +73,10 @@ void with_gate(Activation activation, const Visit& visit) {
       return visit(GeluTanh{});
     case Activation::kRelu:
       return visit(Relu{});
-    case Activation::kSwiglu:
+    case Activation::kSilu:
       return visit(Silu{});
+    case Activation::kSwiglu:
+      return visit(Swiglu{});
   }
 }
 
@@ -84,7 +89,7 @@ void activate(ConstMatrix input, Activation activation, Matrix output) {
       for_vectors(width, [&](auto at) HWY_ATTR {
         const Vector x = at.load(from);
         Vector y = x * Function::gate(x).value;
-        if constexpr (std::is_same_v<Function, Silu>) y *= at.load(from + width);
+        if constexpr (std::is_same_v<Function, Swiglu>) y *= at.load(from + width);
         at.store(y, to);
       });
     });
@@ -103,7 +108,7 @@ void activate_backward(ConstMatrix input, Activation activation, ConstMatrix out
         const Vector x = at.load(from);
         const Gate gate = Function::gate(x);
         Vector slope = at.load(incoming);
-        if constexpr (std::is_same_v<Function, Silu>) {
+        if constexpr (std::is_same_v<Function, Swiglu>) {
           at.store(slope * x * gate.value, outgoing + width);
           slope *= at.load(from + width);
         }

@@ -5,7 +5,7 @@
 namespace models {
 
 // SwiGLU's input is twice as wide as its output: the gates, then the values.
-enum class Activation { kGelu, kGeluTanh, kRelu, kSwiglu };
+enum class Activation { kGelu, kGeluTanh, kRelu, kSilu, kSwiglu };
 
 namespace kernels {
 

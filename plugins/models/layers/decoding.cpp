@@ -73,7 +73,8 @@ std::vector<th::Tensor> Decoding::forward(int32_t block, std::vector<th::Tensor>
 
 th::Tensor Decoding::logits(const th::Tensor& hidden) {
   const at::NoGradGuard no_gradients;
-  return th::wrap(operations().logits(th::unwrap(hidden).contiguous(), decoder_->head()));
+  const at::Tensor input = decoder_->head_input(operations(), th::unwrap(hidden).contiguous());
+  return th::wrap(operations().logits(input, decoder_->head()));
 }
 
 std::vector<th::Tensor> Decoding::read_prompts(int32_t block, std::vector<th::Tensor> inputs) {

@@ -49,9 +49,10 @@ Columns PackedPass::columns() const {
 at::Tensor PackedPass::attend(const Attention& sublayer, const at::Tensor& projected,
                               const at::Tensor& source) {
   const bool cross = sublayer.is_cross();
-  const at::Tensor keys_values = cross ? backend_->for_tokens(token_count(*batch_->bidirectional))
-                                             ->linear(source, sublayer.source)
-                                       : at::Tensor();
+  const at::Tensor keys_values =
+      cross ? sublayer.source.apply(*backend_->for_tokens(token_count(*batch_->bidirectional)),
+                                    source)
+            : at::Tensor();
   if (keep_ != nullptr) {
     (*keep_)[&sublayer] =
         cross ? keys_values : projected.slice(1, form_->own_heads.width()).contiguous();

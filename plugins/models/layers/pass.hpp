@@ -7,7 +7,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "models/architecture.hpp"
+#include "models/layers/linear.hpp"
 #include "models/operations/divided.hpp"
 
 namespace models {
@@ -19,13 +19,13 @@ inline int32_t token_count(const th_pack& pack) { return pack.offsets[pack.seque
 // The parameters of one attention sublayer.
 struct Attention {
   // To the queries, then in self-attention the keys and the values.
-  Affine input;
+  Linear input;
   // In cross-attention only: from the source to the keys and the values.
-  Affine source;
-  Affine output;
+  Linear source;
+  Linear output;
   uint64_t site = 0;
 
-  bool is_cross() const { return source.weight.defined(); }
+  bool is_cross() const { return source.is_bound(); }
 };
 
 // Each sublayer's keys and values, one row for each token.

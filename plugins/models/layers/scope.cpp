@@ -12,7 +12,7 @@ th::Init matrix_init(const StackPlan& plan, int64_t outputs, int64_t inputs, Sta
   if (form.init == Initialiser::kXavier) return {TH_INIT_UNIFORM, root(6) / root(inputs + outputs)};
   if (form.init == Initialiser::kFanIn) return {TH_INIT_UNIFORM, 1 / root(inputs)};
   if (form.init == Initialiser::kGpt2) {
-    return {TH_INIT_NORMAL, stage == Stage::kInner
+    return {TH_INIT_NORMAL, stage == Stage::kInner || stage == Stage::kHead
                                 ? form.init_std
                                 : form.init_std / root(int64_t{2} * plan.layers)};
   }
@@ -60,12 +60,34 @@ void Scope::linear(at::Tensor& weight, at::Tensor& bias, const th::Shape& output
                                plan_->form->init == Initialiser::kFanIn ? init : th::Init{});
   if (stage == Stage::kInner) {
     matrix.sections = vector.sections = outputs;
-  } else {
+  } else if (stage != Stage::kHead) {
     matrix.split_axis = 1;
     matrix.sections = {inputs};
   }
   add(weight, matrix);
   if (plan_->form->bias) add(bias, vector);
+}
+
+void Scope::adapter(at::Tensor& a, at::Tensor& b, const th::Shape& outputs, int64_t inputs,
+                    Stage stage) const {
+  const Architecture& form = *plan_->form;
+  const auto is_here = [&](const std::string& sublayer) {
+    return path_.find("." + sublayer + ".") != std::string::npos;
+  };
+  if (form.lora_rank == 0 || std::ranges::none_of(form.lora_targets, is_here)) return;
+  const int64_t rows = std::reduce(outputs.begin(), outputs.end());
+  th::Parameter first = named("lora_a", {form.lora_rank, inputs}, TH_ROLE_WEIGHT,
+                              {TH_INIT_UNIFORM, 1 / root(inputs)});
+  th::Parameter second = named("lora_b", {rows, form.lora_rank}, TH_ROLE_WEIGHT, {});
+  if (stage == Stage::kInner) {
+    second.sections = outputs;
+  } else {
+    first.split_axis = 1;
+    first.sections = {inputs};
+  }
+  first.is_frozen = second.is_frozen = false;
+  add(a, first);
+  add(b, second);
 }
 
 void Scope::norm(at::Tensor& gain, at::Tensor& bias) const {
@@ -110,7 +132,8 @@ th::Parameter Scope::named(const std::string& leaf, th::Shape shape, th_role rol
                           .shape = std::move(shape),
                           .role = role,
                           .init = init,
-                          .block = plan_->first_block + block_};
+                          .block = plan_->first_block + block_,
+                          .is_frozen = plan_->form->lora_rank > 0};
   if (owner_ != plan_->name) parameter.tied_to = owner_ + path;
   for (const std::string& stack : plan_->relatives) append_word(parameter.inherits, stack + path);
   return parameter;
@@ -118,7 +141,7 @@ th::Parameter Scope::named(const std::string& leaf, th::Shape shape, th_role rol
 
 void Scope::add(at::Tensor& member, const th::Parameter& parameter) const {
   th::add_parameter(plan_->setup->parameters, parameter);
-  plan_->members->push_back(&member);
+  plan_->members->push_back({parameter, &member});
 }
 
 }  // namespace models

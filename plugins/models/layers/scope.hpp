@@ -14,12 +14,18 @@ class Tensor;
 
 namespace models {
 
+// A parameter, and the tensor that `bind` will set.
+struct Member {
+  th::Parameter declared;
+  at::Tensor* tensor;
+};
+
 // An encoder or a decoder, as its parameters know it.
 struct StackPlan {
   const Architecture* form;
   const th_model_setup* setup;
-  // The members that `bind` will set, in the order of their declaration.
-  std::vector<at::Tensor*>* members;
+  // In the order of their declaration.
+  std::vector<Member>* members;
   std::string name;
   // The stacks whose parameters may start this one's, best first.
   std::vector<std::string> relatives;
@@ -34,8 +40,8 @@ struct StackPlan {
 };
 
 // Where a linear map stands, which decides its initial spread, and how tensor parallelism splits
-// it: an inner one by its outputs, and the others by their inputs.
-enum class Stage { kInner, kAttentionOutput, kMlpOutput };
+// it: an inner one by its outputs, an output by its inputs, and the head's not at all.
+enum class Stage { kInner, kAttentionOutput, kMlpOutput, kHead };
 
 class Scope {
  public:
@@ -44,6 +50,7 @@ class Scope {
   Scope operator/(const std::string& part) const;
   // The stack's block of this index.
   Scope in_block(int32_t index) const;
+  Scope in_head() const { return in_block(plan_->head_block - plan_->first_block); }
   // The parameters are other names for those of the stack `owner`.
   Scope owned_by(std::string owner) const;
 
@@ -54,6 +61,9 @@ class Scope {
   // `outputs` are the sizes of the sections, such as queries, keys and values.
   void linear(at::Tensor& weight, at::Tensor& bias, const th::Shape& outputs, int64_t inputs,
               Stage stage = Stage::kInner) const;
+  // Declares nothing unless the options ask for an adapter here.
+  void adapter(at::Tensor& a, at::Tensor& b, const th::Shape& outputs, int64_t inputs,
+               Stage stage) const;
   void norm(at::Tensor& gain, at::Tensor& bias) const;
   void table(at::Tensor& weight, int64_t rows, th_rows kind) const;
   void head(at::Tensor& weight, at::Tensor& bias) const;

@@ -41,31 +41,27 @@ Layer::Layer(const Scope& scope, bool shares_attention) : form_(scope.plan().for
     own.norm(residual.norm.weight, residual.norm.bias);
     residual.site = own.site();
   };
-  const auto linear = [](const Scope& own, Affine& map, const th::Shape& outputs, int64_t inputs,
-                         Stage stage = Stage::kInner) {
-    own.linear(map.weight, map.bias, outputs, inputs, stage);
-  };
 
   surround(around_attention_, "attention");
   const Scope self =
       (shares_attention ? scope.owned_by(scope.plan().attention_owner) : scope) / "attention";
-  linear(self / "qkv", attention_.input, {width, kv_width, kv_width}, width);
-  linear(self / "out", attention_.output, {width}, width, Stage::kAttentionOutput);
+  attention_.input.declare(self / "qkv", {width, kv_width, kv_width}, width);
+  attention_.output.declare(self / "out", {width}, width, Stage::kAttentionOutput);
   attention_.site = self.site();
 
   if (scope.plan().attends_to_source) {
     surround(around_cross_, "cross");
     const Scope cross = scope / "cross";
-    linear(cross / "query", cross_.input, {width}, width);
-    linear(cross / "key_value", cross_.source, {kv_width, kv_width}, width);
-    linear(cross / "out", cross_.output, {width}, width, Stage::kAttentionOutput);
+    cross_.input.declare(cross / "query", {width}, width);
+    cross_.source.declare(cross / "key_value", {kv_width, kv_width}, width);
+    cross_.output.declare(cross / "out", {width}, width, Stage::kAttentionOutput);
     cross_.site = cross.site();
   }
 
   surround(around_mlp_, "mlp");
   const size_t sections = form_->activation == Activation::kSwiglu ? 2 : 1;
-  linear(scope / "mlp.up", up_, th::Shape(sections, form_->ffn), width);
-  linear(scope / "mlp.down", down_, {width}, form_->ffn, Stage::kMlpOutput);
+  up_.declare(scope / "mlp.up", th::Shape(sections, form_->ffn), width);
+  down_.declare(scope / "mlp.down", {width}, form_->ffn, Stage::kMlpOutput);
 }
 
 at::Tensor Layer::forward(Pass& pass, const at::Tensor& input, const at::Tensor& source,
@@ -77,24 +73,23 @@ at::Tensor Layer::forward(Pass& pass, const at::Tensor& input, const at::Tensor&
     return operations.normalize(form_->parallel_residual ? input : state, residual.norm,
                                 form_->norm);
   };
-  const auto write = [&](const Residual& residual, const at::Tensor& inner, const Affine& output) {
-    state =
-        operations.add_linear(state, inner, output, pass.dropout(form_->dropout, residual.site));
+  const auto write = [&](const Residual& residual, const at::Tensor& inner, const Linear& output) {
+    state = output.add_to(state, operations, inner, pass.dropout(form_->dropout, residual.site));
     if (form_->post_norm) state = operations.normalize(state, residual.norm, form_->norm);
   };
 
-  at::Tensor projected = operations.linear(read(around_attention_), attention_.input);
+  at::Tensor projected = attention_.input.apply(operations, read(around_attention_));
   if (turns.defined()) {
     projected = operations.rotate(projected, form_->own_heads, turns, pass.columns().positions);
   }
   write(around_attention_, pass.attend(attention_, projected, {}), attention_.output);
 
   if (pass.has_source()) {
-    const at::Tensor queries = operations.linear(read(around_cross_), cross_.input);
+    const at::Tensor queries = cross_.input.apply(operations, read(around_cross_));
     write(around_cross_, pass.attend(cross_, queries, source), cross_.output);
   }
 
-  const at::Tensor widened = operations.linear(read(around_mlp_), up_);
+  const at::Tensor widened = up_.apply(operations, read(around_mlp_));
   write(around_mlp_, operations.activate(widened, form_->activation), down_);
   return state;
 }
@@ -105,13 +100,15 @@ Stack::Stack(const StackPlan& plan)
   (scope.owned_by(plan.tokens_owner) / "tokens")
       .table(tokens_, plan.setup->vocab_size, TH_ROWS_TOKENS);
   if (form_->positions == Positions::kLearned) {
-    (scope / "positions").table(positions_, form_->context, TH_ROWS_POSITIONS);
+    (scope / "positions")
+        .table(positions_, form_->position_offset + form_->context, TH_ROWS_POSITIONS);
   }
   if (form_->language_embeddings && plan.setup->language_count > 0) {
     (scope / "languages")
         .table(languages_, static_cast<int64_t>(plan.setup->language_count), TH_ROWS_LANGUAGES);
   }
   if (plan.embeds_spans) (scope / "spans").table(spans_, form_->span_labels, TH_ROWS_PLAIN);
+  if (form_->token_types > 0) (scope / "types").table(types_, form_->token_types, TH_ROWS_PLAIN);
   if (form_->embedding_norm) {
     (scope / "embedding_norm").norm(embedding_norm_.weight, embedding_norm_.bias);
   }
@@ -121,6 +118,11 @@ Stack::Stack(const StackPlan& plan)
   }
   if (!form_->post_norm) {
     (scope.in_block(plan.layers + 1) / "final_norm").norm(final_norm_.weight, final_norm_.bias);
+  }
+  if (form_->head_transform) {
+    (scope.in_head() / "head_transform")
+        .linear(transform_.weight, transform_.bias, {form_->width}, form_->width, Stage::kHead);
+    (scope.in_head() / "head_norm").norm(transform_norm_.weight, transform_norm_.bias);
   }
   (scope / "head").head(head_.weight, head_.bias);
 }
@@ -146,13 +148,22 @@ std::vector<th::Tensor> Stack::forward(int32_t block, Pass& pass,
   return inputs;
 }
 
+at::Tensor Stack::head_input(const Operations& operations, const at::Tensor& hidden) const {
+  if (!form_->head_transform) return hidden;
+  const Operations& whole = operations.undivided();
+  const at::Tensor activated = whole.activate(whole.linear(hidden, transform_), form_->activation);
+  return whole.normalize(activated.to(hidden.scalar_type()), transform_norm_, form_->norm);
+}
+
 at::Tensor Stack::embed(Pass& pass) const {
-  const Columns columns = pass.columns();
+  Columns columns = pass.columns();
+  if (form_->position_offset > 0) columns.positions = columns.positions.add(form_->position_offset);
   const double scale = form_->scale_embeddings ? std::sqrt(static_cast<double>(form_->width)) : 1;
   std::vector<Lookup> lookups{{tokens_, columns.tokens, scale},
                               {positions_, columns.positions},
                               {languages_, columns.languages},
                               {spans_, columns.spans}};
+  if (types_.defined()) lookups.push_back({types_, columns.tokens.mul(0)});
   std::erase_if(lookups, [](const Lookup& lookup) {
     return !lookup.table.defined() || !lookup.indices.defined();
   });

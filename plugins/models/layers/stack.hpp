@@ -29,7 +29,7 @@ class Layer {
   const Architecture* form_;
   Residual around_attention_, around_cross_, around_mlp_;
   Attention attention_, cross_;
-  Affine up_, down_;
+  Linear up_, down_;
 };
 
 class Stack {
@@ -52,6 +52,8 @@ class Stack {
   std::vector<th::Tensor> forward(int32_t block, Pass& pass, std::vector<th::Tensor> inputs) const;
 
   const Affine& head() const { return head_; }
+  // What the head's matrix takes, for some rows of the hidden states.
+  at::Tensor head_input(const Operations& operations, const at::Tensor& hidden) const;
 
  private:
   at::Tensor embed(Pass& pass) const;
@@ -61,11 +63,11 @@ class Stack {
   int32_t first_block_;
   uint64_t site_;
   // Only `tokens_` is always defined.
-  at::Tensor tokens_, positions_, languages_, spans_, turns_;
+  at::Tensor tokens_, positions_, languages_, spans_, types_, turns_;
   Affine embedding_norm_;
   std::deque<Layer> layers_;
   Affine final_norm_;
-  Affine head_;
+  Affine transform_, transform_norm_, head_;
 };
 
 }  // namespace models

@@ -87,6 +87,8 @@ class DividedOperations : public Operations {
     return inner_->attend_cached(projected, keys_values, heads, seen);
   }
 
+  const Operations& undivided() const override { return *inner_; }
+
   at::Tensor join(const at::Tensor& hidden) const override {
     return ranks().gather(hidden, tokens_);
   }

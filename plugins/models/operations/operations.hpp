@@ -82,6 +82,9 @@ class Operations {
   virtual at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                                    const Heads& heads, const CacheRows& seen) const = 0;
 
+  // For a map that tensor parallelism does not divide, on whatever this rank has of its input.
+  virtual const Operations& undivided() const { return *this; }
+
   // The hidden states of all the tokens, as the head takes them.
   virtual at::Tensor join(const at::Tensor& hidden) const { return hidden; }
 

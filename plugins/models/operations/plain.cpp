@@ -88,6 +88,7 @@ class PlainOperations : public Operations {
 
   at::Tensor activate(const at::Tensor& input, Activation activation) const override {
     if (activation == Activation::kRelu) return input.relu();
+    if (activation == Activation::kSilu) return at::silu(input);
     if (activation == Activation::kSwiglu) {
       const std::vector<at::Tensor> halves = input.chunk(2, 1);
       return at::silu(halves[0]) * halves[1];

@@ -123,8 +123,8 @@ TEST_CASE("norms") {
 }
 
 TEST_CASE("activations") {
-  for (const Activation activation :
-       {Activation::kGelu, Activation::kGeluTanh, Activation::kRelu, Activation::kSwiglu}) {
+  for (const Activation activation : {Activation::kGelu, Activation::kGeluTanh, Activation::kRelu,
+                                      Activation::kSilu, Activation::kSwiglu}) {
     CAPTURE(activation);
     for_seeds(8, [&](Draw& draw) {
       const int64_t width = draw.size(300) * (activation == Activation::kSwiglu ? 2 : 1);

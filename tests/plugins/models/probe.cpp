@@ -45,6 +45,12 @@ class Probe {
     for (const th::Example& example : examples_) output.example(0, example);
   }
 
+  // For `trainhost predict`.
+  void evaluate(const th::Request& /*request*/, const th::TaskOutput& output) const {
+    write_report();
+    output.result(0, {th::column("hypothesis", report_)});
+  }
+
  private:
   void write_report() const {
     json report;

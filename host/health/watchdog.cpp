@@ -1,0 +1,82 @@
+#include "host/health/watchdog.hpp"
+
+#include <condition_variable>
+
+#include "host/support/messages.hpp"
+#include "host/support/phase.hpp"
+#include "host/support/stacks.hpp"
+
+namespace trainhost {
+namespace {
+
+// Time is counted in ticks, so that a job which was suspended has not stalled.
+constexpr std::chrono::duration<double> kTick{0.1};
+// Slow work keeps a machine busy, so a stall on an idle one is judged sooner.
+constexpr double kHasteWhenIdle = 4;
+// A rank that only waits for another leaves it this long to be named as the cause.
+constexpr std::chrono::seconds kCourtesy{3};
+
+}  // namespace
+
+Watchdog::Watchdog(const Section& health, fs::path stacks_file, Hooks hooks)
+    : stall_seconds_(health["stall_seconds"]),
+      give_up_seconds_(health.find<double>("give_up_seconds").value_or(3 * stall_seconds_)),
+      stacks_file_(std::move(stacks_file)),
+      hooks_(std::move(hooks)) {
+  if (stall_seconds_ > 0) thread_ = std::jthread(std::bind_front(&Watchdog::keep_watch, this));
+}
+
+void Watchdog::keep_watch(const std::stop_token& stop) const {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
+  const auto rest = [&](auto time) {
+    return !never.wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
+  };
+
+  uint64_t signs = 0;
+  double silent = 0;
+  double counted = 0;
+  while (rest(kTick)) {
+    if (const uint64_t now = signs_of_life(); std::exchange(signs, now) != now) {
+      if (counted >= stall_seconds_) note("the stall is over, after {:.0f} s", silent);
+      silent = counted = 0;
+      continue;
+    }
+    const bool was_stalled = counted >= stall_seconds_;
+    silent += kTick.count();
+    counted += kTick.count() * (hooks_.is_idle() == true ? kHasteWhenIdle : 1);
+    if (counted < stall_seconds_) continue;
+    if (!was_stalled) warn_on_any_rank(investigate(silent).description);
+    if (give_up_seconds_ == 0 || counted < give_up_seconds_) continue;
+    const Finding finding = investigate(silent);
+    if (finding.is_in_a_plugin || (rest(kCourtesy) && signs == signs_of_life())) {
+      hooks_.give_up(finding.description + " The watchdog ended the run.");
+    }
+  }
+}
+
+Watchdog::Finding Watchdog::investigate(double seconds) const {
+  std::string calls;
+  std::string text;
+  for (const ThreadStack& stack : stacks_of_other_threads()) {
+    text += fmt::format("thread {}: {}\n  {}\n\n", stack.id, stack.call,
+                        fmt::join(stack.frames, "\n  "));
+    if (!stack.call.empty()) calls += (calls.empty() ? ", within " : " and ") + stack.call;
+  }
+  std::string stacks = fmt::format("The threads' stacks are in {}.", stacks_file_);
+  try {
+    File::create(stacks_file_).write(text);
+  } catch (const th::Error& error) {
+    stacks = error.what();
+  }
+  const std::optional<bool> is_idle = hooks_.is_idle();
+  const char* machine = !is_idle   ? ""
+                        : *is_idle ? " The machine is idle."
+                                   : " The machine is busy.";
+  return {fmt::format("no progress for {:.0f} s in {}{}.{} {}", seconds, Phase::current(), calls,
+                      machine, stacks),
+          !calls.empty()};
+}
+
+}  // namespace trainhost

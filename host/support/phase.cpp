@@ -1,0 +1,55 @@
+#include "host/support/phase.hpp"
+
+#include <exception>
+#include <mutex>
+
+namespace trainhost {
+namespace {
+
+using trace::Clock;
+
+std::mutex mutex;
+std::atomic<const Phase::Kind*> current_kind = &Phase::kStarting;
+std::atomic<const Phase::Kind*> failed_kind = nullptr;
+Clock::time_point since = Clock::now();
+std::map<std::string, double> seconds;
+std::atomic<uint64_t> signs = 0;
+
+// Books the time so far, and returns the phase that had it.
+const Phase::Kind* switch_to(const Phase::Kind* next) {
+  const std::scoped_lock lock(mutex);
+  const Clock::time_point now = Clock::now();
+  seconds[current_kind.load()->cause] +=
+      std::chrono::duration<double>(now - std::exchange(since, now)).count();
+  return next == nullptr ? current_kind.load() : current_kind.exchange(next);
+}
+
+}  // namespace
+
+Phase::Phase(const Kind& kind) : outer_(switch_to(current_kind == &kChecks ? &kChecks : &kind)) {
+  failed_kind = nullptr;
+  show_sign_of_life();
+}
+
+Phase::~Phase() {
+  const Kind* own = switch_to(outer_);
+  if (std::uncaught_exceptions() > 0 && failed_kind == nullptr) failed_kind = own;
+  if (trace::is_on) trace::add(own->name, "phase", begun_);
+  show_sign_of_life();
+}
+
+const char* Phase::current() { return current_kind.load()->name; }
+
+const Phase::Kind* Phase::last_failed() { return failed_kind; }
+
+std::map<std::string, double> Phase::seconds_by_cause() {
+  switch_to(nullptr);
+  const std::scoped_lock lock(mutex);
+  return seconds;
+}
+
+void show_sign_of_life() { signs.fetch_add(1, std::memory_order_relaxed); }
+
+uint64_t signs_of_life() { return signs; }
+
+}  // namespace trainhost

@@ -1,0 +1,163 @@
+// From a config.json to our options, and back.
+#include <fmt/ranges.h>
+
+#include "models/huggingface/exchange.hpp"
+#include "models/huggingface/family.hpp"
+
+namespace models::huggingface {
+namespace {
+
+// Theirs and ours. The first of several is the one that is written.
+using Synonyms = std::pair<const char*, const char*>;
+constexpr std::array kActivations{Synonyms{"gelu", "gelu"},
+                                  Synonyms{"gelu_new", "gelu_tanh"},
+                                  Synonyms{"gelu_fast", "gelu_tanh"},
+                                  Synonyms{"gelu_pytorch_tanh", "gelu_tanh"},
+                                  Synonyms{"relu", "relu"},
+                                  Synonyms{"swish", "silu"},
+                                  Synonyms{"silu", "silu"}};
+
+Json value_in(const Json& table, const std::string& key, const Json& fallback = nullptr) {
+  const Json found = table.is_object() ? table.value(key, Json()) : Json();
+  return found.is_null() ? fallback : found;
+}
+
+[[noreturn]] void refuse(const std::string& key, const Json& value, const std::string& rule = "") {
+  throw th::InputError(
+      fmt::format("its config.json sets {} = {}, which trainhost does not implement{}", key,
+                  value.dump(), rule));
+}
+
+// Rotary positions have had several spellings. This leaves the oldest.
+void settle_rotary(Json& config) {
+  for (const char* key : {"rope_scaling", "rope_parameters"}) {
+    const Json table = value_in(config, key, Json::object());
+    if (!table.is_object() ||
+        value_in(table, "rope_type", value_in(table, "type", "default")) != "default") {
+      refuse(key, table);
+    }
+    for (const char* inner : {"rope_theta", "partial_rotary_factor"}) {
+      if (table.contains(inner)) config[inner] = table[inner];
+    }
+  }
+  config["rotary_emb_base"] = value_in(config, "rope_theta", config["rotary_emb_base"]);
+  config["rotary_pct"] = value_in(config, "partial_rotary_factor", config["rotary_pct"]);
+}
+
+Json read_setting(const Setting& setting, const Json& config) {
+  Json value = value_in(config, setting.keys[0], setting.fallback);
+  for (const std::string& key : setting.keys) {
+    if (const Json other = value_in(config, key, setting.fallback); other != value) {
+      refuse(key, other, fmt::format(": it must equal {}", setting.keys[0]));
+    }
+  }
+  if (setting.option != "activation") return value;
+  for (const auto& [theirs, ours] : kActivations) {
+    if (value == theirs) return ours;
+  }
+  refuse(setting.keys[0], value);
+}
+
+Json read_options(const Family& family, Json config) {
+  settle_rotary(config);
+  Json fixed = family.fixed;
+  fixed.update({{"quantization_config", nullptr}, {"pruned_heads", Json::object()}});
+  for (const auto& [key, expected] : fixed.items()) {
+    if (value_in(config, key, expected) != expected) refuse(key, config[key]);
+  }
+  Json options = family.form;
+  for (const Setting& setting : family.settings)
+    options[setting.option] = read_setting(setting, config);
+  options["context"] =
+      options["context"].get<int64_t>() - options["position_offset"].get<int64_t>();
+
+  const int64_t head_size =
+      options["width"].get<int64_t>() / std::max<int64_t>(options["heads"], 1);
+  for (const auto& [key, expected] : {std::pair<std::string, Json>{"head_dim", head_size},
+                                      {"decoder_vocab_size", config["vocab_size"]}}) {
+    if (value_in(config, key, expected) != expected) {
+      refuse(key, config[key], ": it must be " + expected.dump());
+    }
+  }
+  return options;
+}
+
+Json option_in_force(const th::Host& host, const Architecture& form, const std::string& option) {
+  if (option == "kv_heads")
+    return form.heads.kv_count == form.heads.count ? Json() : Json(form.heads.kv_count);
+  if (option == "ffn") return form.ffn;
+  if (option == "context") return form.context + form.position_offset;
+  if (option == "encoder_layers") return form.encoder_layers;
+  if (option == "decoder_layers") return form.decoder_layers;
+  const th_value& value = host.value(option.c_str());
+  switch (value.type) {
+    case TH_VALUE_BOOL:
+      return value.integer != 0;
+    case TH_VALUE_INT:
+      return value.integer;
+    case TH_VALUE_FLOAT:
+      return value.number;
+    default:
+      return th::view(value.text);
+  }
+}
+
+// Adds to `obstacles` what would have to be set for the config to be true.
+Json write_config(const Family& family, const th::Host& host, const Architecture& form,
+                  Names& obstacles) {
+  Json config = family.fixed;
+  config.update(
+      {{"model_type", family.model_type}, {"architectures", Json::array({family.architecture})}});
+  Json required = family.form;
+  for (const Setting& setting : family.settings) {
+    required.erase(setting.option);
+    Json value = option_in_force(host, form, setting.option);
+    if (setting.option == "token_types" && value == 0) required[setting.option] = setting.fallback;
+    if (setting.option == "activation") {
+      const auto* found = std::ranges::find_if(
+          kActivations, [&](const Synonyms& each) { return value == each.second; });
+      if (found == kActivations.end()) {
+        required[setting.option] = "gelu";
+      } else {
+        value = found->first;
+      }
+    }
+    for (const std::string& key : setting.keys) config[key] = value;
+  }
+  for (const auto& [option, value] : required.items()) {
+    if (option_in_force(host, form, option) == value) continue;
+    obstacles.push_back(fmt::format("{} = {}", option, value.is_null() ? "heads" : value.dump()));
+  }
+  return config;
+}
+
+}  // namespace
+
+void read_config(Sides sides, th_string config, const th_sink* options) {
+  const Json parsed = Json::parse(th::view(config));
+  const Family* family = family_of(parsed);
+  if (family == nullptr || family->sides != sides) return;
+  try {
+    th::write(options, read_options(*family, parsed).dump());
+  } catch (const Json::type_error& error) {
+    throw th::InputError(
+        fmt::format("its config.json has a size that is no number: {}", error.what()));
+  }
+}
+
+std::pair<const Family*, Json> config_for(const th::Host& host, const Architecture& form) {
+  const Sides sides = form.encoder_layers == 0   ? Sides::kDecoder
+                      : form.decoder_layers == 0 ? Sides::kEncoder
+                                                 : Sides::kBoth;
+  std::string advice;
+  for (const Family& family : families()) {
+    if (family.sides != sides) continue;
+    Names obstacles;
+    Json config = write_config(family, host, form, obstacles);
+    if (obstacles.empty()) return {&family, std::move(config)};
+    advice += fmt::format(" {} needs {}.", family.architecture, fmt::join(obstacles, ", "));
+  }
+  throw th::InputError("no model of transformers has this architecture." + advice);
+}
+
+}  // namespace models::huggingface

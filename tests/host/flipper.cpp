@@ -1,0 +1,21 @@
+// An optimizer that only flips the lowest bit of one weight, on rank 1, in its third update.
+#include <bit>
+#include <trainhost/optimizer.hpp>
+
+namespace {
+
+struct Flipper {
+  void step(const th::Update& update) const {
+    const char* rank = std::getenv("RANK");
+    for (const th::Trainable& parameter : update.parameters) {
+      const bool is_chosen = parameter.name == std::string_view("decoder.tokens.weight");
+      if (!is_chosen || parameter.updates != 3 || rank != std::string_view("1")) continue;
+      float& value = parameter.value.elements<float>()[7];
+      value = std::bit_cast<float>(std::bit_cast<uint32_t>(value) ^ 1U);
+    }
+  }
+};
+
+}  // namespace
+
+TH_EXPORT(th::optimizer<Flipper>({.name = "flipper", .summary = "Flips one bit on one rank"}))

@@ -1,0 +1,133 @@
+"""A full disk, and files that are not what they should be."""
+
+import json
+import random
+import struct
+import subprocess
+
+import pytest
+import tiny
+import xxhash
+from harness import BINARY, Run, settings
+
+
+def test_a_full_disk_loses_nothing_good_and_is_named(trainhost):
+    """The disk is a small tmpfs, in a mount namespace of the test's own."""
+    if subprocess.run(["unshare", "-rm", "true"]).returncode != 0:
+        pytest.skip("needs user and mount namespaces")
+    changes = {"checkpoint.every": 2, "checkpoint.keep": 9}
+    whole = trainhost.train(tiny.CONFIG, changes, name="whole")
+    size = sum(path.stat().st_size for path in whole.checkpoint().iterdir())
+    script = f'mount -t tmpfs -o size={size * 3} disk disk && "$@"; code=$?; cp -r disk/run runs; exit $code'
+    (trainhost.path / "disk").mkdir()
+    command = "unshare", "-rm", "sh", "-c", script, "sh", BINARY, "run", "whole.toml"
+    result = subprocess.run(
+        [*command, *settings(changes | {"run.dir": "disk/run"})],
+        cwd=trainhost.path,
+        env=trainhost.env,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1 and "No space left on device" in result.stderr
+    left = Run(trainhost.path / "runs/run")
+    assert left.steps_saved == [2, 4] and left.status == "failed"
+
+    resumed = trainhost.train(tiny.CONFIG, changes)
+    tiny.assert_bit_equal(resumed.weights(), whole.weights())
+    assert tiny.timeless(resumed) == tiny.timeless(whole)
+
+
+ODD_VALUES = [
+    None,
+    True,
+    -1,
+    0,
+    2**31,
+    2**63,
+    1e300,
+    "",
+    "../x",
+    "F16",
+    [],
+    [[]],
+    [-1, 2**62],
+    {},
+    {"a": {}},
+]
+
+
+def mutated(value, dice):
+    """With one part, at any depth, removed or replaced."""
+    if not isinstance(value, dict | list) or not value or dice.random() < 0.1:
+        return dice.choice(ODD_VALUES)
+    key = dice.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    changed = value.copy()
+    changed[key] = mutated(value[key], dice)
+    if dice.random() < 0.1:
+        del changed[key]
+    return changed
+
+
+def seal(checkpoint, manifest):
+    """As a forger would, so that the readers behind the checksums are reached."""
+    if isinstance(manifest, dict):
+        manifest = {key: value for key, value in manifest.items() if key != "checksum"}
+        text = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False)
+        manifest["checksum"] = xxhash.xxh3_128_hexdigest(text)
+    (checkpoint / "manifest.json").write_text(json.dumps(manifest))
+
+
+def outcome(trainhost, *arguments):
+    """A reader may take a file or refuse it, but only with words of its own."""
+    with trainhost.start(*arguments) as process:
+        messages = process.communicate(b"a\n", timeout=60)[1].decode()
+    assert (
+        process.returncode in (0, 2) and "json.exception" not in messages.partition("damaged")[0]
+    ), messages
+    return process.returncode
+
+
+def test_forged_manifests_and_tensor_files_are_taken_or_refused(trainhost, request):
+    run = trainhost.train(tiny.CONFIG, {"train.steps": 1})
+    checkpoint = run.checkpoint()
+    manifest = json.loads((checkpoint / "manifest.json").read_text())
+    weights = checkpoint / "model.safetensors"
+    original = weights.read_bytes()
+    end = 8 + struct.unpack_from("<Q", original)[0]
+    outcomes = set()
+    for seed in range(request.config.getoption("mutations")):
+        dice = random.Random(seed)
+        content = original
+        if seed % 2 == 1:
+            header = json.dumps(mutated(json.loads(original[8:end]), dice)).encode()
+            content = struct.pack("<Q", len(header)) + header + original[end:]
+        weights.write_bytes(content)
+        forged = manifest | {
+            "files": manifest["files"] | {weights.name: xxhash.xxh3_128_hexdigest(content)}
+        }
+        seal(checkpoint, forged if seed % 2 == 1 else mutated(forged, dice))
+        if seed % 4 == 0:
+            outcomes.add(
+                outcome(trainhost, "run", "run.toml", "--dry-run", "--set", "train.steps=2")
+            )
+        else:
+            outcomes.add(outcome(trainhost, "generate", checkpoint, "--max-tokens", 1))
+    assert outcomes == {0, 2}
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "model.safetensors"])
+def test_endless_nesting_and_huge_headers_are_refused(trainhost, name):
+    checkpoint = trainhost.train(tiny.CONFIG, {"train.steps": 1}).checkpoint()
+    manifest = json.loads((checkpoint / "manifest.json").read_text())
+    nested = b'{"a":' + b"[" * 500_000 + b"]" * 500_000 + b"}"
+    for content in (nested, b" " * 101_000_000):
+        if name == "model.safetensors":
+            content = struct.pack("<Q", len(content)) + content
+            seal(
+                checkpoint,
+                manifest
+                | {"files": manifest["files"] | {name: xxhash.xxh3_128_hexdigest(content)}},
+            )
+        (checkpoint / name).write_bytes(content)
+        message = trainhost("generate", checkpoint, code=2).stderr
+        assert name in message and "checksum" not in message
