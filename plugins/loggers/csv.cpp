@@ -5,19 +5,12 @@
 #include <istream>
 #include <ostream>
 
+#include "loggers/csv_cell.hpp"
 #include "loggers/log_file.hpp"
 
 namespace {
 
 constexpr std::string_view kHeaderStart = "step,time";
-
-// RFC 4180.
-std::string cell(std::string_view text) {
-  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
 
 // The first row's cells, still quoted. None if the row is unfinished.
 std::vector<std::string> read_header(std::istream& file) {
@@ -86,7 +79,7 @@ class Csv {
   std::string header() const { return fmt::format("{}\n", fmt::join(columns_, ",")); }
 
   size_t column_for(std::string_view name) {
-    const std::string title = cell(name);
+    const std::string title = loggers::csv_cell(name);
     const size_t column = std::ranges::find(columns_, title) - columns_.begin();
     if (column == columns_.size()) columns_.push_back(title);
     return column;

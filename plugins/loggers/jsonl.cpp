@@ -2,20 +2,16 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "loggers/json.hpp"
 #include "loggers/log_file.hpp"
 
 namespace {
 
+using loggers::json_text;
 using loggers::LogFile;
 
 constexpr const char* kStepPrefix = R"({"step":)";
-
-// A model may generate bytes that are not UTF-8. They become U+FFFD.
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 std::string json_number(double value) {
   return std::isfinite(value) ? loggers::number_text(value) : "null";
@@ -43,14 +39,14 @@ class Jsonl {
     std::string line =
         fmt::format(R"({}{},"time":{})", kStepPrefix, report.step, json_number(report.time));
     for (const th_number& number : th::numbers(report)) {
-      line += fmt::format(",{}:{}", json_string(number.name), json_number(number.value));
+      line += fmt::format(",{}:{}", json_text(number.name), json_number(number.value));
     }
     metrics_->append(line + "}\n");
   }
 
   void text(int64_t step, std::string_view name, std::string_view text) {
     samples_->append(fmt::format("{}{},\"name\":{},\"text\":{}}}\n", kStepPrefix, step,
-                                 json_string(name), json_string(text)));
+                                 json_text(name), json_text(text)));
   }
 
   void flush() {

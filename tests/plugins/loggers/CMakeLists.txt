@@ -1,3 +1,3 @@
-add_unit_tests(terminal SOURCES terminal_test.cpp LINK terminal)
+add_unit_tests(loggers SOURCES csv_cell_test.cpp terminal_test.cpp LINK terminal)
 
 add_test_plugin(logger unreliable SOURCES unreliable.cpp)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import socket
 import time
 
@@ -92,3 +93,18 @@ def running(trainhost, changes):
             assert process.wait(timeout=300) == 75, run.stderr
         finally:
             process.kill()
+
+
+def train_again_from_step_3(trainhost, changes, **options):
+    """As after a crash: steps 4 to 6 have been logged, but not saved."""
+    shutil.rmtree(train(trainhost, changes, **options).checkpoint(6))
+    return train(trainhost, changes, **options)
+
+
+def by_name(lines):
+    """Lines of a log as {name: [(step, value), ...]}."""
+    series = {}
+    for line in lines:
+        for name in line.keys() - {"step"}:
+            series.setdefault(name, []).append((line["step"], line[name]))
+    return series
