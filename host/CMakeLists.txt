@@ -44,6 +44,7 @@ add_library(trainhost_host STATIC
   cli/bench.cpp
   cli/check.cpp
   cli/command.cpp
+  cli/completion.cpp
   cli/eval.cpp
   cli/export.cpp
   cli/generate.cpp
@@ -53,10 +54,12 @@ add_library(trainhost_host STATIC
   cli/plugins.cpp
   cli/predict.cpp
   cli/run.cpp
+  cli/schema.cpp
   cli/tokenize.cpp
   config/changes.cpp
   config/document.cpp
   config/experiment.cpp
+  config/json_schema.cpp
   config/schema.cpp
   config/section.cpp
   config/tables.cpp
@@ -103,6 +106,7 @@ add_library(trainhost_host STATIC
   plugins/catalog.cpp
   plugins/instance.cpp
   plugins/library.cpp
+  plugins/listing.cpp
   plugins/values.cpp
   support/current_call.cpp
   support/files.cpp

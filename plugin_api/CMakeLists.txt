@@ -4,6 +4,7 @@ target_include_directories(trainhost_plugin_api INTERFACE include)
 
 include(cmake/TrainhostPlugin.cmake)
 add_subdirectory(examples)
+add_subdirectory(templates)
 
 # The kit, where an installation has it, so that a plugin can be built against the build folder too.
 set(package "${PROJECT_BINARY_DIR}/lib/cmake/trainhost")

@@ -18,6 +18,7 @@ function(add_test_plugin kind name)
 endfunction()
 
 add_subdirectory(host)
+add_subdirectory(plugin_api)
 add_subdirectory(plugins/datasets)
 add_subdirectory(plugins/loggers)
 add_subdirectory(plugins/metrics)

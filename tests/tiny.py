@@ -68,10 +68,9 @@ def timeless(run):
     return [{k: v for k, v in line.items() if not k.startswith(clocked)} for line in run.metrics]
 
 
-def compile_plugin(source, output, *flags):
+def compile_plugin(source, output, *flags, include=ROOT / "plugin_api/include"):
     """As a third party would: the system's own compiler if there is one, and only the headers."""
     compiler = "/usr/bin/cc" if os.path.exists("/usr/bin/cc") else "cc"
-    include = ROOT / "plugin_api/include"
     output.parent.mkdir(parents=True, exist_ok=True)
     command = [compiler, "-std=c99", "-shared", "-fPIC", "-I", include, source, "-o", output]
     subprocess.run([*command, *flags], check=True)

@@ -22,3 +22,8 @@ add_helper(download
           ../host/support/files.cpp ../host/support/text.cpp
   LINK CURL::libcurl OpenSSL::Crypto Boost::headers fmt::fmt nlohmann_json::nlohmann_json
        trainhost::plugin_api)
+add_helper(plugins-new SOURCES scaffold/main.cpp LINK trainhost::plugin_api fmt::fmt)
+add_helper(plugins-verify
+  SOURCES verify/checks.cpp verify/child.cpp verify/experiments.cpp verify/handles.cpp
+    verify/main.cpp verify/results.cpp
+  LINK trainhost_host)

@@ -37,7 +37,7 @@ std::string overview(const std::vector<Command>& commands) {
   std::string text =
       "Usage: trainhost COMMAND ...\n\nTrains language and translation models through plugins.\n\n";
   for (const Command& command : commands) {
-    text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+    text += fmt::format("  {:<12}{}\n", command.name, command.summary);
   }
   return text + "\nEach command has --help. Results go to stdout, and messages to stderr.\n";
 }
@@ -86,10 +86,7 @@ int parse_and_run(const Command& command, const std::vector<std::string>& words)
   return command.run(arguments);
 }
 
-int dispatch(std::vector<std::string> words) {
-  const std::vector<Command> commands{
-      run_command(),      check_command(), eval_command(),   generate_command(), predict_command(),
-      tokenize_command(), judge_command(), export_command(), bench_command(),    plugins_command()};
+int dispatch(std::vector<std::string> words, const std::vector<Command>& commands) {
   if (words.size() > 1 && words[0] == "--verbose") std::swap(words[0], words[1]);
   if (words.empty()) {
     std::cerr << overview(commands);
@@ -136,12 +133,18 @@ std::optional<double> Arguments::number(const std::string& flag, double lowest,
   return parse_number(*this, flag, lowest, highest);
 }
 
-int run_command_line(const std::vector<std::string>& words) {
+std::vector<Command> all_commands() {
+  return {run_command(),      check_command(),   eval_command(),   generate_command(),
+          predict_command(),  tokenize_command(), judge_command(), export_command(),
+          bench_command(),    plugins_command(), schema_command(), completion_command()};
+}
+
+int run_command_line(const std::vector<std::string>& words, const std::vector<Command>& commands) {
   tune_process();
   name_crashes("");
   try {
     int code = 0;
-    th::check(th::guard([&] { code = dispatch(words); }));
+    th::check(th::guard([&] { code = dispatch(words, commands); }));
     if (std::fflush(stdout) != 0) fail("cannot write to stdout");
     return had_late_failure() ? 1 : code;
   } catch (const th::Error& error) {

@@ -56,9 +56,13 @@ Command plugins_command();
 Command export_command();
 Command bench_command();
 Command schema_command();
+Command completion_command();
+
+std::vector<Command> all_commands();
 
 // Parses the command line, runs the command, and turns whatever it throws into a message and an
 // exit code.
-int run_command_line(const std::vector<std::string>& words);
+int run_command_line(const std::vector<std::string>& words,
+                     const std::vector<Command>& commands = all_commands());
 
 }  // namespace trainhost

@@ -1,10 +1,11 @@
 // trainhost plugins
 #include "host/cli/command.hpp"
 #include "host/config/schema.hpp"
-#include "host/config/tables.hpp"
 #include "host/config/toml.hpp"
 #include "host/plugins/catalog.hpp"
-#include "host/support/messages.hpp"
+#include "host/plugins/listing.hpp"
+#include "host/support/error.hpp"
+#include "host/support/helpers.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -18,15 +19,10 @@ std::vector<const TableKind*> kinds_with_plugins() {
   return kinds;
 }
 
-void list(const Catalog& catalog) {
-  for (const TableKind* kind : kinds_with_plugins()) {
-    for (const std::string& name : catalog.names(kind->plugin_kind)) {
-      try {
-        fmt::print("{:<10} {:<21} {}\n", kind->plugin_kind, name,
-                   catalog.load(kind->plugin_kind, name).descriptor().summary);
-      } catch (const th::Error& error) {
-        warn("{}", error.what());
-      }
+void list() {
+  for (const TableKind& table : table_kinds()) {
+    for (const auto& [name, plugin] : plugins_for(table)) {
+      fmt::print("{:<10} {:<21} {}\n", table.plugin_kind, name, plugin->descriptor().summary);
     }
   }
 }
@@ -34,11 +30,7 @@ void list(const Catalog& catalog) {
 void print_options(const std::string& heading, const std::vector<th_option>& options) {
   if (!options.empty()) fmt::print("\n{}:\n", heading);
   for (const th_option& option : options) {
-    std::string terms = type_name(option);
-    if (option.allowed != nullptr) {
-      terms +=
-          fmt::format(", {} {}", option.type == TH_OPTION_STRING ? "one of" : "in", option.allowed);
-    }
+    std::string terms = type_and_range(option);
     if (option.fallback != nullptr) {
       terms += fmt::format("; default {}", toml_value(default_value(option)));
     }
@@ -87,14 +79,32 @@ void show(const Catalog& catalog, std::vector<std::string> words) {
   }
 }
 
+constexpr const char* kUsage =
+    "list | show [KIND] NAME | show LIBRARY.so | new KIND NAME | verify LIBRARY.so";
+
+[[noreturn]] void verify(const Arguments& arguments) {
+  std::vector<std::string> words{fs::absolute(arguments.operands[1])};
+  for (const auto& [flag, values] : arguments.flags) {
+    if (values.empty()) words.push_back("--" + flag);
+    for (const std::string& value : values) words.insert(words.end(), {"--" + flag, value});
+  }
+  become_helper("plugins-verify", words);
+}
+
 int plugins(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.operands;
+  if (words[0] == "verify" && words.size() == 2) verify(arguments);
+  for (const auto& [flag, values] : arguments.flags) {
+    if (flag != "verbose") refuse("--{} is only for trainhost plugins verify LIBRARY.so", flag);
+  }
   if (words[0] == "list" && words.size() == 1) {
-    list(Catalog());
+    list();
   } else if (words[0] == "show" && words.size() > 1) {
     show(Catalog(), {words.begin() + 1, words.end()});
+  } else if (words[0] == "new" && words.size() == 3) {
+    become_helper("plugins-new", {words[1], words[2]});
   } else {
-    refuse("the usage is: trainhost plugins list, or trainhost plugins show [KIND] NAME");
+    refuse("the usage is: trainhost plugins {}", kUsage);
   }
   return 0;
 }
@@ -103,9 +113,11 @@ int plugins(const Arguments& arguments) {
 
 Command plugins_command() {
   return {"plugins",
-          "list | show [KIND] NAME | show LIBRARY.so",
-          "Lists the plugins, or prints one's options",
-          {},
+          kUsage,
+          "Lists the plugins, prints one's options, starts a new one, or tests one",
+          {{"config", "EXP.toml", "For verify: a small experiment that uses the plugin"},
+           {"set", "KEY=VALUE", "For verify: change a key of the experiment", true},
+           {"timeout", "SECONDS", "For verify: when a run of four steps counts as hung (60)"}},
           plugins,
           1,
           3};

@@ -38,12 +38,9 @@ std::string_view item_name(th_option_type type) {
   }
 }
 
-// Whether `number` lies in an interval such as "[0, 1)".
-bool within(std::string_view interval, double number) {
-  const double low = std::strtod(interval.data() + 1, nullptr);
-  const double high = std::strtod(interval.data() + interval.find(',') + 1, nullptr);
-  return (interval.front() == '[' ? number >= low : number > low) &&
-         (interval.back() == ']' ? number <= high : number < high);
+bool within(const std::optional<Interval>& interval, double number) {
+  return interval && (interval->has_low ? number >= interval->low : number > interval->low) &&
+         (interval->has_high ? number <= interval->high : number < interval->high);
 }
 
 class Checker {
@@ -98,7 +95,7 @@ class Checker {
 
   double number(const Json& value) const {
     expect(value.is_number() && std::isfinite(value.get<double>()), value);
-    if (option_.allowed != nullptr && !within(option_.allowed, value)) {
+    if (option_.allowed != nullptr && !within(interval_of(option_), value)) {
       document_.refuse(key_,
                        fmt::format("must be in {}, not {}", option_.allowed, toml_value(value)));
     }
@@ -217,6 +214,25 @@ Json default_value(const th_option& option) {
 std::string type_name(const th_option& option) {
   const bool is_list = (option.flags & TH_OPTION_LIST) != 0;
   return fmt::format("{}{}", is_list ? "a list, each " : "", item_name(option.type));
+}
+
+std::string type_and_range(const th_option& option) {
+  if (option.allowed == nullptr) return type_name(option);
+  return fmt::format("{}, {} {}", type_name(option),
+                     option.type == TH_OPTION_STRING ? "one of" : "in", option.allowed);
+}
+
+std::optional<Interval> interval_of(const th_option& option) {
+  std::array<char, 2> opening{};
+  std::array<char, 2> closing{};
+  double low = 0;
+  double high = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): too large a bound is infinite.
+  if (option.allowed == nullptr || std::sscanf(option.allowed, "%1[[(]%lf ,%lf %1[])]",
+                                               opening.data(), &low, &high, closing.data()) != 4) {
+    return std::nullopt;
+  }
+  return Interval{low, high, opening[0] == '[', closing[0] == ']'};
 }
 
 double knots_at(const Json& knots, int64_t step) { return th_knots_at(Value(knots).get(), step); }

@@ -3,6 +3,8 @@
 
 #include <trainhost/option.h>
 
+#include <optional>
+
 #include "host/config/document.hpp"
 
 namespace trainhost {
@@ -17,6 +19,19 @@ Json default_value(const th_option& option);
 
 // "integer", "list of paths", ...
 std::string type_name(const th_option& option);
+
+// The same, with the values that it allows: "an integer, in [1, inf)".
+std::string type_and_range(const th_option& option);
+
+struct Interval {
+  double low;
+  double high;
+  bool has_low;
+  bool has_high;
+};
+
+// What the option allows, if that is written as an interval such as "[0, 1)".
+std::optional<Interval> interval_of(const th_option& option);
 
 // A checked TH_OPTION_KNOTS value at a step.
 double knots_at(const Json& knots, int64_t step);

@@ -11,7 +11,12 @@
 namespace trainhost {
 namespace {
 
-fs::path this_program() { return fs::read_symlink("/proc/self/exe"); }
+// The host's program, also in a bundled helper that links the host's library.
+fs::path this_program() {
+  const fs::path own = fs::read_symlink("/proc/self/exe");
+  if (!own.parent_path().string().ends_with("/lib/trainhost/helper")) return own;
+  return (own.parent_path() / "../../../bin/trainhost").lexically_normal();
+}
 
 // Puts the program before `arguments`, and points into them.
 std::vector<char*> command_line(const std::string& name, std::vector<std::string>& arguments) {

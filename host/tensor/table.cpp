@@ -1,4 +1,6 @@
 // The table th_tensors, through which plugins and the host itself reach LibTorch.
+#include "host/tensor/table.hpp"
+
 #include <ATen/DLConvertor.h>
 
 #include "host/support/error.hpp"
@@ -79,10 +81,12 @@ at::ScalarType scalar_type(th_dtype dtype) {
   return found->second;
 }
 
-const th_tensors& tensor_table() {
-  static constexpr th_tensors kTable{
+th_tensors& changeable_tensor_table() {
+  static constinit th_tensors table{
       sizeof(th_tensors), retain, release, layout, create, call, attach, to_dlpack, from_dlpack};
-  return kTable;
+  return table;
 }
+
+const th_tensors& tensor_table() { return changeable_tensor_table(); }
 
 }  // namespace trainhost

@@ -1,5 +1,6 @@
-# The tests compile these with a bare `cc`. They are built here too, for the warnings and the linter.
+# The tests also compile the C ones with a bare `cc`, and the Rust one with cargo.
 set(folder "${PROJECT_BINARY_DIR}/examples")
+trainhost_add_plugin(task dpo SOURCES dpo.cpp DIRECTORY ${folder})
 trainhost_add_plugin(task fill_in_the_middle SOURCES fill_in_the_middle.c DIRECTORY ${folder})
 trainhost_add_plugin(task focal_loss SOURCES focal_loss.c DIRECTORY ${folder})
 trainhost_add_plugin(model bigram SOURCES bigram.c DIRECTORY ${folder})

@@ -4,3 +4,4 @@ add_unit_tests(host
 
 add_test_plugin(task scripted SOURCES scripted.cpp)
 add_test_plugin(optimizer flipper SOURCES flipper.cpp)
+add_test_plugin(optimizer throwing SOURCES throwing.cpp)

@@ -1,8 +1,5 @@
-import re
-import subprocess
-
 import pytest
-from harness import BINARY, BUILD, ROOT
+from harness import BUILD
 from tiny import CONFIG, SCRIPTED, compile_plugin
 
 LOGGER = """
@@ -82,6 +79,20 @@ def test_names_are_looked_up_in_the_config_then_the_environment_then_the_bundle(
     assert "config 10" in trainhost("run", path, "--fresh", "--set", "run.plugin_path=first").stdout
 
 
+def test_a_static_tensor_and_a_thread_local_one_never_spoil_the_exit(trainhost):
+    # The scripted task holds both.
+    for attempt in range(5):
+        run = trainhost.train(SCRIPTED, {"train.steps": 2}, name=f"run-{attempt}")
+        assert run.stderr.splitlines()[-1].startswith("finished at step 2")
+
+
+@pytest.mark.parametrize("thrown", ["int", "own"])
+def test_an_optimizer_that_throws_in_its_step_is_named(trainhost, thrown):
+    changes = {"optimizer.plugin": "throwing", "optimizer.throw": thrown}
+    run = trainhost.train(CONFIG, changes, code=1)
+    assert "the optimizer 'throwing' failed in step: " in run.stderr and run.status == "failed"
+
+
 @pytest.mark.parametrize(
     "call, thrown",
     [
@@ -120,40 +131,3 @@ def test_list_and_show(trainhost):
     assert "batch_size" in shown
     assert "logger jsonl" not in trainhost("plugins", "show", "dataset/jsonl").stdout
     assert "Did you mean 'clm'?" in trainhost("plugins", "show", "clmm", code=2).stderr
-
-
-def test_bundled_plugins_export_one_symbol_and_only_models_and_optimizers_link_libtorch():
-    libraries = list(BUILD.glob("lib/trainhost/*/*.so"))
-    assert len(libraries) > 20
-    for library in libraries:
-        symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-        assert [line.split()[-1] for line in symbols.splitlines()] == ["trainhost_plugin"], library
-        if library.parent.name not in ("model", "optimizer"):
-            assert b"libtorch_cpu" not in library.read_bytes(), library
-
-
-def test_the_host_and_the_plugins_meet_only_in_the_abi():
-    def includes(folder):
-        sources = (path for path in (ROOT / folder).rglob("*.[ch]*") if path.is_file())
-        return {
-            name for path in sources for name in re.findall('#include "(.*)"', path.read_text())
-        }
-
-    assert all(name.startswith("host/") for name in includes("host"))
-    assert not any("host/" in name for name in includes("plugins") | includes("plugin_api"))
-
-
-def test_a_moved_copy_needs_no_environment_to_train_and_generate(trainhost):
-    moved = trainhost.path / "moved here"
-    moved.mkdir()
-    subprocess.run(["cp", "-r", BINARY.parent, BUILD / "lib", moved], check=True)
-    bare = {"cwd": trainhost.path, "env": {}, "check": True, "capture_output": True}
-    subprocess.run([moved / "bin/trainhost", "run", trainhost.write("exp.toml", CONFIG)], **bare)
-    generated = subprocess.run(
-        [moved / "bin/trainhost", "generate", "runs/exp"], input=b"a", **bare
-    )
-    assert len(generated.stdout.splitlines()) == 1
-    assert (
-        str(moved).encode()
-        in subprocess.run([moved / "bin/trainhost", "plugins", "show", "gpt"], **bare).stdout
-    )

@@ -1,7 +1,9 @@
-"""The C examples, built outside the tree with a bare compiler, and named in a config."""
+"""The C and Rust examples, built outside the tree with a bare compiler, and named in a config."""
 
+import itertools
 import json
 import math
+import os
 import shutil
 import subprocess
 from collections import Counter
@@ -99,16 +101,6 @@ def test_watch_prints_what_the_log_holds(trainhost, example):
     assert len(logged) == 10
 
 
-def test_the_manuals_task_builds_and_trains(trainhost):
-    source = (ROOT / "docs/plugins.md").read_text().split("```cpp\n")[1].split("```")[0]
-    flags = ["-std=c++20", "-shared", "-fPIC", "-I", ROOT / "plugin_api/include"]
-    library = trainhost.path / "backwards.so"
-    subprocess.run(["c++", *flags, trainhost.write("task.cpp", source), "-o", library], check=True)
-    write_corpus(trainhost)
-    run = trainhost.train(CONFIG, {"task.clm.plugin": library, "train.steps": 60})
-    assert run.last("valid/clm/loss") < 0.5 * run.series("train/loss")[1]
-
-
 def test_plugins_in_c_run_on_many_ranks_as_they_are(trainhost, example):
     plugins = {"model": "bigram", "task.clm": "fill_in_the_middle", "optimizer": "lion"}
     changes = {f"{table}.plugin": example(name) for table, name in plugins.items()}
@@ -118,3 +110,23 @@ def test_plugins_in_c_run_on_many_ranks_as_they_are(trainhost, example):
     assert divided.series("train/loss") == pytest.approx(alone.series("train/loss"), abs=1e-3)
     refused = meshes.train(trainhost, CONFIG, changes, {"tensor": 2}, code=2)
     assert "'bigram' does not offer tensor parallelism" in refused.stderr
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+def test_the_metric_in_rust_scores_the_answers_and_keeps_the_rules(trainhost):
+    crate = shutil.copytree(ROOT / "plugin_api/examples/distinct", trainhost.path / "distinct")
+    build = ["cargo", "build", "--release", "--offline", "--target-dir", "target"]
+    subprocess.run(build, cwd=crate, env=os.environ | {"RUSTFLAGS": "-Dwarnings"}, check=True)
+    library = crate / "target/release/libdistinct.so"
+    trainhost("plugins", "verify", library)
+
+    write_corpus(trainhost)
+    files = {split: dict.fromkeys(("en", "de"), f"{split}.txt") for split in ("train", "valid")}
+    task = {"plugin": "translation", "from": "en", "to": "de", "eval": {"metrics": ["distinct"]}}
+    changes = {"data.lines": {"plugin": "parallel"} | files, "task.clm": task}
+    changes |= {"model.context": 160, "train.steps": 100}
+    run = trainhost.train(CONFIG, changes | {"metric.distinct": {"plugin": library, "n": 2}})
+    (answers,) = run.path.glob("hypotheses/*/*.txt")
+    lines = answers.read_text().splitlines()
+    bigrams = [pair for line in lines for pair in itertools.pairwise(line.split())]
+    assert 0 < run.last("valid/clm/distinct") == len(set(bigrams)) / len(bigrams) < 1

@@ -1,0 +1,84 @@
+#include "tools/verify/handles.hpp"
+
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "host/support/current_call.hpp"
+#include "host/tensor/table.hpp"
+
+namespace trainhost::verify {
+namespace {
+
+struct Ledger {
+  th_tensors real{};
+  std::mutex mutex;
+  // A tensor's handles are all the same pointer, so each has an entry here.
+  std::map<th_tensor*, std::vector<std::string>> makers;
+};
+
+// Leaked, since a plugin's statics may release tensors as the process ends.
+Ledger& ledger = *new Ledger;
+
+// Passes on the outcome of the call that set `handles`.
+th_error* enter(th_error* error, std::span<th_tensor* const> handles) {
+  if (error != nullptr) return error;
+  std::string maker = std::string("the ") + CurrentCall::plugin();
+  if (CurrentCall::function() != nullptr) maker.append(" in ").append(CurrentCall::function());
+  const std::scoped_lock lock(ledger.mutex);
+  for (th_tensor* handle : handles) {
+    if (handle != nullptr) ledger.makers[handle].push_back(maker);
+  }
+  return nullptr;
+}
+
+// Native code makes handles that the ledger never saw.
+void strike(th_tensor* handle) {
+  const std::scoped_lock lock(ledger.mutex);
+  const auto found = ledger.makers.find(handle);
+  if (found == ledger.makers.end()) return;
+  found->second.pop_back();
+  if (found->second.empty()) ledger.makers.erase(found);
+}
+
+}  // namespace
+
+void start_counting_handles() {
+  th_tensors& table = changeable_tensor_table();
+  ledger.real = table;
+  table.retain = [](th_tensor* tensor) {
+    enter(nullptr, {&tensor, 1});
+    return ledger.real.retain(tensor);
+  };
+  table.release = [](th_tensor* tensor) {
+    strike(tensor);
+    ledger.real.release(tensor);
+  };
+  table.create = [](th_dtype dtype, const int64_t* shape, size_t rank, const void* data,
+                    th_tensor** made) {
+    return enter(ledger.real.create(dtype, shape, rank, data, made), {made, 1});
+  };
+  table.call = [](const char* name, const th_argument* arguments, size_t argument_count,
+                  th_tensor** made, size_t count) {
+    return enter(ledger.real.call(name, arguments, argument_count, made, count), {made, count});
+  };
+  table.attach_gradient = [](th_tensor* value, th_tensor* const* inputs, size_t input_count,
+                             const th_gradient* gradient, th_tensor** made) {
+    return enter(ledger.real.attach_gradient(value, inputs, input_count, gradient, made),
+                 {made, 1});
+  };
+  table.from_dlpack = [](DLManagedTensorVersioned* managed, th_tensor** made) {
+    return enter(ledger.real.from_dlpack(managed, made), {made, 1});
+  };
+}
+
+std::map<std::string, int64_t> handles_held() {
+  const std::scoped_lock lock(ledger.mutex);
+  std::map<std::string, int64_t> counts;
+  for (const auto& [handle, makers] : ledger.makers) {
+    for (const std::string& maker : makers) ++counts[maker];
+  }
+  return counts;
+}
+
+}  // namespace trainhost::verify
