@@ -23,9 +23,8 @@ th_error* step(void* instance, const th_update* /*update*/) {
 const th_plugin* trainhost_plugin() {
   static const th_option option{sizeof(th_option), "throw", TH_OPTION_STRING, "'int'", "int|own"};
   static const th_optimizer functions{.struct_size = sizeof(th_optimizer), .step = step};
-  static const th_plugin plugin{TH_PLUGIN_HEADER,   .kind = TH_KIND_OPTIMIZER,
-                                .name = "throwing", .options = &option,
-                                .option_count = 1,  .create = create,
-                                .functions = &functions};
+  static const th_plugin plugin{
+      TH_PLUGIN_HEADER,  .kind = TH_KIND_OPTIMIZER, .name = "throwing",     .options = &option,
+      .option_count = 1, .create = create,          .functions = &functions};
   return &plugin;
 }

@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 from harness import ROOT
-from tiny import CONFIG, assert_bit_equal, compile_plugin, write_corpus
-
 from plugin_api.frozen_abi import CURRENT, HERE, folder_for, layout, texts
+from tiny import CONFIG, assert_bit_equal, compile_plugin, write_corpus
 
 FROZEN = sorted(HERE.glob("abi-*"))
 each_version = pytest.mark.parametrize("frozen", FROZEN, ids=lambda path: path.name)
