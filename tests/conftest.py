@@ -11,4 +11,4 @@ def trainhost(tmp_path):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--mutations", type=int, default=40, help="forged checkpoints to try")
+    parser.addoption("--mutations", type=int, default=40, help="damaged files to try")

@@ -1,0 +1,202 @@
+#include "token_formats.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_view_literals;
+using Asked = std::optional<IdType>;
+
+constexpr IdType kUint8{"uint8", TH_U8, 1};
+constexpr IdType kUint16{"uint16", TH_U16, 2};
+constexpr IdType kInt16{"int16", TH_U16, 2};  // No id is negative.
+constexpr IdType kUint32{"uint32", TH_U32, 4};
+constexpr IdType kInt32{"int32", TH_I32, 4};
+
+constexpr std::string_view kLitGptMark = "LITPKDS";
+constexpr std::string_view kMegatronMark = "MMIDIDX\0\0"sv;
+constexpr int32_t kLlmcGpt2Mark = 20240520;
+constexpr int32_t kLlmcLlamaMark = 20240801;
+
+// lit-gpt and Megatron number their integer types alike.
+IdType type_numbered(uint8_t code, const BinaryFile& file) {
+  switch (code) {
+    case 1:
+      return kUint8;
+    case 3:
+      return kInt16;
+    case 4:
+      return kInt32;
+    case 8:
+      return kUint16;
+    default:
+      file.refuse(fmt::format(
+          "its ids have the type code {}, and only uint8, int16, uint16 and int32 are read", code));
+  }
+}
+
+void expect_version(const BinaryFile& file, uint64_t found, uint64_t known) {
+  if (found != known) {
+    file.refuse(fmt::format("its format has version {}, and only {} is read", found, known));
+  }
+}
+
+// The ids fill the rest of the file.
+TokenLayout ids_from(const BinaryFile& file, uint64_t offset, IdType type) {
+  if (file.size() < offset) file.refuse("the file is cut short within its header");
+  const uint64_t bytes = file.size() - offset;
+  if (bytes % type.bytes != 0) {
+    file.refuse(fmt::format(
+        "{} bytes are not a whole number of {} tokens; the file is cut short, or `dtype` is wrong",
+        bytes, type.name));
+  }
+  return {type, offset, bytes / type.bytes};
+}
+
+TokenLayout expect_count(TokenLayout layout, const BinaryFile& file, uint64_t stated,
+                         std::string_view source) {
+  if (stated != layout.count) {
+    file.refuse(fmt::format("it holds {} tokens, but {} says {}; one of them is cut short or damaged",
+                            layout.count, source, stated));
+  }
+  return layout;
+}
+
+TokenLayout nanogpt(BinaryFile& file, Asked asked) {
+  return ids_from(file, 0, asked.value_or(kUint16));
+}
+
+bool is_lit_gpt(BinaryFile& file) { return file.starts_with(kLitGptMark); }
+
+TokenLayout lit_gpt(BinaryFile& file, Asked /*asked*/) {
+  if (!is_lit_gpt(file)) file.refuse("it does not start with LITPKDS, as lit-gpt's files do");
+  expect_version(file, file.number<uint64_t>(7), 1);
+  const IdType type = type_numbered(file.number<uint8_t>(15), file);
+  return expect_count(ids_from(file, 24, type), file, file.number<uint64_t>(16), "its header");
+}
+
+bool is_llmc(BinaryFile& file) {
+  const int32_t mark = file.size() < sizeof(int32_t) ? 0 : file.number<int32_t>(0);
+  return mark == kLlmcGpt2Mark || mark == kLlmcLlamaMark;
+}
+
+TokenLayout llmc(BinaryFile& file, Asked /*asked*/) {
+  if (!is_llmc(file)) file.refuse("it does not start with a magic number of llm.c's files");
+  const bool is_wide = file.number<int32_t>(0) == kLlmcLlamaMark;
+  expect_version(file, file.number<uint32_t>(4), is_wide ? 7 : 1);
+  return expect_count(ids_from(file, 1024, is_wide ? kUint32 : kUint16), file,
+                      file.number<uint32_t>(8), "its header");
+}
+
+std::string megatron_index(const BinaryFile& file) {
+  return fs::path(file.path()).replace_extension(".idx");
+}
+
+bool is_megatron(BinaryFile& file) { return fs::exists(megatron_index(file)); }
+
+TokenLayout megatron(BinaryFile& file, Asked /*asked*/) {
+  BinaryFile index(megatron_index(file));
+  if (!index.starts_with(kMegatronMark)) {
+    index.refuse("it does not start with MMIDIDX, as Megatron's indexes do");
+  }
+  expect_version(index, index.number<uint64_t>(9), 1);
+  TokenLayout layout = ids_from(file, 0, type_numbered(index.number<uint8_t>(17), index));
+  const auto sequences = index.number<uint64_t>(18);
+  const auto bounds = index.number<uint64_t>(26);
+  if (sequences > index.size() || bounds > index.size() ||
+      34 + 12 * sequences + 8 * bounds > index.size()) {
+    index.refuse(fmt::format("it is too short for its {} sequences", sequences));
+  }
+  const uint64_t offsets_at = 34 + 4 * sequences;
+  const uint64_t bounds_at = offsets_at + 8 * sequences;
+  const size_t width = layout.type.bytes;
+  const uint64_t total = sequences == 0 ? 0
+                                        : index.number<uint64_t>(bounds_at - 8) / width +
+                                              index.number<uint32_t>(offsets_at - 4);
+
+  layout.visit_document_ends = [=, path = index.path()](const auto& visit) {
+    BinaryFile documents(path);
+    BinaryFile offsets(path);
+    for (uint64_t i = 1; i < bounds; ++i) {
+      const auto next = documents.number<uint64_t>(bounds_at + 8 * i);
+      if (next > sequences) documents.refuse(fmt::format("document {} ends outside the file", i));
+      visit(next == sequences ? total : offsets.number<uint64_t>(offsets_at + 8 * next) / width);
+    }
+  };
+  return expect_count(layout, file, total, index.path());
+}
+
+bool is_datatrove(BinaryFile& file) { return file.path().ends_with(".ds"); }
+
+// The first line of the metadata is "TOKENIZER|BYTES", or in old files the tokenizer alone.
+std::optional<IdType> datatrove_type(const std::string& metadata) {
+  std::string line;
+  std::getline(std::ifstream(metadata), line);
+  if (line.ends_with("|2")) return kUint16;
+  if (line.ends_with("|4")) return kUint32;
+  return std::nullopt;
+}
+
+TokenLayout datatrove(BinaryFile& file, Asked asked) {
+  TokenLayout layout =
+      ids_from(file, 0, datatrove_type(file.path() + ".metadata").value_or(asked.value_or(kUint16)));
+  if (fs::exists(file.path() + ".loss")) layout.mask = file.path() + ".loss";
+  if (!fs::exists(file.path() + ".index")) return layout;
+
+  BinaryFile index(file.path() + ".index");
+  const uint64_t size = index.size();
+  if (size == 0 || size % 8 != 0) index.refuse("the file is cut short");
+  layout.visit_document_ends = [size, path = index.path()](const auto& visit) {
+    BinaryFile ends(path);
+    for (uint64_t offset = 0; offset < size; offset += 8) visit(ends.number<uint64_t>(offset));
+  };
+  return expect_count(layout, file, index.number<uint64_t>(size - 8), index.path());
+}
+
+struct Format {
+  std::string_view name;
+  bool (*fits)(BinaryFile&);
+  TokenLayout (*layout)(BinaryFile&, Asked);
+};
+
+constexpr std::array kFormats{
+    Format{"litgpt", is_lit_gpt, lit_gpt},
+    Format{"llmc", is_llmc, llmc},
+    Format{"datatrove", is_datatrove, datatrove},
+    Format{"megatron", is_megatron, megatron},
+    Format{"nanogpt", [](BinaryFile& /*file*/) { return true; }, nanogpt},
+};
+
+// A glob such as data/* catches these too, and they would read as ids.
+void refuse_companion(BinaryFile& file) {
+  const auto ends = [&](std::string_view ending) { return file.path().ends_with(ending); };
+  if (file.starts_with(kMegatronMark) || ends(".ds.index") || ends(".ds.metadata") ||
+      ends(".ds.loss")) {
+    file.refuse("it describes a token file, and is found beside it; name only *.bin or *.ds");
+  }
+}
+
+}  // namespace
+
+IdType id_type_named(std::string_view name) {
+  if (name == kUint16.name) return kUint16;
+  return name == kUint32.name ? kUint32 : kInt32;
+}
+
+TokenLayout layout_of(BinaryFile& file, std::string_view format, std::optional<IdType> asked) {
+  refuse_companion(file);
+  const Format& chosen = *std::ranges::find_if(kFormats, [&](const Format& candidate) {
+    return format == "auto" ? candidate.fits(file) : candidate.name == format;
+  });
+  if (chosen.name == "nanogpt" && (is_lit_gpt(file) || is_llmc(file))) {
+    file.refuse("it has a header, which format = 'nanogpt' would read as ids; leave `format` out");
+  }
+  TokenLayout layout = chosen.layout(file, asked);
+  if (asked && asked->bytes != layout.type.bytes) {
+    file.refuse(fmt::format("its ids are {}, but `dtype` is {}; leave `dtype` out", layout.type.name,
+                            asked->name));
+  }
+  return layout;
+}
