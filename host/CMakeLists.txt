@@ -45,6 +45,7 @@ add_library(trainhost_host STATIC
   cli/check.cpp
   cli/command.cpp
   cli/completion.cpp
+  cli/delegated.cpp
   cli/eval.cpp
   cli/export.cpp
   cli/generate.cpp

@@ -1,3 +1,5 @@
+add_custom_target(unit_tests)
+
 # Each program of Catch2 tests goes into build/tests/unit, where pytest finds and runs it.
 function(add_unit_tests name)
   if(NOT Catch2_FOUND)
@@ -10,6 +12,7 @@ function(add_unit_tests name)
   set_target_properties(${name}_tests PROPERTIES
     OUTPUT_NAME ${name}
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/unit")
+  add_dependencies(unit_tests ${name}_tests)
 endfunction()
 
 # A plugin that only tests use. They find it through TRAINHOST_PLUGIN_PATH.

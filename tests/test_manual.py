@@ -39,3 +39,23 @@ def test_the_tutorial_works_as_written(trainhost):
             output = result.stdout
             folder = trainhost.path / output.splitlines()[-1]
     assert Run(folder / "runs/try").status == "done"
+
+
+def test_the_reference_is_what_the_schemas_say(trainhost):
+    del trainhost.env["TRAINHOST_PLUGIN_PATH"]
+    assert (ROOT / "docs/reference.md").read_text() == trainhost("schema", "--markdown").stdout
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page,
+                path,
+                anchor,
+            )

@@ -27,3 +27,6 @@ add_helper(plugins-verify
   SOURCES verify/checks.cpp verify/child.cpp verify/experiments.cpp verify/handles.cpp
     verify/main.cpp verify/results.cpp
   LINK trainhost_host)
+add_helper(report
+  SOURCES report/chart.cpp report/history.cpp report/main.cpp report/page.cpp
+  LINK trainhost_host)

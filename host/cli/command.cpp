@@ -123,6 +123,17 @@ std::optional<std::string> Arguments::text(const std::string& flag) const {
   return has(flag) ? std::optional(flags.at(flag).at(0)) : std::nullopt;
 }
 
+std::vector<std::string> Arguments::words_with(const std::vector<std::string>& others) const {
+  std::vector<std::string> words;
+  for (const auto& [flag, values] : flags) {
+    if (values.empty()) words.push_back("--" + flag);
+    for (const std::string& value : values) words.insert(words.end(), {"--" + flag, value});
+  }
+  words.emplace_back("--");
+  words.insert(words.end(), others.begin(), others.end());
+  return words;
+}
+
 std::optional<int64_t> Arguments::integer(const std::string& flag, int64_t lowest,
                                           int64_t highest) const {
   return parse_number(*this, flag, lowest, highest);
@@ -134,9 +145,10 @@ std::optional<double> Arguments::number(const std::string& flag, double lowest,
 }
 
 std::vector<Command> all_commands() {
-  return {run_command(),     check_command(),    eval_command(),   generate_command(),
-          predict_command(), tokenize_command(), judge_command(),  export_command(),
-          bench_command(),   plugins_command(),  schema_command(), completion_command()};
+  return {run_command(),     check_command(),     eval_command(),  generate_command(),
+          predict_command(), tokenize_command(),  judge_command(), export_command(),
+          report_command(),  download_command(),  bench_command(), plugins_command(),
+          schema_command(),  completion_command()};
 }
 
 int run_command_line(const std::vector<std::string>& words, const std::vector<Command>& commands) {

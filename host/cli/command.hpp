@@ -24,6 +24,8 @@ struct Arguments {
   bool has(const std::string& flag) const { return flags.contains(flag); }
   std::vector<std::string> all(const std::string& flag) const;
   std::optional<std::string> text(const std::string& flag) const;
+  // The flags, and then `others` as operands: a command line for a helper.
+  std::vector<std::string> words_with(const std::vector<std::string>& others) const;
   // These refuse a value that is no such number, or outside the bounds.
   std::optional<int64_t> integer(const std::string& flag, int64_t lowest,
                                  int64_t highest = INT32_MAX) const;
@@ -54,6 +56,8 @@ Command tokenize_command();
 Command judge_command();
 Command plugins_command();
 Command export_command();
+Command report_command();
+Command download_command();
 Command bench_command();
 Command schema_command();
 Command completion_command();

@@ -3,7 +3,9 @@
 #include <iostream>
 #include <vector>
 
+#include "host/support/error.hpp"
 #include "host/support/messages.hpp"
+#include "host/support/text.hpp"
 
 namespace trainhost {
 
@@ -21,6 +23,9 @@ void for_each_batch_of_lines(size_t batch_size, const LineVisitor& visit) {
   for (std::string line; std::getline(std::cin, line);) {
     if (first + lines.size() == 0 && line.starts_with(kByteOrderMark)) {
       line.erase(0, kByteOrderMark.size());
+    }
+    if (first + lines.size() == 0 && has_utf16_mark(line)) {
+      refuse("the input is UTF-16. Pass it through: iconv -f UTF-16 -t UTF-8");
     }
     if (line.ends_with('\r')) line.pop_back();
     lines.push_back(line);

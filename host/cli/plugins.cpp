@@ -82,18 +82,11 @@ void show(const Catalog& catalog, std::vector<std::string> words) {
 constexpr const char* kUsage =
     "list | show [KIND] NAME | show LIBRARY.so | new KIND NAME | verify LIBRARY.so";
 
-[[noreturn]] void verify(const Arguments& arguments) {
-  std::vector<std::string> words{fs::absolute(arguments.operands[1])};
-  for (const auto& [flag, values] : arguments.flags) {
-    if (values.empty()) words.push_back("--" + flag);
-    for (const std::string& value : values) words.insert(words.end(), {"--" + flag, value});
-  }
-  become_helper("plugins-verify", words);
-}
-
 int plugins(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.operands;
-  if (words[0] == "verify" && words.size() == 2) verify(arguments);
+  if (words[0] == "verify" && words.size() == 2) {
+    become_helper("plugins-verify", arguments.words_with({fs::absolute(words[1])}));
+  }
   for (const auto& [flag, values] : arguments.flags) {
     if (flag != "verbose") refuse("--{} is only for trainhost plugins verify LIBRARY.so", flag);
   }

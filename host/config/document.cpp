@@ -3,9 +3,12 @@
 #include "host/config/tables.hpp"
 #include "host/config/toml.hpp"
 #include "host/support/error.hpp"
+#include "host/support/text.hpp"
 
 namespace trainhost {
 namespace {
+
+constexpr uint64_t kMaxConfigBytes = 16'000'000;
 
 using Path = std::vector<std::string>;
 
@@ -67,6 +70,9 @@ Document Document::load(const fs::path& file, std::vector<fs::path> extended_by)
   Document own;
   own.file_ = file;
   const fs::path folder = fs::absolute(file).parent_path();
+  if (fs::is_regular_file(file) && fs::file_size(file) > kMaxConfigBytes) {
+    trainhost::refuse("{} is no config: it is larger than {}", file, as_bytes(kMaxConfigBytes));
+  }
   own.root_ = parse_toml(read_file(file), file, [&](const std::string& key, int line) {
     own.origins_[key] = {fmt::format("{}:{}", file, line), folder};
   });

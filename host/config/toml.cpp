@@ -38,8 +38,14 @@ Json convert(const toml::node& node, const std::string& path, const KeyLine& on_
 }  // namespace
 
 Json parse_toml(std::string_view text, const std::string& file, const KeyLine& on_key) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    refuse("{} is UTF-16, and TOML must be UTF-8. Save it as UTF-8.", file);
+  if (has_utf16_mark(text)) {
+    const std::optional<std::string> narrow = utf16_to_utf8(text);
+    if (!narrow) refuse("{} starts as UTF-16, and is damaged. Save it again as UTF-8.", file);
+    return parse_toml(*narrow, file, on_key);
+  }
+  if (text.find('\0') != std::string_view::npos) {
+    refuse("{} has zero bytes: it is no text, or is UTF-16 without a mark. Save it as UTF-8.",
+           file);
   }
   try {
     return convert(toml::parse(text), "", on_key);

@@ -2,6 +2,7 @@
 
 #include "host/support/error.hpp"
 #include "host/support/phase.hpp"
+#include "host/support/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -16,12 +17,6 @@ double total_of(const Causes& causes) {
   double total = 0;
   for (const auto& [cause, seconds] : causes) total += seconds;
   return total;
-}
-
-std::string as_duration(double seconds) {
-  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
-  return seconds < 7200 ? fmt::format("{:.1f} min", seconds / 60)
-                        : fmt::format("{:.1f} h", seconds / 3600);
 }
 
 }  // namespace

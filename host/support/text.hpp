@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,10 @@ std::vector<std::string> split(std::string_view text, char separator);
 
 bool is_blank(std::string_view text);
 bool is_utf8(std::string_view text);
+
+bool has_utf16_mark(std::string_view bytes);
+// `bytes` start with the mark. Nothing if they are not whole characters.
+std::optional<std::string> utf16_to_utf8(std::string_view bytes);
 
 // Whether `name` is made of letters, digits, '_' and '-' only.
 bool is_plain_name(std::string_view name);
@@ -30,5 +35,8 @@ std::string with_commas(int64_t number);
 
 // "1.5 GB"
 std::string as_bytes(double bytes);
+
+// "2.5 min"
+std::string as_duration(double seconds);
 
 }  // namespace trainhost

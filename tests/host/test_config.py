@@ -51,10 +51,36 @@ def test_a_mistake_is_named_and_nothing_is_written(trainhost, old, new, message)
     assert message in trainhost.refuses(CONFIG.replace(old, new))
 
 
-def test_a_missing_empty_or_utf16_config_is_named(trainhost):
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        (b"", "refused.toml is empty"),
+        (CONFIG.encode("utf-16-le"), "UTF-16 without a mark"),
+        (CONFIG.encode("utf-16")[:-1], "starts as UTF-16, and is damaged"),
+        ("# caf\xe9".encode("latin-1") + CONFIG.encode(), "refused.toml:1"),
+        (b"a = " + b"[" * 100_000, "depth"),
+        (b"a" + b".a" * 100_000 + b" = 1", "depth"),
+        (b"#" * 17_000_000, "larger than 16.0 MB"),
+    ],
+    ids=range(7),
+)
+def test_a_file_that_is_no_config_is_named(trainhost, content, message):
+    assert message in trainhost.refuses(trainhost.write("refused.toml", content))
+
+
+def test_a_missing_config_is_named(trainhost):
     assert "no config at gone.toml" in trainhost("run", "gone.toml", code=2).stderr
-    assert "refused.toml is empty" in trainhost.refuses("")
-    assert "UTF-16" in trainhost.refuses(trainhost.write("wide.toml", CONFIG.encode("utf-16")))
+
+
+def test_a_config_gives_the_same_run_however_it_was_saved(trainhost):
+    config = CONFIG + "\n[run]\nname = 'caf\xe9 \U0001f600'\n"
+    clean = trainhost.train(config.replace("1e-2", "1.0"))
+    loose = config.replace("1e-2", "1").replace("\n", "\r\n\r\n").rstrip()
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
+        saved = trainhost.write("mes exp\xe9riences.toml", ("\ufeff" + loose).encode(encoding))
+        run = trainhost.train(saved, name=encoding)
+        assert_bit_equal(run.weights(), clean.weights())
+        assert "caf\xe9 \U0001f600" in (run.path / "config.toml").read_text()
 
 
 @pytest.mark.parametrize(
@@ -117,12 +143,6 @@ def test_set_takes_toml_or_a_bare_string_and_paths_from_the_current_folder(train
     assert config["data"]["lines"]["train"] == str(trainhost.path / "train.txt")
     assert config["train"]["steps"] == 1000
     assert (config["optimizer"]["momentum"], config["optimizer"]["lr"]) == (0.5, 1.0)
-
-
-def test_a_config_saved_on_windows_means_the_same(trainhost):
-    plain = resolved(trainhost, trainhost.write("exp.toml", CONFIG))
-    windows = "\ufeff" + CONFIG.replace("\n", "\r\n").rstrip()
-    assert resolved(trainhost, trainhost.write("exp.toml", windows)) == plain
 
 
 def test_the_resolved_config_runs_again_as_it_is(trainhost):

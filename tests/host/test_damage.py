@@ -9,6 +9,7 @@ import pytest
 import tiny
 import xxhash
 from harness import BINARY, Run, settings
+from mutation import mutated, outcome
 
 
 def test_a_full_disk_loses_nothing_good_and_is_named(trainhost):
@@ -18,7 +19,8 @@ def test_a_full_disk_loses_nothing_good_and_is_named(trainhost):
     changes = {"checkpoint.every": 2, "checkpoint.keep": 9}
     whole = trainhost.train(tiny.CONFIG, changes, name="whole")
     size = sum(path.stat().st_size for path in whole.checkpoint().iterdir())
-    script = f'mount -t tmpfs -o size={size * 3} disk disk && "$@"; code=$?; cp -r disk/run runs; exit $code'
+    script = f'mount -t tmpfs -o size={size * 3} disk disk && "$@"; code=$?; '
+    script += "cp -r disk/run runs; exit $code"
     (trainhost.path / "disk").mkdir()
     command = "unshare", "-rm", "sh", "-c", script, "sh", BINARY, "run", "whole.toml"
     result = subprocess.run(
@@ -37,37 +39,6 @@ def test_a_full_disk_loses_nothing_good_and_is_named(trainhost):
     assert tiny.timeless(resumed) == tiny.timeless(whole)
 
 
-ODD_VALUES = [
-    None,
-    True,
-    -1,
-    0,
-    2**31,
-    2**63,
-    1e300,
-    "",
-    "../x",
-    "F16",
-    [],
-    [[]],
-    [-1, 2**62],
-    {},
-    {"a": {}},
-]
-
-
-def mutated(value, dice):
-    """With one part, at any depth, removed or replaced."""
-    if not isinstance(value, dict | list) or not value or dice.random() < 0.1:
-        return dice.choice(ODD_VALUES)
-    key = dice.choice(list(value) if isinstance(value, dict) else range(len(value)))
-    changed = value.copy()
-    changed[key] = mutated(value[key], dice)
-    if dice.random() < 0.1:
-        del changed[key]
-    return changed
-
-
 def seal(checkpoint, manifest):
     """As a forger would, so that the readers behind the checksums are reached."""
     if isinstance(manifest, dict):
@@ -75,16 +46,6 @@ def seal(checkpoint, manifest):
         text = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False)
         manifest["checksum"] = xxhash.xxh3_128_hexdigest(text)
     (checkpoint / "manifest.json").write_text(json.dumps(manifest))
-
-
-def outcome(trainhost, *arguments):
-    """A reader may take a file or refuse it, but only with words of its own."""
-    with trainhost.start(*arguments) as process:
-        messages = process.communicate(b"a\n", timeout=60)[1].decode()
-    assert (
-        process.returncode in (0, 2) and "json.exception" not in messages.partition("damaged")[0]
-    ), messages
-    return process.returncode
 
 
 def test_forged_manifests_and_tensor_files_are_taken_or_refused(trainhost, request):

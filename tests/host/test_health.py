@@ -57,7 +57,7 @@ def test_sanity_checks_catch_one_flipped_bit_on_one_rank(trainhost, mesh):
         trainhost, tiny.CONFIG, CHECKED | {"optimizer.plugin": "flipper"}, mesh, code=1
     )
     assert (
-        "optimizer 'flipper' has made step 3, 'decoder.tokens.weight' differs between the ranks 0 and 1"
+        "'flipper' has made step 3, 'decoder.tokens.weight' differs between the ranks 0 and 1"
         in run.stderr
     )
 

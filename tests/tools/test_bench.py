@@ -14,6 +14,6 @@ def test_one_short_round(trainhost):
     command = [sys.executable, ROOT / "tools/benchmark/compare.py", *flags]
     result = subprocess.run(command, env=trainhost.env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    row = re.search(r"`clm-char` \| (\S+) ms \| (\S+) ms \(eager\) \| (\S+)x", result.stdout)
+    row = re.search(r"step \| (\S+) ms \| (\S+) ms, PyTorch eager \| (\S+)x", result.stdout)
     ours, peer, ratio = map(float, row.groups())
     assert ratio == pytest.approx(peer / ours, rel=0.03, abs=0.01)

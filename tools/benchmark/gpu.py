@@ -1,11 +1,11 @@
 """Times GPT-2 124M in bf16 against PyTorch, in alternation. Prints a Markdown table."""
 
 import argparse
-import sys
 from functools import partial
 
-from compare import HERE, WORKLOADS, execute, prepare_data, time_trainhost
 from rounds import print_ratios
+from running import run_script, set_flags
+from training import WORKLOADS, prepare_data, time_trainhost
 
 
 def main() -> None:
@@ -22,13 +22,12 @@ def main() -> None:
         settings = {"run.device": args.device, "train.cuda_graphs": graphs}
         settings |= {"model.layers": args.layers, "model.context": args.context}
         settings |= {"task.clm.batch_size": args.batch}
-        flags = (f"--set={key}={value}" for key, value in settings.items())
-        return time_trainhost("gpt2", args.steps, 0, *flags).step_seconds
+        return time_trainhost("gpt2", args.steps, 0, *set_flags(settings)).step_seconds
 
     def time_peer(*flags: str) -> float:
         names = "device", "steps", "layers", "context", "batch"
         shape = (f"--{name}={getattr(args, name)}" for name in names)
-        return float(execute(sys.executable, HERE / "gpu_peer.py", *shape, *flags)[0])
+        return float(run_script("gpu_peer.py", *shape, *flags)[0])
 
     contenders = {
         "trainhost": partial(time_ours, "false"),

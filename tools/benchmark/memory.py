@@ -12,7 +12,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compare import BINARY, execute
+from running import BINARY, execute, set_flags
 
 CONFIG = """
 [data.text]
@@ -86,9 +86,8 @@ def peak_bytes(model: dict[str, int], case: Case) -> int:
         Path(folder, "memory.toml").write_text(CONFIG)
         settings = {"run.dir": f"{folder}/run", "run.cache_dir": f"{folder}/cache"}
         settings |= {"run.device": "cpu", "run.threads": "1"}
-        pairs = [*settings.items(), *model.items(), *case.more.items()]
-        pairs += [(f"parallel.{axis}", size) for axis, size in case.mesh.items()]
-        flags = [f"--set={key}={value}" for key, value in pairs]
+        mesh = {f"parallel.{axis}": size for axis, size in case.mesh.items()}
+        flags = set_flags({**settings, **model, **case.more, **mesh})
         ranks = math.prod(case.mesh.values())
         return execute(BINARY, "run", f"{folder}/memory.toml", "--nproc", ranks, *flags)[1]
 

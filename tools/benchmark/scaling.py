@@ -10,8 +10,9 @@ import socket
 import sys
 from collections.abc import Callable
 
-from compare import HERE, UNTIMED_STEPS, WORKLOADS, execute, prepare_data, time_trainhost
 from rounds import print_ratios
+from running import HERE, execute
+from training import UNTIMED_STEPS, WORKLOADS, prepare_data, time_trainhost
 
 
 def time_ddp(ranks: int, steps: int, *flags: str) -> float:

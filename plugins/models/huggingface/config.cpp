@@ -72,7 +72,7 @@ Json read_options(const Family& family, Json config) {
       options["context"].get<int64_t>() - options["position_offset"].get<int64_t>();
 
   const int64_t head_size =
-      options["width"].get<int64_t>() / std::max<int64_t>(options["heads"], 1);
+      options["width"].get<int64_t>() / std::max<int64_t>(options["heads"].get<int64_t>(), 1);
   for (const auto& [key, expected] : {std::pair<std::string, Json>{"head_dim", head_size},
                                       {"decoder_vocab_size", config["vocab_size"]}}) {
     if (value_in(config, key, expected) != expected) {

@@ -1,4 +1,4 @@
-"""Other trainers' token files. datatrove writes its own; the rest follow their published layouts."""
+"""Other trainers' token files. datatrove writes its own; the rest follow published layouts."""
 
 import random
 import struct

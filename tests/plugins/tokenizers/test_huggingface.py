@@ -6,7 +6,8 @@ import random
 import shutil
 
 import pytest
-from harness import corpus
+from harness import corpus, settings
+from mutation import mutated, outcome
 from plugins.datasets.witness import SENTENCES, WITNESS
 from plugins.tokenizers.pretrained import (
     GERMAN,
@@ -248,3 +249,15 @@ def test_a_file_is_refused_by_name(trainhost, cause):
 def test_a_folder_of_older_files_is_refused_with_the_remedy(trainhost):
     folder = trainhost.write("old/vocab.txt", "a\n").parent
     assert "save_pretrained" in trainhost.refuses(WITNESS, using(trainhost, folder))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_damaged_file_is_taken_or_refused(trainhost, pytestconfig, form):
+    path = trained(trainhost, form)
+    whole, dice = json.loads(path.read_text()), random.Random(form)
+    command = "tokenize", trainhost.write("exp.toml", WITNESS), *settings(using(trainhost, path))
+    outcomes = set()
+    for _ in range(max(pytestconfig.getoption("mutations") // 5, 8)):
+        path.write_text(json.dumps(mutated(whole, dice)))
+        outcomes.add(outcome(trainhost, *command, stdin="\n".join(HARD_TEXTS[:4])))
+    assert 2 in outcomes

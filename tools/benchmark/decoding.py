@@ -1,0 +1,107 @@
+"""Greedy and beam search, against transformers and CTranslate2.
+
+All get the same batches of text, and give text back. Loading and a first batch are not timed.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import batched
+from pathlib import Path
+
+from rounds import alternate, print_speedup
+from running import BINARY, DATA, ROOT, corpus, execute, hub_model, run_script, set_flags
+from training import run_command
+
+FOLDER = DATA / "bench-decoding"
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Path
+    # A config or a run, for trainhost generate.
+    experiment: Path
+    batches: list[tuple[str, ...]]
+    max_tokens: int
+
+
+@dataclass(frozen=True)
+class Decoded:
+    seconds: float
+    texts: list[str] = field(repr=False)
+
+
+def marian_job(threads: int) -> Job:
+    """An untrained model would never end a sentence, so one is trained, once."""
+    test = corpus("multi30k-tok") / "test_2016_flickr.lc.norm.tok.en"
+    run, model = FOLDER / "run", FOLDER / "marian"
+    if not model.exists():
+        print("Training the translator, which takes a few minutes", file=sys.stderr)
+        settings = {"model.preset": "marian", "train.steps": 600, "schedule.warmup": 200}
+        execute(*run_command("mt", str(FOLDER), threads), *set_flags(settings))
+        execute(BINARY, "export", run, model)
+    sentences = sorted(test.read_text().splitlines(), key=len)
+    return Job(model, run, list(batched(sentences, 64, strict=False)), 64)
+
+
+def distilgpt2_job() -> Job:
+    model = hub_model("distilbert/distilgpt2")
+    text = corpus("multi30k-tok") / "test_2016_flickr.lc.norm.tok.en"
+    config = ROOT / "configs/bench/distilgpt2.toml"
+    # Prompts of one length spare the peers any padding.
+    ids = map(json.loads, execute(BINARY, "tokenize", config, stdin=text)[0].splitlines())
+    with tempfile.NamedTemporaryFile("w") as cut:
+        print(*[row[:12] for row in ids if len(row) > 14][:32], sep="\n", file=cut, flush=True)
+        prompts, _ = execute(BINARY, "tokenize", config, "--decode", stdin=Path(cut.name))
+    return Job(model, config, list(batched(prompts.splitlines(), 16, strict=True)), 32)
+
+
+def time_trainhost(job: Job, beam: int, threads: int) -> Decoded:
+    command = [str(BINARY), "generate", str(job.experiment), "--jsonl", f"--beam={beam}"]
+    command += [f"--max-tokens={job.max_tokens}", f"--set=run.threads={threads}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+
+        def decode(batch: tuple[str, ...]) -> list[str]:
+            assert process.stdin and process.stdout
+            process.stdin.write("".join(json.dumps(line) + "\n" for line in batch).encode())
+            process.stdin.flush()
+            return [json.loads(process.stdout.readline())["text"] for _ in batch]
+
+        decode(job.batches[0])
+        begun = time.perf_counter()
+        texts = [text for batch in job.batches for text in decode(batch)]
+        return Decoded(time.perf_counter() - begun, texts)
+
+
+def time_peer(peer: str, job: Job, beam: int, threads: int) -> Decoded:
+    converted = FOLDER / f"ctranslate2-{job.model.name}"
+    flags = f"--beam={beam}", f"--max-tokens={job.max_tokens}", f"--threads={threads}"
+    with tempfile.NamedTemporaryFile("w") as batches:
+        print(json.dumps(job.batches), file=batches, flush=True)
+        output, _ = run_script("decoding_peer.py", peer, job.model, converted, batches.name, *flags)
+    return Decoded(**json.loads(output))
+
+
+def compare_decoding(args: argparse.Namespace) -> None:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name, job in {"Marian": marian_job(args.threads), "distilgpt2": distilgpt2_job()}.items():
+        for search, beam in {"greedy": 1, "beam 5": 5}.items():
+            contenders = {"trainhost": partial(time_trainhost, job, beam, args.threads)}
+            for peer in ("transformers", "CTranslate2"):
+                contenders[peer] = partial(time_peer, peer, job, beam, args.threads)
+            results = alternate(f"{name}, {search}", contenders, args.rounds)
+            ours = results.pop("trainhost")
+            for peer, theirs in results.items():
+                same = [a == b for a, b in zip(ours[0].texts, theirs[0].texts, strict=True)]
+                print_speedup(
+                    f"{name}, {search}",
+                    [each.seconds for each in ours],
+                    peer,
+                    [each.seconds for each in theirs],
+                    f"{sum(same)} of {len(same)} texts are the same",
+                )

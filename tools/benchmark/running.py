@@ -1,0 +1,51 @@
+"""Running trainhost and its peers as child processes.
+
+Nothing that imports this may import torch: the children's peak memory would inherit it.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+BINARY = Path(os.environ.get("TRAINHOST_BUILD_DIR", ROOT / "build")) / "bin/trainhost"
+DATA = ROOT / "data"
+
+
+def set_flags(settings: Mapping[str, object]) -> list[str]:
+    return [f"--set={key}={value}" for key, value in settings.items()]
+
+
+def execute(*command: object, stdin: Path | None = None) -> tuple[str, int]:
+    """The command's output and its peak memory. If it fails, so does this program."""
+    words = [str(word) for word in command]
+    with (
+        open(stdin or os.devnull, "rb") as source,
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as errors,
+    ):
+        process = subprocess.Popen(words, stdin=source, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            sys.exit(f"{errors.read()}bench: this failed: {' '.join(words)}")
+        return output.read(), usage.ru_maxrss * 1024
+
+
+def run_script(name: str, *arguments: object) -> tuple[str, int]:
+    return execute(sys.executable, HERE / name, *arguments)
+
+
+def corpus(name: str) -> Path:
+    execute(ROOT / "tools/get-data", name)
+    return DATA / name
+
+
+def hub_model(name: str) -> Path:
+    return Path(execute(BINARY, "download", name)[0].strip())
