@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "mutation", "tiny")
+pytest.register_assert_rewrite("harness", "huggingface.pretrained", "mutation", "tiny")
 
 from harness import Workspace  # noqa: E402
 

@@ -14,8 +14,8 @@ void average(const Parameters& parameters, const Checkpoint& last, int64_t count
   std::erase_if(steps, [&](int64_t step) { return step > last.step(); });
   if (std::ssize(steps) < count) {
     refuse(
-        "--average {} needs as many checkpoints, and there are only those of the steps {}. Raise "
-        "checkpoint.keep.",
+        "--average {} needs as many checkpoints, and there are only those of the steps {}. Set "
+        "checkpoint.every and checkpoint.keep.",
         count, fmt::join(steps, ", "));
   }
   steps.erase(steps.begin(), steps.end() - count);

@@ -2,6 +2,7 @@
 
 #include <toml++/toml.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "host/support/error.hpp"
@@ -35,6 +36,16 @@ Json convert(const toml::node& node, const std::string& path, const KeyLine& on_
   return date.str();
 }
 
+// toml++ limits the nesting of values but not of dotted keys, whose tables it frees recursively.
+bool has_endless_key(std::string_view text) {
+  constexpr int kMaxDots = 1000;
+  int dots = 0;
+  return std::ranges::any_of(text, [&](char letter) {
+    dots = letter == '\n' || letter == ',' ? 0 : dots + static_cast<int>(letter == '.');
+    return dots > kMaxDots;
+  });
+}
+
 }  // namespace
 
 Json parse_toml(std::string_view text, const std::string& file, const KeyLine& on_key) {
@@ -47,6 +58,7 @@ Json parse_toml(std::string_view text, const std::string& file, const KeyLine& o
     refuse("{} has zero bytes: it is no text, or is UTF-16 without a mark. Save it as UTF-8.",
            file);
   }
+  if (has_endless_key(text)) refuse("{} has a dotted key of endless depth", file);
   try {
     return convert(toml::parse(text), "", on_key);
   } catch (const toml::parse_error& error) {

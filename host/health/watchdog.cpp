@@ -18,6 +18,13 @@ constexpr std::chrono::seconds kCourtesy{3};
 
 }  // namespace
 
+void Watchdog::check(const Section& health) {
+  const double give_up = health.find<double>("give_up_seconds").value_or(0);
+  if (give_up > 0 && (health["stall_seconds"] == 0 || health["stall_seconds"] > give_up)) {
+    health.refuse("give_up_seconds", "needs a health.stall_seconds that is no longer");
+  }
+}
+
 Watchdog::Watchdog(const Section& health, fs::path stacks_file, Hooks hooks)
     : stall_seconds_(health["stall_seconds"]),
       give_up_seconds_(health.find<double>("give_up_seconds").value_or(3 * stall_seconds_)),

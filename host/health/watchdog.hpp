@@ -17,6 +17,9 @@ class Watchdog {
     std::function<void(const std::string& reason)> give_up;
   };
 
+  // Refuses limits that contradict each other.
+  static void check(const Section& health);
+
   Watchdog(const Section& health, fs::path stacks_file, Hooks hooks);
 
  private:

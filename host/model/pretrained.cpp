@@ -21,6 +21,10 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
   const bool is_on_hub = location.starts_with(kHubPrefix);
   const std::string name = location.substr(is_on_hub ? kHubPrefix.size() : 0);
   folder_ = is_on_hub ? downloaded(name) : fs::path(name);
+  if (!fs::exists(folder_)) {
+    refuse("there is no run or checkpoint at {}. A model on the Hub is written hf:ORG/NAME.",
+           folder_);
+  }
   if (fs::exists(folder_ / HuggingFaceFolder::kConfig)) {
     tensors_.emplace(foreign_.emplace(folder_, name, user.catalog()).weight_files());
   } else {

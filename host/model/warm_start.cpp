@@ -87,6 +87,18 @@ std::vector<int64_t> match_rows(const Names& now, const Names& before, const Nam
   return rows;
 }
 
+// Weights of the same shapes may well be another function, as with another number of heads.
+void note_changed_options(const Section& model, const Pretrained& source) {
+  const Json now = model.to_json();
+  const Json& before = member(source.tables(), "model");
+  if (member(before, "plugin") != member(now, "plugin")) return;
+  for (const auto& [key, value] : before.items()) {
+    if (value.is_null() || model.kind().owns(key) || !now.contains(key) || now[key] == value)
+      continue;
+    note("  changed: model.{} from {} to {}", key, json_text(value), json_text(now[key]));
+  }
+}
+
 class Loader {
  public:
   Loader(const Predictor& predictor, const Pretrained& source, uint64_t seed)
@@ -111,7 +123,8 @@ class Loader {
                                        "token_map", "tokens");
   }
 
-  void load(const th::Parameter& declared, const Shard& shard) {
+  // Whether the source had it.
+  bool load(const th::Parameter& declared, const Shard& shard) {
     for (const std::string& candidate : split(declared.name + " " + declared.inherits, ' ')) {
       const std::string name = with_language_renamed(candidate, languages_);
       const std::optional<Pretrained::Weight> weight = source_.weight(name);
@@ -119,9 +132,10 @@ class Loader {
       copy(name, *weight, declared, shard);
       ++loaded_;
       if (name != declared.name) mapped_.push_back(fmt::format("{} from {}", declared.name, name));
-      return;
+      return true;
     }
     leave_new(declared, shard);
+    return false;
   }
 
   void leave_new(const th::Parameter& declared, const Shard& shard) {
@@ -208,6 +222,8 @@ void warm_start(Predictor& predictor, const Pretrained& source, uint64_t seed,
                 const std::vector<std::string>& kept_new) {
   note("starting from {}", source.folder());
   Loader loader(predictor, source, seed);
+  note_changed_options(predictor.model.plugin().section(), source);
+  Names stuck;
   const Shards shards = predictor.parameters.shards();
   for (size_t i = 0; i < shards.size(); ++i) {
     const Parameter& parameter = predictor.parameters.all()[i];
@@ -216,11 +232,13 @@ void warm_start(Predictor& predictor, const Pretrained& source, uint64_t seed,
     };
     if (std::ranges::any_of(kept_new, is_above)) {
       loader.leave_new(parameter.declared, shards[i]);
-    } else {
-      loader.load(parameter.declared, shards[i]);
+    } else if (!loader.load(parameter.declared, shards[i]) && !parameter.is_trainable) {
+      stuck.push_back(parameter.declared.name);
     }
   }
   loader.report();
+  if (!stuck.empty())
+    warn("model.init lacks frozen weights, which stay random: {}", some_of(stuck));
 }
 
 }  // namespace trainhost

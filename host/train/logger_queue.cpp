@@ -54,8 +54,7 @@ void LoggerQueue::ask_to_flush() {
 void LoggerQueue::save_into(const fs::path& checkpoint_folder, Clock::time_point since) {
   std::unique_lock lock(mutex_);
   const auto is_settled = [&] { return !is_flush_owed_ || is_given_up_; };
-  if (is_flush_worth_waiting_for_ &&
-      !changed_.wait_until(lock, since + Seconds(kSecondsToFlush), is_settled) &&
+  if (is_flush_worth_waiting_for_ && !wait(lock, Seconds(kSecondsToFlush), since, is_settled) &&
       !std::exchange(has_missed_a_flush_, true)) {
     warn("the {} is behind. Checkpoints do not wait for it.", title());
   }

@@ -5,6 +5,7 @@
 
 #include "host/plugins/instance.hpp"
 #include "host/support/messages.hpp"
+#include "host/support/phase.hpp"
 
 namespace trainhost {
 
@@ -47,7 +48,19 @@ class Sideline : public std::enable_shared_from_this<Sideline<Table>> {
   // Whether the thread had ended `limit` after the moment `since`.
   bool ends_within(Seconds limit, Clock::time_point since) {
     std::unique_lock lock(mutex_);
-    return changed_.wait_until(lock, since + limit, [&] { return !has_thread_; });
+    return wait(lock, limit, since, [&] { return !has_thread_; });
+  }
+
+  // A wait with a limit of its own is no stall, and the watchdog is told so.
+  template <class Condition>
+  bool wait(std::unique_lock<std::mutex>& lock, Seconds limit, Clock::time_point since,
+            const Condition& is_met) {
+    constexpr Seconds kBetweenSigns{0.05};
+    while (!is_met() && Clock::now() < since + limit) {
+      show_sign_of_life();
+      changed_.wait_for(lock, kBetweenSigns);
+    }
+    return is_met();
   }
 
   // Only the 1st, 10th, 100th and so on are told, since what fails once tends to fail again.

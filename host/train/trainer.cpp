@@ -11,6 +11,14 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 using Minutes = std::chrono::duration<double, std::ratio<60>>;
 
+constexpr const char* kAdviceOnDivergence =
+    "Try a lower optimizer.lr, if need be from an earlier checkpoint, with --resume-from STEP.";
+
+bool is_a_broken_loss(const Numbers::value_type& number) {
+  return number.first.starts_with("valid/") && number.first.ends_with("/loss") &&
+         !std::isfinite(number.second);
+}
+
 bool falls_on(int64_t step, int64_t every) { return every > 0 && step > 0 && step % every == 0; }
 
 }  // namespace
@@ -67,8 +75,8 @@ void Trainer::train_step() {
   training_.loggers.progress({sizeof(th_progress), progress_.step, progress_.seconds,
                               result.loss.value_or(NAN), progress_.tokens});
   if (progress_.bad_steps_in_a_row > experiment_["health"]["max_bad_steps"]) {
-    fail("{} steps in a row were not finite, the last in the task {}. Try a lower optimizer.lr.",
-         progress_.bad_steps_in_a_row, fmt::join(result.not_finite, ", "));
+    fail("{} steps in a row were not finite, the last in the task {}. {}",
+         progress_.bad_steps_in_a_row, fmt::join(result.not_finite, ", "), kAdviceOnDivergence);
   }
 }
 
@@ -87,7 +95,7 @@ void Trainer::report_step(bool is_last) {
   is_reported_ = true;
   const int64_t step = progress_.step;
   const int64_t log_every = experiment_["train"]["log_every"];
-  const bool is_logged = falls_on(step, log_every) || progress_.bad_steps_in_a_row > 0;
+  const bool is_logged = falls_on(step, log_every) || is_in_doubt();
   if (!is_logged && !is_last && !is_evaluation_due()) return;
   const Phase phase(Phase::kLogging);
   std::ranges::move(speed_.take(), std::back_inserter(progress_.numbers));
@@ -97,6 +105,10 @@ void Trainer::report_step(bool is_last) {
   training_.loggers.report(step, progress_.seconds, report.numbers);
   training_.loggers.texts(step, progress_.samples);
   training_.loggers.texts(step, report.samples);
+  if (is_in_doubt() && std::ranges::any_of(report.numbers, is_a_broken_loss)) {
+    fail("the weights have diverged: neither this step nor its evaluation is finite. {}",
+         kAdviceOnDivergence);
+  }
 }
 
 // If a signal or a failure cuts it short, it gives nothing and stays due.
@@ -123,10 +135,11 @@ void Trainer::save() {
   const Clock::time_point begun = Clock::now();
   outputs_.sync();
   const int64_t step = progress_.step;
-  training_.save(folder_.checkpoint_path(step), [this, step, bests = training_.bests.steps()] {
-    accounts_->write_status("running", step);
-    prune(bests);
-  });
+  training_.save(folder_.checkpoint_path(step),
+                 [this, step, bests = training_.bests.steps(), is_sound = !is_in_doubt()] {
+                   accounts_->write_status("running", step);
+                   if (is_sound) prune(bests);
+                 });
   add_event("checkpoint", begun);
   last_save_ = Clock::now();
   is_saved_ = true;
@@ -164,8 +177,9 @@ bool Trainer::is_evaluation_due() const {
 
 bool Trainer::is_save_due() const {
   const Section& policy = experiment_["checkpoint"];
-  return !is_saved_ && (is_save_owed_ || falls_on(progress_.step, policy["every"]) ||
-                        falls_on(progress_.step, policy["keep_every"]));
+  return !is_saved_ && !is_in_doubt() &&
+         (is_save_owed_ || falls_on(progress_.step, policy["every"]) ||
+          falls_on(progress_.step, policy["keep_every"]));
 }
 
 Trainer::Votes Trainer::vote() {
@@ -206,7 +220,7 @@ Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
     return is_done() && is_saved_ && folder_.steps().back() == first_step;
   };
   if (ranks_.from_first(is_finished) == true) {
-    prune(training_.bests.steps());
+    if (!is_in_doubt()) prune(training_.bests.steps());
     // A kill may have come between the last checkpoint and the last status.
     if (ranks_.is_first() && member(folder_.status(), "status") != "done") open_books();
     write_status("done");
@@ -270,7 +284,7 @@ void Trainer::finish(Ending ending) {
   const Phase phase(Phase::kCheckpoint);
   if (!is_saved_) save();
   training_.writer.wait();
-  prune(training_.bests.steps());
+  if (!is_in_doubt()) prune(training_.bests.steps());
   const bool is_done = ending == Ending::kDone;
   training_.loggers.finish(is_done ? TH_DONE : TH_STOPPED);
   write_status(is_done ? "done" : "stopped");

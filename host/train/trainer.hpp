@@ -48,6 +48,8 @@ class Trainer {
   bool is_done() const;
   bool is_evaluation_due() const;
   bool is_save_due() const;
+  // The weights may have diverged, so they must not take the place of a good checkpoint.
+  bool is_in_doubt() const { return progress_.bad_steps_in_a_row > 0; }
   // Signals, clocks and files differ between ranks.
   Votes vote();
 

@@ -1,6 +1,7 @@
 #include "host/train/training.hpp"
 
 #include "host/health/memory.hpp"
+#include "host/health/watchdog.hpp"
 #include "host/support/error.hpp"
 #include "host/support/phase.hpp"
 #include "host/support/text.hpp"
@@ -56,6 +57,7 @@ Training::Training(Assembly& assembly, const Checkpoint* resumed)
       inspector(assembly),
       writer(assembly.mesh) {
   check_combinations(assembly);
+  Watchdog::check(assembly.experiment["health"]);
   if (progress.step < planner.last_step()) planner.look_ahead_to(progress.step + 1);
   const MemoryEstimate memory(*this);
   memory.warn_if_above_available();

@@ -65,7 +65,10 @@ Json MlflowServer::post(const std::string& call, const Json& body) {
 void MlflowServer::upload(const std::string& path, std::string contents) {
   const std::string url =
       url_ + "/api/2.0/mlflow-artifacts/artifacts/" + http::percent_encoded(path);
-  answer_in(client_.send({"PUT", url, {"Content-Type: text/plain"}, std::move(contents)}), path);
+  const http::Response response =
+      client_.send({"PUT", url, {"Content-Type: text/plain"}, std::move(contents)});
+  // Success has no body to read.
+  if (response.status != 200) answer_in(response, path);
 }
 
 Json MlflowServer::answer_in(const http::Response& response, std::string_view call) const {

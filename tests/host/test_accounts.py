@@ -25,6 +25,7 @@ def test_goodput_accounts_for_all_the_time_across_a_kill(trainhost):
     slow = {
         "task.scripted.hang_seconds": 0.5,
         "task.scripted.hang_at": [2, 5],
+        "task.scripted.signal": 9,
         "checkpoint.every": 4,
     }
     # Step 5 is trained twice: the first time, its run fails before it can save.
@@ -32,7 +33,7 @@ def test_goodput_accounts_for_all_the_time_across_a_kill(trainhost):
     time.sleep(0.5)
     trainhost.train(
         tiny.SCRIPTED,
-        slow | {"task.scripted.signal_at": [5], "task.scripted.signal": 9},
+        slow | {"task.scripted.signal_at": [5]},
         code=-signal.SIGKILL,
     )
     run = trainhost.train(tiny.SCRIPTED, slow)

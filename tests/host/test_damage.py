@@ -44,7 +44,7 @@ def seal(checkpoint, manifest):
     if isinstance(manifest, dict):
         manifest = {key: value for key, value in manifest.items() if key != "checksum"}
         text = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False)
-        manifest["checksum"] = xxhash.xxh3_128_hexdigest(text)
+        manifest["checksum"] = xxhash.xxh3_128_hexdigest(text.encode())
     (checkpoint / "manifest.json").write_text(json.dumps(manifest))
 
 

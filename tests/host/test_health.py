@@ -101,3 +101,7 @@ def test_the_kill_file_saves_and_stops_with_0_until_it_is_removed(trainhost, mes
         assert "kill file" in run.stderr and run.status == "stopped" and run.steps_saved == [4]
     (trainhost.path / "touched").unlink()
     assert meshes.train(trainhost, tiny.SCRIPTED, changes, mesh).status == "done"
+
+
+def test_a_limit_that_could_never_act_is_refused(trainhost):
+    assert "stall_seconds" in trainhost.refuses(tiny.CONFIG, {"health.give_up_seconds": 5})

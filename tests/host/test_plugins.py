@@ -127,7 +127,7 @@ def test_list_and_show(trainhost):
     listed = {tuple(line.split()[:2]) for line in trainhost("plugins", "list").stdout.splitlines()}
     assert {("task", "clm"), ("model", "gpt"), ("logger", "jsonl"), ("task", "scripted")} <= listed
     shown = trainhost("plugins", "show", "clm").stdout
-    assert 'packing (a string, one of windows|documents; default "windows")' in shown
+    assert 'packing (a string, one of windows|documents|completions; default "windows")' in shown
     assert "batch_size" in shown
     assert "logger jsonl" not in trainhost("plugins", "show", "dataset/jsonl").stdout
     assert "Did you mean 'clm'?" in trainhost("plugins", "show", "clmm", code=2).stderr

@@ -89,6 +89,20 @@ def test_too_many_bad_steps_end_the_run_with_the_last_checkpoint_kept(trainhost)
     assert (run.status, run.steps_saved) == ("failed", [4])
 
 
+def test_a_run_that_diverges_keeps_a_checkpoint_that_it_can_go_on_from(trainhost):
+    changes = {"checkpoint.every": 1, "train.steps": 30}
+    trainhost.train(CONFIG, changes, "--stop-after", 4)
+    # Step 5 is finite, and ruins the weights.
+    run = trainhost.train(CONFIG, changes | {"optimizer.lr": 1e30}, code=1)
+    assert run.steps_saved == [4, 5] and "--resume-from" in run.stderr
+    assert trainhost.train(CONFIG, changes, "--resume-from", 4).last("valid/clm/loss") < 5
+
+
+def test_a_run_that_ends_diverged_has_failed(trainhost):
+    run = trainhost.train(CONFIG, {"optimizer.lr": 1e30, "train.steps": 4}, code=1)
+    assert run.status == "failed" and "the weights have diverged" in run.stderr
+
+
 def test_tasks_run_in_their_steps_with_their_weights(trainhost):
     second = {"plugin": "clm", "start_step": 3, "end_step": 6, "weight": [[3, 1], [7, 0]]}
     run = trainhost.train(

@@ -95,7 +95,7 @@ def our_logits(trainhost, source, task, inputs, labels, changes=None):
 
 @torch.no_grad()
 def assert_same_logits(trainhost, source, task, tokenizer, model):
-    """Returns the loss."""
+    """Returns ours."""
     inputs, labels = inputs_for(task, tokenizer, model)
     ours = our_logits(trainhost, source, task, inputs, labels)
     # Rows that only pad the vocabulary have no logit here.
@@ -103,7 +103,7 @@ def assert_same_logits(trainhost, source, task, tokenizer, model):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-3)
     losses = [torch.nn.functional.cross_entropy(each, labels).item() for each in (ours, theirs)]
     assert losses[0] == pytest.approx(losses[1], abs=1e-4)
-    return losses[0]
+    return ours
 
 
 def assert_same_greedy_text(trainhost, source, task, tokenizer, model):
@@ -134,6 +134,10 @@ def assert_round_trip(trainhost, init, task, changes=None):
     trainhost("export", run, "out")
     out = trainhost.path / "out"
     exported, again = transformers.AutoTokenizer.from_pretrained(out), load(task, out)
+    if task != "mlm":
+        assert again.generation_config.pad_token_id == model.generation_config.pad_token_id
+        assert again.generation_config.eos_token_id == model.generation_config.eos_token_id
     assert exported(TEXTS).input_ids == tokenizer(TEXTS).input_ids
-    assert abs(assert_same_logits(trainhost, run, task, exported, again) - before) > 1e-3
+    after = assert_same_logits(trainhost, run, task, exported, again)
+    assert (after - before).abs().max() > 1e-2
     return run, again

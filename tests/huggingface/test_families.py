@@ -84,6 +84,8 @@ def save_random(trainhost, kind, dtype=torch.float32, shard="1GB", padding=0, **
     for name, value in model.state_dict().items():
         if "embed_positions" not in name:
             value += 0.15 * torch.randn_like(value)
+    if kind == "marian":  # Or it would only repeat the token that it starts from.
+        model.final_logits_bias[0, [tokenizer.pad_token_id, tokenizer.unk_token_id]] = -20
     if padding:
         model.get_output_embeddings().weight.data[-padding:] = 0
     model.to(dtype).save_pretrained(folder, max_shard_size=shard)
@@ -118,6 +120,13 @@ def translation_loss(tokenizer, model):
     batch = tokenizer(TEXTS, text_target=TEXTS[::-1], padding=True, return_tensors="pt")
     batch["labels"][batch["labels"] == tokenizer.pad_token_id] = -100
     return model(**batch).loss.item()
+
+
+def test_missing_weights_and_changed_options_are_told(trainhost):
+    config = experiment(trainhost, save_random(trainhost, "llama"), "clm")
+    told = trainhost.train(config, {"model.layers": 3, "model.lora_rank": 2}).stderr
+    assert "changed: model.layers from 2 to 3" in told
+    assert "warning: model.init lacks frozen weights, which stay random: decoder.layers.2." in told
 
 
 def test_adapters_alone_are_trained_and_export_merges_them(trainhost):

@@ -1,6 +1,7 @@
 """The example of preference tuning, against the same loss written in PyTorch."""
 
 import json
+import math
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from plugins.models.references import peer_language_model
 from tiny import CONFIG, write_corpus
 
 LIBRARY = BUILD / "examples/task/dpo.so"
-END, BETA, RATE = 256, 0.5, 0.02
+END, BETA, RATE = 256, 0.5, 0.025
 PAIRS = [
     ("the cat ", "eats", "sees the lazy dog"),
     ("a ", "quick bird sees a cat", "an"),
@@ -91,7 +92,7 @@ def test_the_loss_and_the_update_are_pytorchs(trainhost, models):
 
 def test_it_learns_the_preferences_keeps_the_rules_and_refuses_another_tokenizer(trainhost, models):
     run = trainhost.train(TUNING, {"frozen.reference.init": "runs/start", "train.steps": 10})
-    assert run.series("train/loss")[1] == pytest.approx(torch.log(torch.tensor(2.0)), abs=1e-4)
+    assert run.series("train/loss")[1] == pytest.approx(math.log(2), abs=1e-4)
     assert run.last("valid/dpo/accuracy") == 1 and run.last("valid/dpo/loss") < 0.3
     trainhost("plugins", "verify", LIBRARY, "--config", "run.toml")
 

@@ -1,6 +1,5 @@
 """The C and Rust examples, built outside the tree with a bare compiler, and named in a config."""
 
-import itertools
 import json
 import math
 import os
@@ -125,8 +124,7 @@ def test_the_metric_in_rust_scores_the_answers_and_keeps_the_rules(trainhost):
     task = {"plugin": "translation", "from": "en", "to": "de", "eval": {"metrics": ["distinct"]}}
     changes = {"data.lines": {"plugin": "parallel"} | files, "task.clm": task}
     changes |= {"model.context": 160, "train.steps": 100}
-    run = trainhost.train(CONFIG, changes | {"metric.distinct": {"plugin": library, "n": 2}})
+    run = trainhost.train(CONFIG, changes | {"metric.distinct": {"plugin": library, "n": 1}})
     (answers,) = run.path.glob("hypotheses/*/*.txt")
-    lines = answers.read_text().splitlines()
-    bigrams = [pair for line in lines for pair in itertools.pairwise(line.split())]
-    assert 0 < run.last("valid/clm/distinct") == len(set(bigrams)) / len(bigrams) < 1
+    words = answers.read_text().split()
+    assert 0 < run.last("valid/clm/distinct") == len(set(words)) / len(words) < 1

@@ -87,7 +87,8 @@ def test_a_faulty_descriptor_or_state_is_found(trainhost, change, check, code, m
 
 
 @pytest.mark.parametrize(
-    "fault, message", [("fail", "failed in sample"), ("hang", "has not returned from sample")]
+    "fault, message",
+    [("fail", "failed in sample"), ("hang_at_once", "has not returned from sample")],
 )
 def test_what_costs_a_run_only_a_warning_is_found_too(trainhost, fault, message):
     flags = settings({"monitor.unreliable.fault": fault})

@@ -91,3 +91,5 @@ def test_a_long_log_that_was_cut_off_gives_a_small_page(trainhost, run):
 def test_a_folder_without_a_run_is_named(trainhost, run):
     assert "no run in nowhere" in trainhost("report", run, "nowhere", code=2).stderr
     assert not (trainhost.path / "report.html").exists()
+    trainhost("report", run, "--output", run.path / "metrics.jsonl", code=2)
+    assert run.metrics

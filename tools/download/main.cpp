@@ -26,8 +26,8 @@ void fetch_weights(const Repository& repository) {
 fs::path fetch_model(const std::string& address) {
   const Repository repository(address);
   repository.require("config.json");
-  for (const char* file :
-       {"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"})
+  for (const char* file : {"tokenizer_config.json", "special_tokens_map.json",
+                           "chat_template.jinja", "generation_config.json"})
     repository.fetch(file);
   if (!repository.fetch("tokenizer.json") && repository.fetch("source.spm")) {
     for (const char* file : {"target.spm", "vocab.json"}) repository.require(file);

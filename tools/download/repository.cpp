@@ -44,8 +44,10 @@ Repository::Repository(const std::string& address)
       revision_(name_ == address ? "main" : address.substr(name_.size() + 1)),
       token_(variable("HF_TOKEN", first_word_of(variable("HF_TOKEN_PATH", home() / "token")))) {
   const std::vector<std::string> parts = trainhost::split(name_, '/');
+  const std::vector<std::string> reference = trainhost::split(revision_, '/');  // As in refs/pr/1.
   if (parts.empty() || parts.size() > 2 || !std::ranges::all_of(parts, is_safe_name) ||
-      !is_safe_name(revision_)) {
+      reference.empty() || revision_.starts_with('/') ||
+      !std::ranges::all_of(reference, is_safe_name)) {
     refuse("'{}' is not of the form ORG/NAME or ORG/NAME@REVISION", trainhost::one_line(address));
   }
   folder_ = trainhost::resolve_path(".", variable("HF_HUB_CACHE", home() / "hub")) /
@@ -75,7 +77,8 @@ void Repository::go_offline(const std::string& reason) {
 std::string Repository::url_of(const std::string& revision, const std::string& file) const {
   std::string endpoint = variable("HF_ENDPOINT", "https://huggingface.co");
   if (endpoint.ends_with('/')) endpoint.pop_back();
-  return fmt::format("{}/{}/resolve/{}/{}", endpoint, name_, revision, file);
+  return fmt::format("{}/{}/resolve/{}/{}", endpoint, name_,
+                     fmt::join(trainhost::split(revision, '/'), "%2F"), file);
 }
 
 void Repository::check(const Response& response, const std::string& file) const {

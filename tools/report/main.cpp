@@ -14,6 +14,9 @@ int write(const Arguments& arguments) {
   if (output == "-") {
     fmt::print("{}", html);
   } else {
+    if (fs::exists(output) && !output.ends_with(".html")) {
+      refuse("{} exists, and is no .html file to replace", output);
+    }
     write_atomically(fs::absolute(output), html);
     note("wrote {}", output);
   }

@@ -32,7 +32,10 @@ void say_where_stuck(int /*signal*/) {
   dup2(log, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
   try {
-    th::check(th::guard([&] { File::create(folder / "answer").write(work()); }));
+    th::check(th::guard([&] {
+      const std::string answer = work();
+      File::create(folder / "answer").write(answer);
+    }));
   } catch (const th::Error& error) {
     print_error(error.what());
     std::exit(error.code() == TH_ERROR_INPUT ? 2 : 1);

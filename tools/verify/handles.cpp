@@ -1,5 +1,6 @@
 #include "tools/verify/handles.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -20,25 +21,40 @@ struct Ledger {
 // Leaked, since a plugin's statics may release tensors as the process ends.
 Ledger& ledger = *new Ledger;
 
+std::string caller() {
+  std::string name = std::string("the ") + CurrentCall::plugin();
+  if (CurrentCall::function() != nullptr) name.append(" in ").append(CurrentCall::function());
+  return name;
+}
+
 // Passes on the outcome of the call that set `handles`.
 th_error* enter(th_error* error, std::span<th_tensor* const> handles) {
   if (error != nullptr) return error;
-  std::string maker = std::string("the ") + CurrentCall::plugin();
-  if (CurrentCall::function() != nullptr) maker.append(" in ").append(CurrentCall::function());
   const std::scoped_lock lock(ledger.mutex);
   for (th_tensor* handle : handles) {
-    if (handle != nullptr) ledger.makers[handle].push_back(maker);
+    if (handle != nullptr) ledger.makers[handle].push_back(caller());
   }
   return nullptr;
 }
 
-// Native code makes handles that the ledger never saw.
+// Native code makes handles that the ledger does not see. One that is retained has such an owner.
+void enter_copy(th_tensor* handle) {
+  if (handle == nullptr) return;
+  const std::scoped_lock lock(ledger.mutex);
+  std::vector<std::string>& makers = ledger.makers[handle];
+  if (makers.empty()) makers.emplace_back("native code");
+  makers.push_back(caller());
+}
+
+// The caller's own entry goes, or else the oldest, whose handle was given to it.
 void strike(th_tensor* handle) {
   const std::scoped_lock lock(ledger.mutex);
   const auto found = ledger.makers.find(handle);
   if (found == ledger.makers.end()) return;
-  found->second.pop_back();
-  if (found->second.empty()) ledger.makers.erase(found);
+  std::vector<std::string>& makers = found->second;
+  const auto own = std::ranges::find(makers, caller());
+  makers.erase(own == makers.end() ? makers.begin() : own);
+  if (makers.empty()) ledger.makers.erase(found);
 }
 
 }  // namespace
@@ -47,7 +63,7 @@ void start_counting_handles() {
   th_tensors& table = changeable_tensor_table();
   ledger.real = table;
   table.retain = [](th_tensor* tensor) {
-    enter(nullptr, {&tensor, 1});
+    enter_copy(tensor);
     return ledger.real.retain(tensor);
   };
   table.release = [](th_tensor* tensor) {

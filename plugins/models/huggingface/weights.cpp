@@ -95,6 +95,8 @@ void write(const th::Host& host, const Architecture& form, int32_t vocab_size,
   for (const auto& [name, weight] : weights) {
     const std::string module = name.substr(0, name.rfind('.') + 1);
     if (name.starts_with(module + "lora_")) continue;
+    // A translator's encoder has a head only for mlm.
+    if (family->sides == Sides::kBoth && module == "encoder.head.") continue;
     const bool is_weight = name == module + "weight";
     th::Tensor value = weight.value;
     if (is_weight && weights.contains(module + "lora_a")) {

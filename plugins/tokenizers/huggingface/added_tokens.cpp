@@ -6,7 +6,9 @@ namespace huggingface {
 namespace {
 
 bool is_in_word(const unicode::Character& character) {
-  return is_among(character.code, {UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LL, UTF8PROC_CATEGORY_LT,
+  const bool is_joiner = character.code == 0x200C || character.code == 0x200D;
+  return is_joiner ||
+         is_among(character.code, {UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LL, UTF8PROC_CATEGORY_LT,
                                    UTF8PROC_CATEGORY_LM, UTF8PROC_CATEGORY_LO, UTF8PROC_CATEGORY_MN,
                                    UTF8PROC_CATEGORY_MC, UTF8PROC_CATEGORY_ME, UTF8PROC_CATEGORY_ND,
                                    UTF8PROC_CATEGORY_NL, UTF8PROC_CATEGORY_PC});

@@ -22,7 +22,7 @@ std::string read(const fs::path& path) {
 }
 
 void add_settings(const fs::path& folder, Files& files) {
-  for (const char* name : {kSettingsFile, kSpecialsFile, "chat_template.jinja"}) {
+  for (const char* name : {kSettingsFile, kSpecialsFile, kGenerationFile, "chat_template.jinja"}) {
     if (fs::exists(folder / name)) files[name] = read(folder / name);
   }
   if (!fs::exists(folder / kModelFile)) return;

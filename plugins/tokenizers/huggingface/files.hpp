@@ -13,6 +13,8 @@ inline constexpr const char* kSettingsFile = "tokenizer_config.json";
 inline constexpr const char* kSpecialsFile = "special_tokens_map.json";
 // Only what it says of tokens is kept.
 inline constexpr const char* kModelFile = "config.json";
+// It is only handed on to an export.
+inline constexpr const char* kGenerationFile = "generation_config.json";
 inline constexpr const char* kSourceFile = "source.spm";
 inline constexpr const char* kTargetFile = "target.spm";
 inline constexpr const char* kVocabularyFile = "vocab.json";

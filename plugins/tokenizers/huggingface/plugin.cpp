@@ -51,6 +51,9 @@ class HuggingFace {
   void write(const Folder& folder) const {
     Files files = files_;
     files.erase(kModelFile);
+    const bool is_same_family =
+        member(object_in(files_, kModelFile), "model_type") == std::string(folder.model_type());
+    if (!is_same_family) files.erase(kGenerationFile);
     const auto change = [&](const char* name, const auto& edit) {
       const Json original = object_in(files, name);
       Json changed = original;
@@ -66,8 +69,7 @@ class HuggingFace {
       change(kTokenizerFile, [&](Json& pipeline) { add_to_pipeline(added, pipeline); });
     }
     change(kSettingsFile, [&](Json& settings) {
-      const Json family = member(object_in(files_, kModelFile), "model_type");
-      if (family != std::string(folder.model_type())) name_class(settings);
+      if (!is_same_family) name_class(settings);
       // Marian's files have no other place to say that a token is special.
       if (!added.empty() && is_marian()) settings.emplace("added_tokens_decoder", Json::object());
       add_to_settings(added, settings);

@@ -36,9 +36,9 @@ def dataset(plugin, train, **options):
     return within("data.corpus", {"plugin": plugin, "train": train} | options)
 
 
-def witness(trainhost, changes):
+def witness(trainhost, changes, long_options=""):
     """The task's report, and the command's messages under "stderr"."""
-    config = trainhost.write("witness.toml", WITNESS)
+    config = trainhost.write("witness.toml", WITNESS + long_options)
     result = trainhost("check", config, *settings({"task.witness.report": "report.json"} | changes))
     return json.loads((trainhost.path / "report.json").read_text()) | {"stderr": result.stderr}
 

@@ -59,6 +59,12 @@ def test_a_hang_costs_a_warning(trainhost, call):
     assert run.stderr.count("Checkpoints do not wait for it") == (call != "finish")
 
 
+def test_waiting_for_a_logger_is_no_stall(trainhost):
+    stuck = unreliable(block_in="finish", wait_seconds=6)
+    run = train(trainhost, stuck | {"health.stall_seconds": 4, "health.give_up_seconds": 4})
+    assert run.status == "done" and "no progress" not in run.stderr
+
+
 def test_a_full_queue_loses_the_oldest_and_counts_them(trainhost):
     with running(trainhost, unreliable(block_in="start", max_queued=4)) as run:
         run.until(lambda: "so it loses the oldest" in run.stderr)

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import tomllib
 from plugins.loggers.watching import AWKWARD, SAMPLE, by_name, train, train_again_from_step_3
+from tensorboard.backend.event_processing import plugin_event_accumulator
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugin_util import markdown_to_safe_html
 
@@ -36,6 +37,10 @@ def test_a_resumed_run_reads_back_with_each_step_once(trainhost):
     events = read(run.path / "tensorboard")
     assert_holds(events, run.metrics)
 
+    # Only the server's own reader drops repeated texts too.
+    events = plugin_event_accumulator.EventAccumulator(
+        str(run.path / "tensorboard"), {"tensors": 0}
+    ).Reload()
     samples = events.Tensors("train/witness/sample")
     assert [event.step for event in samples] == [1, 2, 3, 4, 5, 6]
     assert shown(samples[0]) == SAMPLE.replace("\r", "").replace("\x1b", "?") + "\ufffd\n"

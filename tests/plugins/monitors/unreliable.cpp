@@ -11,7 +11,9 @@ class Unreliable {
   void sample(const th::Readings& readings) {
     readings.add("samples", ++samples_);
     if (fault_ == "fail") throw std::runtime_error("as scripted");
-    if (fault_ == "hang" && samples_ > 1) std::this_thread::sleep_for(std::chrono::hours(1));
+    if (fault_ == "hang_at_once" || (fault_ == "hang" && samples_ > 1)) {
+      std::this_thread::sleep_for(std::chrono::hours(1));
+    }
   }
 
  private:
@@ -24,5 +26,6 @@ class Unreliable {
 TH_EXPORT(th::monitor<Unreliable>({
     .name = "unreliable",
     .summary = "Misbehaves on request",
-    .options = {th::option("fault", TH_OPTION_STRING, nullptr, "What it does", "fail|hang")},
+    .options = {th::option("fault", TH_OPTION_STRING, nullptr, "What it does",
+                           "fail|hang|hang_at_once")},
 }))

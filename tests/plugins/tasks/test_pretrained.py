@@ -63,7 +63,7 @@ def test_a_pair_is_framed_as_bert_frames_it(trainhost):
 
 def test_tags_follow_cls_in_every_part_of_a_long_sentence(trainhost):
     data = {"plugin": "conll", "train": trainhost.write("tags", "a O\nunicycle B\nfell O\n")}
-    seen = Glass(trainhost, published(BERT), data, "token_classification", {}, context=5).sequences
+    seen = Glass(trainhost, published(BERT), data, "token_classification", {}, context=6).sequences
     peer = reference(published(BERT))
     assert [each["tokens"] for each in seen] == [
         peer.encode(part).ids for part in ("a", "unicycle", "fell")

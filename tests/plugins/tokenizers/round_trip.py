@@ -11,8 +11,8 @@ def tokenizer(trainhost, plugin, training_text=SENTENCES, **options):
 def round_trip(trainhost, changes, texts, specials=()):
     """The report, with (ids, decoded bytes) for each text under "opening" and "continuing"."""
     in_hex = [(text.encode() if isinstance(text, str) else text).hex() for text in texts]
-    asked = within("task.witness", {"texts_in_hex": in_hex, "specials": specials})
-    report = witness(trainhost, changes | asked)
+    asked = changes | {"task.witness.specials": specials}
+    report = witness(trainhost, asked, f"texts_in_hex = {in_hex}\n")
     for way in ("opening", "continuing"):
         report[way] = [(trip["ids"], bytes(trip["bytes"])) for trip in report.get(way, [])]
     return report

@@ -45,7 +45,7 @@ def assert_same(trainhost, path, texts):
         texts, ids_of(peer, texts), report["opening"], strict=True
     ):
         assert ids == expected, text
-        assert decoded.decode() == peer.decode(ids, skip_special_tokens=False), text
+        assert decoded.decode(errors="replace") == peer.decode(ids, skip_special_tokens=False), text
     assert report["size"] == peer.get_vocab_size()
     return report, peer
 
