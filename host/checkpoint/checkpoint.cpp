@@ -6,7 +6,14 @@
 
 namespace trainhost {
 
+namespace {
+
+thread_local fs::path last_opened;
+
+}  // namespace
+
 Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
+  last_opened = folder_;
   try {
     verify();
   } catch (const std::exception& error) {
@@ -15,6 +22,16 @@ Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
   if (manifest_.at("format") > kFormat) {
     refuse("{} has the format {}, and this trainhost reads up to {}. Use a newer trainhost.",
            folder_, manifest_.at("format").dump(), kFormat);
+  }
+}
+
+int Checkpoint::blaming_manifests(const std::function<int()>& body) {
+  try {
+    return body();
+  } catch (const Json::exception& error) {
+    if (last_opened.empty()) throw;
+    refuse("the checkpoint {} is damaged: its {} is malformed: {}", last_opened, kManifest,
+           error.what());
   }
 }
 

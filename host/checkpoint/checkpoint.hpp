@@ -26,6 +26,9 @@ class Checkpoint {
 
   // One that another rank has just checked.
   static Checkpoint unchecked(fs::path folder);
+  // Each part of the host reads its own entries of a manifest. Should `body` meet a malformed one,
+  // the checkpoint that was opened last is refused.
+  static int blaming_manifests(const std::function<int()>& body);
 
   // The last file of a new one. `hashes` has those of the other files that are known already.
   static void write_manifest(const fs::path& folder, const Json& entries, const Json& hashes);

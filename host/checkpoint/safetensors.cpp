@@ -15,7 +15,8 @@ constexpr const char* kMetadata = "__metadata__";
 
 // 0 for a dtype that is no weight's. A file may have masks and counters too, which nobody reads.
 int bytes_in(std::string_view dtype) {
-  return dtype == "F32" ? 4 : dtype == "BF16" || dtype == "F16" ? 2 : 0;
+  if (dtype == "F32") return 4;
+  return dtype == "BF16" || dtype == "F16" ? 2 : 0;
 }
 
 }  // namespace

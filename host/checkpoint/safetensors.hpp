@@ -26,7 +26,7 @@ class SavedTensors {
   };
 
   explicit SavedTensors(const std::vector<fs::path>& paths);
-  SavedTensors(SavedTensors&&) = default;
+  SavedTensors(SavedTensors&&) noexcept = default;
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
   // A tensor's elements from the index `start` on.

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <iostream>
 
+#include "host/checkpoint/checkpoint.hpp"
 #include "host/support/current_call.hpp"
 #include "host/support/helpers.hpp"
 #include "host/support/machine.hpp"
@@ -83,7 +84,7 @@ int parse_and_run(const Command& command, const std::vector<std::string>& words)
     refuse("the usage is: {}", usage);
   }
   set_verbose(arguments.has("verbose"));
-  return command.run(arguments);
+  return Checkpoint::blaming_manifests([&] { return command.run(arguments); });
 }
 
 int dispatch(std::vector<std::string> words, const std::vector<Command>& commands) {

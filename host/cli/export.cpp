@@ -64,7 +64,7 @@ int export_model(Arguments arguments) {
   origin.keeps_fp32 = true;
   Assembly assembly(opening.experiment, data, origin);
   assembly.fill_masters(false);
-  if (count > 1) average(assembly.predictor.parameters, *opening.own, count);
+  if (count > 1 && opening.own) average(assembly.predictor.parameters, *opening.own, count);
   assembly.predictor.bind();
 
   write_for_huggingface(assembly.predictor, decoder_start(assembly), destination);

@@ -57,7 +57,8 @@ Data& Opening::resolve(const std::vector<std::string>& unneeded,
     }
   }
   // A run that began from model.init has kept all that it took from there.
-  experiment.resolve(init ? init->tables() : init_path ? (*own)["config"] : Json(), unneeded);
+  const Json kept = own && init_path ? (*own)["config"] : Json();
+  experiment.resolve(init ? init->tables() : kept, unneeded);
   try {
     // Ours and torchrun show each rank all the GPUs; other launchers may show it only its own.
     const int sharing = placement_.launcher_serves ? placement_.local_size : 1;

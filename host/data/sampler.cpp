@@ -132,6 +132,14 @@ Json Sampler::save(const State& state) const {
 
 Sampler::State Sampler::load(const Json& saved) const {
   State state{saved.at("positions"), saved.at("credits"), saved.at("held"), saved.at("batches")};
+  const auto is_foreign = [&](const Pick& pick) { return pick.source >= sources_.size(); };
+  const auto has_foreign = [&](const auto& picks) {
+    return std::ranges::any_of(picks, is_foreign);
+  };
+  if (state.positions.size() != sources_.size() || state.credits.size() != sources_.size() ||
+      has_foreign(state.held) || std::ranges::any_of(state.batches, has_foreign)) {
+    refuse("the checkpoint is damaged: its place in the data does not fit the datasets");
+  }
   if (saved.at("limits") == limits()) return state;
   for (const std::vector<Pick>& batch : state.batches) {
     state.held.insert(state.held.end(), batch.begin(), batch.end());

@@ -124,8 +124,9 @@ void Inspector::check_examples(std::span<Share* const> shares) const {
   for (const Share* share : shares) {
     for (const Example& example : share->answers.examples) {
       for (const th::Sequence& sequence : example.sequences) {
-        own = hash_of(own + hash_of_elements(std::span(sequence.tokens)) +
-                      hash_of_elements(std::span(sequence.labels)));
+        own += hash_of_elements(std::span(sequence.tokens));
+        own += hash_of_elements(std::span(sequence.labels));
+        own = hash_of(own);
       }
     }
   }

@@ -81,11 +81,9 @@ int with_advice_on_memory(const std::function<int()>& body) {
     if (!says("out of memory") && !says("bad_alloc") && !says("can't allocate memory")) throw;
     const Phase::Kind* phase = Phase::last_failed();
     const bool is_of_state = phase == nullptr || phase == &Phase::kStarting;
+    const char* advice = phase == &Phase::kEvaluation ? kAdviceOnEvaluation : kAdviceOnActivations;
     fail("out of memory in {}. {} The cause: {}", (is_of_state ? &Phase::kStarting : phase)->name,
-         is_of_state                    ? kAdviceOnState
-         : phase == &Phase::kEvaluation ? kAdviceOnEvaluation
-                                        : kAdviceOnActivations,
-         message);
+         is_of_state ? kAdviceOnState : advice, message);
   }
 }
 

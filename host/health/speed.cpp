@@ -26,9 +26,8 @@ constexpr std::array kGpus{
 std::optional<double> peak_flops_of_gpu(std::string_view name, bool is_16_bits, bool allows_tf32) {
   for (const Gpu& gpu : kGpus) {
     if (name.find(gpu.name) == std::string_view::npos) continue;
-    const double rate = is_16_bits                    ? gpu.half
-                        : allows_tf32 && gpu.has_tf32 ? gpu.half / 2
-                                                      : gpu.single;
+    const double single = allows_tf32 && gpu.has_tf32 ? gpu.half / 2 : gpu.single;
+    const double rate = is_16_bits ? gpu.half : single;
     return rate > 0 ? std::optional(rate * 1e12) : std::nullopt;
   }
   return std::nullopt;
@@ -38,8 +37,8 @@ Speedometer::Speedometer(const Experiment& experiment, int ranks) {
   const Section& train = experiment["train"];
   if (device_name() != "cpu") {
     peak_flops_ = peak_flops_of_gpu(device_name(), train["precision"] != "fp32", train["tf32"]);
-  } else if ((peak_flops_ = peak_flops_of_core())) {
-    *peak_flops_ *= thread_count();
+  } else if (const std::optional<double> of_core = peak_flops_of_core()) {
+    peak_flops_ = *of_core * thread_count();
   }
   if (peak_flops_) *peak_flops_ *= ranks;
 }

@@ -78,9 +78,8 @@ Watchdog::Finding Watchdog::investigate(double seconds) const {
     stacks = error.what();
   }
   const std::optional<bool> is_idle = hooks_.is_idle();
-  const char* machine = !is_idle   ? ""
-                        : *is_idle ? " The machine is idle."
-                                   : " The machine is busy.";
+  const char* activity = is_idle == true ? "idle" : "busy";
+  const std::string machine = is_idle ? fmt::format(" The machine is {}.", activity) : "";
   return {fmt::format("no progress for {:.0f} s in {}{}.{} {}", seconds, Phase::current(), calls,
                       machine, stacks),
           !calls.empty()};

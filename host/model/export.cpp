@@ -36,7 +36,7 @@ void write_tokenizer(const Vocabulary& vocabulary, const std::string& model_type
                      std::optional<int32_t> padding, const fs::path& folder) {
   std::vector<const char*> added(vocabulary.added().size());
   std::ranges::transform(vocabulary.added(), added.begin(), &std::string::c_str);
-  if (padding >= vocabulary.tokenizer_size())
+  if (padding && *padding >= vocabulary.tokenizer_size())
     added[*padding - vocabulary.tokenizer_size()] = "<pad>";
   auto write = [&](const char* name, th_string content) {
     File::create(folder / fs::path(name).filename()).write(th::view(content));

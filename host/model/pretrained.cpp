@@ -26,10 +26,11 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
            folder_);
   }
   if (fs::exists(folder_ / HuggingFaceFolder::kConfig)) {
-    tensors_.emplace(foreign_.emplace(folder_, name, user.catalog()).weight_files());
+    foreign_ = std::make_unique<HuggingFaceFolder>(folder_, name, user.catalog());
+    tensors_ = std::make_unique<SavedTensors>(foreign_->weight_files());
   } else {
     folder_ = checkpoint_.emplace(open_checkpoint(folder_)).folder();
-    tensors_.emplace(checkpoint_->tensors(checkpoint_->weights_in_use()));
+    tensors_ = std::make_unique<SavedTensors>(checkpoint_->tensors(checkpoint_->weights_in_use()));
   }
   for (const auto& [stored, entry] : tensors_->entries()) unread_.insert(stored);
 }

@@ -48,8 +48,8 @@ class Pretrained {
   Cache cache_;
   fs::path folder_;
   std::optional<Checkpoint> checkpoint_;
-  std::optional<HuggingFaceFolder> foreign_;
-  std::optional<SavedTensors> tensors_;
+  std::unique_ptr<const HuggingFaceFolder> foreign_;
+  std::unique_ptr<const SavedTensors> tensors_;
   mutable std::set<std::string> unread_;
 };
 

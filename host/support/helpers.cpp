@@ -13,7 +13,7 @@ namespace {
 
 // The host's program, also in a bundled helper that links the host's library.
 fs::path this_program() {
-  const fs::path own = fs::read_symlink("/proc/self/exe");
+  fs::path own = fs::read_symlink("/proc/self/exe");
   if (!own.parent_path().string().ends_with("/lib/trainhost/helper")) return own;
   return (own.parent_path() / "../../../bin/trainhost").lexically_normal();
 }

@@ -18,7 +18,9 @@ class Sideline : public std::enable_shared_from_this<Sideline<Table>> {
   using Seconds = std::chrono::duration<double>;
 
   explicit Sideline(Section section)
-      : section_(std::move(section)), plugin_(std::in_place, section_), title_(plugin_->title()) {}
+      : section_(std::move(section)),
+        plugin_(std::make_unique<Plugin<Table>>(section_)),
+        title_(plugin_->title()) {}
   virtual ~Sideline() = default;
 
   // Once the thread has started, only for that thread.
@@ -43,8 +45,6 @@ class Sideline : public std::enable_shared_from_this<Sideline<Table>> {
   }
 
  protected:
-  virtual void work() = 0;
-
   // Whether the thread had ended `limit` after the moment `since`.
   bool ends_within(Seconds limit, Clock::time_point since) {
     std::unique_lock lock(mutex_);
@@ -80,8 +80,10 @@ class Sideline : public std::enable_shared_from_this<Sideline<Table>> {
   bool is_closed_ = false;
 
  private:
+  virtual void work() = 0;
+
   Section section_;
-  std::optional<Plugin<Table>> plugin_;
+  std::unique_ptr<Plugin<Table>> plugin_;
   std::string title_;
   bool has_thread_ = false;
   int64_t failures_ = 0;

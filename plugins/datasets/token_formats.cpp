@@ -58,8 +58,9 @@ TokenLayout ids_from(const BinaryFile& file, uint64_t offset, IdType type) {
 TokenLayout expect_count(TokenLayout layout, const BinaryFile& file, uint64_t stated,
                          std::string_view source) {
   if (stated != layout.count) {
-    file.refuse(fmt::format("it holds {} tokens, but {} says {}; one of them is cut short or damaged",
-                            layout.count, source, stated));
+    file.refuse(
+        fmt::format("it holds {} tokens, but {} says {}; one of them is cut short or damaged",
+                    layout.count, source, stated));
   }
   return layout;
 }
@@ -140,8 +141,8 @@ std::optional<IdType> datatrove_type(const std::string& metadata) {
 }
 
 TokenLayout datatrove(BinaryFile& file, Asked asked) {
-  TokenLayout layout =
-      ids_from(file, 0, datatrove_type(file.path() + ".metadata").value_or(asked.value_or(kUint16)));
+  TokenLayout layout = ids_from(
+      file, 0, datatrove_type(file.path() + ".metadata").value_or(asked.value_or(kUint16)));
   if (fs::exists(file.path() + ".loss")) layout.mask = file.path() + ".loss";
   if (!fs::exists(file.path() + ".index")) return layout;
 
@@ -195,8 +196,8 @@ TokenLayout layout_of(BinaryFile& file, std::string_view format, std::optional<I
   }
   TokenLayout layout = chosen.layout(file, asked);
   if (asked && asked->bytes != layout.type.bytes) {
-    file.refuse(fmt::format("its ids are {}, but `dtype` is {}; leave `dtype` out", layout.type.name,
-                            asked->name));
+    file.refuse(fmt::format("its ids are {}, but `dtype` is {}; leave `dtype` out",
+                            layout.type.name, asked->name));
   }
   return layout;
 }

@@ -121,8 +121,8 @@ class Tokens {
     uint64_t begin = 0;
     tokens.layout().visit_document_ends([&](uint64_t end) {
       if (end < begin || end > tokens.size()) {
-        tokens.refuse(fmt::format("its index is damaged: a document runs from token {} to {}",
-                                  begin, end));
+        tokens.refuse(
+            fmt::format("its index is damaged: a document runs from token {} to {}", begin, end));
       }
       limit_document(tokens, end - begin, "read the file as windows");
       th::Tokens document = tokens.read(begin, end);

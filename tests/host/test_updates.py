@@ -70,15 +70,19 @@ def test_schedules(trainhost, schedule, rates):
 @pytest.mark.parametrize("fault", ["nan_at", "empty_at"])
 def test_a_step_that_cannot_be_learnt_from_changes_nothing(trainhost, fault):
     changes = {f"task.scripted.{fault}": 5, "checkpoint.every": 1, "checkpoint.keep": 10}
-    run = trainhost.train(SCRIPTED, changes | {"train.log_every": 10 if fault == "nan_at" else 1})
+    changes["train.log_every"] = 10 if fault == "nan_at" else 1
+    # Only a stop saves a step that is not finite.
+    told = trainhost.train(SCRIPTED, changes, "--stop-after", 5).stderr
+    run = trainhost.train(SCRIPTED, changes)
     assert_bit_equal(run.weights(5), run.weights(4))
     assert_bit_equal(*(load_file(run.checkpoint(n) / "optimizer.safetensors") for n in (4, 5)))
     assert largest_difference(run.weights(6), run.weights(5)) > 0
     if fault == "nan_at":
-        assert "step 5: the loss or gradient of the task scripted is not finite" in run.stderr
-        assert run.series("train/loss")[5] is None
+        assert "step 5: the loss or gradient of the task scripted is not finite" in told
+        unbroken = trainhost.train(SCRIPTED, changes, name="unbroken")
+        assert unbroken.series("train/loss")[5] is None and 5 not in unbroken.steps_saved
     else:
-        assert "step 5: empty step" in run.stderr
+        assert "step 5: empty step" in told
         assert 5 in run.series("train/lr") and 5 not in run.series("train/loss")
 
 

@@ -56,7 +56,9 @@ class Axis {
     // Ticks are 1, 2 or 5 times a power of ten apart.
     const double rough = std::max((high_ - low_) / 5, min_spacing);
     const double power = std::pow(10, std::floor(std::log10(rough)));
-    spacing_ = power * (rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
+    for (const double factor : {10, 5, 2, 1}) {
+      if (factor * power >= rough) spacing_ = factor * power;
+    }
   }
 
   double place(double number) const {
@@ -77,7 +79,7 @@ class Axis {
   double high_;
   double from_;
   double to_;
-  double spacing_;
+  double spacing_ = 1;
 };
 
 std::string grid(const Axis& x, const Axis& y) {

@@ -146,9 +146,9 @@ void read_config(Sides sides, th_string config, const th_sink* options) {
 }
 
 std::pair<const Family*, Json> config_for(const th::Host& host, const Architecture& form) {
-  const Sides sides = form.encoder_layers == 0   ? Sides::kDecoder
-                      : form.decoder_layers == 0 ? Sides::kEncoder
-                                                 : Sides::kBoth;
+  Sides sides = Sides::kBoth;
+  if (form.encoder_layers == 0) sides = Sides::kDecoder;
+  if (form.decoder_layers == 0) sides = Sides::kEncoder;
   std::string advice;
   for (const Family& family : families()) {
     if (family.sides != sides) continue;

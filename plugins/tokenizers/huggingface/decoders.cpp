@@ -15,7 +15,7 @@ using Step = std::function<void(Tokens& tokens, bool continues)>;
 // `rewrite(token, opens)` is told whether the token is the first of a whole text.
 template <class Rewrite>
 Step by_token(Rewrite rewrite) {
-  return [rewrite](Tokens& tokens, bool continues) {
+  return [rewrite = std::move(rewrite)](Tokens& tokens, bool continues) {
     for (std::string& token : tokens) rewrite(token, !continues && &token == tokens.data());
   };
 }

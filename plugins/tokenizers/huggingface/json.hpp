@@ -19,7 +19,7 @@ const Json& member(const Json& object, const char* key);
 template <class Type>
 Type setting(const Json& object, const char* key, Type fallback) {
   const Json& found = member(object, key);
-  return found.is_null() ? fallback : found.get<Type>();
+  return found.is_null() ? std::move(fallback) : found.get<Type>();
 }
 
 std::string text_at(const Json& object, const char* key);

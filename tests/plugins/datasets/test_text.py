@@ -69,7 +69,12 @@ def test_jsonl_follows_a_path_and_counts_what_it_skips(trainhost):
         ("jsonl", {}, b'{"body": "b", "id": 2}', "no field 'text': the line has 'body', 'id'"),
         ("jsonl", {}, b'{"text": {"en": "b"}}', "the field 'text' is not text: 'text' has 'en'"),
         ("jsonl", {}, b'{"text": "b', "the JSON is unfinished"),
-        ("jsonl", {}, b"[" * 10**5 + b"]" * 10**5, "deeper than the limit of 256 levels"),
+        (
+            "jsonl",
+            {},
+            b"[" * 10**5 + b"]" * 10**5,
+            "the JSON nests deeper than the limit of 256 levels",
+        ),
     ],
     ids=["encoding", "no id", "field", "type", "cut", "nesting"],
 )

@@ -63,8 +63,10 @@ def test_char_for_an_encoder_ends_a_text_as_the_tasks_do(trainhost):
 @pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
 def test_a_trained_sentencepiece(trainhost, algorithm):
     changes = tokenizer(trainhost, "sentencepiece", TALES, vocab_size=600, algorithm=algorithm)
-    peer, _ = assert_exported(trainhost, changes, "llama", ["<lang:de>"])
-    assert [peer.decode(ids) for ids in peer(TEXTS).input_ids] == TEXTS
+    # The tales have no '<', and their Unigram takes any piece over a character that it lacks.
+    texts = [text for text in TEXTS if algorithm == "bpe" or "<eos>" not in text]
+    peer, _ = assert_exported(trainhost, changes, "llama", ["<lang:de>"], texts)
+    assert [peer.decode(ids) for ids in peer(texts).input_ids] == texts
 
 
 def test_sentencepiece_for_marian(trainhost):
