@@ -27,9 +27,11 @@ class MarianLoader(converters.BartLoader):  # type: ignore[misc]
 
     def get_model_spec(self, model: Any) -> Any:
         model.config.normalize_before = model.config.normalize_embedding = False
-        spec = super().get_model_spec(model)
-        spec.decoder.projection.bias = model.final_logits_bias[0]
-        return spec
+        return super().get_model_spec(model)
+
+    def set_config(self, config: Any, model: Any, tokenizer: Any) -> None:
+        super().set_config(config, model, tokenizer)
+        config.bos_token = config.decoder_start_token  # It must have one, and does not use it.
 
 
 def with_transformers(tokenizer: Any, translates: bool, args: argparse.Namespace) -> Decoder:
