@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
 
 #include "host/support/error.hpp"
 #include "host/tensor/services.hpp"
@@ -21,7 +22,8 @@ constexpr size_t kCacheLine = 64;
 // Address space: its pages cost nothing until they are used.
 constexpr size_t kSegment = size_t{256} << 20U;
 
-// Best fit, and neighbouring holes merge.
+// Best fit, and neighbouring holes merge. Pages that were never used are the last resort, since
+// only they add to the resident size.
 class Arena {
  public:
   void* take(size_t bytes) {
@@ -44,12 +46,26 @@ class Arena {
   }
 
  private:
-  void grow(size_t at_least) {
+  // Makes a hole of this size, by lengthening the last one if it borders on the unused pages.
+  void grow(size_t bytes) {
+    size_t missing = bytes;
+    if (auto last = holes_.lower_bound(unused_.data()); last != holes_.begin()) {
+      if (--last; last->first + last->second == unused_.data()) missing -= last->second;
+    }
+    if (unused_.size() < missing) {
+      unused_ = map_segment(bytes);
+      missing = bytes;
+    }
+    add_hole(unused_.data(), missing);
+    unused_ = unused_.subspan(missing);
+  }
+
+  static std::span<char> map_segment(size_t at_least) {
     const size_t size = std::max(at_least, kSegment);
     void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) fail("out of memory for a tensor of {} bytes", at_least);
     madvise(start, size, MADV_HUGEPAGE);  // Only advice, so a refusal does no harm.
-    add_hole(static_cast<char*>(start), size);
+    return {static_cast<char*>(start), size};
   }
 
   void add_hole(char* start, size_t size) {
@@ -71,6 +87,8 @@ class Arena {
   }
 
   std::mutex mutex_;
+  // The end of the newest segment.
+  std::span<char> unused_;
   std::map<char*, size_t> taken_;
   std::map<char*, size_t> holes_;
   std::set<std::pair<size_t, char*>> by_size_;
