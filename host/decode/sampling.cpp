@@ -5,6 +5,19 @@
 #include <numeric>
 
 namespace trainhost {
+namespace {
+
+constexpr size_t kRun = 32;
+
+// With a fixed length and no early exit, compilers turn it into SIMD.
+bool any_above(const float* run, float bar) {
+  int32_t found = 0;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kRun; ++i) found |= run[i] > bar ? -1 : 0;
+  return found != 0;
+}
+
+}  // namespace
 
 void find_likeliest(std::span<const float> log_probs, size_t count, std::vector<int32_t>& tokens) {
   const auto is_likelier = [&](int32_t one, int32_t other) {
@@ -15,12 +28,16 @@ void find_likeliest(std::span<const float> log_probs, size_t count, std::vector<
   std::iota(tokens.begin(), tokens.end(), 0);
   std::ranges::make_heap(tokens, is_likelier);
   float bar = log_probs[tokens.front()];
-  for (size_t token = tokens.size(); token < log_probs.size(); ++token) {
-    if (log_probs[token] <= bar) continue;
-    std::ranges::pop_heap(tokens, is_likelier);
-    tokens.back() = static_cast<int32_t>(token);
-    std::ranges::push_heap(tokens, is_likelier);
-    bar = log_probs[tokens.front()];
+  for (size_t first = tokens.size(); first < log_probs.size(); first += kRun) {
+    const size_t end = std::min(first + kRun, log_probs.size());
+    if (end - first == kRun && !any_above(&log_probs[first], bar)) continue;
+    for (size_t token = first; token < end; ++token) {
+      if (log_probs[token] <= bar) continue;
+      std::ranges::pop_heap(tokens, is_likelier);
+      tokens.back() = static_cast<int32_t>(token);
+      std::ranges::push_heap(tokens, is_likelier);
+      bar = log_probs[tokens.front()];
+    }
   }
   std::ranges::sort_heap(tokens, is_likelier);
 }

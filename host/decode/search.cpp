@@ -9,6 +9,7 @@ namespace {
 
 // Bounds the memory of the key/value cache and the logits.
 constexpr size_t kMaxRows = 512;
+constexpr size_t kLogitsWorthAThread = 16384;
 
 struct Lane {
   std::unique_ptr<Strategy> strategy;
@@ -28,17 +29,27 @@ void check_prompt(const Example& prompt) {
 
 // Lets each lane choose its next rows, and returns them all.
 Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
-  const th::Tensor log_probs = on_cpu(logits.call("log_softmax.int", 1).call("contiguous"));
-  const std::span<const float> all = log_probs.elements<float>();
-  const size_t vocab_size = log_probs.shape()[1];
-  parallel_for(std::ssize(lanes), 8, [&](int64_t begin, int64_t end) {
+  // A GPU normalises all rows at once. A core does one lane's, which stay in its cache for the
+  // choice.
+  const bool is_on_gpu = device_name() != "cpu";
+  const auto normalized = [](const th::Tensor& rows) {
+    return on_cpu(rows.call("log_softmax.int", 1).call("contiguous"));
+  };
+  const th::Tensor scores = is_on_gpu ? normalized(logits) : logits;
+  const size_t vocab_size = scores.shape()[1];
+  const auto grain = static_cast<int64_t>(kLogitsWorthAThread / vocab_size + 1);
+  parallel_for(std::ssize(lanes), grain, [&](int64_t begin, int64_t end) {
     for (Lane& lane : std::span(lanes).subspan(begin, end - begin)) {
+      if (lane.row_count == 0) continue;
+      const th::Tensor own = scores.call("narrow", 0, static_cast<int64_t>(lane.first_row),
+                                         static_cast<int64_t>(lane.row_count));
+      const th::Tensor log_probs = is_on_gpu ? own : normalized(own);
       std::vector<Strategy::Row> rows;
       for (size_t row = 0; row < lane.row_count; ++row) {
-        rows.push_back(all.subspan((lane.first_row + row) * vocab_size, vocab_size));
+        rows.push_back(log_probs.elements<float>().subspan(row * vocab_size, vocab_size));
         if (std::isnan(rows.back()[0])) fail("the model's logits are not finite");
       }
-      lane.next = rows.empty() ? Extensions{} : lane.strategy->extend(rows);
+      lane.next = lane.strategy->extend(rows);
     }
   });
   Extensions next;

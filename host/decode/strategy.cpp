@@ -89,7 +89,11 @@ class BeamSearch : public Strategy {
       next.tokens.push_back(candidate.token);
     }
     live_ = std::move(still_live);
-    return live_.empty() || is_settled(length) ? Extensions{} : next;
+    // All that a hopeless beam leads to is hopeless too, so dropping it changes no result.
+    while (!live_.empty() && is_hopeless(live_.back(), length)) live_.pop_back();
+    next.parents.resize(live_.size());
+    next.tokens.resize(live_.size());
+    return next;
   }
 
   std::vector<th::Hypothesis> results() override { return std::move(finished_); }
@@ -121,11 +125,11 @@ class BeamSearch : public Strategy {
     if (finished_.size() > goal_.wanted()) finished_.pop_back();
   }
 
-  // Whether no live beam could still join the results, even if all its further tokens were certain.
-  bool is_settled(size_t length) const {
+  // Whether a live beam could not join the results, even if all its further tokens were certain.
+  bool is_hopeless(const th::Hypothesis& beam, size_t length) const {
     if (finished_.size() < goal_.wanted()) return false;
     const size_t best_length = goal_.decoding.length_penalty > 0 ? goal_.limit : length + 1;
-    return finished_.back().score >= goal_.normalized(live_[0].score, best_length);
+    return finished_.back().score >= goal_.normalized(beam.score, best_length);
   }
 
   Goal goal_;

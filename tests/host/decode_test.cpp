@@ -3,6 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <cmath>
+#include <numeric>
 #include <trainhost/random.hpp>
 
 #include "host/decode/sampling.hpp"
@@ -72,6 +73,32 @@ TEST_CASE("a beam wide enough finds the n best of all sequences, though it stops
     CHECK(found[i].ended == all[i].ended);
     CHECK(found[i].score == Catch::Approx(all[i].score));
   }
+}
+
+TEST_CASE("dropping hopeless beams leaves a narrow search's best as it is") {
+  const uint64_t seed = GENERATE(range(0, 40));
+  const double penalty = GENERATE(-0.5, 0.0, 1.0);
+  const int32_t beam = GENERATE(2, 3);
+  // No beam is hopeless while results are missing, and there can never be this many.
+  const auto unpruned = decode({.beam = beam, .length_penalty = penalty, .hypotheses = 99}, seed);
+  const auto pruned = decode({.beam = beam, .length_penalty = penalty}, seed);
+  CHECK(pruned.at(0).tokens == unpruned.at(0).tokens);
+  CHECK(pruned.at(0).score == unpruned.at(0).score);
+}
+
+TEST_CASE("the likeliest tokens are those that a stable sort puts first") {
+  th::Random random(GENERATE(range(0, 20)));
+  std::vector<float> log_probs(1 + random.below(700));
+  for (float& value : log_probs) value = -static_cast<float>(random.below(300));  // Some tie.
+  std::vector<int32_t> expected(log_probs.size());
+  std::iota(expected.begin(), expected.end(), 0);
+  std::ranges::stable_sort(expected, std::greater{}, [&](int32_t each) { return log_probs[each]; });
+
+  const size_t count = GENERATE(1, 6, 50);
+  expected.resize(std::min(count, expected.size()));
+  std::vector<int32_t> found;
+  find_likeliest(log_probs, count, found);
+  CHECK(found == expected);
 }
 
 TEST_CASE("greedy decoding takes the likeliest token each time") {

@@ -32,6 +32,17 @@ TEST_CASE_METHOD(Runtime, "operators take defaults, keywords, lists and dtypes")
   CHECK(th::call_for<3>("unbind.int", x)[1].item() == 1);
 }
 
+TEST_CASE_METHOD(Runtime, "a tensor takes memory that was freed, before any that was never used") {
+  const auto megabytes = [](int64_t count) { return uninitialized({count << 18U}, TH_F32); };
+  const auto start_of = [](const th::Tensor& each) { return each.elements<float>().data(); };
+  th::Tensor large = megabytes(250);
+  const float* freed = start_of(large);
+  // It opens a second segment, whose unused end would be the closer fit.
+  const th::Tensor kept = megabytes(100);
+  large = {};
+  CHECK(start_of(megabytes(100)) == freed);
+}
+
 TEST_CASE_METHOD(Runtime, "a wrong call is an error that says what is right") {
   const th::Tensor x = th::Tensor::zeros({2});
   CHECK_THROWS_WITH(x.call("no_such_operator"),
