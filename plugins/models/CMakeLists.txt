@@ -7,16 +7,19 @@ add_library(model_kernels STATIC
   kernels/activation.cpp
   kernels/attention.cpp
   kernels/cross_entropy.cpp
+  kernels/layout.cpp
   kernels/norm.cpp
   kernels/parallel.cpp
   kernels/product.cpp
-  kernels/rows.cpp)
+  kernels/rows.cpp
+  kernels/targets.cpp
+  kernels/tiles.cpp)
 target_include_directories(model_kernels PUBLIC ..)
 target_link_libraries(model_kernels PUBLIC hwy::hwy PRIVATE trainhost::libtorch)
-# This leaves AVX-512, AVX2 and the baseline on x86, and NEON on Arm. The kernels keep vectors in
-# arrays, which rules out those whose size is unknown until run time.
-set(unwanted_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2
-  HWY_ALL_SVE HWY_NEON_BF16 HWY_RVV)
+# This leaves AVX-512 with and without bfloat16, AVX2 and the baseline on x86, and NEON on Arm. The
+# kernels keep vectors in arrays, which rules out those whose size is unknown until run time.
+set(unwanted_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE
+  HWY_NEON_BF16 HWY_RVV)
 list(JOIN unwanted_targets "|" unwanted_targets)
 target_compile_definitions(model_kernels PUBLIC "HWY_DISABLED_TARGETS=(${unwanted_targets})")
 

@@ -4,6 +4,7 @@
 #include <trainhost/native.hpp>
 
 #include "models/huggingface/exchange.hpp"
+#include "models/kernels/targets.hpp"
 #include "models/layers/decoding.hpp"
 #include "models/layers/ring.hpp"
 #include "models/operations/flash.hpp"
@@ -17,7 +18,9 @@ class Model {
       : host_(host),
         form_(host, sides),
         encoder_blocks_(Stack::block_count(form_.encoder_layers)),
-        blocks_(encoder_blocks_ + Stack::block_count(form_.decoder_layers)) {}
+        blocks_(encoder_blocks_ + Stack::block_count(form_.decoder_layers)) {
+    kernels::obey_simd_limit();
+  }
 
   void describe(th_model_info& info) const {
     const bool encodes = form_.encoder_layers > 0;
@@ -76,9 +79,10 @@ class Model {
 
   void bind(const std::vector<th::Tensor>& parameters) {
     for (size_t i = 0; i < members_.size(); ++i) *members_[i].tensor = th::unwrap(parameters.at(i));
-    const bool fusible = std::ranges::all_of(
-        members_, [](const Member& member) { return can_fuse(*member.tensor); });
-    backend_.undivided = fusible ? &fused_operations() : &plain_operations();
+    const bool fuses = std::ranges::all_of(members_, [&](const Member& member) {
+      return should_fuse(*member.tensor, tensor_ranks_ || ring_);
+    });
+    backend_.undivided = fuses ? &fused_operations() : &plain_operations();
     if (encoder_) encoder_->bind();
     for (Stack& decoder : decoders_) decoder.bind();
   }

@@ -4,11 +4,13 @@
 
 #include <cmath>
 
+#include "models/kernels/layout.hpp"
 #include "models/kernels/parallel.hpp"
-#include "models/kernels/product.hpp"
+#include "models/kernels/tiles.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "models/kernels/attention.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "models/kernels/simd-inl.hpp"
@@ -211,31 +213,68 @@ void attend_backward(const AttentionOperands<const float>& inputs, const Heads& 
   });
 }
 
+// The products of one query with some rows of keys. It writes whole vectors, padded with zeros.
+HWY_INLINE void score_cached(const float* query, ConstMatrix keys, std::span<const int32_t> rows,
+                             float* scores) {
+  for (int64_t first = 0; first < std::ssize(rows); first += kLanes) {
+    Vector terms[kLanes];
+    for (int64_t i = 0; i < kLanes; ++i) {
+      Vector sum = all(0);
+      if (first + i < std::ssize(rows)) {
+        const float* key = keys.row(rows[first + i]);
+        for_vectors(keys.columns,
+                    [&](auto at) HWY_ATTR { sum = hn::MulAdd(at.load(query), at.load(key), sum); });
+      }
+      terms[i] = sum;
+    }
+    Whole{first}.store(sums_of(terms), scores);
+  }
+}
+
+// The keys and values that one head of one query sees.
+struct CachedHead {
+  ConstMatrix keys, values;
+  std::span<const int32_t> rows;
+
+  // The rows are scattered, so the processor cannot foresee them.
+  HWY_INLINE void prefetch() const {
+    constexpr int64_t kFloatsInLine = 16;
+    for (const int32_t row : rows) {
+      for (int64_t first = 0; first < keys.columns; first += kFloatsInLine) {
+        hwy::Prefetch(keys.row(row) + first);
+        hwy::Prefetch(values.row(row) + first);
+      }
+    }
+  }
+};
+
 void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
                    const CacheRows& seen, Matrix output) {
   const int64_t served = heads.count / heads.kv_count;
-  const int64_t floats_read = std::ssize(seen.front()) * heads.size;
-  parallel_rows(output.rows * heads.count, floats_read, [&](int64_t item) HWY_ATTR {
+  const int64_t floats_read = 2 * std::ssize(seen.front()) * heads.size;
+  const float scale = score_scale(heads);
+  const int64_t items = output.rows * heads.count;
+  const auto cached = [&](int64_t item) {
+    const ConstMatrix keys =
+        inputs.keys_values.column_range(item % heads.count / served * heads.size, heads.size);
+    return CachedHead{keys, keys.shifted(0, heads.kv_width()), seen[item / heads.count]};
+  };
+  parallel_rows(items, floats_read, [&](int64_t item) HWY_ATTR {
     thread_local Scratch memory;
     const int64_t row = item / heads.count;
     const int64_t head = item % heads.count;
-    const std::vector<int32_t>& tokens = seen[row];
-    const ConstMatrix keys =
-        inputs.keys_values.column_range(head / served * heads.size, heads.size);
-    const float* query = inputs.queries.row(row) + head * heads.size;
-    float* weights = memory.matrix(1, std::ssize(tokens)).data;
-    for (size_t i = 0; i < tokens.size(); ++i) {
-      const float* key = keys.row(tokens[i]);
-      weights[i] =
-          sum_over(heads.size, [&](auto at) HWY_ATTR { return at.load(query) * at.load(key); });
-    }
-    softmax(weights, std::ssize(tokens), score_scale(heads));
+    if (item + 1 < items) cached(item + 1).prefetch();
+    const auto [keys, values, tokens] = cached(item);
+    float* weights = memory.matrix(1, round_up(std::ssize(tokens), kLanes)).data;
+    score_cached(inputs.queries.row(row) + head * heads.size, keys, tokens, weights);
+    const int64_t count = std::ssize(tokens);
+    const Vector share = all(1 / exponentiate(weights, count, maximum_of(weights, count), scale));
     for_vectors(heads.size, [&](auto at) HWY_ATTR {
       Vector mixed = all(0);
-      for (size_t i = 0; i < tokens.size(); ++i) {
-        mixed = hn::MulAdd(all(weights[i]), at.load(keys.row(tokens[i]) + heads.kv_width()), mixed);
+      for (int64_t i = 0; i < count; ++i) {
+        mixed = hn::MulAdd(all(weights[i]), at.load(values.row(tokens[i])), mixed);
       }
-      at.store(mixed, output.row(row) + head * heads.size);
+      at.store(mixed * share, output.row(row) + head * heads.size);
     });
   });
 }

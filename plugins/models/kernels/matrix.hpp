@@ -1,6 +1,7 @@
 // A view of floats in CPU memory, which is all that the kernels know of tensors.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace models::kernels {
@@ -21,6 +22,14 @@ struct View {
   }
   View column_range(int64_t first, int64_t count) const {
     return {data + first * column_stride, rows, count, row_stride, column_stride};
+  }
+  // Fewer than `most` at the edge.
+  View columns_from(int64_t first, int64_t most) const {
+    return column_range(first, std::min(most, columns - first));
+  }
+  // For a view whose size does not matter. An empty one stays empty.
+  View shifted(int64_t down, int64_t across) const {
+    return data == nullptr ? *this : row_range(down, rows).column_range(across, columns);
   }
   View transposed() const { return {data, columns, rows, column_stride, row_stride}; }
 

@@ -3,20 +3,49 @@
 #include <ATen/Parallel.h>
 
 #include <atomic>
+#include <vector>
 
 namespace models::kernels {
 
+// On a cache line of its own.
+struct alignas(64) Items::Run {
+  struct alignas(8) Bounds {
+    int32_t begin, end;
+  };
+  std::atomic<Bounds> left;
+
+  std::optional<int64_t> take(bool from_front) {
+    Bounds seen = left.load(std::memory_order_relaxed);
+    while (seen.begin < seen.end) {
+      const Bounds rest =
+          from_front ? Bounds{seen.begin + 1, seen.end} : Bounds{seen.begin, seen.end - 1};
+      if (left.compare_exchange_weak(seen, rest, std::memory_order_relaxed)) {
+        return from_front ? seen.begin : rest.end;
+      }
+    }
+    return std::nullopt;
+  }
+};
+
 int64_t thread_count() { return at::get_num_threads(); }
 
-void parallel_ranges(int64_t count, int64_t grain,
-                     const std::function<void(int64_t, int64_t)>& body) {
-  at::parallel_for(0, count, grain, body);
+std::optional<int64_t> Items::take() {
+  for (size_t step = 0; step < runs_.size(); ++step) {
+    if (const auto item = runs_[(own_ + step) % runs_.size()].take(step == 0)) return item;
+  }
+  return std::nullopt;
 }
 
-void parallel_items(int64_t count, const std::function<void(int64_t)>& body) {
-  std::atomic<int64_t> next = 0;
-  at::parallel_for(0, count, 1, [&](int64_t /*begin*/, int64_t /*end*/) {
-    for (int64_t item = next++; item < count; item = next++) body(item);
+void share_items(int64_t count, int64_t threads, const std::function<void(Items&)>& work) {
+  threads = std::max<int64_t>(std::min({threads, count, thread_count()}), 1);
+  const auto start_of = [&](int64_t run) { return static_cast<int32_t>(count * run / threads); };
+  std::vector<Items::Run> runs(threads);
+  for (int64_t run = 0; run < threads; ++run) {
+    runs[run].left.store({start_of(run), start_of(run + 1)}, std::memory_order_relaxed);
+  }
+  at::parallel_for(0, threads, 1, [&](int64_t own, int64_t /*end*/) {
+    Items items(runs, own);
+    work(items);
   });
 }
 

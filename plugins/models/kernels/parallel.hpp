@@ -5,26 +5,52 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <span>
+
+#include "models/kernels/matrix.hpp"
 
 namespace models::kernels {
 
 int64_t thread_count();
 
-// Gives each thread one range of [0, count), of at least `grain` items.
-void parallel_ranges(int64_t count, int64_t grain,
-                     const std::function<void(int64_t begin, int64_t end)>& body);
+// One thread's view of the items that are left. It takes from the front of its own run, which tends
+// to be the data that it had in the kernel before. Then it helps from the back of the others',
+// since cores that are shared, or of different kinds, do not keep pace.
+class Items {
+ public:
+  struct Run;
 
-// For items of uneven cost: each thread takes the next one when it is free.
-void parallel_items(int64_t count, const std::function<void(int64_t item)>& body);
+  Items(std::span<Run> runs, size_t own) : runs_(runs), own_(own) {}
+
+  std::optional<int64_t> take();
+
+ private:
+  std::span<Run> runs_;
+  size_t own_;
+};
+
+// Cuts [0, count) into equal runs for up to `threads` threads, and calls `work` on each thread.
+void share_items(int64_t count, int64_t threads, const std::function<void(Items&)>& work);
+
+template <class Body>
+void parallel_items(int64_t count, const Body& body, int64_t threads = thread_count()) {
+  share_items(count, threads, [&](Items& items) {
+    while (const std::optional<int64_t> item = items.take()) body(*item);
+  });
+}
 
 // For a few passes over each of `rows` rows of `width` floats.
 template <class Body>
 void parallel_rows(int64_t rows, int64_t width, const Body& body) {
-  constexpr int64_t kFloatsWorthAThread = 16384;
-  parallel_ranges(rows, kFloatsWorthAThread / std::max<int64_t>(width, 1),
-                  [&](int64_t begin, int64_t end) {
-                    for (int64_t row = begin; row < end; ++row) body(row);
-                  });
+  constexpr int64_t kFloatsWorthAThread = 8192;
+  constexpr int64_t kFloatsInItem = 4096;
+  const int64_t step = divide_up(kFloatsInItem, std::max<int64_t>(width, 1));
+  const auto visit = [&](int64_t item) {
+    const int64_t end = std::min(rows, (item + 1) * step);
+    for (int64_t row = item * step; row < end; ++row) body(row);
+  };
+  parallel_items(divide_up(rows, step), visit, rows * width / kFloatsWorthAThread);
 }
 
 }  // namespace models::kernels

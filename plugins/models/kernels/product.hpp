@@ -1,35 +1,35 @@
-// Matrix products. Each element is summed in the same order whatever the number of rows or threads.
+// Matrix products on all threads. Each element is summed in the same order whatever the number of
+// rows or threads.
 #pragma once
 
-#include "models/kernels/scratch.hpp"
+#include "models/kernels/matrix.hpp"
 
 namespace models::kernels {
 
 // A vector, or null, as the addend of every row.
 inline ConstMatrix each_row(const float* vector) { return {.data = vector, .row_stride = 0}; }
 
-// result = left * right + addend, on all threads. Either operand may be transposed. The addend may
-// be empty, or the result itself.
-void multiply(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend = {});
+// kBfloat16 lets a product round its operands, where that makes it faster. Sums are always floats.
+enum class Precision { kFloat, kBfloat16 };
 
-// The same on this thread, for operands that are in its cache. `right` is not transposed.
-void multiply_small(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend = {});
-
-// Either `from` or its transpose has contiguous rows.
-void copy(ConstMatrix from, Matrix to);
+// result = left * right + addend. Either operand may be transposed. The addend may be empty, or the
+// result itself.
+void multiply(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend,
+              Precision precision);
 
 // A right operand, laid out once for many products.
 class PackedMatrix {
  public:
-  explicit PackedMatrix(ConstMatrix matrix);
-  PackedMatrix(const PackedMatrix&) = delete;
-  PackedMatrix& operator=(const PackedMatrix&) = delete;
+  static int64_t floats_for(ConstMatrix matrix, Precision precision);
+
+  // `memory` has room for that many, and outlives this.
+  PackedMatrix(ConstMatrix matrix, Precision precision, float* memory);
 
   // result = left * this + addend
   void multiply(ConstMatrix left, Matrix result, ConstMatrix addend) const;
 
  private:
-  Scratch memory_;
+  Precision precision_;
   ConstMatrix panels_;
 };
 

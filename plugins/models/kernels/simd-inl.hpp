@@ -1,4 +1,6 @@
 // What the kernels share. Highway compiles it once for each SIMD target, hence the toggling guard.
+#include <numbers>
+
 #include "models/kernels/dropout.hpp"
 
 #if defined(TRAINHOST_MODELS_SIMD_INL) == defined(HWY_TARGET_TOGGLE)
@@ -8,7 +10,6 @@
 #define TRAINHOST_MODELS_SIMD_INL
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -22,6 +23,19 @@ constexpr int64_t kLanes = hn::MaxLanes(Floats());
 
 HWY_INLINE Vector all(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE float sum_of(Vector lanes) { return hn::ReduceSum(Floats(), lanes); }
+
+// Lane i of the result is the sum of the lanes of vectors[i]. Folding them together takes far fewer
+// shuffles than summing each alone.
+template <int Count = kLanes>
+HWY_INLINE Vector sums_of(const Vector* vectors) {
+  if constexpr (Count == 1) {
+    return *vectors;
+  } else {
+    const Vector lower = sums_of<Count / 2>(vectors);
+    const Vector upper = sums_of<Count / 2>(vectors + Count / 2);
+    return hn::ConcatEven(Floats(), upper, lower) + hn::ConcatOdd(Floats(), upper, lower);
+  }
+}
 
 // The columns of a row that one vector covers: all its lanes, or only the first `count`.
 struct Whole {
@@ -78,12 +92,24 @@ HWY_INLINE void add_scaled(float* row, const float* addend, float scale, int64_t
   });
 }
 
-// exp(x) for x <= 0. Tiny results become 0, since denormals would slow the products that follow.
-// NaN stays NaN, so that the host sees a run diverge.
+// exp(x) for x <= 0, which takes half the instructions of a general exp. Tiny results become 0,
+// since denormals would slow the products that follow. NaN stays NaN, so that the host sees a run
+// diverge.
 HWY_INLINE Vector decay(Vector x) {
-  const auto tiny = hn::Lt(x, all(-60));
-  const Vector result = hn::IfThenZeroElse(tiny, hn::Exp(Floats(), hn::IfThenZeroElse(tiny, x)));
-  return hn::IfThenElse(hn::IsNaN(x), x, result);
+  // exp(x) = 2^whole * 2^fraction. Adding this rounds to a whole number, and leaves that number's
+  // biased exponent in the low bits.
+  const Vector rounder = all(0x1.8p23F + 127);
+  const Vector log2e = all(std::numbers::log2e_v<float>);
+  const Vector rounded = hn::MulAdd(x, log2e, rounder);
+  const Vector fraction = hn::MulSub(x, log2e, rounded - rounder);
+  const auto whole = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded));
+  // The minimax polynomial for 2^fraction on [-0.5, 0.5]: its relative error is below 1e-7.
+  Vector power = hn::MulAdd(fraction, all(1.3264736e-3F), all(9.67151585e-3F));
+  power = hn::MulAdd(fraction, power, all(5.55073375e-2F));
+  power = hn::MulAdd(fraction, power, all(0.24022242F));
+  power = hn::MulAdd(fraction, power, all(0.693146978F));  // NOLINT(modernize-use-std-numbers)
+  power = hn::MulAdd(fraction, power, all(1));
+  return hn::IfThenZeroElse(hn::Lt(x, all(-60)), power * hn::BitCast(Floats(), whole));
 }
 
 // Replaces a row by exp(scale * (row - maximum)), and returns its sum.

@@ -4,6 +4,7 @@
 #include "models/kernels/cross_entropy.hpp"
 #include "models/kernels/product.hpp"
 #include "models/kernels/rows.hpp"
+#include "models/kernels/targets.hpp"
 #include "models/operations/operations.hpp"
 #include "models/operations/views.hpp"
 
@@ -12,12 +13,21 @@ namespace {
 
 using kernels::ConstMatrix;
 using kernels::Matrix;
+using kernels::Precision;
+
+Precision precision_of(const at::Tensor& weight) {
+  return weight.scalar_type() == at::kBFloat16 ? Precision::kBfloat16 : Precision::kFloat;
+}
 
 // The gradients of output = input * weight^T + bias, for any ranges of its rows.
 class LinearGradients {
  public:
   LinearGradients(const at::Tensor& input, const Affine& map)
-      : input_(input), weight_(map.weight), weight_sum_(map.weight), bias_sum_(map.bias) {
+      : input_(as_floats(input)),
+        weight_(as_floats(map.weight)),
+        precision_(precision_of(map.weight)),
+        weight_sum_(map.weight),
+        bias_sum_(map.bias) {
     if (input.requires_grad()) input_gradient_ = new_floats(input.sizes());
   }
 
@@ -25,14 +35,16 @@ class LinearGradients {
     const int64_t rows = output_gradient.rows;
     if (const Matrix sum = matrix_of(weight_sum_.tensor()); sum.data != nullptr) {
       kernels::multiply(output_gradient.transposed(), matrix_of(input_).row_range(top, rows), sum,
-                        sum);
+                        sum, precision_);
     }
     kernels::add_column_sums(output_gradient, floats_of(bias_sum_.tensor()));
     if (input_gradient_.defined()) {
       kernels::multiply(output_gradient, matrix_of(weight_),
-                        matrix_of(input_gradient_).row_range(top, rows));
+                        matrix_of(input_gradient_).row_range(top, rows), {}, precision_);
     }
   }
+
+  const at::Tensor& weight() const { return weight_; }
 
   // Of the input, the weight and the bias.
   Gradients all() const {
@@ -41,6 +53,7 @@ class LinearGradients {
 
  private:
   at::Tensor input_, weight_, input_gradient_;
+  Precision precision_;
   GradientSum weight_sum_, bias_sum_;
 };
 
@@ -80,12 +93,14 @@ at::Tensor head_losses(const at::Tensor& hidden, const Affine& head, const at::T
   const int64_t step = std::max(kFewestRows, kLogitsInCache / classes);
   const int64_t* targets = indices_of(labels, classes);
   const at::Tensor chunk = new_floats({std::min(step, rows), classes});
+  const Affine wide{gradients != nullptr ? gradients->weight() : as_floats(head.weight),
+                    as_floats(head.bias)};
   at::Tensor losses = new_floats({rows});
   for (int64_t top = 0; top < rows; top += step) {
     const Matrix logits = matrix_of(chunk).row_range(0, std::min(step, rows - top));
     kernels::multiply(matrix_of(hidden).row_range(top, logits.rows),
-                      matrix_of(head.weight).transposed(), logits,
-                      kernels::each_row(floats_of(head.bias)));
+                      matrix_of(wide.weight).transposed(), logits,
+                      kernels::each_row(floats_of(wide.bias)), precision_of(head.weight));
     kernels::cross_entropy(logits, targets + top, static_cast<float>(smoothing),
                            gradients != nullptr ? weights + top : nullptr, floats_of(losses) + top);
     if (gradients != nullptr) gradients->add(logits, top);
@@ -100,8 +115,12 @@ class FusedOperations : public Operations {
         new_floats({lookups.front().indices.size(0), lookups.front().table.size(1)}).zero_();
     std::vector<at::Tensor> tables;
     for (const auto& [table, indices, scale] : lookups) {
-      kernels::add_from_table(matrix_of(table), indices_of(indices, table.size(0)),
-                              static_cast<float>(scale), matrix_of(sum));
+      const int64_t* rows = indices_of(indices, table.size(0));
+      if (table.scalar_type() == at::kFloat) {
+        kernels::add_from_table(matrix_of(table), rows, static_cast<float>(scale), matrix_of(sum));
+      } else {
+        sum.add_(as_floats(table.detach().index_select(0, indices)), scale);
+      }
       tables.push_back(table);
     }
     return with_backward(sum, tables, [=](const at::Tensor& incoming) {
@@ -151,14 +170,14 @@ class FusedOperations : public Operations {
   at::Tensor normalize(const at::Tensor& input, const Affine& affine,
                        const NormForm& form) const override {
     const at::Tensor output = new_floats(input.sizes());
-    kernels::normalize(matrix_of(input), form, floats_of(affine.weight), floats_of(affine.bias),
-                       matrix_of(output));
+    kernels::normalize(matrix_of(input), form, floats_of(as_floats(affine.weight)),
+                       floats_of(as_floats(affine.bias)), matrix_of(output));
     return with_backward(
         output, {input, affine.weight, affine.bias}, [=](const at::Tensor& incoming) {
           const at::Tensor outgoing = new_floats(input.sizes());
           const GradientSum gain(affine.weight);
           const GradientSum bias(affine.bias);
-          kernels::normalize_backward(matrix_of(input), form, floats_of(affine.weight),
+          kernels::normalize_backward(matrix_of(input), form, floats_of(as_floats(affine.weight)),
                                       matrix_of(incoming), matrix_of(outgoing),
                                       floats_of(gain.tensor()), floats_of(bias.tensor()));
           return Gradients{outgoing, gain.for_autograd(), bias.for_autograd()};
@@ -245,30 +264,43 @@ class FusedOperations : public Operations {
   }
 
  protected:
-  virtual void multiply(ConstMatrix input, ConstMatrix weight, Matrix output,
+  virtual void multiply(ConstMatrix input, const at::Tensor& weight, Matrix output,
                         ConstMatrix bias) const {
-    kernels::multiply(input, weight.transposed(), output, bias);
+    kernels::multiply(input, matrix_of(as_floats(weight)).transposed(), output, bias,
+                      precision_of(weight));
   }
 
  private:
   at::Tensor project(const at::Tensor& input, const Affine& map) const {
     at::Tensor output = new_floats({input.size(0), map.weight.size(0)});
-    multiply(matrix_of(input), matrix_of(map.weight), matrix_of(output),
-             kernels::each_row(floats_of(map.bias)));
+    multiply(matrix_of(as_floats(input)), map.weight, matrix_of(output),
+             kernels::each_row(floats_of(as_floats(map.bias))));
     return output;
   }
 };
 
 class DecodingOperations : public FusedOperations {
  protected:
-  void multiply(ConstMatrix input, ConstMatrix weight, Matrix output,
+  void multiply(ConstMatrix input, const at::Tensor& weight, Matrix output,
                 ConstMatrix bias) const override {
-    packed_.try_emplace(weight.data, weight.transposed())
-        .first->second.multiply(input, output, bias);
+    const void* key = weight.const_data_ptr();
+    auto found = packed_.find(key);
+    if (found == packed_.end()) found = packed_.emplace(key, pack(weight)).first;
+    found->second.multiply(input, output, bias);
   }
 
  private:
-  mutable std::unordered_map<const float*, kernels::PackedMatrix> packed_;
+  kernels::PackedMatrix pack(const at::Tensor& weight) const {
+    const at::Tensor wide = as_floats(weight);
+    const ConstMatrix right = matrix_of(wide).transposed();
+    const Precision precision = precision_of(weight);
+    memory_.push_back(new_floats({kernels::PackedMatrix::floats_for(right, precision)}));
+    return {right, precision, floats_of(memory_.back())};
+  }
+
+  // As tensors, the copies reuse the memory that a training pass has left.
+  mutable std::vector<at::Tensor> memory_;
+  mutable std::unordered_map<const void*, kernels::PackedMatrix> packed_;
 };
 
 }  // namespace
@@ -282,8 +314,10 @@ std::unique_ptr<Operations> fused_decoding_operations() {
   return std::make_unique<DecodingOperations>();
 }
 
-bool can_fuse(const at::Tensor& parameter) {
-  return parameter.is_cpu() && parameter.scalar_type() == at::kFloat;
+bool should_fuse(const at::Tensor& parameter, bool is_divided) {
+  if (!parameter.is_cpu()) return false;
+  if (parameter.scalar_type() == at::kBFloat16) return is_divided || !kernels::has_matrix_unit();
+  return parameter.scalar_type() == at::kFloat;
 }
 
 }  // namespace models

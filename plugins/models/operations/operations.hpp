@@ -1,8 +1,8 @@
 // The differentiable operations that layers are made of. Activations are [tokens, channels], and
 // indices are int64; all are contiguous. A bias may be undefined.
 //
-// A product has its weight's dtype, up to the next product. Hidden states, norms and the head's
-// results are float32 at the least.
+// A product may have its weight's dtype, up to the next product. Hidden states, norms and the
+// head's results are float32 at the least.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -99,13 +99,15 @@ class Operations {
 // ATen's operators and autograd, for any device and dtype. It is the reference for the other.
 const Operations& plain_operations();
 
-// Our kernels, for float32 on the CPU. Parameters' gradients go straight into the host's buffers.
+// Our kernels, on the CPU. Activations are always float32, and the gradients of float32 parameters
+// go straight into the host's buffers.
 const Operations& fused_operations();
 
 // The same without gradients, for as long as no weight changes: it packs each matrix only once.
 std::unique_ptr<Operations> fused_decoding_operations();
 
-// Whether the kernels can compute with this parameter.
-bool can_fuse(const at::Tensor& parameter);
+// Whether the kernels are the better form for this parameter. Ranks that divide a layer exchange
+// its products, so they get the same answer whatever their processors.
+bool should_fuse(const at::Tensor& parameter, bool is_divided);
 
 }  // namespace models

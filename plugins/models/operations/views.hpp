@@ -8,6 +8,12 @@
 
 namespace models {
 
+// The tensor itself, unless it has 16 bits. Then it is a copy, so keep it while it is viewed.
+inline at::Tensor as_floats(const at::Tensor& tensor) {
+  if (!tensor.defined() || tensor.scalar_type() == at::kFloat) return tensor;
+  return tensor.detach().to(at::kFloat);
+}
+
 // An undefined tensor gives null, or an empty matrix.
 inline float* floats_of(const at::Tensor& tensor) {
   if (!tensor.defined()) return nullptr;

@@ -1,5 +1,5 @@
 if(TARGET model_operations)
-  add_unit_tests(models SOURCES operations_test.cpp LINK model_operations)
+  add_unit_tests(models SOURCES operations_test.cpp processor_test.cpp LINK model_operations)
 endif()
 add_test_plugin(task probe SOURCES probe.cpp LINK nlohmann_json::nlohmann_json)
 add_test_plugin(optimizer reveal SOURCES reveal.cpp)

@@ -1,5 +1,6 @@
 // Runs an operation through the kernels, on every SIMD target of this machine, and through plain
-// ATen in double precision. The values and all gradients must agree.
+// ATen in double precision. The values and all gradients must agree, and must keep their bits on
+// another number of threads.
 #pragma once
 
 #include <ATen/CPUGeneratorImpl.h>
@@ -11,10 +12,7 @@
 #include <trainhost/random.hpp>
 
 #include "models/operations/operations.hpp"
-
-// LibTorch's logging has a macro of this name too.
-#undef CHECK
-#include <catch2/catch_test_macros.hpp>
+#include "thread_count.hpp"
 
 namespace models {
 
@@ -65,6 +63,15 @@ void for_each_target(const Body& body) {
   }
 }
 
+template <class Body>
+void for_thread_counts(const Body& body) {
+  for (const int threads : {1, 3, 8}) {
+    CAPTURE(threads);
+    const ThreadCount team(threads);
+    body();
+  }
+}
+
 inline void check_close(const at::Tensor& actual, const at::Tensor& expected) {
   REQUIRE(actual.sizes().vec() == expected.sizes().vec());
   if (expected.numel() == 0) return;
@@ -99,6 +106,10 @@ inline void compare(const Tensors& inputs, const Computation& compute) {
       CAPTURE(result, expected[result].sizes().vec());
       check_close(actual[result], expected[result]);
     }
+    for_thread_counts([&] {
+      const Tensors again = run(fused_operations(), at::kFloat, inputs, compute);
+      CHECK(std::ranges::equal(again, actual, &at::Tensor::equal));
+    });
   });
 }
 

@@ -1,7 +1,9 @@
-#include <ATen/Parallel.h>
 #include <ATen/core/grad_mode.h>
 
+#include <catch2/generators/catch_generators.hpp>
+
 #include "compare.hpp"
+#include "models/kernels/tiles.hpp"
 
 namespace models {
 namespace {
@@ -50,19 +52,49 @@ TEST_CASE("linear with dropout and a residual") {
 }
 
 TEST_CASE("a row's product does not depend on packing, on the other rows, or on the threads") {
+  const at::ScalarType dtype = GENERATE(at::kFloat, at::kBFloat16);
   Draw draw(1);
-  const at::Tensor input = draw.normal({101, 530});
-  const Affine map{draw.normal({333, 530}), draw.normal({333})};
-  const int threads = at::get_num_threads();
+  const at::Tensor input = draw.normal({101, 531});
+  const Affine map{draw.normal({633, 531}).to(dtype), draw.normal({633})};
   for_each_target([&] {
     const at::Tensor whole = fused_operations().linear(input, map);
-    const auto packed = fused_decoding_operations();
-    CHECK(packed->linear(input, map).equal(whole));
-    CHECK(packed->linear(input.narrow(0, 7, 1), map).equal(whole.narrow(0, 7, 1)));
-    for (const int count : {1, 3, 4, threads}) {
-      at::set_num_threads(count);
+    for_thread_counts([&] {
+      const auto packed = fused_decoding_operations();
       CHECK(fused_operations().linear(input, map).equal(whole));
-    }
+      CHECK(packed->linear(input, map).equal(whole));
+      CHECK(packed->linear(input.narrow(0, 7, 1), map).equal(whole.narrow(0, 7, 1)));
+    });
+  });
+}
+
+// No product rounds such numbers, so a misplaced element cannot hide in bfloat16's tolerance.
+TEST_CASE("products in bfloat16 are exact for small integers, in every layout") {
+  for_seeds(24, [](Draw& draw) {
+    const auto integers = [&](int64_t rows, int64_t columns) {
+      return draw.normal({rows, columns}).mul(4).round();
+    };
+    const at::Tensor input = integers(draw.size(600), draw.size(600)).requires_grad_();
+    const at::Tensor weight = integers(draw.size(600), input.size(1));
+    const at::Tensor incoming = integers(input.size(0), weight.size(0));
+    const Affine map{weight.to(at::kBFloat16).requires_grad_(), {}};
+    const at::NoGradGuard no_gradients;
+    for_each_target([&] {
+      CHECK(fused_operations().linear(input, map).equal(input.mm(weight.t())));
+      const Gradients gradients = fused_operations().linear_backward(input, map, incoming);
+      CHECK(gradients[0].equal(incoming.mm(weight)));
+      CHECK(gradients[1].equal(incoming.t().mm(input)));
+    });
+  });
+}
+
+TEST_CASE("a bfloat16 weight has its input rounded, only where the target multiplies pairs") {
+  Draw draw(1);
+  const at::Tensor input = draw.normal({9, 75});
+  const at::Tensor weight = draw.normal({21, 75}).to(at::kBFloat16);
+  for_each_target([&] {
+    const at::Tensor read = kernels::can_multiply_pairs() ? input.to(at::kBFloat16) : input;
+    check_close(fused_operations().linear(input, {weight, {}}),
+                read.to(at::kDouble).mm(weight.to(at::kDouble).t()));
   });
 }
 

@@ -8,7 +8,8 @@ from plugins.models.probing import probe
 SGD = {"run.threads": 1, "optimizer.plugin": "sgd", "optimizer.lr": 0.3, "task.probe.report": ""}
 BF16 = {"train.precision": "bf16"}
 FP16 = {"train.precision": "fp16"}
-# Neighbours differ: weights and biases, queries and keys, the two ends of a sublayer.
+# Neighbours differ: weights and biases, queries and keys, the two ends of a sublayer. Any fp16 takes
+# the plain form, as a GPU does.
 MIXED = BF16 | {
     "train.precision_rules": {
         "*.bias": "fp32",
@@ -36,9 +37,21 @@ def last_updates(run):
         ("llama", FP16, {}, 0.004),
         ("xlm", MIXED, {}, 0.1),
         ("xlm", MIXED, {"parallel.tensor": 2}, 0.1),
+        ("xlm", BF16, {"parallel.tensor": 2}, 0.1),
         ("llama", BF16, {"parallel.context": 2}, 0.03),
+        ("llama", FP16, {"parallel.context": 2}, 0.004),
+        ("gpt2", BF16, {"parallel.zero": 3}, 0.03),
     ],
-    ids=["bf16", "fp16", "mixed", "mixed-tensor", "bf16-context"],
+    ids=[
+        "bf16",
+        "fp16",
+        "mixed",
+        "mixed-tensor",
+        "bf16-tensor",
+        "bf16-context",
+        "fp16-context",
+        "bf16-zero",
+    ],
 )
 def test_the_loss_and_every_gradient(trainhost, form, precision, mesh, tolerance):
     model, examples, _ = FORMS[form]
@@ -52,11 +65,12 @@ def test_the_loss_and_every_gradient(trainhost, form, precision, mesh, tolerance
     assert max(errors.values()) > 1e-5
 
 
-def test_logits_and_cached_decoding(trainhost):
+@pytest.mark.parametrize("precision", [BF16, MIXED], ids=["bf16", "mixed"])
+def test_logits_and_cached_decoding(trainhost, precision):
     model, examples, _ = FORMS["xlm"]
     changes = {"task.probe.beam": 2}
     exact = probe(trainhost, model, examples, changes, name="exact").report
-    report = probe(trainhost, model, examples, changes | MIXED).report
+    report = probe(trainhost, model, examples, changes | precision).report
     for name in ("logits", "log_probs"):
         assert 1e-5 < relative_error(report[name], exact[name]) < 0.02
     best, expected = ([beams[0]["score"] for beams in each["beams"]] for each in (report, exact))

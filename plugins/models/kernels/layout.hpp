@@ -1,0 +1,15 @@
+// Copies that put an operand into the form that a product reads fastest. Each runs on one thread,
+// and takes a matrix that has contiguous rows or contiguous columns.
+#pragma once
+
+#include "models/kernels/scratch.hpp"
+
+namespace models::kernels {
+
+void copy(ConstMatrix from, Matrix to);
+
+// Rounds to bfloat16, and puts rows 2i and 2i + 1 together in the 32-bit elements of row i. An odd
+// row is paired with zeros. The result is contiguous in the same direction as `from`.
+ConstMatrix pair_up(ConstMatrix from, Scratch& memory);
+
+}  // namespace models::kernels
