@@ -12,13 +12,22 @@ from functools import partial
 from decoding import compare_decoding
 from rounds import print_heading
 from tokenizing import compare_tokenizing
-from training import UNTIMED_STEPS, WORKLOADS, compare_starts, compare_steps
+from training import UNTIMED_STEPS, WORKLOADS, compare_precisions, compare_starts, compare_steps
 
 PARTS: dict[str, Callable[[argparse.Namespace], None]] = {
     **{name: partial(compare_steps, name) for name in WORKLOADS},
     "start": compare_starts,
     "decoding": compare_decoding,
     "tokenizing": compare_tokenizing,
+    "bf16": compare_precisions,
+}
+
+# What holds our kernels and ATen, MKL, oneDNN and CTranslate2 to AVX2.
+ONLY_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "CT2_FORCE_CPU_ISA": "AVX2",
 }
 
 
@@ -33,11 +42,14 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help=f"the first {UNTIMED_STEPS} are not timed")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--eager", action="store_true", help="do not try torch.compile")
+    parser.add_argument("--avx2", action="store_true", help="keep every side from using AVX-512")
     args = parser.parse_args()
     if args.steps is not None and args.steps <= UNTIMED_STEPS:
         parser.error(f"--steps must exceed {UNTIMED_STEPS}")
     if args.rounds < 1 or args.threads < 1:
         parser.error("--rounds and --threads must be at least 1")
+    if args.avx2:
+        os.environ.update(ONLY_AVX2)
 
     print_heading("Work", "trainhost", "Peer", "Ratio", "Remark")
     for name in args.parts or PARTS:

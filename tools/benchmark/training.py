@@ -101,6 +101,20 @@ def compare_steps(name: str, args: argparse.Namespace) -> None:
     print_row(f"`{name}` peak memory", *sizes, ratio(ours, peaks[form]), "Ours over theirs")
 
 
+def compare_precisions(args: argparse.Namespace) -> None:
+    for name, workload in WORKLOADS.items():
+        prepare_data(workload)
+        work = partial(time_trainhost, name, args.steps or workload.steps, args.threads)
+        contenders = {
+            each: partial(work, f"--set=train.precision={each}") for each in ("bf16", "fp32")
+        }
+        half, single = (
+            [timing.step_seconds for timing in timings]
+            for timings in alternate(name, contenders, args.rounds).values()
+        )
+        print_speedup(f"`{name}` step in bf16", half, "trainhost in fp32", single)
+
+
 def time_our_start(name: str, threads: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "run/metrics.jsonl")
