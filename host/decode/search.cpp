@@ -46,7 +46,7 @@ Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
       const th::Tensor log_probs = is_on_gpu ? own : normalized(own);
       std::vector<Strategy::Row> rows;
       for (size_t row = 0; row < lane.row_count; ++row) {
-        rows.push_back(log_probs.elements<float>().subspan(row * vocab_size, vocab_size));
+        rows.emplace_back(&log_probs.elements<float>()[row * vocab_size], vocab_size);
         if (std::isnan(rows.back()[0])) fail("the model's logits are not finite");
       }
       lane.next = lane.strategy->extend(rows);

@@ -64,7 +64,7 @@ HWY_INLINE void transpose(ConstMatrix from, Matrix to, int64_t top = 0) {
   }
 }
 
-void copy(ConstMatrix from, Matrix to) {
+HWY_NOINLINE void copy_matrix(ConstMatrix from, Matrix to) {
   if (from.column_stride != 1) {
     // More rows at once would compete for a few sets of the cache.
     transpose<std::min<int>(kLanes, 8)>(from.transposed(), to);
@@ -76,6 +76,26 @@ void copy(ConstMatrix from, Matrix to) {
       hwy::Prefetch(ahead + at.first);
       at.store(at.load(from.row(r)), to.row(r));
     });
+  }
+}
+
+void cut_into_panels(ConstMatrix from, int64_t width, Matrix panels) {
+  // Either way, `from` is read in the order in which it lies.
+  if (from.column_stride != 1) {
+    for (int64_t p = 0; p < panels.rows; ++p) {
+      const ConstMatrix part = from.columns_from(p * width, width);
+      copy_matrix(part, {panels.row(p), part.rows, part.columns, width});
+    }
+    return;
+  }
+  for (int64_t r = 0; r < from.rows; ++r) {
+    const float* ahead = row_ahead(from, r);
+    for (int64_t first = 0, p = 0; first < from.columns; first += width, ++p) {
+      for_vectors(std::min(width, from.columns - first), [&](auto at) HWY_ATTR {
+        hwy::Prefetch(ahead + first + at.first);
+        at.store(at.load(from.row(r) + first), panels.row(p) + r * width);
+      });
+    }
   }
 }
 
@@ -123,7 +143,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace models::kernels {
 
-void copy(ConstMatrix from, Matrix to) { HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(copy)(from, to); }
+void copy(ConstMatrix from, Matrix to) { HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(copy_matrix)(from, to); }
+
+void cut_into_panels(ConstMatrix from, int64_t width, Matrix panels) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(cut_into_panels)(from, width, panels);
+}
 
 ConstMatrix pair_up(ConstMatrix from, Scratch& memory) {
   HWY_EXPORT(pair_up);

@@ -8,6 +8,9 @@ namespace models::kernels {
 
 void copy(ConstMatrix from, Matrix to);
 
+// Row p of `panels` becomes the p-th `width` columns of `from`, as a matrix of that width.
+void cut_into_panels(ConstMatrix from, int64_t width, Matrix panels);
+
 // Rounds to bfloat16, and puts rows 2i and 2i + 1 together in the 32-bit elements of row i. An odd
 // row is paired with zeros. The result is contiguous in the same direction as `from`.
 ConstMatrix pair_up(ConstMatrix from, Scratch& memory);

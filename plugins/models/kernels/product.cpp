@@ -27,16 +27,14 @@ class Format {
   int64_t terms_in_word() const { return is_paired_ ? 2 : 1; }
   int64_t words(int64_t depth) const { return divide_up(depth, terms_in_word()); }
 
-  // The shape of packed memory. Row p holds the columns of panel p, as a matrix of that width.
+  // The shape of packed memory. One row more keeps the panels in different sets of the cache.
   Matrix panels_for(ConstMatrix right, float* memory = nullptr) const {
-    return {memory, divide_up(right.columns, panel_width_), words(right.rows) * panel_width_};
+    return {memory, divide_up(right.columns, panel_width_), (words(right.rows) + 1) * panel_width_};
   }
 
-  void pack(ConstMatrix right, Matrix panels, int64_t p) const {
+  void pack(ConstMatrix right, Matrix panels) const {
     thread_local Scratch memory;
-    ConstMatrix part = right.columns_from(p * panel_width_, panel_width_);
-    if (is_paired_) part = pair_up(part, memory);
-    copy(part, {panels.row(p), part.rows, part.columns, panel_width_});
+    cut_into_panels(is_paired_ ? pair_up(right, memory) : right, panel_width_, panels);
   }
 
   void multiply(ConstMatrix left, ConstMatrix panels, Matrix result, ConstMatrix addend) const {
@@ -176,7 +174,7 @@ void multiply(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix ad
                     const ConstMatrix part = right.row_range(k, depth).column_range(first, columns);
                     const Matrix shape = format.panels_for(part);
                     const Matrix panels = memory.matrix(shape.rows, shape.columns);
-                    for (int64_t p = 0; p < panels.rows; ++p) format.pack(part, panels, p);
+                    format.pack(part, panels);
                     return panels;
                   });
 }
@@ -189,8 +187,11 @@ int64_t PackedMatrix::floats_for(ConstMatrix matrix, Precision precision) {
 PackedMatrix::PackedMatrix(ConstMatrix matrix, Precision precision, float* memory)
     : precision_(precision) {
   const Format format(precision);
+  const int64_t width = format.panel_width();
   const Matrix panels = format.panels_for(matrix, memory);
-  parallel_rows(panels.rows, panels.columns, [&](int64_t p) { format.pack(matrix, panels, p); });
+  parallel_rows(panels.rows, panels.columns, [&](int64_t p) {
+    format.pack(matrix.columns_from(p * width, width), panels.row_range(p, 1));
+  });
   panels_ = panels;
 }
 
