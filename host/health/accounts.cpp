@@ -1,6 +1,7 @@
 #include "host/health/accounts.hpp"
 
 #include "host/support/error.hpp"
+#include "host/support/machine.hpp"
 #include "host/support/phase.hpp"
 #include "host/support/text.hpp"
 
@@ -8,10 +9,6 @@ namespace trainhost {
 namespace {
 
 using Causes = std::map<std::string, double>;
-
-double unix_time() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 double total_of(const Causes& causes) {
   double total = 0;

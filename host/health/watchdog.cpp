@@ -10,7 +10,7 @@ namespace trainhost {
 namespace {
 
 // Time is counted in ticks, so that a job which was suspended has not stalled.
-constexpr std::chrono::duration<double> kTick{0.1};
+constexpr std::chrono::duration<double> kCheckInterval{0.1};
 // Slow work keeps a machine busy, so a stall on an idle one is judged sooner.
 constexpr double kHasteWhenIdle = 4;
 // A rank that only waits for another leaves it this long to be named as the cause.
@@ -44,15 +44,15 @@ void Watchdog::keep_watch(const std::stop_token& stop) const {
   uint64_t signs = 0;
   double silent = 0;
   double counted = 0;
-  while (rest(kTick)) {
+  while (rest(kCheckInterval)) {
     if (const uint64_t now = signs_of_life(); std::exchange(signs, now) != now) {
       if (counted >= stall_seconds_) note("the stall is over, after {:.0f} s", silent);
       silent = counted = 0;
       continue;
     }
     const bool was_stalled = counted >= stall_seconds_;
-    silent += kTick.count();
-    counted += kTick.count() * (hooks_.is_idle() == true ? kHasteWhenIdle : 1);
+    silent += kCheckInterval.count();
+    counted += kCheckInterval.count() * (hooks_.is_idle() == true ? kHasteWhenIdle : 1);
     if (counted < stall_seconds_) continue;
     if (!was_stalled) warn_on_any_rank(investigate(silent).description);
     if (give_up_seconds_ == 0 || counted < give_up_seconds_) continue;

@@ -4,14 +4,10 @@
 #include <netdb.h>
 #include <unistd.h>
 
-#include <system_error>
-
 #include "host/support/error.hpp"
 
 namespace trainhost {
 namespace {
-
-std::string reason() { return std::generic_category().message(errno); }
 
 // Connecting a datagram socket sends nothing, but makes the kernel choose the route.
 std::optional<std::string> own_end_towards(const addrinfo& target) {
@@ -53,7 +49,7 @@ Server serve_store(const std::string& host, int port) {
   if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse)) != 0 ||
       bind(listener, address, size) != 0 || listen(listener, SOMAXCONN) != 0 ||
       getsockname(listener, address, &size) != 0) {
-    refuse("cannot listen on {}:{}: {}. Set another MASTER_PORT.", host, port, reason());
+    refuse("cannot listen on {}:{}: {}. Set another MASTER_PORT.", host, port, errno_text());
   }
   port = ntohs(loopback.sin_port);
   return {Store::serve(host, port, listener), port};

@@ -4,9 +4,14 @@
 #include <fmt/ranges.h>
 #include <fmt/std.h>
 
+#include <cerrno>
+#include <system_error>
 #include <trainhost/error.hpp>
 
 namespace trainhost {
+
+// Why the last system call failed.
+inline std::string errno_text() { return std::generic_category().message(errno); }
 
 // The user's command, config, data or plugin is wrong.
 template <class... Arguments>

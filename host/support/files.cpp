@@ -19,8 +19,6 @@ namespace {
 
 constexpr std::string_view kLeftover = ".partial";
 
-std::string reason() { return std::generic_category().message(errno); }
-
 fs::path aside(const fs::path& path) {
   return path.parent_path() / fmt::format(".{}{}", path.filename(), kLeftover);
 }
@@ -47,8 +45,8 @@ void replace_folder(const fs::path& from, const fs::path& to) {
 
 File::File(fs::path path, int flags)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0 && flags == O_RDONLY) refuse("cannot read {}: {}", path_, reason());
-  if (descriptor_ < 0) fail("cannot write {}: {}", path_, reason());
+  if (descriptor_ < 0 && flags == O_RDONLY) refuse("cannot read {}: {}", path_, errno_text());
+  if (descriptor_ < 0) fail("cannot write {}: {}", path_, errno_text());
 }
 
 File File::open(const fs::path& path) { return {path, O_RDONLY}; }
@@ -71,7 +69,7 @@ File::~File() {
 
 uint64_t File::size() const {
   struct stat status{};
-  if (fstat(descriptor_, &status) != 0) fail("cannot read {}: {}", path_, reason());
+  if (fstat(descriptor_, &status) != 0) fail("cannot read {}: {}", path_, errno_text());
   if (!S_ISREG(status.st_mode)) refuse("cannot read {}: it is not a regular file", path_);
   return status.st_size;
 }
@@ -81,7 +79,7 @@ void File::read(uint64_t offset, void* data, size_t bytes) const {
     const ssize_t count = pread(descriptor_, static_cast<char*>(data) + done, bytes - done,
                                 static_cast<off_t>(offset + done));
     if (count == 0) fail("cannot read {}: it ends too soon", path_);
-    if (count < 0 && errno != EINTR) fail("cannot read {}: {}", path_, reason());
+    if (count < 0 && errno != EINTR) fail("cannot read {}: {}", path_, errno_text());
     done += std::max<ssize_t>(count, 0);
   }
 }
@@ -89,25 +87,25 @@ void File::read(uint64_t offset, void* data, size_t bytes) const {
 void File::write(const void* data, size_t bytes) const {
   for (size_t done = 0; done < bytes;) {
     const ssize_t count = ::write(descriptor_, static_cast<const char*>(data) + done, bytes - done);
-    if (count < 0 && errno != EINTR) fail("cannot write {}: {}", path_, reason());
+    if (count < 0 && errno != EINTR) fail("cannot write {}: {}", path_, errno_text());
     done += std::max<ssize_t>(count, 0);
   }
 }
 
 void File::sync() const {
   // EINVAL: the file system cannot sync this kind of file.
-  if (fsync(descriptor_) != 0 && errno != EINVAL) fail("cannot write {}: {}", path_, reason());
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail("cannot write {}: {}", path_, errno_text());
 }
 
 bool File::try_lock() const {
   if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
-  if (errno != EWOULDBLOCK) fail("cannot lock {}: {}", path_, reason());
+  if (errno != EWOULDBLOCK) fail("cannot lock {}: {}", path_, errno_text());
   return false;
 }
 
 void File::lock() const {
   while (flock(descriptor_, LOCK_EX) != 0) {
-    if (errno != EINTR) fail("cannot lock {}: {}", path_, reason());
+    if (errno != EINTR) fail("cannot lock {}: {}", path_, errno_text());
   }
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <fstream>
 #include <limits>
@@ -88,6 +89,10 @@ int allowed_cores() {
 int cores_for_one_of(int ranks) {
   const auto all = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
   return std::clamp(all / ranks, 1, allowed_cores());
+}
+
+double unix_time() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 void tune_process() {

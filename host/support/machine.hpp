@@ -24,6 +24,9 @@ int64_t resident_memory();
 int64_t peak_resident_memory();
 int64_t available_memory();
 
+// Seconds since 1970.
+double unix_time();
+
 // Tunes the process for training: freed memory is kept for the next step, and a corpus may have
 // as many files as the system allows.
 void tune_process();

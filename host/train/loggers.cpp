@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "host/support/machine.hpp"
 #include "host/train/logger_queue.hpp"
 
 namespace trainhost {
@@ -46,10 +47,6 @@ LoggerCall start_call(const th_run& run, RunTexts texts) {
             lent.config_json = th::borrow(texts.config_json);
             logger.call_if_present("start", logger.table().start, &lent);
           }};
-}
-
-double unix_time() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 }  // namespace

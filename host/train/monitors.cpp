@@ -10,18 +10,18 @@ namespace {
 constexpr double kShortestHangSeconds = 5;
 constexpr double kSecondsToEnd = 1;
 
-struct Sample {
-  std::map<std::string, double> numbers;
-  th_activity activity = TH_ACTIVITY_UNKNOWN;
-
-  void add(th_string name, double value) { numbers[std::string(th::view(name))] = value; }
-  void set_activity(th_activity found) { activity = found; }
-};
-
 }  // namespace
 
 class Monitors::Monitor : public Sideline<th_monitor> {
  public:
+  struct Sample {
+    std::map<std::string, double> numbers;
+    th_activity activity = TH_ACTIVITY_UNKNOWN;
+
+    void add(th_string name, double value) { numbers[std::string(th::view(name))] = value; }
+    void set_activity(th_activity found) { activity = found; }
+  };
+
   explicit Monitor(const Section& section)
       : Sideline(section), interval_(section.get<double>("every_seconds")) {
     plugin().require({{"sample", plugin().table().sample != nullptr}});

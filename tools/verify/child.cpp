@@ -80,7 +80,7 @@ std::string Children::run(const std::function<std::string()>& work) const {
   fs::remove(folder / "answer");
   std::fflush(nullptr);
   const pid_t child = fork();
-  if (child < 0) fail("cannot start a process: {}", std::generic_category().message(errno));
+  if (child < 0) fail("cannot start a process: {}", errno_text());
   if (child == 0) be_child(folder, work);
 
   const std::optional<int> status = status_within(child, Seconds(seconds_each));

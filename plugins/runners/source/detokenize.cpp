@@ -7,8 +7,6 @@
 namespace runners {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 // A tokenised literal has a space inside each quote. Plain code's ' ' would be an empty character.
 bool could_be_tokenized(const Token& token, Syntax syntax) {
   if (token.kind != Token::kLiteral) return true;

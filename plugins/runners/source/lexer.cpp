@@ -6,8 +6,6 @@
 namespace runners {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool is_of_name(char letter) {

@@ -7,6 +7,8 @@
 
 namespace runners {
 
+inline constexpr size_t kNowhere = std::string_view::npos;
+
 // kOther is any language that is roughly like C.
 enum class Syntax { kPython, kCpp, kJava, kOther };
 

@@ -8,8 +8,6 @@
 namespace runners {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 // Java's functions lie in a class.
 std::vector<Function> outer_functions(const Tokens& tokens) {
   return functions_in(tokens, tokens.syntax() == Syntax::kJava ? 1 : 0);
