@@ -9,6 +9,12 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# Most of a file's time goes to its headers' templates, and a batch of files pays for them once.
+option(CMAKE_UNITY_BUILD "Compile each target's files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 14 CACHE STRING "The files in a batch, or 0 for all")
+# Without absolute paths in the batches, clones share the compiler cache.
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
+
 # Fields left out of an ABI struct are zero by design, so that warning is off.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
 if(TRAINHOST_WERROR)

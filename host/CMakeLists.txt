@@ -160,9 +160,6 @@ target_link_libraries(trainhost_host
   PUBLIC trainhost::plugin_api fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE trainhost_tensor trainhost::toml trainhost::xxhash Boost::filesystem
           Boost::program_options Threads::Threads ${CMAKE_DL_LIBS})
-# Parsing these is half of the time that a file takes.
-target_precompile_headers(trainhost_host PRIVATE <algorithm> <deque> <filesystem> <functional>
-  <future> <list> <map> <ranges> <set> <fmt/ranges.h> <fmt/std.h> <nlohmann/json.hpp>)
 set_property(SOURCE cli/command.cpp
   PROPERTY COMPILE_DEFINITIONS TRAINHOST_VERSION="${PROJECT_VERSION}")
 

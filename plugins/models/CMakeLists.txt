@@ -14,6 +14,8 @@ add_library(model_kernels STATIC
   kernels/rows.cpp
   kernels/targets.cpp
   kernels/tiles.cpp)
+# Highway includes each file again for every SIMD target.
+set_target_properties(model_kernels PROPERTIES UNITY_BUILD OFF)
 target_include_directories(model_kernels PUBLIC ..)
 target_link_libraries(model_kernels PUBLIC hwy::hwy PRIVATE trainhost::libtorch)
 # This leaves AVX-512 with and without bfloat16, AVX2 and the baseline on x86, and NEON on Arm. The

@@ -11,7 +11,7 @@ build:
   script:
     env:
       CCACHE_DIR: ${{ env.get("CCACHE_DIR", default="") }}
-      CCACHE_SLOPPINESS: pch_defines,time_macros,include_file_ctime,include_file_mtime
+      CCACHE_SLOPPINESS: include_file_ctime,include_file_mtime
       CCACHE_COMPILERCHECK: content
     content:
       - >-

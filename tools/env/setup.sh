@@ -68,15 +68,16 @@ in_build_environment() {
   local prefix
   prefix=$(environment "$toolchain") || return
   PATH=$prefix/bin:$PATH TRAINHOST_ENV=$prefix CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root \
-    CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros "$@"
+    CCACHE_NOHASHDIR=1 "$@"
 }
 
+# Arguments go to CMake.
 configure() {
   local prefix log
   prefix=$(environment "$toolchain") || return
   [[ -e $build_dir/build.ninja && $(cat "$build_dir/.configured" 2>/dev/null) == "$root $prefix" ]] &&
     return
-  if ! log=$(in_build_environment cmake -S "$root" -B "$build_dir" --preset "$preset" --fresh 2>&1); then
+  if ! log=$(in_build_environment cmake -S "$root" -B "$build_dir" --preset "$preset" --fresh "$@" 2>&1); then
     echo "$log" >&2
     return 1
   fi
