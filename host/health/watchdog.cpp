@@ -52,18 +52,20 @@ void Watchdog::keep_watch(const std::stop_token& stop) const {
     }
     const bool was_stalled = counted >= stall_seconds_;
     silent += kCheckInterval.count();
-    counted += kCheckInterval.count() * (hooks_.is_idle() == true ? kHasteWhenIdle : 1);
+    // Asked before investigating, which is work enough to make the machine look busy.
+    const std::optional<bool> is_idle = hooks_.is_idle();
+    counted += kCheckInterval.count() * (is_idle == true ? kHasteWhenIdle : 1);
     if (counted < stall_seconds_) continue;
-    if (!was_stalled) warn_on_any_rank(investigate(silent).description);
+    if (!was_stalled) warn_on_any_rank(investigate(silent, is_idle).description);
     if (give_up_seconds_ == 0 || counted < give_up_seconds_) continue;
-    const Finding finding = investigate(silent);
+    const Finding finding = investigate(silent, is_idle);
     if (finding.is_in_a_plugin || (rest(kCourtesy) && signs == signs_of_life())) {
       hooks_.give_up(finding.description + " The watchdog ended the run.");
     }
   }
 }
 
-Watchdog::Finding Watchdog::investigate(double seconds) const {
+Watchdog::Finding Watchdog::investigate(double seconds, std::optional<bool> is_idle) const {
   std::string calls;
   std::string text;
   for (const ThreadStack& stack : stacks_of_other_threads()) {
@@ -77,7 +79,6 @@ Watchdog::Finding Watchdog::investigate(double seconds) const {
   } catch (const th::Error& error) {
     stacks = error.what();
   }
-  const std::optional<bool> is_idle = hooks_.is_idle();
   const char* activity = is_idle == true ? "idle" : "busy";
   const std::string machine = is_idle ? fmt::format(" The machine is {}.", activity) : "";
   return {fmt::format("no progress for {:.0f} s in {}{}.{} {}", seconds, Phase::current(), calls,

@@ -29,7 +29,7 @@ class Watchdog {
   };
 
   void keep_watch(const std::stop_token& stop) const;
-  Finding investigate(double seconds) const;
+  Finding investigate(double seconds, std::optional<bool> is_idle) const;
 
   double stall_seconds_;
   double give_up_seconds_;

@@ -35,7 +35,8 @@ def test_a_stall_that_ends_costs_a_warning(trainhost):
 
 def test_a_stall_is_judged_sooner_if_a_monitor_finds_the_machine_idle(trainhost):
     changes = {"health.stall_seconds": 8, "health.give_up_seconds": 8, "task.scripted.hang_at": [5]}
-    run = trainhost.train(tiny.SCRIPTED, changes | {"monitor.system.every_seconds": 0.1}, code=1)
+    # Often enough to sample while the watchdog collects the stacks.
+    run = trainhost.train(tiny.SCRIPTED, changes | {"monitor.system.every_seconds": 0.03}, code=1)
     assert "The machine is idle" in run.stderr and "no progress for 8 s" not in run.stderr
 
 
