@@ -4,6 +4,7 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/trainhost
+batches=${TRAINHOST_BATCHES:-1}
 if [[ ${TRAINHOST_CUDA:-0} == 1 ]]; then
   toolchain=cuda preset=pinned-cuda build_dir=${TRAINHOST_BUILD_DIR:-$root/build-cuda}
 else
@@ -71,17 +72,17 @@ in_build_environment() {
     CCACHE_NOHASHDIR=1 "$@"
 }
 
-# Arguments go to CMake.
 configure() {
-  local prefix log
+  local prefix stamp log
   prefix=$(environment "$toolchain") || return
-  [[ -e $build_dir/build.ninja && $(cat "$build_dir/.configured" 2>/dev/null) == "$root $prefix" ]] &&
-    return
-  if ! log=$(in_build_environment cmake -S "$root" -B "$build_dir" --preset "$preset" --fresh "$@" 2>&1); then
+  stamp="$root $prefix $batches"
+  [[ -e $build_dir/build.ninja && $(cat "$build_dir/.configured" 2>/dev/null) == "$stamp" ]] && return
+  if ! log=$(in_build_environment cmake -S "$root" -B "$build_dir" --preset "$preset" --fresh \
+    -DCMAKE_UNITY_BUILD="$batches" 2>&1); then
     echo "$log" >&2
     return 1
   fi
-  echo "$root $prefix" >"$build_dir/.configured"
+  echo "$stamp" >"$build_dir/.configured"
 }
 
 # Builds the given targets. It prints only to stderr, and nothing if they are up to date.
