@@ -11,7 +11,7 @@ using Clock = std::chrono::steady_clock;
 
 inline std::atomic<bool> is_on = false;
 
-// From `begun` until now, on this thread.
+// From `begun` until now, on this thread. `category` is a literal.
 void add(std::string name, const char* category, Clock::time_point begun);
 
 // All that was added since the last call, as JSON.

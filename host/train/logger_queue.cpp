@@ -18,6 +18,7 @@ bool is_entry(const LoggerCall& call) {
 LoggerQueue::LoggerQueue(const Section& section, const Checkpoint* resumed)
     : Sideline(section),
       capacity_(section.find<size_t>("max_queued").value_or(kDefaultCapacity)),
+      seconds_to_end_(section.find<double>("wait_seconds").value_or(kDefaultSecondsToEnd)),
       has_flush_(plugin().table().flush != nullptr || plugin().has_state()) {
   plugin().restore(resumed);
   if (plugin().has_state()) state_ = plugin().save();
@@ -62,13 +63,12 @@ void LoggerQueue::save_into(const fs::path& checkpoint_folder, Clock::time_point
 }
 
 void LoggerQueue::await_end(Clock::time_point since) {
-  const double limit = section().find<double>("wait_seconds").value_or(kDefaultSecondsToEnd);
-  const bool has_ended = ends_within(Seconds(limit), since);
+  const bool has_ended = ends_within(Seconds(seconds_to_end_), since);
   const std::scoped_lock lock(mutex_);
   drop_all();
   if (!has_ended) {
     warn("the {} has not finished within {}.wait_seconds ({}), and is left behind", title(),
-         section().key(), limit);
+         section().key(), seconds_to_end_);
   }
   if (lost_ > 0) warn("the {} missed {} reports and texts", title(), lost_);
 }

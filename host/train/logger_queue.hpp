@@ -47,6 +47,7 @@ class LoggerQueue : public Sideline<th_logger> {
   void count_out(const LoggerCall& call);
 
   size_t capacity_;
+  double seconds_to_end_;
   bool has_flush_;
 
   std::deque<LoggerCall> calls_;
