@@ -16,6 +16,10 @@ add_library(model_kernels STATIC
   kernels/tiles.cpp)
 # Highway includes each file again for every SIMD target.
 set_target_properties(model_kernels PROPERTIES UNITY_BUILD OFF)
+if(TRAINHOST_SANITIZE)
+  # Unoptimised, their tests take longer than the whole build.
+  target_compile_options(model_kernels PRIVATE -O1)
+endif()
 target_include_directories(model_kernels PUBLIC ..)
 target_link_libraries(model_kernels PUBLIC hwy::hwy PRIVATE trainhost::libtorch)
 # This leaves AVX-512 with and without bfloat16, AVX2 and the baseline on x86, and NEON on Arm. The
