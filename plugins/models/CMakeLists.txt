@@ -5,6 +5,7 @@ endif()
 
 add_library(model_kernels STATIC
   kernels/activation.cpp
+  kernels/amx.cpp
   kernels/attention.cpp
   kernels/cross_entropy.cpp
   kernels/layout.cpp

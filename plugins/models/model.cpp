@@ -79,9 +79,8 @@ class Model {
 
   void bind(const std::vector<th::Tensor>& parameters) {
     for (size_t i = 0; i < members_.size(); ++i) *members_[i].tensor = th::unwrap(parameters.at(i));
-    const bool fuses = std::ranges::all_of(members_, [&](const Member& member) {
-      return should_fuse(*member.tensor, tensor_ranks_ || ring_);
-    });
+    const bool fuses = std::ranges::all_of(
+        members_, [](const Member& member) { return can_fuse(*member.tensor); });
     backend_.undivided = fuses ? &fused_operations() : &plain_operations();
     if (encoder_) encoder_->bind();
     for (Stack& decoder : decoders_) decoder.bind();

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "models/kernels/amx.hpp"
 #include "models/kernels/layout.hpp"
 #include "models/kernels/parallel.hpp"
 #include "models/kernels/tiles.hpp"
@@ -20,12 +21,20 @@ constexpr int64_t kBlockDepth = 256;
 class Format {
  public:
   explicit Format(Precision precision)
-      : is_paired_(precision == Precision::kBfloat16 && can_multiply_pairs()),
+      : is_on_amx_(precision == Precision::kBfloat16 && can_use_amx()),
+        is_paired_(is_on_amx_ || (precision == Precision::kBfloat16 && can_multiply_pairs())),
         panel_width_(tile_columns()) {}
 
+  int64_t tile_rows() const { return is_on_amx_ ? kAmxSide : kTileRows; }
   int64_t panel_width() const { return panel_width_; }
   int64_t terms_in_word() const { return is_paired_ ? 2 : 1; }
   int64_t words(int64_t depth) const { return divide_up(depth, terms_in_word()); }
+
+  // The depth of a block, in terms: about equal parts of the whole, which only its end pads.
+  int64_t step_through(int64_t depth) const {
+    const int64_t part = divide_up(words(depth), divide_up(words(depth), kBlockDepth));
+    return round_up(part, is_on_amx_ ? kAmxSide : 1) * terms_in_word();
+  }
 
   // The shape of packed memory. One row more keeps the panels in different sets of the cache.
   Matrix panels_for(ConstMatrix right, float* memory = nullptr) const {
@@ -38,19 +47,23 @@ class Format {
   }
 
   void multiply(ConstMatrix left, ConstMatrix panels, Matrix result, ConstMatrix addend) const {
+    const auto on_pairs = is_on_amx_ ? multiply_small_on_amx : multiply_small_pairs;
+    const auto on_panel = is_paired_ ? on_pairs : multiply_small;
     left = readable(left);
     for (int64_t p = 0; p < panels.rows; ++p) {
       const Matrix part = result.columns_from(p * panel_width_, panel_width_);
-      (is_paired_ ? multiply_small_pairs : multiply_small)(
-          left, {panels.row(p), left.columns, part.columns, panel_width_}, part,
-          addend.shifted(0, p * panel_width_));
+      on_panel(left, {panels.row(p), left.columns, part.columns, panel_width_}, part,
+               addend.shifted(0, p * panel_width_));
     }
   }
 
  private:
   ConstMatrix readable(ConstMatrix left) const {
     thread_local Scratch memory;
-    if (is_paired_) return pair_up(left.transposed(), memory).transposed();
+    if (is_paired_) {
+      const ConstMatrix pairs = pair_up(left.transposed(), memory).transposed();
+      return is_on_amx_ ? with_contiguous_rows(pairs) : pairs;
+    }
     if (left.column_stride == 1) return left;
     // In place, its columns would compete for a few sets of the cache.
     const Matrix near = memory.matrix(left.columns, kBlockRows).column_range(0, left.rows);
@@ -58,7 +71,15 @@ class Format {
     return near.transposed();
   }
 
-  bool is_paired_;
+  static ConstMatrix with_contiguous_rows(ConstMatrix matrix) {
+    if (matrix.column_stride == 1) return matrix;
+    thread_local Scratch memory;
+    const Matrix rows = memory.matrix(matrix.rows, matrix.columns);
+    copy(matrix, rows);
+    return rows;
+  }
+
+  bool is_on_amx_, is_paired_;
   int64_t panel_width_;
 };
 
@@ -70,13 +91,13 @@ struct Size {
 // by rectangle, and down each column of blocks, which shares its panels.
 class Blocks {
  public:
-  Blocks(Size whole, int64_t depth, int64_t panel_width) : whole_(whole) {
+  Blocks(Size whole, int64_t depth, Size tile) : whole_(whole) {
     constexpr int64_t kTermsWorthAThread = 1 << 18;
-    const int64_t terms = std::max<int64_t>(whole.rows, kTileRows) * whole.columns * depth;
+    const int64_t terms = std::max<int64_t>(whole.rows, tile.rows) * whole.columns * depth;
     const int64_t threads = std::clamp<int64_t>(terms / kTermsWorthAThread, 1, thread_count());
     const auto cut = [&](Size size, Size pieces) {
-      return Size{round_up(divide_up(size.rows, pieces.rows), kTileRows),
-                  round_up(divide_up(size.columns, pieces.columns), panel_width)};
+      return Size{round_up(divide_up(size.rows, pieces.rows), tile.rows),
+                  round_up(divide_up(size.columns, pieces.columns), tile.columns)};
     };
     // The area is the work, and the sides are what must be read and packed for it.
     const auto cost = [](Size size) {
@@ -137,9 +158,9 @@ void multiply_blocks(const Format& format, ConstMatrix left, Matrix result, Cons
     multiply_small(left, {}, result, addend);
     return;
   }
-  const int64_t words = format.words(depth);
-  const int64_t step = divide_up(words, divide_up(words, kBlockDepth)) * format.terms_in_word();
-  const Blocks blocks({result.rows, result.columns}, depth, format.panel_width());
+  const int64_t step = format.step_through(depth);
+  const Blocks blocks({result.rows, result.columns}, depth,
+                      {format.tile_rows(), format.panel_width()});
   // Blocks that share panels must take each step of the depth together. Others need not wait.
   const int64_t stage = blocks.share_panels() ? step : depth;
   for (int64_t begin = 0; begin < depth; begin += stage) {

@@ -15,12 +15,4 @@ void obey_simd_limit() {
   if (std::string_view(limit) == "default") hwy::DisableTargets(HWY_SSE2 - 1);
 }
 
-bool has_matrix_unit() {
-#if HWY_ARCH_X86
-  return (hwy::SupportedTargets() & HWY_AVX3) != 0 && __builtin_cpu_supports("amx-bf16");
-#else
-  return false;
-#endif
-}
-
 }  // namespace models::kernels

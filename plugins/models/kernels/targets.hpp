@@ -6,7 +6,4 @@ namespace models::kernels {
 // to "avx2" or to "default", does the same for them from this call on.
 void obey_simd_limit();
 
-// Whether Intel's AMX is there, and within that limit. LibTorch uses it, and the kernels do not.
-bool has_matrix_unit();
-
 }  // namespace models::kernels

@@ -4,7 +4,6 @@
 #include "models/kernels/cross_entropy.hpp"
 #include "models/kernels/product.hpp"
 #include "models/kernels/rows.hpp"
-#include "models/kernels/targets.hpp"
 #include "models/operations/operations.hpp"
 #include "models/operations/views.hpp"
 
@@ -314,10 +313,9 @@ std::unique_ptr<Operations> fused_decoding_operations() {
   return std::make_unique<DecodingOperations>();
 }
 
-bool should_fuse(const at::Tensor& parameter, bool is_divided) {
-  if (!parameter.is_cpu()) return false;
-  if (parameter.scalar_type() == at::kBFloat16) return is_divided || !kernels::has_matrix_unit();
-  return parameter.scalar_type() == at::kFloat;
+bool can_fuse(const at::Tensor& parameter) {
+  const at::ScalarType dtype = parameter.scalar_type();
+  return parameter.is_cpu() && (dtype == at::kFloat || dtype == at::kBFloat16);
 }
 
 }  // namespace models

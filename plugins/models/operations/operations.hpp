@@ -106,8 +106,7 @@ const Operations& fused_operations();
 // The same without gradients, for as long as no weight changes: it packs each matrix only once.
 std::unique_ptr<Operations> fused_decoding_operations();
 
-// Whether the kernels are the better form for this parameter. Ranks that divide a layer exchange
-// its products, so they get the same answer whatever their processors.
-bool should_fuse(const at::Tensor& parameter, bool is_divided);
+// Whether the kernels take this parameter.
+bool can_fuse(const at::Tensor& parameter);
 
 }  // namespace models

@@ -3,6 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "compare.hpp"
+#include "models/kernels/amx.hpp"
 #include "models/kernels/tiles.hpp"
 
 namespace models {
@@ -92,7 +93,8 @@ TEST_CASE("a bfloat16 weight has its input rounded, only where the target multip
   const at::Tensor input = draw.normal({9, 75});
   const at::Tensor weight = draw.normal({21, 75}).to(at::kBFloat16);
   for_each_target([&] {
-    const at::Tensor read = kernels::can_multiply_pairs() ? input.to(at::kBFloat16) : input;
+    const bool is_rounded = kernels::can_multiply_pairs() || kernels::can_use_amx();
+    const at::Tensor read = is_rounded ? input.to(at::kBFloat16) : input;
     check_close(fused_operations().linear(input, {weight, {}}),
                 read.to(at::kDouble).mm(weight.to(at::kDouble).t()));
   });
