@@ -24,6 +24,8 @@ dependencies:
   - xxhash=0.8.3
   - zlib=1.3.2
   - zstd=1.5.7
+  - icu=78.3
+  - libparquet=25.0.0
   # The runners' sandbox, and the languages that they run.
   - bubblewrap=0.11.1
   - gtest=1.18.0
