@@ -263,7 +263,8 @@ th_plugin plugin_of(th::About about) {
       [](void* instance, const th_sink* config, const th_weight_sink* weights) {
         return th::guard(
             [&] { static_cast<Class*>(instance)->write_for_huggingface(config, weights); });
-      }};
+      },
+      nullptr};
   about.libtorch = TH_LIBTORCH_BUILD;
   th_plugin plugin = th::model<Class>(std::move(about));
   static const auto usual = plugin.extension;

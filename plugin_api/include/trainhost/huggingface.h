@@ -31,6 +31,10 @@ typedef struct th_huggingface_model {
   /* After `bind`, in one process. Refuses an architecture that no family has. The host adds the
    * ids of the special tokens to the config. */
   th_error* (*write)(void* instance, const th_sink* config, const th_weight_sink* weights);
+  /* Since 1.1. Optional. Where the stored weights contradict the config, as with a tied head that
+   * has values of its own, it writes the options that follow them as a JSON object, or refuses. */
+  th_error* (*check_weights)(th_string config, const th_weight_source* stored,
+                             const th_sink* options);
 } th_huggingface_model;
 
 /* A name for th_tokenizer's `find_special`. A tokenizer gives its end token under it too if its

@@ -58,6 +58,10 @@ typedef struct th_optimizer {
   th_error* (*declare)(void* instance, const th_parameter* parameter, const th_slot_sink* slots);
   /* Autograd is off. */
   th_error* (*step)(void* instance, const th_update* update);
+  /* Since 1.1. Optional. The default learning rates after a warm start: for all of a model's
+   * weights, and for adapters. With 0, the host takes those that suit AdamW. */
+  double fine_tuning_rate;
+  double adapter_rate;
 } th_optimizer;
 
 #endif

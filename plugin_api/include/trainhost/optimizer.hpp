@@ -3,6 +3,7 @@
 //   void step(const th::Update& update);
 //   std::vector<th::Slot> declare(const th_parameter& parameter);     // optional
 //   static constexpr uint32_t kFlags = TH_OPTIMIZER_ELEMENTWISE;      // optional
+//   static constexpr double kFineTuningRate, kAdapterRate;            // optional
 #pragma once
 
 #include <trainhost/optimizer.h>
@@ -53,6 +54,10 @@ th_plugin optimizer(About about) {
     return on<Class>(instance, [&](Class& self) { self.step(Update(*update)); });
   };
   if constexpr (requires { Class::kFlags; }) table.flags = Class::kFlags;
+  if constexpr (requires { Class::kFineTuningRate; }) {
+    table.fine_tuning_rate = Class::kFineTuningRate;
+  }
+  if constexpr (requires { Class::kAdapterRate; }) table.adapter_rate = Class::kAdapterRate;
   if constexpr (requires { &Class::declare; }) {
     table.declare = [](void* instance, const th_parameter* parameter, const th_slot_sink* slots) {
       return on<Class>(instance, [&](Class& self) {

@@ -2,6 +2,7 @@
 #ifndef TRAINHOST_TRAINHOST_H
 #define TRAINHOST_TRAINHOST_H
 
+#include "adapters.h"
 #include "dataset.h"
 #include "huggingface.h"
 #include "logger.h"
