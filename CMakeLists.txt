@@ -18,6 +18,7 @@ add_custom_target(product)
 add_custom_target(libtorch_users)
 
 add_subdirectory(plugin_api)
+add_subdirectory(textio)
 add_subdirectory(host)
 add_subdirectory(plugins)
 add_subdirectory(tools)

@@ -4,12 +4,13 @@ find_package(Torch 2.10 REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options filesystem)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
+find_package(OpenSSL REQUIRED)
 
 # These serve single plugins or the tests, which are left out without them.
 find_package(hwy CONFIG QUIET)
 find_package(ZLIB QUIET)
 find_package(CURL 7.85 QUIET)
-find_package(OpenSSL QUIET)
 find_package(Catch2 3 QUIET)
 
 # Defines trainhost::<name> for a library that ships no CMake package everywhere.
@@ -31,6 +32,7 @@ endfunction()
 trainhost_find(toml toml++/toml.h)
 trainhost_find(xxhash xxhash.h xxhash)
 trainhost_find(zstd zstd.h zstd)
+trainhost_find(parquet parquet/arrow/reader.h parquet arrow)
 trainhost_find(pcre2 pcre2.h pcre2-8)
 trainhost_find(utf8proc utf8proc.h utf8proc)
 trainhost_find(sentencepiece sentencepiece_trainer.h sentencepiece sentencepiece_train)

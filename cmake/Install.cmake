@@ -8,4 +8,4 @@ install(DIRECTORY configs docs plugin_api/examples plugin_api/templates
   DESTINATION share/trainhost USE_SOURCE_PERMISSIONS
   PATTERN .clang-tidy EXCLUDE
   PATTERN target EXCLUDE)
-install(FILES LICENSE README.md DESTINATION share/trainhost)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/trainhost)

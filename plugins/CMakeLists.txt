@@ -11,10 +11,12 @@ function(bundle kind name)
   add_dependencies(product ${kind}_${name})
 endfunction()
 
-# Sibling plugins include the code that they share as "KIND/file.hpp".
+# Sibling plugins include the code that they share as "KIND/file.hpp", and that which several
+# kinds share as "common/file.hpp".
 include_directories(.)
 
 # First, because others link their libraries.
+add_subdirectory(common)
 add_subdirectory(http)
 add_subdirectory(runners)
 add_subdirectory(datasets)

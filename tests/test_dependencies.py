@@ -39,6 +39,11 @@ def test_plugins_include_nothing_of_the_host_or_the_tools():
         assert not name.startswith(("host/", "tools/")) and ".." not in name, (file, name)
 
 
+def test_the_text_library_includes_nothing_of_those_that_link_it():
+    for file, name, is_own in includes("textio"):
+        assert not is_own and not name.startswith(("host/", "plugins/", "tools/")), (file, name)
+
+
 def test_the_abi_includes_only_itself_and_the_standard_library():
     for file, name, is_own in includes("plugin_api/include"):
         if file.endswith(".h"):
@@ -73,5 +78,5 @@ def test_nothing_links_a_plugin_and_the_host_links_none_of_their_libraries():
     names = {library.name for library in LIBRARIES}
     for binary in [BINARY, *LIBRARIES]:
         assert not names & {name.split("/")[-1] for name in linked(binary)}, binary
-    theirs = r"lib(curl|hwy|pcre2|python|sentencepiece|utf8proc|z\.|zstd)"
+    theirs = r"lib(arrow|curl|hwy|parquet|pcre2|python|sentencepiece|utf8proc|z\.|zstd)"
     assert [name for name in linked(BINARY) if re.match(theirs, name)] == []

@@ -8,6 +8,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "datasets/add_record.hpp"
 #include "datasets/code_formats.hpp"
 
 namespace {
@@ -18,6 +19,8 @@ using Names = std::vector<std::string>;
 // One record in the making. It borrows from the entries.
 struct Row {
   std::string_view id;
+  // Where it is first mentioned.
+  std::string_view place;
   std::map<std::string, std::string_view> functions{};
   std::map<std::string, std::string_view> prompts{};
   std::map<std::string, std::string_view> tests{};
@@ -62,7 +65,7 @@ class Table {
     std::string_view id = entry.id;
     if (joins_by_number_ && entry.format == CodeEntry::kPrompt) id.remove_prefix(id.rfind('/') + 1);
     const auto [found, is_new] = index_.try_emplace(id, rows.size());
-    Row& row = is_new ? rows.emplace_back(id) : rows[found->second];
+    Row& row = is_new ? rows.emplace_back(id, entry.place) : rows[found->second];
     const auto fill = [&](auto& cells, std::string_view value, std::set<std::string>& languages) {
       if (value.empty()) return;
       if (!cells.emplace(entry.language, value).second) {
@@ -97,14 +100,17 @@ void require(const char* option, const std::string& language, const std::set<std
 class Code {
  public:
   explicit Code(const th::Host& host)
-      : solutions_(host.find<Names>("solutions")), prompt_(host.find<std::string>("prompt")) {}
+      : solutions_(host.find<Names>("solutions")),
+        prompt_(host.find<std::string>("prompt")),
+        templates_(rows::templates_of(host)) {}
 
   void describe(th_dataset_info& info) const { info.flags = TH_DATASET_ALIGNED; }
 
   void read(th::Files files, const th::RecordSink& sink) const {
     std::vector<CodeEntry> entries;
     for (const th_file& file : files) {
-      std::ranges::move(datasets::read_code_file(file, sink), std::back_inserter(entries));
+      std::ranges::move(datasets::read_code_file(file, templates_, sink),
+                        std::back_inserter(entries));
     }
     Table table(entries, sink);
     if (table.rows.empty()) {
@@ -135,13 +141,14 @@ class Code {
         columns.push_back({"mutation_score", TH_F32, &row.mutation_score, 1});
       }
       if (table.has_asserts) columns.push_back({"asserts", TH_F32, &row.asserts, 1});
-      sink.add(columns);
+      datasets::add_record(sink, columns, [&] { return std::string(row.place); });
     }
   }
 
  private:
   std::optional<Names> solutions_;
   std::optional<std::string> prompt_;
+  rows::Templates templates_;
 };
 
 }  // namespace
@@ -157,5 +164,6 @@ TH_EXPORT(th::dataset<Code>({
                        nullptr, TH_OPTION_LIST),
             th::option("prompt", TH_OPTION_STRING, nullptr,
                        "The language whose prompts become the column `prompt`"),
+            rows::kTemplateOption,
         },
 }))

@@ -4,22 +4,25 @@
 
 #include <filesystem>
 #include <map>
+#include <textio/names.hpp>
+#include <trainhost/limits.hpp>
 
+#include "common/rows/fields.hpp"
+#include "common/text_file.hpp"
 #include "datasets/identified_line.hpp"
-#include "datasets/json_lines.hpp"
 #include "runners/source/problem.hpp"
 #include "runners/wire.hpp"
 
 namespace datasets {
 namespace {
 
-using nlohmann::json;
+using rows::Json;
 using runners::Problem;
 using runners::Syntax;
 using runners::syntax_of;
 
 // The language that a task id's prefix or a file's ending stands for, or "".
-std::string language_called(std::string name) {
+std::string language_called(const std::string& name) {
   static const std::map<std::string, std::string> kLanguages{
       {"humaneval", "python"}, {"mbpp", "python"},
       {"python", "python"},    {".py", "python"},
@@ -30,28 +33,25 @@ std::string language_called(std::string name) {
       {".go", "go"},           {"rust", "rust"},
       {".rs", "rust"},         {"javascript", "javascript"},
       {".js", "javascript"}};
-  for (char& letter : name) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  const auto found = kLanguages.find(name);
+  const auto found = kLanguages.find(textio::fold_case(name));
   return found == kLanguages.end() ? "" : found->second;
 }
 
 class CodeReader {
  public:
-  CodeReader(const th_file& file, const th::RecordSink& sink)
-      : lines_(file.path), language_(file.language), sink_(sink) {}
+  CodeReader(const th_file& file, const rows::Templates& templates, const th::RecordSink& sink)
+      : path_(file.path), language_(file.language), templates_(templates), sink_(sink) {}
 
   std::vector<CodeEntry> read() && {
-    LineReader peek(lines_.path());
-    std::vector<std::string_view> words;
-    for (std::optional<std::string_view> line; words.empty() && (line = peek.next());) {
-      words = unicode::words(*line);
-    }
+    const std::optional<rows::Format> named = rows::format_of("auto", path_);
+    const std::vector<std::string> words =
+        named == rows::Format::kParquet ? std::vector<std::string>() : first_words();
     if (!words.empty() && words[0].starts_with('{')) {
-      read_json();
+      read_rows(rows::Format::kJson);
     } else if (words.size() > 1 && words[1] == "|") {
       read_function_lines();
+    } else if (named) {
+      read_rows(*named);
     } else {
       read_harness();
     }
@@ -59,57 +59,69 @@ class CodeReader {
   }
 
  private:
+  std::vector<std::string> first_words() const {
+    textio::LineReader lines = common::open_lines(path_);
+    while (const auto line = lines.next()) {
+      const std::vector<std::string_view> words = unicode::words(line->substr(0, 1000));
+      if (!words.empty()) return {words.begin(), words.end()};
+    }
+    return {};
+  }
+
   CodeEntry& add(CodeEntry::Format format, std::string_view id, const std::string& language) {
-    return entries_.emplace_back(format, std::string(id), language,
-                                 fmt::format("{}:{}", lines_.path(), lines_.number()));
+    return entries_.emplace_back(format, std::string(id), language, position_->place());
   }
 
   // The config's language for the file, unless the data shows that to be a mistake.
   std::string language_given(const std::string& evident) const {
     if (language_.empty() && evident.empty()) {
-      lines_.fail("its language is unknown: set lang, or give a table of files by language");
+      position_->fail("its language is unknown: set lang, or give a table of files by language");
     }
     if (!language_.empty() && !evident.empty() && syntax_of(evident) != syntax_of(language_)) {
-      lines_.fail(fmt::format("this problem is in {}, not in {}", evident, language_));
+      position_->fail(fmt::format("this problem is in {}, not in {}", evident, language_));
     }
     return language_.empty() ? evident : language_;
   }
 
   // Empty if it is null or absent.
-  std::string optional_text(const json& object, const std::string& name) const {
-    const auto found = object.find(name);
-    if (found == object.end() || found->is_null()) return "";
-    return std::string(string_in(*found, name, lines_));
+  std::string optional_text(const Json& object, const std::string& name) const {
+    const Json* found = rows::find_field(object, name);
+    return found == nullptr ? "" : rows::text_in(*found, name, *position_).value_or("");
   }
 
-  std::string text(const json& object, const std::string& name) const {
-    if (!object.contains(name)) {
-      std::string names;
-      for (const auto& field : object.items()) names += fmt::format(" '{}'", field.key());
-      lines_.fail(fmt::format("no field '{}'; the line has{}", name, unicode::excerpt(names)));
-    }
-    const json& value = object[name];
-    return value.is_number_integer() ? value.dump() : std::string(string_in(value, name, lines_));
+  std::string text(const Json& object, const std::string& name) const {
+    const auto found = rows::text_in(rows::field_of(object, name, *position_), name, *position_);
+    if (!found) position_->fail(fmt::format("the field '{}' is null", name));
+    return *found;
   }
 
-  std::optional<float> number(const json& object, const std::string& name) const {
-    const auto found = object.find(name);
-    if (found == object.end() || found->is_null()) return std::nullopt;
-    if (!found->is_number()) lines_.fail(fmt::format("the field '{}' is not a number", name));
-    return found->get<float>();
+  std::optional<float> number(const Json& object, const std::string& name) const {
+    const std::string spelt = optional_text(object, name);
+    if (spelt.empty()) return std::nullopt;
+    const auto value = th::parse_json<Json>(spelt);
+    if (!value.is_number()) position_->fail(fmt::format("the field '{}' is not a number", name));
+    return value.get<float>();
   }
 
-  void read_json() {
-    while (const auto object = next_object(lines_, sink_)) {
-      if (object->contains("TARGET_CLASS")) {
-        add_translated_tests(*object);
+  void read_rows(rows::Format format) {
+    const auto reader =
+        rows::open(path_, format, {.skip = [&](const char* reason) { sink_.skip(reason); }});
+    position_ = reader.get();
+    while (auto row = reader->next()) {
+      Json made = Json::object();
+      for (const auto& [name, each] : templates_)
+        made[name] = each.render(*row, *reader).value_or("");
+      row->update(made);
+      if (rows::find_field(*row, "TARGET_CLASS") != nullptr) {
+        add_translated_tests(*row);
       } else {
-        add_prompt(*object);
+        add_prompt(*row);
       }
     }
+    position_ = nullptr;
   }
 
-  void add_prompt(const json& object) {
+  void add_prompt(const Json& object) {
     const std::string id = text(object, "task_id");
     const std::string stated = optional_text(object, "language");
     const std::string guessed = language_called(id.substr(0, id.find('/')));
@@ -123,7 +135,7 @@ class CodeReader {
     const Problem problem = runners::problem_from_prompt(
         entry.prompt, text(object, "test"), optional_text(object, "entry_point"), syntax);
     if (problem.entry.empty() && syntax != Syntax::kOther) {
-      lines_.fail("the prompt does not end inside a function, so 'entry_point' must name one");
+      position_->fail("the prompt does not end inside a function, so 'entry_point' must name one");
     }
     entry.tests = runners::wire::pack(problem);
     const std::string solution = optional_text(object, "canonical_solution");
@@ -132,7 +144,7 @@ class CodeReader {
     }
   }
 
-  void add_translated_tests(const json& object) {
+  void add_translated_tests(const Json& object) {
     constexpr std::string_view kTests = "_translated_tests";
     constexpr std::string_view kFunction = "_function";
     const size_t count_before = entries_.size();
@@ -153,46 +165,60 @@ class CodeReader {
         sink_.skip("tests with no TOFILL line");
       }
     }
-    if (entries_.size() == count_before) lines_.fail("no field is called LANG_translated_tests");
+    if (entries_.size() == count_before)
+      position_->fail("no field is called LANG_translated_tests");
   }
 
   void read_function_lines() {
-    while (const auto line = lines_.next()) {
-      const auto [id, function] = split_id(*line, lines_);
+    textio::LineReader lines = common::open_lines(path_);
+    position_ = &lines;
+    while (const auto line = lines.next()) {
+      const auto [id, function] = split_id(*line, lines);
       if (id.empty()) {
         sink_.skip("blank line");
       } else {
         add(CodeEntry::kFunctionLine, id, language_given("")).function = function;
       }
     }
+    position_ = nullptr;
   }
 
   void read_harness() {
+    textio::LineReader lines = common::open_lines(path_);
     std::string program;
-    while (const auto line = lines_.next()) program.append(*line).append("\n");
+    while (const auto line = lines.next()) {
+      program.append(*line).append("\n");
+      if (program.size() > th::kMaxTextBytes) lines.fail("the program " + th::too_long());
+    }
     const std::optional<Problem> problem = runners::problem_from_harness(program);
     if (!problem) {
       sink_.skip("file that is no JSON, no `ID | function` lines and has no TOFILL line");
       return;
     }
-    const std::filesystem::path path(lines_.path());
+    position_ = &lines;
+    const std::filesystem::path path(path_);
     CodeEntry& entry = add(CodeEntry::kHarness, path.stem().string(),
                            language_given(language_called(path.extension())));
-    entry.place = lines_.path();
+    position_ = nullptr;
+    entry.place = path_;
     entry.function = runners::gold_function(*problem, syntax_of(entry.language));
     entry.tests = runners::wire::pack(*problem);
   }
 
-  LineReader lines_;
+  std::string path_;
   std::string language_;
+  const rows::Templates& templates_;
   const th::RecordSink& sink_;
   std::vector<CodeEntry> entries_;
+  // The reader that is at work.
+  const textio::Position* position_ = nullptr;
 };
 
 }  // namespace
 
-std::vector<CodeEntry> read_code_file(const th_file& file, const th::RecordSink& sink) {
-  return CodeReader(file, sink).read();
+std::vector<CodeEntry> read_code_file(const th_file& file, const rows::Templates& templates,
+                                      const th::RecordSink& sink) {
+  return CodeReader(file, templates, sink).read();
 }
 
 }  // namespace datasets

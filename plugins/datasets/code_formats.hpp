@@ -4,6 +4,8 @@
 #include <optional>
 #include <trainhost/dataset.hpp>
 
+#include "common/rows/template.hpp"
+
 namespace datasets {
 
 // What one file says of one problem in one language.
@@ -23,7 +25,8 @@ struct CodeEntry {
   std::optional<float> asserts{};
 };
 
-// Finds the format from the file's first line.
-std::vector<CodeEntry> read_code_file(const th_file& file, const th::RecordSink& sink);
+// Finds the format from the file's first line and its ending. `templates` add fields to rows.
+std::vector<CodeEntry> read_code_file(const th_file& file, const rows::Templates& templates,
+                                      const th::RecordSink& sink);
 
 }  // namespace datasets

@@ -1,9 +1,12 @@
 // Tagged sentences: a word and its tag on each line, and a blank line after each sentence.
 #include <fmt/format.h>
 
-#include <trainhost/dataset.hpp>
+#include <set>
+#include <textio/names.hpp>
+#include <trainhost/limits.hpp>
 
-#include "datasets/line_reader.hpp"
+#include "common/text_file.hpp"
+#include "datasets/add_record.hpp"
 #include "tokenizers/unicode.hpp"
 
 namespace {
@@ -29,92 +32,183 @@ void append_item(std::string& items, std::string_view item) {
   }
 }
 
+// Whether the first word has ten columns, of which the first is its number.
+bool is_conllu(const char* path) {
+  textio::LineReader lines = common::open_lines(path);
+  while (const auto line = lines.next()) {
+    if (unicode::trimmed(*line).empty() || line->starts_with('#')) continue;
+    const auto columns = columns_of(*line);
+    return columns.size() == 10 &&
+           (columns[0] == "1" || columns[0] == "0.1" || columns[0].starts_with("1-"));
+  }
+  return false;
+}
+
+bool is_header(std::string_view word, std::string_view tag) {
+  static const std::set<std::string> kWords{"form", "token", "tokens", "word", "words"};
+  static const std::set<std::string> kTags{"label", "labels", "ner",  "ner_tag", "ner_tags",
+                                           "pos",   "tag",    "tags", "upos"};
+  return kWords.contains(textio::fold_case(word)) && kTags.contains(textio::fold_case(tag));
+}
+
+struct Settings {
+  size_t word_column;
+  std::optional<size_t> tag_column;
+  bool comments;
+};
+
+// Reads one file.
+class SentenceReader {
+ public:
+  SentenceReader(const char* path, const Settings& settings, const th::RecordSink& sink)
+      : lines_(common::open_lines(path)),
+        is_conllu_(is_conllu(path)),
+        settings_(settings),
+        sink_(sink) {
+    if (!is_conllu_) return;
+    constexpr size_t kForm = 2;
+    constexpr size_t kUpos = 4;
+    settings_ = {std::max(settings.word_column, kForm), settings.tag_column.value_or(kUpos), true};
+  }
+
+  void read() {
+    while (const auto line = lines_.next()) {
+      if (unicode::trimmed(*line).empty()) {
+        finish_sentence();
+      } else if (line->starts_with("-DOCSTART-")) {
+        finish_sentence();
+        sink_.skip("-DOCSTART- line");
+      } else if (settings_.comments && words_.empty() && line->starts_with('#')) {
+        sink_.skip("comment line");
+      } else {
+        add_word(columns_of(*line));
+      }
+    }
+    finish_sentence();
+    if (sentences_ > 0 && !has_tags_) {
+      throw th::InputError(lines_.name() + ": every tag is _, which is none; set tag_column");
+    }
+  }
+
+ private:
+  void add_word(const std::vector<std::string_view>& columns) {
+    const bool is_first = width_ == 0;
+    if (is_first) width_ = columns.size();
+    const auto [word, tag] = word_and_tag(columns);
+    if (is_first && is_header(word, tag)) {
+      sink_.skip("header line");
+    } else if (is_conllu_ && columns[0].find('-') != std::string_view::npos) {
+      sink_.skip("multiword range");
+    } else if (is_conllu_ && columns[0].find('.') != std::string_view::npos) {
+      sink_.skip("empty node");
+    } else {
+      last_line_ = lines_.number();
+      if (words_.empty()) first_line_ = last_line_;
+      append_item(words_, word);
+      append_item(tags_, tag);
+      has_tags_ |= tag != "_";
+      if (words_.size() + tags_.size() > th::kMaxTextBytes) {
+        lines_.fail("the sentence " + th::too_long());
+      }
+    }
+  }
+
+  std::pair<std::string_view, std::string_view> word_and_tag(
+      const std::vector<std::string_view>& columns) const {
+    const size_t word_column = settings_.word_column;
+    const size_t tag_column = settings_.tag_column.value_or(std::max(width_, word_column + 1));
+    if (columns.size() != width_) {
+      lines_.fail(
+          fmt::format("{} columns, but the file's first word has {}{}", columns.size(), width_,
+                      settings_.comments ? "" : "; if it has comments, set comments = true"));
+    }
+    for (const size_t column : {word_column, tag_column}) {
+      if (column > width_ || columns[column - 1].empty()) {
+        lines_.fail(fmt::format("column {}, the {}, is missing; tabs or spaces separate columns",
+                                column, column == word_column ? "word" : "tag"));
+      }
+    }
+    return {columns[word_column - 1], columns[tag_column - 1]};
+  }
+
+  bool words_are_numbering() const {
+    const std::vector<std::string_view> words = unicode::words(words_);
+    const auto first = unicode::integer<size_t>(words.front());
+    if (width_ < 3 || words.size() < 2 || !first || *first > 1) return false;
+    for (size_t i = 1; i < words.size(); ++i) {
+      if (unicode::integer<size_t>(words[i]) != *first + i) return false;
+    }
+    return true;
+  }
+
+  void finish_sentence() {
+    if (words_.empty()) return;
+    const auto place = [&] {
+      return datasets::place_of_lines(lines_.name(), first_line_, last_line_);
+    };
+    if (sentences_++ == 0 && words_are_numbering()) {
+      throw th::InputError(
+          fmt::format("{}: column {} numbers the words; set word_column and "
+                      "tag_column",
+                      place(), settings_.word_column));
+    }
+    datasets::add_record(sink_,
+                         {th::text_column("text", words_), th::column("text.words", words_),
+                          th::column("text.tags", tags_)},
+                         place);
+    words_.clear();
+    tags_.clear();
+  }
+
+  textio::LineReader lines_;
+  bool is_conllu_;
+  Settings settings_;
+  const th::RecordSink& sink_;
+  size_t width_ = 0;
+  size_t sentences_ = 0;
+  bool has_tags_ = false;
+  // The sentence in hand.
+  std::string words_;
+  std::string tags_;
+  size_t first_line_ = 0;
+  size_t last_line_ = 0;
+};
+
 class Conll {
  public:
+  static constexpr const char* kEndings = ".conll .conllu .iob .iob2 .bio";
+
   explicit Conll(const th::Host& host)
-      : word_column_(host.get<size_t>("word_column")),
-        tag_column_(host.find<size_t>("tag_column")),
-        comments_(host.get<bool>("comments")) {
-    if (tag_column_ == word_column_) {
+      : settings_{host.get<size_t>("word_column"), host.find<size_t>("tag_column"),
+                  host.get<bool>("comments")} {
+    if (settings_.tag_column == settings_.word_column) {
       throw th::OptionError("tag_column", "must differ from word_column");
     }
   }
 
   void read(th::Files files, const th::RecordSink& sink) const {
-    for (const th_file& file : files) read_file(file.path, sink);
+    for (const th_file& file : files) SentenceReader(file.path, settings_, sink).read();
   }
 
  private:
-  void read_file(const char* path, const th::RecordSink& sink) const {
-    std::string words;
-    std::string tags;
-    const auto finish_sentence = [&] {
-      if (words.empty()) return;
-      sink.add({th::text_column("text", words), th::column("text.words", words),
-                th::column("text.tags", tags)});
-      words.clear();
-      tags.clear();
-    };
-
-    size_t width = 0;
-    datasets::LineReader lines(path);
-    while (const auto line = lines.next()) {
-      if (unicode::trimmed(*line).empty()) {
-        finish_sentence();
-      } else if (line->starts_with("-DOCSTART-")) {
-        finish_sentence();
-        sink.skip("-DOCSTART- line");
-      } else if (comments_ && words.empty() && line->starts_with('#')) {
-        sink.skip("comment line");
-      } else {
-        const auto columns = columns_of(*line);
-        if (width == 0) width = columns.size();
-        const auto [word, tag] = word_and_tag(columns, width, lines);
-        append_item(words, word);
-        append_item(tags, tag);
-        if (words.size() + tags.size() > datasets::kMaxRecordBytes) {
-          lines.fail(fmt::format("the sentence is longer than the limit of {} MiB",
-                                 datasets::kMaxRecordMebibytes));
-        }
-      }
-    }
-    finish_sentence();
-  }
-
-  std::pair<std::string_view, std::string_view> word_and_tag(
-      const std::vector<std::string_view>& columns, size_t width,
-      const datasets::LineReader& lines) const {
-    const size_t tag_column = tag_column_.value_or(std::max(width, word_column_ + 1));
-    if (columns.size() != width) {
-      lines.fail(fmt::format("{} columns, but the file's first word has {}{}", columns.size(),
-                             width, comments_ ? "" : "; if it has comments, set comments = true"));
-    }
-    for (const size_t column : {word_column_, tag_column}) {
-      if (column > width || columns[column - 1].empty()) {
-        lines.fail(fmt::format("column {}, the {}, is missing; tabs or spaces separate columns",
-                               column, column == word_column_ ? "word" : "tag"));
-      }
-    }
-    return {columns[word_column_ - 1], columns[tag_column - 1]};
-  }
-
-  size_t word_column_;
-  std::optional<size_t> tag_column_;
-  bool comments_;
+  Settings settings_;
 };
 
 }  // namespace
 
 TH_EXPORT(th::dataset<Conll>({
     .name = "conll",
-    .summary = "Tagged sentences in CoNLL's columns, one word on each line",
+    .summary = "Tagged sentences in CoNLL's or CoNLL-U's columns, one word on each line",
     .options =
         {
-            th::option("word_column", TH_OPTION_INT, "1", "The words' column, counted from 1",
-                       "[1, inf)"),
+            th::option("word_column", TH_OPTION_INT, "1",
+                       "The words' column, counted from 1; in CoNLL-U 1 stands for FORM",
+                       "[1, 1000]"),
             th::option("tag_column", TH_OPTION_INT, nullptr,
-                       "The tags' column, counted from 1; by default the last", "[1, inf)"),
-            th::option("comments", TH_OPTION_BOOL, "false",
-                       "Lines before a sentence that start with # are comments, not words"),
+                       "The tags' column, counted from 1; by default the last, or CoNLL-U's UPOS",
+                       "[1, 1000]"),
+            th::option(
+                "comments", TH_OPTION_BOOL, "false",
+                "Lines before a sentence that start with # are comments, as always in CoNLL-U"),
         },
 }))

@@ -1,7 +1,8 @@
 // CodeGen's `ID | text` lines.
 #pragma once
 
-#include "datasets/line_reader.hpp"
+#include <textio/line_reader.hpp>
+
 #include "tokenizers/unicode.hpp"
 
 namespace datasets {
@@ -11,14 +12,14 @@ struct IdentifiedLine {
   std::string_view text;
 };
 
-// Splits the line that `lines` read last. A blank one has no id.
-inline IdentifiedLine split_id(std::string_view line, const LineReader& lines) {
+// Splits the line at `position`. A blank one has no id.
+inline IdentifiedLine split_id(std::string_view line, const textio::Position& position) {
   if (unicode::trimmed(line).empty()) return {"", line};
   const size_t bar = line.find('|');
   const std::string_view id = unicode::trimmed(line.substr(0, bar));
   // A bar after several words is an operator in a line that has no id.
   if (bar == std::string_view::npos || unicode::words(id).size() != 1) {
-    lines.fail("with ids = true, a line must read `ID | text`");
+    position.fail("with ids = true, a line must read `ID | text`");
   }
   line.remove_prefix(bar + 1);
   return {id, line.substr(line.starts_with(' ') ? 1 : 0)};

@@ -1,65 +1,111 @@
-// JSON lines, with a document in one field of each, or a prompt and what follows it in several.
+// Rows of named fields, with a document in one of each, or a prompt and what follows it in several.
 #include <fmt/format.h>
 
-#include "datasets/json_lines.hpp"
+#include "common/rows/fields.hpp"
+#include "common/rows/template.hpp"
+#include "datasets/add_record.hpp"
 
 namespace {
 
-using Names = std::vector<std::string>;
+using rows::Names;
 
 class Jsonl {
  public:
+  static constexpr const char* kEndings = rows::kEndings;
+
   explicit Jsonl(const th::Host& host)
-      : columns_(host.get<Names>("columns")),
-        fields_(host.find<Names>("field").value_or(columns_)) {
+      : format_(host.get<std::string>("format")),
+        columns_(host.get<Names>("columns")),
+        templates_(rows::templates_of(host)),
+        request_{.dialect = rows::dialect_of(host), .header = host.get<bool>("header")} {
+    const std::optional<Names> fields = host.find<Names>("field");
+    // The default column gives way to a template's.
+    if (columns_ == Names{"text"} && !fields && !templates_.empty()) columns_.clear();
+    assign_fields(fields);
+    for (const auto& [column, made] : templates_) {
+      std::ranges::copy(made.fields(), std::back_inserter(request_.fields));
+      if (std::ranges::count(columns_, column) > 0) continue;
+      // A table's keys have no order, and the other columns go on from the first.
+      columns_.insert(column == "prompt" || column == "text" ? columns_.begin() : columns_.end(),
+                      column);
+    }
     if (columns_.empty()) throw th::OptionError("columns", "must name at least one");
     for (const std::string& name : columns_) {
       if (name.empty() || name.find('.') != std::string::npos ||
           std::ranges::count(columns_, name) > 1) {
-        throw th::OptionError("columns",
+        throw th::OptionError(templates_.contains(name) ? "template" : "columns",
                               "must be different names without dots; paths go in `field`");
       }
-    }
-    if (fields_.size() != columns_.size()) {
-      throw th::OptionError("field", fmt::format("must name one field for each of the {} `columns`",
-                                                 columns_.size()));
     }
   }
 
   void describe(th_dataset_info& info) const { info.flags = TH_DATASET_CONTINUED; }
 
   void read(th::Files files, const th::RecordSink& sink) const {
+    rows::Request request = request_;
+    request.skip = [&](const char* reason) { sink.skip(reason); };
     for (const th_file& file : files) {
-      datasets::LineReader lines(file.path);
-      while (const auto object = datasets::next_object(lines, sink)) add(*object, lines, sink);
+      const rows::Format format = rows::format_of(format_, file.path).value_or(rows::Format::kJson);
+      const auto reader = rows::open(file.path, format, request);
+      while (const auto row = reader->next()) add(*row, *reader, sink);
     }
   }
 
  private:
-  void add(const nlohmann::json& object, const datasets::LineReader& lines,
-           const th::RecordSink& sink) const {
+  // `field` has an entry for each column, or for each that has no template.
+  void assign_fields(const std::optional<Names>& given) {
+    Names plain = columns_;
+    std::erase_if(plain, [&](const std::string& column) { return templates_.contains(column); });
+    const Names& fields = given ? *given : plain;
+    const Names& owners = fields.size() == columns_.size() ? columns_ : plain;
+    if (fields.size() != owners.size()) {
+      throw th::OptionError("field", fmt::format("must name one field for each of the {} `columns`",
+                                                 columns_.size()));
+    }
+    for (size_t i = 0; i < owners.size(); ++i) {
+      if (templates_.contains(owners[i])) continue;
+      fields_[owners[i]] = fields[i];
+      request_.fields.push_back(fields[i]);
+    }
+  }
+
+  std::optional<std::string> text_of(const std::string& column, const rows::Json& row,
+                                     const rows::Reader& reader) const {
+    if (const auto made = templates_.find(column); made != templates_.end()) {
+      return made->second.render(row, reader);
+    }
+    const std::string& field = fields_.at(column);
+    return rows::text_in(rows::field_of(row, field, reader, "field"), field, reader);
+  }
+
+  void add(const rows::Json& row, const rows::Reader& reader, const th::RecordSink& sink) const {
+    Names texts;
+    texts.reserve(columns_.size());
     std::vector<th_column> record;
-    for (size_t i = 0; i < columns_.size(); ++i) {
-      const nlohmann::json& value = datasets::field_of(object, fields_[i], lines, "field");
-      if (value.is_null()) {
+    for (const std::string& column : columns_) {
+      std::optional<std::string> text = text_of(column, row, reader);
+      if (!text) {
         sink.skip("null field");
         return;
       }
-      record.push_back(
-          th::text_column(columns_[i].c_str(), datasets::string_in(value, fields_[i], lines)));
+      record.push_back(th::text_column(column.c_str(), texts.emplace_back(*std::move(text))));
     }
-    sink.add(record);
+    datasets::add_record(sink, record, [&] { return reader.place(); });
   }
 
+  std::string format_;
   Names columns_;
-  Names fields_;
+  rows::Templates templates_;
+  // By column, for those that have no template.
+  std::map<std::string, std::string> fields_;
+  rows::Request request_;
 };
 
 }  // namespace
 
 TH_EXPORT(th::dataset<Jsonl>({
     .name = "jsonl",
-    .summary = "JSON lines with a document, or a prompt and its answers, in each",
+    .summary = "A document, or a prompt and its answers, in each row of JSON, CSV, TSV or Parquet",
     .options =
         {
             th::option("columns", TH_OPTION_STRING, "['text']",
@@ -68,5 +114,14 @@ TH_EXPORT(th::dataset<Jsonl>({
             th::option("field", TH_OPTION_STRING, nullptr,
                        "Each column's field if it has another name, or a path such as turns.0.text",
                        nullptr, TH_OPTION_LIST),
+            rows::kTemplateOption,
+            th::option("format", TH_OPTION_STRING, "'auto'",
+                       "auto: by the file's ending, or else jsonl, which takes JSON arrays too",
+                       "auto|jsonl|csv|tsv|parquet"),
+            th::option(
+                "header", TH_OPTION_BOOL, "true",
+                "CSV and TSV files name their columns; if not, the fields are 1, 2 and so on"),
+            rows::kDelimiterOption,
+            rows::kQuotedOption,
         },
 }))

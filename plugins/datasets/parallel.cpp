@@ -1,36 +1,39 @@
-// The same text in several languages: aligned files, tab-separated columns, or JSON lines.
+// The same text in several languages: aligned files, or rows with a field for each language.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cctype>
-#include <filesystem>
 #include <map>
+#include <textio/names.hpp>
 
-#include "datasets/json_lines.hpp"
+#include "common/rows/fields.hpp"
+#include "common/rows/template.hpp"
+#include "common/text_file.hpp"
+#include "datasets/language_names.hpp"
 #include "datasets/parallel_rows.hpp"
-#include "datasets/tsv.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 
 using datasets::Cell;
-using datasets::LineReader;
 using datasets::ParallelRows;
-using nlohmann::json;
-using Names = std::vector<std::string>;
+using rows::Json;
+using rows::Names;
+using textio::LineReader;
+
+// Hugging Face's sets keep their languages in this field.
+constexpr const char* kTranslation = "translation";
 
 [[noreturn]] void fail_unequal(std::span<LineReader> readers) {
   std::vector<std::string> counts;
   for (LineReader& lines : readers) {
     while (lines.next()) {
     }
-    counts.push_back(fmt::format("{} has {} lines", lines.path(), lines.number()));
+    counts.push_back(fmt::format("{} has {} lines", lines.name(), lines.number()));
   }
   throw th::InputError(
       fmt::format("aligned files must be equally long, but {}", fmt::join(counts, " and ")));
 }
 
-void read_side_by_side(std::span<LineReader> readers, const ParallelRows& rows,
+void read_side_by_side(std::span<LineReader> readers, const ParallelRows& pairs,
                        const th::RecordSink& sink) {
   for (std::vector<Cell> cells;; cells.clear()) {
     for (LineReader& lines : readers) {
@@ -38,44 +41,37 @@ void read_side_by_side(std::span<LineReader> readers, const ParallelRows& rows,
     }
     if (cells.empty()) return;
     if (cells.size() < readers.size()) fail_unequal(readers);
-    rows.add(cells, sink);
+    pairs.add(cells, sink);
   }
 }
 
-// The object that holds the languages. Hugging Face's sets keep them under "translation".
-const json& languages_in(const json& object) {
-  const auto nested = object.find("translation");
-  return nested != object.end() && nested->is_object() ? *nested : object;
+const Json& languages_in(const Json& row) {
+  const auto nested = row.find(kTranslation);
+  return nested != row.end() && nested->is_object() ? *nested : row;
 }
 
-Names names_in(const json& languages) {
+Names names_in(const Json& languages) {
   Names names;
   for (const auto& [name, value] : languages.items()) {
-    if (value.is_string() || name == "id" || name.ends_with(".spans")) names.push_back(name);
+    if (textio::same_name(name, "id")) {
+      names.emplace_back("id");
+    } else if (value.is_string() || name.ends_with(".spans")) {
+      names.push_back(name);
+    }
   }
   return names;
 }
 
-// A field as the text that a TSV file would have in its place.
-std::string cell_text(const json& languages, const std::string& name, const LineReader& lines) {
-  if (name.empty()) return "";
-  const json& value = datasets::field_of(languages, name, lines, "columns");
-  if (value.is_null()) return "";
-  if (name == "id" && value.is_number()) return value.dump();
-  if (name.ends_with(".spans") && value.is_array() &&
-      std::ranges::all_of(value, &json::is_number_integer)) {
-    return fmt::to_string(fmt::join(value.get<std::vector<int64_t>>(), " "));
-  }
-  return std::string(datasets::string_in(value, name, lines));
-}
-
 class Parallel {
  public:
+  static constexpr const char* kPairEndings = rows::kEndings;
+
   explicit Parallel(const th::Host& host)
       : format_(host.get<std::string>("format")),
         columns_(host.find<Names>("columns").value_or(Names())),
+        templates_(rows::templates_of(host)),
+        dialect_(rows::dialect_of(host)),
         header_(host.get<bool>("header")),
-        quoted_(host.find<bool>("quoted")),
         ids_(host.get<bool>("ids")) {}
 
   void describe(th_dataset_info& info) const { info.flags = TH_DATASET_ALIGNED; }
@@ -84,47 +80,31 @@ class Parallel {
     const auto has_language = [](const th_file& file) { return *file.language != '\0'; };
     if (format_ == "aligned" || (format_ == "auto" && std::ranges::any_of(files, has_language))) {
       read_aligned(files, sink);
-      return;
-    }
-    for (const th_file& file : files) {
-      LineReader lines(file.path);
-      if (format_of(file.path) == "tsv") {
-        read_tsv(lines, sink);
-      } else {
-        read_jsonl(lines, sink);
-      }
+    } else {
+      read_rows(files, sink);
     }
   }
 
  private:
-  std::string format_of(const char* path) const {
-    if (format_ != "auto") return format_;
-    std::string lower(path);
-    for (char& letter : lower) {
-      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    }
-    std::filesystem::path name(lower);
-    if (name.extension() == ".gz" || name.extension() == ".zst") name = name.stem();
-    if (name.extension() == ".tsv") return "tsv";
-    for (const char* ending : {".jsonl", ".ndjson", ".json"}) {
-      if (name.extension() == ending) return "jsonl";
-    }
+  rows::Format format_of(const char* path) const {
+    if (const auto format = rows::format_of(format_, path)) return *format;
     throw th::OptionError(
-        "format",
-        fmt::format("{} ends in neither .tsv nor .jsonl; set format to \"tsv\" or "
-                    "\"jsonl\", or give a file for each language: {{ en = ..., de = ... }}",
-                    path));
+        "format", fmt::format("must be set, since {} ends in none of {}. Or give a file for each "
+                              "language: {{ en = ..., de = ... }}",
+                              path, rows::kEndings));
   }
 
   void read_aligned(th::Files files, const th::RecordSink& sink) const {
-    if (header_ || !columns_.empty()) {
-      throw th::OptionError(header_ ? "header" : "columns", "does not apply to aligned files");
+    for (const auto& [option, is_set] : {std::pair{"header", header_},
+                                         {"columns", !columns_.empty()},
+                                         {"template", !templates_.empty()}}) {
+      if (is_set) throw th::OptionError(option, "does not apply to aligned files");
     }
     std::map<std::string, std::vector<const char*>> paths;
     for (const th_file& file : files) paths[file.language].push_back(file.path);
     Names names;
     for (const auto& entry : paths) names.push_back(entry.first);
-    const ParallelRows rows(names, ids_, "the table of files by language");
+    const ParallelRows pairs(names, ids_, "the table of files by language");
 
     const size_t parts = paths[names[0]].size();
     for (const auto& [name, list] : paths) {
@@ -136,90 +116,74 @@ class Parallel {
     for (size_t part = 0; part < parts; ++part) {
       std::vector<LineReader> readers;
       readers.reserve(names.size());
-      for (const std::string& name : names) readers.emplace_back(paths[name][part]);
-      read_side_by_side(readers, rows, sink);
+      for (const std::string& name : names)
+        readers.push_back(common::open_lines(paths[name][part]));
+      read_side_by_side(readers, pairs, sink);
     }
   }
 
-  // `columns` picks from a header that has its names, and replaces one that has none of them.
-  Names tsv_names(LineReader& lines) const {
-    if (!header_) {
-      if (!columns_.empty()) return columns_;
-      throw th::OptionError("columns",
-                            "must name the languages of a TSV file, such as [\"en\", \"de\"]; "
-                            "if its first line does, set header = true");
+  // Those of `columns` and `template`. If there are none, the first row tells.
+  Names named_languages() const {
+    Names names = columns_;
+    std::erase(names, "");
+    for (const auto& [name, made] : templates_) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
     }
-    Names header = datasets::next_tsv_row(lines, quoted_).value_or(Names());
-    for (std::string& name : header) name = std::string(unicode::trimmed(name));
-    if (header.size() < 2) {
-      lines.fail("the header must name two columns or more, separated by tabs");
-    }
-    if (columns_.empty()) return header;
-    const auto has = [](const Names& names, const std::string& name) {
-      return !name.empty() && std::ranges::find(names, name) != names.end();
-    };
-    if (std::ranges::none_of(header, [&](const auto& name) { return has(columns_, name); })) {
-      return columns_;
-    }
-    for (const std::string& name : columns_) {
-      if (name.empty() || has(header, name)) continue;
-      lines.fail(fmt::format("no column '{}': the header has {}", name, header));
-    }
-    for (std::string& name : header) {
-      if (!has(columns_, name)) name.clear();
-    }
-    return header;
+    return names;
   }
 
-  void read_tsv(LineReader& lines, const th::RecordSink& sink) const {
-    const ParallelRows rows(tsv_names(lines), ids_, lines.path());
-    bool first_row = true;
-    while (const auto row = datasets::next_tsv_row(lines, quoted_)) {
-      const auto& fields = *row;
-      if (fields.size() == 1 && unicode::trimmed(fields[0]).empty()) {
-        sink.skip("blank line");
-        continue;
-      }
-      if (first_row && !header_ && fields == columns_) {
-        lines.fail("this line names the columns; set header = true");
-      }
-      if (fields.size() == rows.names().size()) {
+  rows::Request request_for(const Names& names, const th::RecordSink& sink) const {
+    rows::Request request{.parent = kTranslation,
+                          .dialect = dialect_,
+                          .positional = templates_.empty() ? columns_ : Names(),
+                          .is_alias = datasets::name_same_language,
+                          .skip = [&](const char* reason) { sink.skip(reason); }};
+    request.header = header_ || request.positional.empty();
+    for (const std::string& name : names) {
+      const auto made = templates_.find(name);
+      std::ranges::copy(made == templates_.end() ? Names{name} : made->second.fields(),
+                        std::back_inserter(request.fields));
+    }
+    return request;
+  }
+
+  // A null field is a blank side.
+  std::string text_of(const std::string& name, const Json& row, const rows::Reader& reader) const {
+    if (const auto made = templates_.find(name); made != templates_.end()) {
+      return made->second.render(row, reader).value_or("");
+    }
+    const Json& value = rows::field_of(languages_in(row), name, reader, "columns");
+    if (name.ends_with(".spans") && value.is_array() &&
+        std::ranges::all_of(value, &Json::is_number_integer)) {
+      return fmt::to_string(fmt::join(value.get<std::vector<int64_t>>(), " "));
+    }
+    return rows::text_in(value, name, reader).value_or("");
+  }
+
+  void read_rows(th::Files files, const th::RecordSink& sink) const {
+    Names names = named_languages();
+    std::optional<ParallelRows> pairs;
+    for (const th_file& file : files) {
+      const auto reader = rows::open(file.path, format_of(file.path), request_for(names, sink));
+      while (const auto row = reader->next()) {
+        if (names.empty()) names = names_in(languages_in(*row));
+        if (!pairs) pairs.emplace(names, ids_, file.path);
+        Names texts;
         std::vector<Cell> cells;
-        cells.reserve(fields.size());
-        for (const std::string_view field : fields) cells.push_back({field, &lines});
-        rows.add(cells, sink);
-      } else if (first_row) {
-        lines.fail(fmt::format("{} tab-separated fields for the columns {}; \"\" ignores a column",
-                               fields.size(), rows.names()));
-      } else {
-        sink.skip("wrong number of fields");
+        texts.reserve(names.size());
+        for (const std::string& name : names) {
+          cells.push_back({texts.emplace_back(text_of(name, *row, *reader)), reader.get()});
+        }
+        pairs->add(cells, sink);
       }
-      first_row = false;
-    }
-  }
-
-  void read_jsonl(LineReader& lines, const th::RecordSink& sink) const {
-    if (header_) throw th::OptionError("header", "does not apply to JSON lines");
-    std::optional<ParallelRows> rows;
-    while (const auto object = datasets::next_object(lines, sink)) {
-      const json& languages = languages_in(*object);
-      if (!rows) {
-        rows.emplace(columns_.empty() ? names_in(languages) : columns_, ids_, lines.path());
-      }
-      std::vector<std::string> texts;
-      std::vector<Cell> cells;
-      texts.reserve(rows->names().size());
-      for (const std::string& name : rows->names()) {
-        cells.push_back({texts.emplace_back(cell_text(languages, name, lines)), &lines});
-      }
-      rows->add(cells, sink);
     }
   }
 
   std::string format_;
   Names columns_;
+  rows::Templates templates_;
+  rows::Dialect dialect_;
   bool header_;
-  std::optional<bool> quoted_;
   bool ids_;
 };
 
@@ -227,19 +191,20 @@ class Parallel {
 
 TH_EXPORT(th::dataset<Parallel>({
     .name = "parallel",
-    .summary = "The same text in several languages: aligned files, TSV or JSON lines",
+    .summary = "The same text in several languages: aligned files, TSV, CSV, JSON or Parquet",
     .options =
         {
             th::option("format", TH_OPTION_STRING, "'auto'",
                        "auto: aligned for a table of files by language, else by the file's ending",
-                       "auto|aligned|tsv|jsonl"),
+                       "auto|aligned|tsv|csv|jsonl|parquet"),
             th::option("columns", TH_OPTION_STRING, nullptr,
-                       "The language of each TSV column (\"\" ignores one), or the fields to read",
-                       nullptr, TH_OPTION_LIST),
+                       "The fields to read, or each column's language (\"\" ignores one)", nullptr,
+                       TH_OPTION_LIST),
+            rows::kTemplateOption,
             th::option("header", TH_OPTION_BOOL, "false",
-                       "The first line of a TSV file names its columns"),
-            th::option("quoted", TH_OPTION_BOOL, nullptr,
-                       "TSV fields may be in quotes, as spreadsheets and pandas write them"),
+                       "TSV and CSV files have a header, even if its names are not the languages"),
+            rows::kDelimiterOption,
+            rows::kQuotedOption,
             th::option("ids", TH_OPTION_BOOL, "false",
                        "Each text reads `ID | text`, with the same id in every language"),
         },

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <textio/names.hpp>
+
+#include "datasets/add_record.hpp"
 #include "datasets/identified_line.hpp"
 
 namespace datasets {
@@ -14,13 +17,13 @@ th::Tokens span_labels(const Cell& cell, std::string_view text, std::string_view
   for (const std::string_view word : unicode::words(cell.text.substr(cell.text.find('|') + 1))) {
     const int32_t label = unicode::integer<int32_t>(word).value_or(-1);
     if (label < 0) {
-      cell.lines->fail(
+      cell.origin->fail(
           fmt::format("the span label '{}' is not a whole number from 0", unicode::excerpt(word)));
     }
     labels.push_back(label);
   }
   if (const size_t words = unicode::words(text).size(); labels.size() != words) {
-    cell.lines->fail(
+    cell.origin->fail(
         fmt::format("{} span labels for the {} words of '{}'", labels.size(), words, language));
   }
   return labels;
@@ -35,21 +38,23 @@ ParallelRows::ParallelRows(std::vector<std::string> names, bool ids, std::string
   };
   for (size_t cell = 0; cell < names_.size(); ++cell) {
     const std::string& name = names_[cell];
-    if (name.empty()) continue;
     if (cell_named(name) != cell) refuse(fmt::format("'{}' is named twice", name));
     if (cell == id_cell_) continue;
     const size_t dot = name.find('.');
     if (dot == std::string::npos) {
       languages_.push_back({cell, cell_named(name + ".spans"), name + ".words"});
     } else if (name.substr(dot) != ".spans" || !cell_named(name.substr(0, dot))) {
-      refuse(fmt::format("'{}' is neither a language nor LANGUAGE.spans beside its language",
-                         unicode::excerpt(name)));
+      refuse(
+          fmt::format("'{}' is neither a language nor LANGUAGE.spans beside its language; "
+                      "`columns` names the languages",
+                      unicode::excerpt(name)));
     }
   }
   if (languages_.size() < 2) {
     refuse(fmt::format("parallel data needs two languages or more, but has {}", names_));
   }
-  std::ranges::sort(languages_, {}, [&](const Language& one) { return names_[one.cell]; });
+  std::ranges::stable_sort(
+      languages_, {}, [&](const Language& one) { return textio::fold_case(names_[one.cell]); });
 }
 
 void ParallelRows::add(std::span<const Cell> cells, const th::RecordSink& sink) const {
@@ -60,14 +65,13 @@ void ParallelRows::add(std::span<const Cell> cells, const th::RecordSink& sink) 
 
   for (const Language& language : languages_) {
     const std::string& name = names_[language.cell];
-    auto [text, lines] = cells[language.cell];
+    auto [text, origin] = cells[language.cell];
     if (ids_) {
-      const IdentifiedLine line = split_id(text, *lines);
-      if (id.text.empty()) id = {line.id, lines};
+      const IdentifiedLine line = split_id(text, *origin);
+      if (id.text.empty()) id = {line.id, origin};
       if (!line.id.empty() && line.id != id.text) {
-        lines->fail(fmt::format("the id is '{}', but '{}' on the same line of {}",
-                                unicode::excerpt(line.id), unicode::excerpt(id.text),
-                                id.lines->path()));
+        origin->fail(fmt::format("the id is '{}', but '{}' in {}", unicode::excerpt(line.id),
+                                 unicode::excerpt(id.text), id.origin->place()));
       }
       text = line.text;
     }
@@ -79,7 +83,14 @@ void ParallelRows::add(std::span<const Cell> cells, const th::RecordSink& sink) 
     }
   }
   if (ids_ || id_cell_) columns.push_back(th::column("id", id.text));
-  sink.add(columns);
+  add_record(sink, columns, [&] {
+    std::vector<std::string> places;
+    for (const Language& language : languages_) {
+      const std::string place = cells[language.cell].origin->place();
+      if (places.empty() || places.back() != place) places.push_back(place);
+    }
+    return fmt::to_string(fmt::join(places, " or "));
+  });
 }
 
 std::optional<size_t> ParallelRows::cell_named(std::string_view name) const {

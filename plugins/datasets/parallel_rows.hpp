@@ -1,25 +1,22 @@
 // Turns rows of parallel text into records, whichever format they came in.
 #pragma once
 
+#include <textio/line_reader.hpp>
 #include <trainhost/dataset.hpp>
-
-#include "datasets/line_reader.hpp"
 
 namespace datasets {
 
 struct Cell {
   std::string_view text;
-  // The reader that it came from, for errors.
-  const LineReader* lines;
+  // Where it came from, for errors.
+  const textio::Position* origin;
 };
 
 class ParallelRows {
  public:
-  // A name is a language, "LANGUAGE.spans", "id", or "" for a cell to ignore. With `ids`, the
+  // A name is a language, "LANGUAGE.spans" or "id". With `ids`, the
   // languages' cells read `ID | text`. `origin` starts the message if the names are wrong.
   ParallelRows(std::vector<std::string> names, bool ids, std::string_view origin);
-
-  const std::vector<std::string>& names() const { return names_; }
 
   // Takes one cell for each name.
   void add(std::span<const Cell> cells, const th::RecordSink& sink) const;
@@ -35,7 +32,7 @@ class ParallelRows {
 
   std::vector<std::string> names_;
   bool ids_;
-  // By name, so that all files give their columns in one order.
+  // By name whatever its case, so that all files give their columns in one order.
   std::vector<Language> languages_;
   std::optional<size_t> id_cell_;
 };

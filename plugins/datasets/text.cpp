@@ -1,14 +1,18 @@
 // Plain text, as lines, paragraphs or whole files.
 #include <fmt/format.h>
 
-#include <trainhost/dataset.hpp>
+#include <trainhost/limits.hpp>
 
+#include "common/text_file.hpp"
+#include "datasets/add_record.hpp"
 #include "datasets/identified_line.hpp"
 
 namespace {
 
 class Text {
  public:
+  static constexpr const char* kEndings = ".txt .text .md";
+
   explicit Text(const th::Host& host)
       : split_(host.get<std::string>("split")), ids_(host.get<bool>("ids")) {
     if (ids_ && split_ != "line") throw th::OptionError("ids", "needs split = \"line\"");
@@ -16,7 +20,7 @@ class Text {
 
   void read(th::Files files, const th::RecordSink& sink) const {
     for (const th_file& file : files) {
-      datasets::LineReader lines(file.path);
+      textio::LineReader lines = common::open_lines(file.path);
       if (split_ == "line") {
         read_lines(lines, sink);
       } else {
@@ -26,24 +30,29 @@ class Text {
   }
 
  private:
-  void read_lines(datasets::LineReader& lines, const th::RecordSink& sink) const {
+  void read_lines(textio::LineReader& lines, const th::RecordSink& sink) const {
+    const auto place = [&] { return lines.place(); };
     while (const auto line = lines.next()) {
       if (ids_) {
         const auto [id, text] = datasets::split_id(*line, lines);
-        sink.add({th::text_column("text", text), th::column("id", id)});
+        datasets::add_record(sink, {th::text_column("text", text), th::column("id", id)}, place);
       } else {
-        sink.add({th::text_column("text", *line)}, lines.number() > 1 ? TH_RECORD_NEXT_LINE : 0);
+        datasets::add_record(sink, {th::text_column("text", *line)}, place,
+                             lines.number() > 1 ? TH_RECORD_NEXT_LINE : 0);
       }
     }
   }
 
-  void read_documents(datasets::LineReader& lines, const th::RecordSink& sink) const {
+  void read_documents(textio::LineReader& lines, const th::RecordSink& sink) const {
     const bool paragraphs = split_ == "paragraph";
     std::string document;
+    size_t first = 0;
+    size_t last = 0;
     const auto finish = [&] {
       if (document.empty()) return;
       if (paragraphs) document.pop_back();
-      sink.add({th::text_column("text", document)});
+      datasets::add_record(sink, {th::text_column("text", document)},
+                           [&] { return datasets::place_of_lines(lines.name(), first, last); });
       document.clear();
     };
     while (const auto line = lines.next()) {
@@ -51,10 +60,11 @@ class Text {
         finish();
         continue;
       }
+      last = lines.number();
+      if (document.empty()) first = last;
       document.append(*line).push_back('\n');
-      if (document.size() > datasets::kMaxRecordBytes) {
-        lines.fail(fmt::format("the {} is longer than the limit of {} MiB; use split = \"line\"",
-                               split_, datasets::kMaxRecordMebibytes));
+      if (document.size() > th::kMaxTextBytes) {
+        lines.fail(fmt::format("the {} {}; use split = \"line\"", split_, th::too_long()));
       }
     }
     finish();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <trainhost/limits.hpp>
 
 namespace {
 
@@ -14,9 +16,11 @@ constexpr IdType kUint16{"uint16", TH_U16, 2};
 constexpr IdType kInt16{"int16", TH_U16, 2};  // No id is negative.
 constexpr IdType kUint32{"uint32", TH_U32, 4};
 constexpr IdType kInt32{"int32", TH_I32, 4};
+constexpr IdType kInt64{"int64", TH_I64, 8};
 
 constexpr std::string_view kLitGptMark = "LITPKDS";
 constexpr std::string_view kMegatronMark = "MMIDIDX\0\0"sv;
+constexpr std::string_view kNumpyMark = "\x93NUMPY";
 constexpr int32_t kLlmcGpt2Mark = 20240520;
 constexpr int32_t kLlmcLlamaMark = 20240801;
 
@@ -134,7 +138,8 @@ bool is_datatrove(BinaryFile& file) { return file.path().ends_with(".ds"); }
 // The first line of the metadata is "TOKENIZER|BYTES", or in old files the tokenizer alone.
 std::optional<IdType> datatrove_type(const std::string& metadata) {
   std::string line;
-  std::getline(std::ifstream(metadata), line);
+  std::ifstream file(metadata);
+  th::read_line(file, line);
   if (line.ends_with("|2")) return kUint16;
   if (line.ends_with("|4")) return kUint32;
   return std::nullopt;
@@ -156,6 +161,87 @@ TokenLayout datatrove(BinaryFile& file, Asked asked) {
   return expect_count(layout, file, index.number<uint64_t>(size - 8), index.path());
 }
 
+bool is_numpy(BinaryFile& file) { return file.starts_with(kNumpyMark); }
+
+// The header is a Python literal: {'descr': '<u2', 'fortran_order': False, 'shape': (9,), }
+std::string_view numpy_entry(const BinaryFile& file, std::string_view header, std::string_view key,
+                             std::string_view brackets) {
+  const size_t colon = header.find(':', header.find(key));
+  const size_t begin = header.find(brackets.front(), colon);
+  const size_t end =
+      begin == std::string_view::npos ? begin : header.find(brackets.back(), begin + 1);
+  if (end == std::string_view::npos) file.refuse(fmt::format("its header has no '{}'", key));
+  return header.substr(begin + 1, end - begin - 1);
+}
+
+IdType numpy_type(const BinaryFile& file, std::string_view name) {
+  constexpr std::array<std::pair<std::string_view, IdType>, 7> kTypes{{{"|u1", kUint8},
+                                                                       {"<u2", kUint16},
+                                                                       {"<i2", kInt16},
+                                                                       {"<u4", kUint32},
+                                                                       {"<i4", kInt32},
+                                                                       {"<u8", kInt64},
+                                                                       {"<i8", kInt64}}};
+  for (const auto& [known, type] : kTypes) {
+    if (known == name) return type;
+  }
+  file.refuse(fmt::format("its array has the type {:?}, and only little-endian integers are read",
+                          name.substr(0, 20)));
+}
+
+TokenLayout numpy(BinaryFile& file, Asked /*asked*/) {
+  if (!is_numpy(file)) file.refuse("it does not start as the files of numpy.save do");
+  const bool is_version_1 = file.number<uint8_t>(6) == 1;
+  const uint64_t header_at = is_version_1 ? 10 : 12;
+  const uint64_t size = is_version_1 ? file.number<uint16_t>(8) : file.number<uint32_t>(8);
+  if (size > UINT16_MAX) file.refuse("its header is too long for an array of integers");
+  const std::string header = file.bytes(header_at, size);
+  const IdType type = numpy_type(file, numpy_entry(file, header, "descr", "''"));
+  if (numpy_entry(file, header, "fortran_order", ":,").ends_with("True")) {
+    file.refuse("its array is in Fortran's order; save numpy.ascontiguousarray of it");
+  }
+  uint64_t count = 1;
+  for (std::string_view shape = numpy_entry(file, header, "shape", "()"); !shape.empty();) {
+    uint64_t extent = 0;
+    const char* end = std::from_chars(shape.begin(), shape.end(), extent).ptr;
+    if (end != shape.begin()) count *= extent;
+    shape.remove_prefix(std::max<size_t>(end - shape.begin(), 1));
+  }
+  return expect_count(ids_from(file, header_at + size, type), file, count, "its header");
+}
+
+// A chunk starts with its number of items, and then with the offsets of their starts and its end.
+bool is_litdata(BinaryFile& file) {
+  if (file.size() < 12) return false;
+  const uint64_t items = file.number<uint32_t>(0);
+  const uint64_t header_bytes = 4 * (items + 2);
+  return header_bytes <= file.size() && file.number<uint32_t>(4) == header_bytes &&
+         file.number<uint32_t>(header_bytes - 4) == file.size();
+}
+
+// Bare ids have no mark of their own, so any file would pass for them.
+void refuse_other_formats(BinaryFile& file) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kMarks{{
+      {"PK\3\4", "a zip archive, as numpy.savez and torch.save write"},
+      {"\x1F\x8B\x08", "a gzip archive"},
+      {"\x28\xB5\x2F\xFD", "a zstd archive"},
+      {"PAR1", "a Parquet file"},
+      {"ARROW1", "an Arrow file"},
+      {"\x89HDF", "an HDF5 file"},
+  }};
+  const auto refuse = [&](std::string_view what) {
+    file.refuse(fmt::format("it is {}, and not bare ids; write its ids with numpy.save", what));
+  };
+  for (const auto& [mark, what] : kMarks) {
+    if (file.starts_with(mark)) refuse(what);
+  }
+  if (is_litdata(file)) refuse("a litdata chunk");
+  for (const char* ending :
+       {".arrow", ".json", ".jsonl", ".pickle", ".pkl", ".safetensors", ".txt"}) {
+    if (file.path().ends_with(ending)) refuse(fmt::format("a {} file", ending));
+  }
+}
+
 struct Format {
   std::string_view name;
   bool (*fits)(BinaryFile&);
@@ -165,6 +251,7 @@ struct Format {
 constexpr std::array kFormats{
     Format{"litgpt", is_lit_gpt, lit_gpt},
     Format{"llmc", is_llmc, llmc},
+    Format{"npy", is_numpy, numpy},
     Format{"datatrove", is_datatrove, datatrove},
     Format{"megatron", is_megatron, megatron},
     Format{"nanogpt", [](BinaryFile& /*file*/) { return true; }, nanogpt},
@@ -191,9 +278,10 @@ TokenLayout layout_of(BinaryFile& file, std::string_view format, std::optional<I
   const Format& chosen = *std::ranges::find_if(kFormats, [&](const Format& candidate) {
     return format == "auto" ? candidate.fits(file) : candidate.name == format;
   });
-  if (chosen.name == "nanogpt" && (is_lit_gpt(file) || is_llmc(file))) {
+  if (chosen.name == "nanogpt" && (is_lit_gpt(file) || is_llmc(file) || is_numpy(file))) {
     file.refuse("it has a header, which format = 'nanogpt' would read as ids; leave `format` out");
   }
+  if (chosen.name == "nanogpt") refuse_other_formats(file);
   TokenLayout layout = chosen.layout(file, asked);
   if (asked && asked->bytes != layout.type.bytes) {
     file.refuse(fmt::format("its ids are {}, but `dtype` is {}; leave `dtype` out",

@@ -21,7 +21,7 @@ struct TokenLayout {
   uint64_t count = 0;
   // Only if the format has an index: gives the end of each document, in tokens, in order.
   std::function<void(const std::function<void(uint64_t)>&)> visit_document_ends{};
-  // A file beside this one that masks tokens out of the loss.
+  // A file beside this one with a byte for each token, which is 0 if it does not count in the loss.
   std::optional<std::string> mask{};
 };
 

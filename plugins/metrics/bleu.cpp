@@ -43,9 +43,24 @@ Text set_apart(const Text& text, size_t which, Matches matches) {
   return result;
 }
 
+template <class Matches>
+Text spaced_out(TextView text, Matches matches) {
+  Text spaced;
+  for (const char32_t code : text) spaced += matches(code) ? Text{' ', code, ' '} : Text{code};
+  return spaced;
+}
+
+Words split_punctuation(TextView text) {
+  static constexpr TextView kSymbols = U"!\"#$%&()*+/:;<=>?@[\\]^_`{|}~";
+  Text spaced = spaced_out(text, [](char32_t code) { return kSymbols.find(code) != Text::npos; });
+  spaced = set_apart(spaced, 1, [](char32_t a, char32_t b) { return !is_digit(a) && is_stop(b); });
+  spaced = set_apart(spaced, 0, [](char32_t a, char32_t b) { return is_stop(a) && !is_digit(b); });
+  spaced = set_apart(spaced, 1, [](char32_t a, char32_t b) { return is_digit(a) && b == '-'; });
+  return metrics::split_words(spaced);
+}
+
 // The rules of NIST's mteval-v13a, which WMT uses.
 Words split_13a(Text text) {
-  while (!text.empty() && unicode::is_space(text.back())) text.pop_back();
   for (const auto& [from, to] : {std::pair<TextView, TextView>{U"<skipped>", U""},
                                  {U"-\n", U""},
                                  {U"&quot;", U"\""},
@@ -54,16 +69,45 @@ Words split_13a(Text text) {
                                  {U"&gt;", U">"}}) {
     text = replaced(text, from, to);
   }
-  constexpr TextView kSymbols = U"!\"#$%&()*+/:;<=>?@[\\]^_`{|}~";
-  Text spaced = U" ";
-  for (const char32_t code : text) {
-    spaced += kSymbols.find(code) == TextView::npos ? Text{code} : Text{' ', code, ' '};
-  }
-  spaced += ' ';
-  spaced = set_apart(spaced, 1, [](char32_t a, char32_t b) { return !is_digit(a) && is_stop(b); });
-  spaced = set_apart(spaced, 0, [](char32_t a, char32_t b) { return is_stop(a) && !is_digit(b); });
-  spaced = set_apart(spaced, 1, [](char32_t a, char32_t b) { return is_digit(a) && b == '-'; });
-  return metrics::split_words(spaced);
+  return split_punctuation(U" " + text + U" ");
+}
+
+// The ranges that sacreBLEU's list takes in effect. Its escapes for the planes above U+FFFF are one
+// digit too long, so it leaves those out, and takes in the symbols from U+2001 instead.
+bool is_chinese(char32_t code) {
+  constexpr std::array<std::pair<char32_t, char32_t>, 13> kRanges{{{0x2001, 0x2A6D},
+                                                                   {0x2E80, 0x2FDF},
+                                                                   {0x2FF0, 0x303F},
+                                                                   {0x3100, 0x312F},
+                                                                   {0x31A0, 0x31EF},
+                                                                   {0x3200, 0x4DB5},
+                                                                   {0x4E00, 0x9FBB},
+                                                                   {0xF900, 0xFA2D},
+                                                                   {0xFA30, 0xFA6A},
+                                                                   {0xFA70, 0xFAD9},
+                                                                   {0xFE10, 0xFE1F},
+                                                                   {0xFE30, 0xFE4F},
+                                                                   {0xFF00, 0xFFEF}}};
+  return std::ranges::any_of(
+      kRanges, [&](const auto& range) { return code >= range.first && code <= range.second; });
+}
+
+Words split_zh(TextView text) {
+  while (!text.empty() && unicode::is_space(text.front())) text.remove_prefix(1);
+  return split_punctuation(spaced_out(text, is_chinese));
+}
+
+// As sacreBLEU picks it. A region or a script, as in "zh-CN" or "zho_Hans", makes no difference.
+std::string tokenizer_for(std::string_view language) {
+  const Text code =
+      metrics::lowercased(unicode::code_points(language.substr(0, language.find_first_of("-_"))));
+  if (code == U"zh" || code == U"zho" || code == U"cmn") return "zh";
+  const bool is_japanese = code == U"ja" || code == U"jpn";
+  if (!is_japanese && code != U"ko" && code != U"kor") return "13a";
+  throw th::OptionError("tokenizer", "must be set for '" + std::string(language) +
+                                         "', since sacreBLEU's " + (is_japanese ? "ja" : "ko") +
+                                         "-mecab is not implemented. Set it to \"char\", or to "
+                                         "\"none\" for segmented text, or score with chrf.");
 }
 
 double bleu(const std::array<metrics::Overlap, kMaxOrder>& orders) {
@@ -82,10 +126,13 @@ double bleu(const std::array<metrics::Overlap, kMaxOrder>& orders) {
 
 class Bleu {
  public:
-  static void declare(const th::MetricSetup& setup) { setup.add_score("bleu", true); }
-
   explicit Bleu(const th::Host& host)
       : tokenizer_(host.get<std::string>("tokenizer")), lowercase_(host.get<bool>("lowercase")) {}
+
+  void declare(const th::MetricSetup& setup) {
+    if (tokenizer_ == "auto") tokenizer_ = tokenizer_for(setup.language());
+    setup.add_score("bleu", true);
+  }
 
   std::array<double, 1> score(std::span<const th::Record> results) const {
     std::array<metrics::Overlap, kMaxOrder> orders;
@@ -103,6 +150,8 @@ class Bleu {
   Words split(std::string_view utf8) const {
     Text text = unicode::code_points(utf8);
     if (lowercase_) text = metrics::lowercased(text);
+    while (!text.empty() && unicode::is_space(text.back())) text.pop_back();
+    if (tokenizer_ == "zh") return split_zh(text);
     if (tokenizer_ == "13a") return split_13a(std::move(text));
     return tokenizer_ == "char" ? metrics::split_characters(text) : metrics::split_words(text);
   }
@@ -118,9 +167,10 @@ TH_EXPORT(th::metric<Bleu>({
     .summary = "Corpus BLEU from 0 to 100, as sacreBLEU computes it",
     .options =
         {
-            th::option("tokenizer", TH_OPTION_STRING, "'13a'",
-                       "13a splits off punctuation, none splits at white space, char everywhere",
-                       "13a|none|char"),
+            th::option("tokenizer", TH_OPTION_STRING, "'auto'",
+                       "auto goes by the target language; 13a splits off punctuation, zh Chinese "
+                       "characters too, none splits at white space, char everywhere",
+                       "auto|13a|zh|none|char"),
             th::option("lowercase", TH_OPTION_BOOL, "false", "Ignore case"),
         },
 }))

@@ -130,5 +130,5 @@ TH_EXPORT(th::metric<Pass>({
     .summary = "Runs unit tests: ca@N for beams, pass@K for samples, and each verdict's count",
     .options = {th::option("k", TH_OPTION_INT, nullptr,
                            "Each K of pass@K; by default eval.samples, and 1, 10 and 100 up to it",
-                           "[1, inf)", TH_OPTION_LIST)},
+                           "[1, 1e6]", TH_OPTION_LIST)},
 }))

@@ -32,9 +32,11 @@ requirements:
   host:
     - dlpack
     - fmt
+    - icu
     - libboost-devel
     - libcurl
     - libhwy
+    - libparquet
     - libsentencepiece
     - libtorch
     - libutf8proc

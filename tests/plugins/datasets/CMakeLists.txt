@@ -1,6 +1,6 @@
 add_test_plugin(task witness SOURCES witness.cpp LINK nlohmann_json::nlohmann_json)
 
-if(TARGET line_reader)
-  add_unit_tests(line_reader SOURCES line_reader_test.cpp
-    LINK line_reader ZLIB::ZLIB trainhost::zstd)
+if(TARGET rows)
+  add_unit_tests(readers SOURCES line_reader_test.cpp rows_test.cpp
+    LINK rows ZLIB::ZLIB trainhost::zstd)
 endif()

@@ -1,17 +1,15 @@
-#include "datasets/line_reader.hpp"
-
-#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <filesystem>
-#include <fstream>
+#include <trainhost/limits.hpp>
 #include <trainhost/random.hpp>
 #include <vector>
 
+#include "common/text_file.hpp"
+#include "scratch_file.hpp"
 #include "tokenizers/unicode.hpp"
 
 namespace {
@@ -20,16 +18,9 @@ using namespace std::string_literals;
 using Catch::Matchers::ContainsSubstring;
 using Lines = std::vector<std::string>;
 
-struct ScratchFile {
-  explicit ScratchFile(const std::string& bytes) { std::ofstream(path, std::ios::binary) << bytes; }
-  ~ScratchFile() { unlink(path.c_str()); }
-
-  std::string path = std::filesystem::temp_directory_path() / (std::to_string(getpid()) + ".txt");
-};
-
 Lines lines_of(const std::string& bytes) {
   const ScratchFile file(bytes);
-  datasets::LineReader reader(file.path);
+  textio::LineReader reader = common::open_lines(file.path);
   Lines lines;
   while (const auto line = reader.next()) lines.emplace_back(*line);
   CHECK(reader.number() == lines.size());
@@ -68,9 +59,11 @@ std::string utf16(const std::u16string& text, bool big_endian) {
 }  // namespace
 
 TEST_CASE("a file gives the same lines however it was saved") {
-  const std::string saved = GENERATE(
-      as<std::string>(), "één\n\n😀 \n", "één\n\n😀 ", "één\r\n\r\n😀 \r\n", "\uFEFFéén\r\n\n😀 ",
-      utf16(u"één\r\n\r\n😀 \r\n", false), utf16(u"één\n\n😀 ", true));
+  const std::string saved =
+      GENERATE(as<std::string>(), "één\n\n😀 \n", "één\n\n😀 ", "één\r\n\r\n😀 \r\n",
+               "\uFEFFéén\r\n\n😀 ", "één\r\r😀 ", "één\r\r😀 \r", "één\r\r\n\r\r\n😀 \r\r\n",
+               "\uFEFFéén\n\n\uFEFF😀 \n", utf16(u"één\n\n", false) + utf16(u"😀 ", false),
+               utf16(u"één\r\n\r\n😀 \r\n", false), utf16(u"één\n\n😀 ", true));
   const Lines clean{"één", "", "😀 "};
   CHECK(lines_of(saved) == clean);
   for (const auto pack : {gzip, zstd}) {
@@ -80,9 +73,10 @@ TEST_CASE("a file gives the same lines however it was saved") {
   }
 }
 
-TEST_CASE("only a line feed ends a line") {
+TEST_CASE("in a file with line feeds, nothing else ends a line") {
   const std::string line = "a\rb\u2028c\u0085d\f\v\0e\uFEFF"s;
-  CHECK(lines_of(line + '\n' + line) == Lines{line, line});
+  CHECK(lines_of("x\ry\n" + line + '\n' + line) == Lines{"x\ry", line, line});
+  CHECK(lines_of("\xFF\xFE\0\0a\0\0\0"s) == Lines{"a"});
   CHECK(lines_of("").empty());
   CHECK(lines_of("\uFEFF").empty());
   CHECK(lines_of("\n") == Lines{""});
@@ -122,13 +116,12 @@ TEST_CASE("a wrong encoding is named, with its line") {
 
 TEST_CASE("a file that cannot be read as it was meant is refused") {
   const auto [saved, cause] = GENERATE(table<std::string, std::string>({
-      {utf16(u"one\ntwo\xD800!\nthree\n", false), ".txt:2: the file starts as UTF-16"},
-      {utf16(u"one\ntwo", true) + '!', ".txt:2: the file starts as UTF-16"},
+      {utf16(u"one\ntwo\xD800!\nthree\n", false), ".txt:2: invalid UTF-16LE at byte 4"},
+      {utf16(u"one\ntwo", true) + '!', ".txt:2: invalid UTF-16BE"},
       {utf16(u"one\ntwo", false).substr(2), "UTF-16 with no byte order mark"},
-      {"\xFF\xFE\0\0a\0\0\0"s, "UTF-32"},
+      {utf16(u"\nодин два", false).substr(2), "UTF-16 with no byte order mark"},
       {"PK\3\4....", "zip"},
-      {"one\rtwo\r", "CR alone"},
-      {"one\n" + std::string(datasets::kMaxRecordBytes + 1, 'a'), ".txt:2: the line is longer"},
+      {"one\n" + std::string(th::kMaxTextBytes + 1, 'a'), ".txt:2: the line is longer"},
   }));
   CHECK_THROWS_WITH(lines_of(saved), ContainsSubstring(cause));
 }

@@ -33,12 +33,13 @@ def test_aligned_files_stay_aligned_however_they_were_saved(trainhost):
 def test_lists_of_files_are_aligned_in_order(trainhost):
     for language, sentences in {"en": ENGLISH, "de": GERMAN}.items():
         for number, sentence in enumerate(sentences):
-            trainhost.write(f"part{number}.{language}", sentence)
-    train = {"en": "part*.en", "de": ["part0.de", "part1.de", "part2.de"]}
+            trainhost.write(f"part{number}.{language}", sentence + "\n")
+        trainhost.write(f"part3.{language}", "")
+    train = {"en": "part*.en", "de": ["part0.de", "part1.de", "part[2-9].de"]}
     assert records(trainhost, dataset("parallel", train) | EN_DE) == PAIRS
     train["de"].pop()
     message = trainhost.refuses(WITNESS, dataset("parallel", train) | EN_DE)
-    assert "'de' has 2 and 'en' has 3" in message
+    assert "'de' has 2 and 'en' has 4" in message
 
 
 TABLES = {
@@ -51,7 +52,14 @@ TABLES = {
     ),
     "renamed": (
         "a.tsv",
-        "English\tGerman\n" + lines("{}\t{}".format),
+        "English\tIts translation\n" + lines("{}\t{}".format),
+        {"header": True, "columns": ["en", "de"]},
+    ),
+    "capitals": ("a.tsv", "DE\tEN\n" + lines("{1}\t{0}".format), {"header": True}),
+    "unannounced": ("a.tsv", "DE\tEN\n" + lines("{1}\t{0}".format), {"columns": ["en", "de"]}),
+    "by name": (
+        "a.tsv",
+        "German\teng\n" + lines("{1}\t{0}".format),
         {"header": True, "columns": ["en", "de"]},
     ),
     "flat": ("a.jsonl", lines(lambda en, de: json.dumps({"en": en, "de": de, "score": 1})), {}),
@@ -74,9 +82,9 @@ def test_a_spreadsheets_quotes_are_not_taken_for_text(trainhost, quoting):
     table = io.StringIO()
     csv.writer(table, "excel-tab", quoting=quoting).writerows([["en", "de"], *rows])
     changes = parallel(trainhost, ("a.tsv", table.getvalue()), header=True)
-    assert "set quoted = true" in trainhost.refuses(WITNESS, changes)
-    found = records(trainhost, changes | {"data.corpus.quoted": True})
-    assert [[record["source"], record["target"]] for record in found] == rows
+    for stated in ({}, {"data.corpus.quoted": True}):
+        found = records(trainhost, changes | stated)
+        assert [[record["source"], record["target"]] for record in found] == rows
 
 
 def test_spans_and_ids(trainhost):
@@ -107,13 +115,12 @@ FAULTS = [
     ({"en": "A | a", "de": "B | b"}, {"ids": True}, "train.en:1: the id is 'A', but 'B'"),
     ({"en": "a b", "de": "c", "en.spans": "1"}, {}, "en.spans:1: 1 span labels for the 2 words"),
     ({"en": "a", "de": "c", "en.spans": "1.5"}, {}, "en.spans:1: the span label '1.5'"),
-    (("a.txt", "a\tb"), {}, "neither .tsv nor .jsonl"),
-    (("a.tsv", "a\tb"), {}, "must name the languages"),
+    (("a.txt", "a\tb"), {}, "a.txt ends in none of .jsonl"),
+    (("a.tsv", "A.\tB.\nc\td"), {}, "`columns` names the languages"),
     (("a.tsv", "en,de\na,b"), {"header": True}, "a.tsv:1: the header must name two columns"),
     (("a.tsv", 'en\tde\n"a\tb\nc'), {"header": True, "quoted": True}, "line 2 is not closed"),
     (("a.tsv", "a,b"), {"columns": ["en", "de"]}, "a.tsv:1: 1 tab-separated fields"),
-    (("a.tsv", "en\tde\na\tb"), {"columns": ["en", "de"]}, "set header = true"),
-    (("a.tsv", "de\teng\na\tb"), {"columns": ["en", "de"], "header": True}, "no column 'en'"),
+    (("a.tsv", "de\tfr\na\tb"), {"columns": ["en", "de"], "header": True}, "no column 'en'"),
     (("a.jsonl", '{"en": "a", "de": "b"}\n{"en": "c"}'), {}, "a.jsonl:2: no field 'de'"),
 ]
 

@@ -66,7 +66,7 @@ def test_jsonl_follows_a_path_and_counts_what_it_skips(trainhost):
     [
         ("text", {}, b"caf\xe9", "invalid UTF-8 at byte 4"),
         ("text", {"ids": True}, b"return a | b", "with ids = true, a line must read `ID | text`"),
-        ("jsonl", {}, b'{"body": "b", "id": 2}', "no field 'text': the line has 'body', 'id'"),
+        ("jsonl", {}, b'{"body": "b", "id": 2}', "no field 'text': the row has 'body', 'id'"),
         ("jsonl", {}, b'{"text": {"en": "b"}}', "the field 'text' is not text: 'text' has 'en'"),
         ("jsonl", {}, b'{"text": "b', "the JSON is unfinished"),
         (

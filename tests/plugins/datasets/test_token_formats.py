@@ -37,21 +37,27 @@ def megatron(trainhost, dtype="uint16"):
     return trainhost.write("data/train.bin", ids(dtype))
 
 
-def datatrove(trainhost, dtype="uint16", **options):
+def npy(trainhost, dtype="uint16"):
+    np.save(trainhost.path / "train.npy", np.array(STREAM, dtype).reshape(3, -1))
+    return trainhost.path / "train.npy"
+
+
+def datatrove(trainhost, dtype="uint16", name="train.ds", documents=DOCUMENTS, **options):
+    """A loss mask keeps the odd ids."""
     from datatrove.pipeline.tokens.tokenizer import TokenizedFile
 
     file = TokenizedFile(
         str(trainhost.path / "data"),
-        "train.ds",
+        name,
         tokenizer_name_or_path="some/tokenizer",
         save_final_metadata=True,
         token_size=np.dtype(dtype).itemsize,
         **options,
     )
-    for document in DOCUMENTS:
-        file.write([*document, 0], np.ones(len(document) + 1))
+    for document in documents:
+        file.write([*document, 0], np.array([*document, 0]) % 2)
     file.close()
-    return trainhost.path / "data/train.ds"
+    return trainhost.path / "data" / name
 
 
 def tokens(path, **options):
@@ -70,6 +76,8 @@ def tokens(path, **options):
         (megatron, "int32"),
         (datatrove, "uint16"),
         (datatrove, "uint32"),
+        (npy, "uint16"),
+        (npy, "int64"),
     ],
 )
 def test_a_format_gives_the_documents_and_windows_of_the_bare_ids(trainhost, write, dtype):
@@ -86,7 +94,7 @@ def test_an_index_ends_documents_without_an_end_token(trainhost, write):
     assert found == [[*document, 0] for document in DOCUMENTS]
 
 
-@pytest.mark.parametrize("write", [llmc, litgpt, megatron, datatrove])
+@pytest.mark.parametrize("write", [llmc, litgpt, megatron, datatrove, npy])
 def test_a_file_that_disagrees_with_itself_or_the_config_is_refused(trainhost, write):
     path = write(trainhost)
     assert "its ids are uint16" in trainhost.refuses(CLM, tokens(path, dtype="uint32"))
@@ -104,9 +112,36 @@ def test_what_is_not_ids_is_never_read_as_ids(trainhost):
     assert "train.idx: it describes" in trainhost.refuses(CLM, tokens("data/train.*"))
 
 
-def test_a_loss_mask_is_not_ignored_in_silence(trainhost):
-    run = trainhost.train(CLM, tokens(datatrove(trainhost, save_loss_metadata=True)))
-    assert "train.ds.loss is not read" in run.stderr
+def test_other_binary_formats_are_refused_by_name(trainhost):
+    offsets = struct.pack("<4I", 2, 16, 24, 16 + len(ids("int32")))
+    chunk = trainhost.write("chunk-0-0.bin", offsets + ids("int32"))
+    assert "a litdata chunk" in trainhost.refuses(CLM, tokens(chunk))
+    np.savez(trainhost.path / "ids.npz", STREAM)
+    assert "a zip archive" in trainhost.refuses(CLM, tokens("ids.npz"))
+    assert '"<f4"' in trainhost.refuses(CLM, tokens(npy(trainhost, "float32")))
+    np.save(trainhost.path / "wide.npy", np.array([*STREAM, 2**32 + 1]))
+    assert "beyond the vocabulary" in trainhost.refuses(CLM, tokens("wide.npy"))
+
+
+@pytest.mark.parametrize(("packing", "valid"), [("windows", 0.5), ("windows", 4), ("documents", 4)])
+def test_only_the_tokens_that_a_loss_mask_keeps_are_targets(trainhost, packing, valid):
+    """The second of two shards is cut off for validation. An empty shard lies between them."""
+    kept = [token % 2 == 1 for token in STREAM]
+    datatrove(trainhost, name="0.ds")
+    datatrove(trainhost, name="1.ds", documents=[])
+    datatrove(trainhost, name="2.ds", save_loss_metadata=True)
+    changes = tokens("data/*.ds", valid=valid) | {"task.clm.packing": packing}
+    run = trainhost.train(CLM, changes)
+    # Nothing comes before the first token of a stream, so it is no target.
+    assert run.last("valid/clm/tokens") == sum(kept[packing == "windows" :])
+
+
+def test_a_loss_mask_is_never_ignored_unasked(trainhost):
+    changes = tokens(datatrove(trainhost, save_loss_metadata=True))
+    assert "has loss masks, which one of its tasks" in trainhost.refuses(WITNESS, changes)
+    assert texts(trainhost, changes | {"data.corpus.loss_masks": False}) == DOCUMENTS
+    trainhost.write("data/train.ds.loss", b"\1")
+    assert f"1 bytes for the {len(STREAM)} tokens" in trainhost.refuses(CLM, changes)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from harness import corpus
 from plugins.datasets.witness import EN_DE, WITNESS, dataset, within
 from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.tokenizers.tokenizer_zh import TokenizerZh
 
 PARTS = [
     *[
@@ -73,15 +74,16 @@ def real_pairs():
     return list(zip(*(path.read_text().split("\n")[:-1] for path in files), strict=True))
 
 
-def scores(trainhost, pairs, metrics):
+def scores(trainhost, pairs, metrics, language="de"):
     """Scores (hypothesis, reference) pairs with metrics given as {name: options}."""
-    trainhost.write("train.jsonl", '{"en": "a", "de": "b"}')
-    trainhost.write("valid.jsonl", "\n".join(json.dumps({"en": h, "de": r}) for h, r in pairs))
+    trainhost.write("train.jsonl", json.dumps({"en": "a", language: "b"}))
+    trainhost.write("valid.jsonl", "\n".join(json.dumps({"en": h, language: r}) for h, r in pairs))
     changes = dataset("parallel", "train.jsonl", valid="valid.jsonl") | EN_DE
+    changes["task.witness.to"] = language
     changes["task.witness.eval.metrics"] = list(metrics)
     for name, options in metrics.items():
         changes |= within(f"metric.{name}", options)
-    logged = trainhost.train(WITNESS, changes).metrics[-1]
+    logged = trainhost.train(WITNESS, changes, name=language).metrics[-1]
     return {name.removeprefix("valid/witness/"): value for name, value in logged.items()}
 
 
@@ -116,6 +118,29 @@ def test_bleu_and_chrf_equal_sacrebleu(trainhost, pairs, bleu, chrf):
 )
 def test_degenerate_corpora_equal_sacrebleu(trainhost, pair):
     check_against_sacrebleu(trainhost, [pair], {}, {})
+
+
+def test_bleu_takes_sacrebleus_tokenizer_for_chinese(trainhost):
+    pairs = [*awkward_pairs(), (" .5今天天气很好，我们去公园", ".5今天天气很好，我们去公园吧。")]
+    # The characters on both sides of each edge of sacreBLEU's ranges.
+    is_chinese = TokenizerZh._is_chinese_char
+    edges = [c for c in range(1, 0x30000) if is_chinese(chr(c)) != is_chinese(chr(c - 1))]
+    pairs += [
+        (f"a{chr(c)}b", f"a{chr(c)}c") for edge in [*edges, 0x20001] for c in (edge - 1, edge)
+    ]
+    hypotheses, references = zip(*pairs, strict=True)
+    expected = BLEU(trg_lang="zh").corpus_score(hypotheses, [references]).score
+    for language in ("zh", "zho_Hans"):
+        found = scores(trainhost, pairs, {"bleu": {}}, language)
+        assert found["bleu"] == pytest.approx(expected, abs=1e-9)
+
+
+def test_bleu_refuses_a_language_whose_tokenizer_it_lacks(trainhost):
+    trainhost.write("a.tsv", "en\tja\ncat\t猫\n")
+    changes = dataset("parallel", "a.tsv", valid="a.tsv") | EN_DE
+    changes |= {"task.witness.to": "ja", "task.witness.eval.metrics": ["bleu"]}
+    assert "sacreBLEU's ja-mecab is not implemented" in trainhost.refuses(WITNESS, changes)
+    trainhost.train(WITNESS, changes | {"metric.bleu.tokenizer": "char"})
 
 
 def test_subtoken_averages_over_the_reference_identifiers(trainhost):

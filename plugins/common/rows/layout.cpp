@@ -1,0 +1,140 @@
+#include "common/rows/layout.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <textio/names.hpp>
+
+#include "tokenizers/unicode.hpp"
+
+namespace rows {
+namespace {
+
+// A file's first rows that are not empty, as one delimiter splits them.
+struct Sample {
+  char delimiter;
+  std::vector<Cells> rows{};
+};
+
+Sample take_sample(const std::string& path, Format format, char delimiter, const Request& request) {
+  constexpr size_t kRows = 30;
+  constexpr size_t kBytes = size_t{1} << 20U;
+  Sample sample{delimiter};
+  CellReader reader(path, format, delimiter, request.dialect.quoted);
+  size_t bytes = 0;
+  try {
+    for (std::optional<Cells> row;
+         sample.rows.size() < kRows && bytes < kBytes && (row = reader.next());) {
+      for (const std::string& cell : *row) bytes += cell.size() + 1;
+      if (count_filled(*row) > 0) sample.rows.push_back(*std::move(row));
+    }
+  } catch (const th::InputError&) {  // NOLINT(bugprone-empty-catch)
+    // Either the delimiter is wrong, or reading the file will meet the fault again.
+  }
+  return sample;
+}
+
+size_t count_fields_in(const Cells& row, const Request& request) {
+  return std::ranges::count_if(request.fields, [&](const std::string& field) {
+    return !columns_named(row, field, request).empty();
+  });
+}
+
+// The row that names all the fields, if only titles and comments lie above it.
+std::optional<size_t> find_named_header(const Sample& sample, const Request& request) {
+  size_t fullest_above = 0;
+  for (size_t index = 0; index < sample.rows.size(); ++index) {
+    const Cells& row = sample.rows[index];
+    const size_t filled = count_filled(row);
+    if (filled > fullest_above && count_fields_in(row, request) == request.fields.size()) {
+      return index;
+    }
+    if (!row.front().starts_with('#')) fullest_above = std::max(fullest_above, filled);
+  }
+  return std::nullopt;
+}
+
+// The first row with more in it than a title has.
+size_t find_table(const Sample& sample) {
+  const auto found =
+      std::ranges::find_if(sample.rows, [](const Cells& row) { return count_filled(row) > 1; });
+  return found == sample.rows.end() ? 0 : found - sample.rows.begin();
+}
+
+// How many rows have as many cells as the table's first, if that is several.
+size_t regularity(const Sample& sample) {
+  const size_t width = sample.rows.empty() ? 0 : sample.rows[find_table(sample)].size();
+  return width < 2 ? 0 : std::ranges::count(sample.rows, width, &Cells::size);
+}
+
+const Sample& most_regular(const std::vector<Sample>& samples, const std::string& path) {
+  const Sample& best = *std::ranges::max_element(samples, {}, regularity);
+  for (const Sample& other : samples) {
+    if (&other == &best || regularity(best) == 0 || regularity(other) < regularity(best)) continue;
+    throw th::InputError(fmt::format("{}: either {:?} or {:?} may separate the fields; set `{}`",
+                                     path, best.delimiter, other.delimiter, kDelimiterOption.name));
+  }
+  return best;
+}
+
+bool is_usual_heading(const std::string& cell) {
+  static const std::set<std::string> kHeadings{
+      "",      "id",          "input",       "original",    "output",      "reference",
+      "score", "sentence",    "sentence1",   "sentence2",   "source",      "source_text",
+      "src",   "target",      "target_text", "text",        "tgt",         "translation",
+      "trg",   "source text", "target text", "source_lang", "target_lang", "url"};
+  return kHeadings.contains(textio::fold_case(unicode::trimmed(cell)));
+}
+
+Layout layout_of(const Sample& sample, Format format, std::optional<size_t> header) {
+  Layout layout{sample.delimiter, header};
+  if (sample.rows.empty()) return layout;
+  const Cells& top = sample.rows[header.value_or(0)];
+  // A program that writes one column with semicolons leaves its commas unquoted.
+  if (header && top.size() == 1) layout.delimiter = kNoDelimiter;
+  layout.is_padded = format == Format::kCsv && top.size() > 1 &&
+                     std::all_of(top.begin() + 1, top.end(),
+                                 [](const std::string& cell) { return cell.starts_with(' '); });
+  return layout;
+}
+
+}  // namespace
+
+std::vector<size_t> columns_named(const Cells& header, std::string_view field,
+                                  const Request& request) {
+  using Matches = std::function<bool(std::string_view, std::string_view)>;
+  std::vector<size_t> found;
+  for (const Matches& matches :
+       {Matches(std::equal_to<>()), Matches(textio::same_name), request.is_alias}) {
+    for (size_t column = 0; matches && column < header.size(); ++column) {
+      if (matches(unicode::trimmed(header[column]), field)) found.push_back(column);
+    }
+    if (!found.empty()) break;
+  }
+  return found;
+}
+
+Layout find_layout(const std::string& path, Format format, const Request& request) {
+  std::string delimiters = format == Format::kTsv ? "\t,;|" : ",;\t|";
+  if (request.dialect.delimiter) delimiters = {*request.dialect.delimiter};
+  const bool may_have_header = request.header || !request.positional.empty();
+
+  std::vector<Sample> samples;
+  for (const char delimiter : delimiters) {
+    const Sample& sample = samples.emplace_back(take_sample(path, format, delimiter, request));
+    if (!may_have_header || request.fields.empty()) continue;
+    if (const auto header = find_named_header(sample, request)) {
+      return layout_of(sample, format, header);
+    }
+  }
+
+  const Sample& sample = format == Format::kTsv ? samples.front() : most_regular(samples, path);
+  const size_t top = find_table(sample);
+  const bool has_header =
+      request.header || (may_have_header && !sample.rows.empty() &&
+                         (count_fields_in(sample.rows[top], request) > 0 ||
+                          std::ranges::all_of(sample.rows[top], is_usual_heading)));
+  return layout_of(sample, format, has_header ? std::optional(top) : std::nullopt);
+}
+
+}  // namespace rows

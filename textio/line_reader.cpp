@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include <textio/line_reader.hpp>
+#include <trainhost/error.hpp>
+#include <trainhost/limits.hpp>
+
+namespace textio {
+
+void Position::fail(std::string_view cause) const {
+  throw th::InputError(fmt::format("{}: {}", place(), cause));
+}
+
+LineReader::LineReader(std::string name, Stream bytes)
+    : name_(std::move(name)), text_(decode(std::move(bytes))) {}
+
+std::string LineReader::place() const { return fmt::format("{}:{}", name_, number_); }
+
+std::optional<std::string_view> LineReader::next() {
+  ++number_;
+  const size_t end = find_line_end();
+  const bool is_last = end == std::string::npos;
+  std::string_view line = std::string_view(buffer_).substr(start_, end - start_);
+  start_ = is_last ? buffer_.size() : end + 1;
+  // Files that were joined each bring their own mark.
+  while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  if (is_last && line.empty()) {
+    --number_;
+    return std::nullopt;
+  }
+  // There are two where a program wrote CRLF to a text file on Windows.
+  while (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
+size_t LineReader::find_line_end() {
+  for (size_t searched = start_;;) {
+    const size_t end = buffer_.find(line_end_, searched);
+    const bool is_too_long = std::min(end, buffer_.size()) - start_ > th::kMaxTextBytes;
+    if (!is_too_long) {
+      if (end != std::string::npos) return end;
+      searched = buffer_.size() - start_;
+      if (read_more()) continue;
+    }
+    // In a text with no line feed, CR ends the lines, as it did on old Macs.
+    if (number_ == 1 && line_end_ == '\n' && buffer_.find('\r') < end) {
+      line_end_ = '\r';
+      searched = start_;
+      continue;
+    }
+    if (is_too_long) fail("the line " + th::too_long());
+    return end;
+  }
+}
+
+bool LineReader::read_more() {
+  buffer_.erase(0, start_);
+  start_ = 0;
+  try {
+    return text_->append_to(buffer_);
+  } catch (const StreamError& error) {
+    fail(error.what());
+  }
+}
+
+}  // namespace textio
