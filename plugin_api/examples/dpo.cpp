@@ -63,6 +63,7 @@ class Dpo {
       throw th::OptionError("reference", "must have the same tokenizer as the model");
     }
     setup.add_measure("accuracy", /*higher_is_better=*/true);
+    info.columns = "prompt chosen rejected";
     info.needs = TH_MODEL_CAUSAL;
   }
 
@@ -94,16 +95,28 @@ class Dpo {
     return margins.call("mul.Scalar", beta_).call("log_sigmoid").call("sum").call("neg");
   }
 
+  void prompt(const th::Request& request, const th::TaskOutput& output) const {
+    for (size_t i = 0; i < request.size(); ++i) {
+      output.example(i, {{{.tokens = laid_out(request[i].integers(TH_COLUMN_TEXT))}}});
+    }
+  }
+
  private:
-  // "<eos> prompt answer <eos>", with labels for the answer and its end alone.
-  th::Sequence answered(th::Record record, const char* answer) const {
-    const th::TokenSpan prompt = record.integers("prompt");
-    th::Tokens tokens{model_.end_token()};
+  th::Tokens laid_out(th::TokenSpan prompt) const {
+    if (model_.layout_version() > 0) return model_.prompt(prompt);
+    th::Tokens tokens{model_.end_token()};  // A stored run keeps the layout that it began with.
     std::ranges::copy(prompt, std::back_inserter(tokens));
+    return tokens;
+  }
+
+  // The prompt, the answer and the end token, with labels for the last two alone.
+  th::Sequence answered(th::Record record, const char* answer) const {
+    th::Tokens tokens = laid_out(record.integers("prompt"));
+    const size_t given = tokens.size();
     std::ranges::copy(record.integers(answer), std::back_inserter(tokens));
     tokens.push_back(model_.end_token());
     th::Sequence sequence = th::next_token_sequence(tokens);
-    std::fill_n(sequence.labels.begin(), prompt.size(), TH_NO_LABEL);
+    std::fill_n(sequence.labels.begin(), given - 1, TH_NO_LABEL);
     return sequence;
   }
 

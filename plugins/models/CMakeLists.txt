@@ -42,6 +42,7 @@ add_library(model_operations STATIC
 target_link_libraries(model_operations PUBLIC model_kernels trainhost::libtorch trainhost::plugin_api)
 
 add_library(model_layers STATIC
+  adapters.cpp
   architecture.cpp
   huggingface/config.cpp
   huggingface/families.cpp

@@ -8,7 +8,11 @@ constexpr const char* kActivations = "gelu|gelu_tanh|relu|silu|swiglu";
 constexpr const char* kPositions = "learned|sinusoidal|sinusoidal_interleaved|rotary|none";
 constexpr const char* kInitialisers = "gpt2|neox|xavier|fan_in";
 
-constexpr const char* kCount = "[1, inf)";
+// The upper bounds are far above any real model's sizes, and catch slips of the finger.
+constexpr const char* kLayers = "[1, 4096]";
+constexpr const char* kSomeLayers = "[0, 4096]";
+constexpr const char* kHeads = "[1, 65536]";
+constexpr const char* kTableRows = "[0, 1e6]";
 constexpr const char* kRate = "[0, 1)";
 constexpr const char* kPositive = "(0, inf)";
 
@@ -161,15 +165,16 @@ std::vector<th_option> architecture_options(Sides sides, const char* presets) {
   const bool both = sides == Sides::kBoth;
   std::vector<th_option> options{
       option("preset", TH_OPTION_STRING, nullptr, "Defaults for the other options", presets),
-      option("layers", TH_OPTION_INT, "4", both ? "Layers on each side" : "Layers", kCount),
-      option("heads", TH_OPTION_INT, "4", "Attention heads", kCount),
+      option("layers", TH_OPTION_INT, "4", both ? "Layers on each side" : "Layers", kLayers),
+      option("heads", TH_OPTION_INT, "4", "Attention heads", kHeads),
       option("kv_heads", TH_OPTION_INT, nullptr,
              "Heads of keys and values, for grouped queries; by default as many as `heads`",
-             kCount),
-      option("width", TH_OPTION_INT, "128", "Channels of a hidden state", kCount),
+             kHeads),
+      option("width", TH_OPTION_INT, "128", "Channels of a hidden state", "[1, 262144]"),
       option("ffn", TH_OPTION_INT, nullptr,
-             "Channels inside the feed-forward network; by default 4 times the width", kCount),
-      option("context", TH_OPTION_INT, "256", "The most tokens in a sequence", kCount),
+             "Channels inside the feed-forward network; by default 4 times the width",
+             "[1, 4194304]"),
+      option("context", TH_OPTION_INT, "256", "The most tokens in a sequence", "[1, 16777216]"),
       option("activation", TH_OPTION_STRING, both ? "'relu'" : "'gelu'",
              "The feed-forward network's activation; 'gelu' is the exact one", kActivations),
       option("bias", TH_OPTION_BOOL, "true", "Biases in the linear maps and in LayerNorm"),
@@ -196,10 +201,13 @@ std::vector<th_option> architecture_options(Sides sides, const char* presets) {
       option("language_embeddings", TH_OPTION_BOOL, "false",
              "Add an embedding of each token's language"),
       option("span_labels", TH_OPTION_INT, "0",
-             "Add an embedding of the column 'spans', whose labels are below this", "[0, inf)"),
+             "Add an embedding of the column 'spans', whose labels are below this", kTableRows),
+      option("ignore_spans", TH_OPTION_BOOL, "false",
+             "Without `span_labels`, pass over the column 'spans' and do not refuse it", nullptr,
+             TH_OPTION_MUTABLE),
       option("token_types", TH_OPTION_INT, "0",
              "Rows in BERT's table of token types, of which every token gets the first",
-             "[0, inf)"),
+             kTableRows),
       option("tied", TH_OPTION_BOOL, "true", "The head uses the table of token embeddings"),
       option("dropout", TH_OPTION_FLOAT, "0.0", "On the embeddings and on each sublayer's output",
              kRate),
@@ -207,9 +215,10 @@ std::vector<th_option> architecture_options(Sides sides, const char* presets) {
       option("layer_drop", TH_OPTION_FLOAT, "0.0", "The chance that a training step skips a layer",
              kRate),
       option("min_layers", TH_OPTION_INT, "2", "Layers that `layer_drop` always leaves",
-             "[0, inf)"),
+             kSomeLayers),
       option("lora_rank", TH_OPTION_INT, "0",
-             "Train only low-rank adapters (LoRA) of this rank; 0 trains the weights", "[0, inf)"),
+             "Train only low-rank adapters (LoRA) of this rank; 0 trains the weights",
+             "[0, 65536]"),
       option("lora_alpha", TH_OPTION_FLOAT, nullptr,
              "An adapter is scaled by this over its rank; by default the rank", kPositive),
       option("lora_targets", TH_OPTION_STRING, "['attention', 'cross', 'mlp']",
@@ -223,13 +232,14 @@ std::vector<th_option> architecture_options(Sides sides, const char* presets) {
   if (!both) return options;
   options.insert(
       options.end(),
-      {option("encoder_layers", TH_OPTION_INT, nullptr, "By default `layers`", kCount),
-       option("decoder_layers", TH_OPTION_INT, nullptr, "By default `layers`", kCount),
+      {option("encoder_layers", TH_OPTION_INT, nullptr, "By default `layers`", kLayers),
+       option("decoder_layers", TH_OPTION_INT, nullptr, "By default `layers`", kLayers),
        option("shared_embeddings", TH_OPTION_BOOL, "true",
               "Both sides use one table of token embeddings"),
        option("separate_decoders", TH_OPTION_BOOL, "false", "A decoder for each language"),
        option("shared_decoder_layers", TH_OPTION_INT, "0",
-              "Separate decoders share the self-attention of this many first layers", "[0, inf)")});
+              "Separate decoders share the self-attention of this many first layers",
+              kSomeLayers)});
   return options;
 }
 

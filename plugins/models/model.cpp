@@ -3,6 +3,7 @@
 #include <trainhost/model.hpp>
 #include <trainhost/native.hpp>
 
+#include "models/adapters.hpp"
 #include "models/huggingface/exchange.hpp"
 #include "models/kernels/targets.hpp"
 #include "models/layers/decoding.hpp"
@@ -207,15 +208,15 @@ class Model {
     return stack_for(input).head_input(*backend_.undivided, dense(input.hidden));
   }
 
-  void check_spans(const th_batch& batch) {
+  void check_spans(const th_batch& batch) const {
     const th_pack* pack = encoder_ ? batch.bidirectional : batch.causal;
-    if (pack == nullptr) return;
+    if (pack == nullptr || (form_.span_labels == 0 && ignores_spans_)) return;
     for (const int32_t label : integers_of(*pack, kSpansColumn)) {
       if (form_.span_labels == 0) {
-        if (!std::exchange(warned_of_spans_, true)) {
-          host_.warn("the data's span labels are ignored: set span_labels to embed them");
-        }
-      } else if (label < 0 || label >= form_.span_labels) {
+        throw th::OptionError("span_labels",
+                              "must be set to embed the data's span labels, or else ignore_spans");
+      }
+      if (label < 0 || label >= form_.span_labels) {
         throw th::OptionError("span_labels", "allows labels from 0 to " +
                                                  std::to_string(form_.span_labels - 1) +
                                                  ", but the data has " + std::to_string(label));
@@ -235,7 +236,7 @@ class Model {
   std::optional<Ranks> tensor_ranks_, ring_;
   Backend backend_;
   bool is_memory_short_ = false;
-  bool warned_of_spans_ = false;
+  bool ignores_spans_ = host_.get<bool>("ignore_spans");
 };
 
 template <Sides kSides>
@@ -264,11 +265,14 @@ th_plugin plugin_of(th::About about) {
         return th::guard(
             [&] { static_cast<Class*>(instance)->write_for_huggingface(config, weights); });
       },
-      nullptr};
+      [](th_string config, const th_weight_source* stored, const th_sink* options) {
+        return th::guard([&] { huggingface::check_weights(config, *stored, options); });
+      }};
   about.libtorch = TH_LIBTORCH_BUILD;
   th_plugin plugin = th::model<Class>(std::move(about));
   static const auto usual = plugin.extension;
   plugin.extension = [](const char* id) -> const void* {
+    if (std::string_view(id) == TH_ADAPTERS) return &adapters::kTable;
     return std::string_view(id) == TH_HUGGINGFACE_MODEL ? &kHuggingFace : usual(id);
   };
   return plugin;

@@ -21,6 +21,10 @@ th::Tensor mean_along(const th::Tensor& tensor, int64_t axis) {
 
 class Adafactor {
  public:
+  // A step is relative to a parameter's size, and half of an adapter starts from zero.
+  static constexpr double kFineTuningRate = 3e-4;
+  static constexpr double kAdapterRate = 3e-2;
+
   explicit Adafactor(const th::Host& host)
       : beta2_decay_(host.get<double>("beta2_decay")),
         min_scale_(host.get<double>("min_scale")),

@@ -6,6 +6,9 @@ namespace {
 class Sgd {
  public:
   static constexpr uint32_t kFlags = TH_OPTIMIZER_ELEMENTWISE;
+  // For gradients that are clipped to the default norm of 1.
+  static constexpr double kFineTuningRate = 1e-2;
+  static constexpr double kAdapterRate = 1e-1;
 
   explicit Sgd(const th::Host& host)
       : momentum_(host.get<double>("momentum")),

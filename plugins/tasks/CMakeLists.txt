@@ -15,4 +15,4 @@ endforeach()
 bundle(task self_training
   SOURCES self_training/caches.cpp self_training/solver.cpp self_training/task.cpp
     self_training/writer.cpp
-  LINK task_library json_lines)
+  LINK task_library rows)

@@ -21,6 +21,7 @@ class BackTranslation {
       generator_ = learner_;
     }
     info.flags = TH_TASK_SOURCES_ONLY;
+    info.columns = TH_COLUMN_TEXT;
     info.label_smoothing = label_smoothing_;
     setup.add_measure("copy_rate", false);
     setup.add_measure("empty_rate", false);

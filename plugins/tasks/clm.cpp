@@ -9,12 +9,13 @@ class Clm {
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();
-    length_ = tasks::sequence_length(host_.find<int32_t>("length"), predictor_);
     const bool pairs = tasks::has_pairs(setup);
     const auto packing = host_.get<std::string>("packing");
     windows_ = !pairs && packing == "windows";
     completions_ = packing == "completions";
     if (pairs && completions_) throw th::OptionError("packing", "takes prompts, not from and to");
+    length_ = tasks::sequence_length(host_.find<int32_t>("length"), setup, !pairs && !completions_);
+    info.columns = completions_ ? "prompt completion" : TH_COLUMN_TEXT " " TH_COLUMN_LOSS_MASK;
     info.flags = TH_TASK_PURE | (pairs ? TH_TASK_PAIRS : 0);
     info.needs = TH_MODEL_CAUSAL;
     if (windows_) {
@@ -27,19 +28,10 @@ class Clm {
     for (size_t i = 0; i < request.size(); ++i) {
       if (!request.to().empty()) {
         if (auto pair = pair_of(request, output, i)) output.example(i, {{*std::move(pair)}});
-        continue;
-      }
-      if (completions_) {
+      } else if (completions_) {
         teach_completion(request, output, i);
-        continue;
-      }
-      const th::TokenSpan text = request[i].integers(TH_COLUMN_TEXT);
-      th::Tokens tokens = windows_ ? th::Tokens(text.begin(), text.end()) : opened(text);
-      if (!windows_) tokens.push_back(predictor_.end_token());
-      // A document longer than `length` goes on in further sequences, so that none of it is lost.
-      for (size_t start = 0; start + 1 < tokens.size(); start += length_) {
-        const size_t size = std::min(length_ + 1, tokens.size() - start);
-        output.example(i, {{th::next_token_sequence(std::span(tokens).subspan(start, size))}});
+      } else {
+        teach_text(request[i], output, i);
       }
     }
   }
@@ -57,7 +49,25 @@ class Clm {
 
  private:
   th::Tokens opened(th::TokenSpan text) const {
-    return tasks::opened(predictor_, text, !windows_ && !completions_);
+    const bool is_mid_stream = windows_ || (completions_ && predictor_.layout_version() == 0);
+    return predictor_.prompt(text, is_mid_stream ? TH_TEXT_CONTINUES : 0);
+  }
+
+  void teach_text(th::Record record, const th::TaskOutput& output, size_t index) const {
+    const th::TokenSpan text = record.integers(TH_COLUMN_TEXT);
+    th::Tokens tokens = windows_ ? th::Tokens(text.begin(), text.end()) : opened(text);
+    if (!windows_) tokens.push_back(predictor_.end_token());
+    std::string counted(record.has(TH_COLUMN_LOSS_MASK) ? record.text(TH_COLUMN_LOSS_MASK) : "");
+    counted.insert(0, tokens.size() - counted.size(), '\1');
+    // A document longer than `length` goes on in further sequences, so that none of it is lost.
+    for (size_t start = 0; start + 1 < tokens.size(); start += length_) {
+      const size_t size = std::min(length_ + 1, tokens.size() - start);
+      th::Sequence sequence = th::next_token_sequence(std::span(tokens).subspan(start, size));
+      for (size_t at = 0; at < sequence.labels.size(); ++at) {
+        if (counted[start + at + 1] == 0) sequence.labels[at] = TH_NO_LABEL;
+      }
+      output.example(index, {{std::move(sequence)}});
+    }
   }
 
   void teach_completion(const th::Request& request, const th::TaskOutput& output,

@@ -26,6 +26,7 @@ class Denoising {
     model_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from, &th_direction::to});
     disguise_ = tasks::declare_disguise(host_, setup);
     info.flags = TH_TASK_PURE | (tasks::has_pairs(setup) ? TH_TASK_PAIRS : 0);
+    info.columns = TH_COLUMN_TEXT;
     info.label_smoothing = host_.get<double>("label_smoothing");
   }
 

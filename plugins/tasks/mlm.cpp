@@ -28,12 +28,13 @@ class Mlm {
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();
-    length_ = tasks::sequence_length(host_.find<int32_t>("length"), predictor_);
     disguise_ = tasks::declare_disguise(host_, setup);
     if (frequency_power_ > 0 && counts_.empty()) count_tokens(setup.training_data());
     const bool pairs = tasks::has_pairs(setup);
+    length_ = tasks::sequence_length(host_.find<int32_t>("length"), setup, !pairs);
     windows_ = !pairs && host_.get<std::string>("packing") == "windows";
     info.flags = TH_TASK_PURE | (pairs ? TH_TASK_PAIRS : 0);
+    info.columns = TH_COLUMN_TEXT;
     info.needs = TH_MODEL_BIDIRECTIONAL;
     begin_ = predictor_.find_token(TH_TOKEN_BEGIN);
     if (begin_ && length_ < 3) throw th::OptionError("length", "leaves no room for text");

@@ -17,6 +17,7 @@ class TokenClassification {
                          .init = {TH_INIT_NORMAL, 0.02}});
     setup.add_parameter({.name = "head.bias", .shape = {count}, .role = TH_ROLE_BIAS});
     info.flags = TH_TASK_PURE;
+    info.columns = TH_COLUMN_TEXT;
     info.needs = TH_MODEL_BIDIRECTIONAL;
     info.default_metrics = "entity_f1";
   }
@@ -29,7 +30,7 @@ class TokenClassification {
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
       const std::string_view text = request[i].text("text.words");
-      const std::vector<th::Tokens> words = tasks::encode_words(predictor_, text);
+      const std::vector<th::Tokens> words = encode(text);
       const th::Tokens labels = labels_of(request[i].text("text.tags"));
       tasks::require_one_for_each_word("tags", labels.size(), words.size(), text);
       if (std::ranges::count(labels, TH_NO_LABEL) > 0) {
@@ -66,6 +67,12 @@ class TokenClassification {
     }
   }
 
+  std::string labels() const {
+    std::string lines;
+    for (const std::string& tag : tags_) lines.append(tag).push_back('\n');
+    return lines;
+  }
+
   std::string save() const {
     std::string state;
     for (const std::string& tag : tags_) tasks::append_item(state, tag);
@@ -78,6 +85,17 @@ class TokenClassification {
   }
 
  private:
+  // Words are set apart by one space, however the text does it. A pretrained tokenizer gets one
+  // before the first word too, as with add_prefix_space in transformers: to RoBERTa, a word without
+  // it is other tokens than in the rest of the sentence.
+  std::vector<th::Tokens> encode(std::string_view text) const {
+    if (predictor_.layout_version() == 0) return tasks::encode_words(predictor_, text);
+    std::string spaced;
+    for (const std::string_view word : tasks::split_words(text)) tasks::append_item(spaced, word);
+    if (!predictor_.find_token(TH_TOKEN_END_ONLY)) return tasks::encode_words(predictor_, spaced);
+    return tasks::encode_words(predictor_, " " + spaced, TH_TEXT_CONTINUES);
+  }
+
   void learn_tags(const th::RecordSource& data) {
     std::set<std::string> found;
     data.for_each([&](th::Record record) {
@@ -138,7 +156,7 @@ class TokenClassification {
   std::vector<int32_t> classify(const th::Request& request) const {
     std::vector<th::Example> examples;
     for (size_t i = 0; i < request.size(); ++i) {
-      const auto words = tasks::encode_words(predictor_, request[i].text("text.raw"));
+      const auto words = encode(request[i].text("text.raw"));
       // Any label will do to mark the rows.
       std::ranges::move(examples_of(request.from(), words, th::Tokens(words.size())),
                         std::back_inserter(examples));
@@ -158,9 +176,22 @@ class TokenClassification {
   th::Tensor bias_;
 };
 
+th_plugin with_huggingface_head(th_plugin plugin) {
+  static constexpr th_huggingface_head kHead{
+      sizeof(th_huggingface_head), "ForTokenClassification",
+      [](void* instance, const th_sink* labels) {
+        return th::guard(
+            [&] { th::write(labels, static_cast<TokenClassification*>(instance)->labels()); });
+      }};
+  plugin.extension = [](const char* id) -> const void* {
+    return std::string_view(id) == TH_HUGGINGFACE_HEAD ? &kHead : nullptr;
+  };
+  return plugin;
+}
+
 }  // namespace
 
-TH_EXPORT(th::task<TokenClassification>({
+TH_EXPORT(with_huggingface_head(th::task<TokenClassification>({
     .name = "token_classification",
     .summary = "Token classification: gives each word one of the training data's tags",
-}))
+})))

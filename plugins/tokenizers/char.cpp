@@ -1,4 +1,5 @@
 // One token for each code point of the training data, and <unk> for all others.
+#include <trainhost/limits.hpp>
 #include <unordered_map>
 
 #include "tokenizers/huggingface/folder.hpp"
@@ -31,7 +32,7 @@ class Char {
   std::string save() const { return nlohmann::json(characters_).dump() + '\n'; }
 
   void load(std::string_view state) {
-    const auto saved = nlohmann::json::parse(state, nullptr, false);
+    const auto saved = th::parse_json<nlohmann::json>(state);
     const auto add_entry = [&](const nlohmann::json& entry) {
       const auto codes = unicode::code_points(entry.is_string() ? entry.get<std::string>() : "");
       return codes.size() == 1 && add(codes[0]);

@@ -2,9 +2,10 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <trainhost/limits.hpp>
 #include <trainhost/tokenizer.hpp>
 
-#include "datasets/line_reader.hpp"
+#include "common/text_file.hpp"
 #include "tokenizers/merges.hpp"
 #include "tokenizers/unicode.hpp"
 
@@ -44,7 +45,7 @@ class FastBpe {
   }
 
   void load(std::string_view state) {
-    const auto saved = nlohmann::json::parse(state);
+    const auto saved = th::parse_json<nlohmann::json>(state);
     for (const auto& pair : saved.at("codes")) merges_.add(pair.at(0), pair.at(1));
     for (const auto& token : saved.at("vocab")) add(token);
   }
@@ -91,7 +92,7 @@ class FastBpe {
   }
 
   void read_codes(const std::string& path) {
-    datasets::LineReader lines(path);
+    textio::LineReader lines = common::open_lines(path);
     while (const auto line = lines.next()) {
       const auto fields = unicode::words(*line, " ");
       if (fields.empty()) continue;
@@ -107,7 +108,7 @@ class FastBpe {
     const auto max_size = host_.find<int32_t>("max_vocab").value_or(INT32_MAX);
     const auto min_count = host_.get<int64_t>("min_count");
     size_t skipped = 0;
-    datasets::LineReader lines(path);
+    textio::LineReader lines = common::open_lines(path);
     while (const auto line = lines.next()) {
       std::string spaced;
       unicode::for_each_character(*line, [&](const unicode::Character& character) {
@@ -169,8 +170,8 @@ TH_EXPORT(th::tokenizer<FastBpe>({
                        TH_OPTION_REQUIRED),
             th::option("max_vocab", TH_OPTION_INT, nullptr,
                        "Keep at most this many tokens, counting the 514 reserved ones",
-                       "[515, inf)"),
+                       "[515, 2e7]"),
             th::option("min_count", TH_OPTION_INT, "0", "Leave out tokens with a lower count",
-                       "[0, inf)"),
+                       "[0, 1e15]"),
         },
 }))

@@ -57,9 +57,9 @@ TH_EXPORT(th::tokenizer<Ids>({
     .options =
         {
             th::option("vocab_size", TH_OPTION_INT, nullptr, "One more than the highest id",
-                       "[1, inf)", TH_OPTION_REQUIRED),
+                       "[1, 2e7]", TH_OPTION_REQUIRED),
             th::option("eos_id", TH_OPTION_INT, nullptr,
                        "The id that ends a document; by default a new one, after the others",
-                       "[0, inf)"),
+                       "[0, 2e7]"),
         },
 }))

@@ -167,8 +167,7 @@ Json pipeline_of(const Model& model, const Rules& rules, bool lossless) {
           {"decoder", {{"type", "Sequence"}, {"decoders", decoders}}}};
 }
 
-void write_marian(const Model& model, const Specials& specials, const std::string& end,
-                  const huggingface::Folder& folder) {
+void write_marian(const Model& model, const Specials& specials, const huggingface::Folder& folder) {
   for (const char* name : {huggingface::kSourceFile, huggingface::kTargetFile}) {
     folder.write(name, model.serialized_model_proto());
   }
@@ -176,12 +175,6 @@ void write_marian(const Model& model, const Specials& specials, const std::strin
   for (int id = 0; id < model.GetPieceSize(); ++id) ids[model.IdToPiece(id)] = id;
   for (const auto& [id, token] : specials) ids[token] = id;
   folder.write_json(huggingface::kVocabularyFile, ids);
-  Json settings{{"tokenizer_class", "MarianTokenizer"},
-                {"eos_token", end},
-                {"unk_token", model.IdToPiece(model.unk_id())},
-                {"added_tokens_decoder", Json::object()}};
-  huggingface::add_to_settings(specials, settings);
-  folder.write_json(huggingface::kSettingsFile, settings);
 }
 
 }  // namespace
@@ -194,9 +187,16 @@ void export_sentencepiece(const Model& model, bool lossless, const th::Host& hos
   }
   const std::string end = model.eos_id() >= 0 ? model.IdToPiece(model.eos_id()) : TH_TOKEN_END;
   if (folder.model_type() == "marian") {
-    if (lossless) host.note("MarianTokenizer gives the same ids for text without line breaks");
-    write_marian(model, specials, end, folder);
-    return;
+    write_marian(model, specials, folder);
+    // MarianTokenizer cuts a single line as we do, but only a tokenizer.json cuts several so.
+    if (!lossless || !rules_of(model.serialized_model_proto()).is_bpe) {
+      if (lossless) host.note("MarianTokenizer gives the same ids for text without line breaks");
+      folder.write_settings({{"tokenizer_class", "MarianTokenizer"},
+                             {"unk_token", model.IdToPiece(model.unk_id())},
+                             {"added_tokens_decoder", Json::object()}},
+                            specials, end);
+      return;
+    }
   }
   const Rules rules = rules_of(model.serialized_model_proto());
   if (!rules.is_bpe) {

@@ -111,9 +111,7 @@ def assert_same_greedy_text(trainhost, source, task, tokenizer, model):
     lines = trainhost("generate", source, *flags, stdin=toys.lines(TEXTS)).stdout.splitlines()
     for text, line in zip(TEXTS, lines, strict=True):
         ids = tokenizer(text, return_tensors="pt").input_ids
-        found = model.generate(
-            ids, max_new_tokens=12, do_sample=False, num_beams=1, forced_eos_token_id=None
-        )
+        found = model.generate(ids, max_new_tokens=12, do_sample=False)
         new = found[0, ids.size(1) if task == "clm" else 1 :].tolist()
         if new[-1] == tokenizer.eos_token_id:
             new.pop()

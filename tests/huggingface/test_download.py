@@ -1,23 +1,40 @@
 """Downloads, into the cache that huggingface_hub keeps."""
 
 import hashlib
-import http.server
 import json
-import threading
+import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+from harness import BINARY
 from huggingface import pretrained
-from huggingface_hub import hf_hub_download, scan_cache_dir
+from huggingface_hub import (
+    _CACHED_NO_EXIST,
+    hf_hub_download,
+    scan_cache_dir,
+    try_to_load_from_cache,
+)
+from servers import serving
 
 SMALL = "EleutherAI/pythia-14m"
 WEIGHTS = bytes(range(256)) * 1000
 
 
-def download(trainhost, name, code=0, **variables):
-    trainhost.env |= {"HF_HOME": str(trainhost.path / "home")} | variables
+def download(trainhost, name="me/model", *flags, code=0, **variables):
     trainhost.env.pop("HF_HUB_CACHE", None)
-    return trainhost("download", name, code=code)
+    trainhost.env |= {"HF_HOME": str(trainhost.path / "home")} | variables
+    return trainhost("download", name, *flags, code=code)
+
+
+def contents(result):
+    return {path.name: path.read_bytes() for path in Path(result.stdout.strip()).iterdir()}
+
+
+def cached(trainhost, file):
+    """What huggingface_hub finds in the cache."""
+    return try_to_load_from_cache("me/model", file, cache_dir=trainhost.path / "home/hub")
 
 
 def test_both_clients_read_each_other_s_cache(trainhost):
@@ -42,65 +59,171 @@ def test_both_clients_read_each_other_s_cache(trainhost):
     assert download(trainhost, SMALL, HF_HUB_OFFLINE="1").stdout == result.stdout
 
 
-class Hub(http.server.BaseHTTPRequestHandler):
-    """A private, sharded model behind a bad connection, which the real Hub cannot be asked for."""
+class Hub:
+    """A private, sharded model, and mishaps that the real Hub cannot be asked for."""
 
-    def do_HEAD(self):
-        self.answer()
+    def __init__(self):
+        index = json.dumps({"weight_map": {"a": "one.safetensors", "b": "two.safetensors"}})
+        self.small = {"config.json": b"{}", "vocab.txt": b"a\n", "added_tokens.json": b""}
+        self.small["model.safetensors.index.json"] = index.encode()
+        self.files = self.small | {"one.safetensors": WEIGHTS, "two.safetensors": WEIGHTS[1:]}
+        self.commit = "a" * 40
+        self.mishap = lambda request: None
+        self.damage = bytes
 
-    def do_GET(self):
-        self.wfile.write(self.answer()[: self.server.bytes_at_once])
+    def __call__(self, request):
+        if answer := self.mishap(request):
+            return answer
+        if request.headers["Authorization"] != "Bearer secret":
+            return 401, {}, b""
+        return self.file(request)
 
-    def answer(self):
-        content = self.server.files.get(self.path.rpartition("/")[2])
-        first = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        is_allowed = self.headers["Authorization"] == "Bearer secret"
-        self.send_response(401 if not is_allowed else 404 if not content else 206 if first else 200)
-        content = content if content and is_allowed else b""
-        self.send_header("X-Repo-Commit", "c0ffee")
-        self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
-        self.send_header("Content-Length", len(content) - first)
-        self.end_headers()
-        return self.server.damage(content[first:])
-
-    def log_message(self, *_):
-        pass
+    def file(self, request):
+        headers = {"X-Repo-Commit": self.commit}
+        content = self.files.get(request.path.rpartition("/")[2])
+        if content is None:
+            return 404, headers | {"X-Error-Code": "EntryNotFound"}, b""
+        first = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        headers["ETag"] = f'"{hashlib.sha256(content).hexdigest()}"'
+        headers["Content-Length"] = len(content) - first
+        return 206 if first else 200, headers, self.damage(content[first:])
 
 
 @pytest.fixture
 def hub(trainhost):
-    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
-        index = json.dumps({"weight_map": {"a": "one.safetensors", "b": "two.safetensors"}})
-        server.files = {"config.json": b"{}", "model.safetensors.index.json": index.encode()}
-        server.files |= {"one.safetensors": WEIGHTS, "two.safetensors": WEIGHTS[1:]}
-        server.bytes_at_once, server.damage = 30_000, bytes
-        trainhost.env |= {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_TOKEN": "secret",
-        }
-        threading.Thread(target=server.serve_forever).start()
-        yield server
-        server.shutdown()
+    hub = Hub()
+    with serving(hub) as server:
+        hub.url, hub.requests = server.url, server.requests
+        trainhost.env |= {"HF_ENDPOINT": hub.url, "HF_TOKEN": "secret", "no_proxy": "*"}
+        yield hub
 
 
 def test_shards_arrive_whole_over_a_connection_that_breaks(trainhost, hub):
-    snapshot = Path(download(trainhost, "me/model").stdout.strip())
-    assert {path.name: path.read_bytes() for path in snapshot.iterdir()} == hub.files
+    hub.damage = lambda content: content[:30_000]
+    assert contents(download(trainhost)) == hub.files
     assert not any(
         b"secret" in path.read_bytes() for path in trainhost.path.rglob("*") if path.is_file()
     )
 
-    hub.shutdown()
-    hub.server_close()
-    result = download(trainhost, "me/model")
-    assert Path(result.stdout.strip()) == snapshot and "taken from the cache" in result.stderr
+
+def test_weights_come_later_from_the_same_commit_and_only_then_move_the_branch(trainhost, hub):
+    download(trainhost)
+    hub.commit = "b" * 40
+    small = download(trainhost, "me/model", "--no-weights")
+    assert contents(small) == hub.small
+    assert "a" * 40 in cached(trainhost, "one.safetensors")
+
+    hub.requests.clear()
+    whole = download(trainhost, "me/model", "--commit", hub.commit)
+    assert whole.stdout == small.stdout and contents(whole) == hub.files
+    assert all(f"/resolve/{hub.commit}/" in request.path for request in hub.requests)
+    assert hub.commit in cached(trainhost, "one.safetensors")
+
+
+def test_a_busy_hub_is_asked_again_after_the_time_that_it_names(trainhost, hub):
+    refusals = {
+        ("HEAD", "config.json"): (429, {"RateLimit": '"resolvers";r=0;t=1'}, b""),
+        ("HEAD", "one.safetensors"): (503, {}, b""),
+        ("GET", "two.safetensors"): (429, {"Retry-After": 1}, b"busy"),
+    }
+    hub.mishap = lambda request: refusals.pop((request.method, Path(request.path).name), None)
+    result = download(trainhost)
+    assert contents(result) == hub.files
+    waits = [line for line in result.stderr.splitlines() if "again" in line]
+    assert waits == [
+        f"HTTP status {status}; trying again in {seconds} s"
+        for status, seconds in [(429, 2), (503, 1), (429, 2)]
+    ]
+
+
+def test_redirects_are_followed_and_the_token_stays_with_the_hub(trainhost, hub):
+    def redirect(request):
+        if "/moved/" not in request.path:
+            return 308, {"Location": f"{hub.url}/moved{request.path}"}, b""
+        if not request.path.endswith("one.safetensors"):
+            return None
+        _, headers, _ = hub.file(request)
+        linked = {"X-Linked-Etag": headers["ETag"], "X-Linked-Size": len(WEIGHTS)}
+        return 302, linked | {"X-Repo-Commit": hub.commit, "Location": cdn.url + request.path}, b""
+
+    hub.mishap = redirect
+    with serving(hub.file) as cdn:
+        assert contents(download(trainhost)) == hub.files
+    assert [(each.method, each.headers["Authorization"]) for each in cdn.requests] == [
+        ("GET", None)
+    ]
+
+
+def test_the_cached_copy_stands_in_only_if_it_is_whole(trainhost, hub):
+    whole = download(trainhost)
+    for status in (401, 403, 404, 429, 503):
+        hub.mishap = lambda _, status=status: (status, {}, b"")
+        result = download(trainhost)
+        assert result.stdout == whole.stdout and "taken from the cache" in result.stderr
+        assert "again" not in result.stderr
+    hub.mishap = lambda _: (404, {"X-Error-Code": "RevisionNotFound"}, b"")
+    assert "has no revision 'main'" in download(trainhost, code=2).stderr
+
+    hub.mishap = lambda _: (401, {}, b"")
+    Path(cached(trainhost, "two.safetensors")).unlink()
+    assert download(trainhost, "me/model", "--no-weights").stdout == whole.stdout
+    assert "set HF_TOKEN" in download(trainhost, code=2).stderr
+
+
+def test_only_the_hubs_own_word_marks_a_file_as_absent(trainhost, hub):
+    hub.mishap = lambda request: (404, {}, b"") if "vocab.txt" in request.path else None
+    download(trainhost)
+    assert cached(trainhost, "tokenizer.json") is _CACHED_NO_EXIST
+    assert cached(trainhost, "vocab.txt") is None
+    hub.mishap = lambda _: None
+    assert contents(download(trainhost)) == hub.files
+
+
+def test_a_read_only_cache_is_read_and_a_failed_write_fails(trainhost, hub):
+    def run(*before, **options):
+        command = [*before, BINARY, "download", "me/model"]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        return subprocess.run(command, env=trainhost.env, text=True, check=False, **options)
+
+    whole = download(trainhost)
+    with open("/dev/full", "w") as full:
+        assert "No space left" in run(stdout=full).stderr
+
+    shutil.rmtree(trainhost.path / "home/hub/models--me--model/.no_exist")
+    subprocess.check_call(["chmod", "-R", "a-w", trainhost.path / "home"])
+    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+    same = run(*as_user)
+    hub.commit = "b" * 40
+    newer = run(*as_user)
+    subprocess.check_call(["chmod", "-R", "u+w", trainhost.path / "home"])
+    assert (same.stdout, same.stderr) == (whole.stdout, "")
+    assert newer.stdout == whole.stdout and "is read-only" in newer.stderr
+
+
+def test_the_variables_are_those_of_huggingface_hub(trainhost, hub):
+    trainhost.write("stored/token", " secret\r\n")
+    trainhost.env |= {"HOME": str(trainhost.path), "HF_TOKEN": ""}
+    download(trainhost, code=2)
+    download(trainhost, "me/a", HUGGING_FACE_HUB_TOKEN="secret\n")
+    download(trainhost, "me/b", HUGGING_FACE_HUB_TOKEN="", HF_TOKEN_PATH="~/stored/token")
+    result = download(
+        trainhost,
+        HUGGINGFACE_HUB_CACHE="${HOME}/old",
+        HF_HUB_DISABLE_SYMLINKS="1",
+        HF_HUB_DISABLE_PROGRESS_BARS="1",
+    )
+    assert result.stdout.startswith(f"{trainhost.path}/old/models--me--model/")
+    assert contents(result) == hub.files and not result.stderr
+    assert not Path(result.stdout.strip(), "config.json").is_symlink()
+    download(trainhost, "me/c", code=2, HF_HUB_DISABLE_IMPLICIT_TOKEN="1")
+    assert hub.requests[-1].headers["Authorization"] is None
 
 
 def test_failures_say_what_to_do(trainhost, hub):
     assert "ORG/NAME" in download(trainhost, "../model", code=2).stderr
     hub.damage = bytes.upper
-    assert "arrived damaged" in download(trainhost, "me/model", code=2).stderr
-    hub.bytes_at_once = 0
-    assert "broke off" in download(trainhost, "me/model", code=2).stderr
-    assert "set HF_TOKEN" in download(trainhost, "me/model", code=2, HF_TOKEN="").stderr
+    assert "arrived damaged" in download(trainhost, code=2).stderr
+    hub.damage = lambda content: b""
+    assert "broke off" in download(trainhost, code=2).stderr
+    assert "set HF_TOKEN" in download(trainhost, code=2, HF_TOKEN="").stderr
     assert "offline mode" in download(trainhost, "me/other", code=2, HF_HUB_OFFLINE="1").stderr

@@ -126,7 +126,10 @@ def test_missing_weights_and_changed_options_are_told(trainhost):
     config = experiment(trainhost, save_random(trainhost, "llama"), "clm")
     told = trainhost.train(config, {"model.layers": 3, "model.lora_rank": 2}).stderr
     assert "changed: model.layers from 2 to 3" in told
-    assert "warning: model.init lacks frozen weights, which stay random: decoder.layers.2." in told
+    assert "left new: decoder.layers.0.attention.qkv.lora_a" in told and "warning" not in told
+    frozen = {"model.layers": 3, "model.freeze": "decoder.layers"}
+    told = trainhost.train(config, frozen, name="frozen").stderr
+    assert "so they are never trained: decoder.layers.2." in told
 
 
 def test_adapters_alone_are_trained_and_export_merges_them(trainhost):
@@ -155,6 +158,8 @@ def test_adapters_alone_are_trained_and_export_merges_them(trainhost):
     [
         ("clm", {"plugin": "gpt", "bias": False}, {"plugin": "char"}),
         ("clm", {"plugin": "gpt", "preset": "llama"}, {"plugin": "byte"}),
+        ("clm", {"plugin": "gpt", "preset": "neox", "rotary_share": 0.75}, {"plugin": "byte"}),
+        ("mlm", {"plugin": "bert", "preset": "bert", "tied": False}, {"plugin": "byte"}),
         (
             "mlm",
             {"plugin": "bert", "preset": "bert"},
@@ -213,6 +218,7 @@ def test_an_architecture_that_transformers_lacks_is_refused(trainhost):
 def test_what_is_not_implemented_is_refused_by_name(trainhost):
     folder = save_random(trainhost, "llama")
     original = json.loads((folder / "config.json").read_text())
+    (folder / "model.safetensors").unlink()  # As on the Hub, before the weights are downloaded.
     for key, value in [
         ("rope_scaling", {"type": "linear", "factor": 2.0}),
         ("rope_parameters", {"rope_type": "llama3", "factor": 8.0}),
@@ -221,9 +227,18 @@ def test_what_is_not_implemented_is_refused_by_name(trainhost):
         ("mlp_bias", True),
         ("quantization_config", {"bits": 4}),
         ("model_type", "mamba"),
+        ("is_causal", False),
+        ("sliding_window", 8),
+        ("layer_types", ["full_attention", "sliding_attention"]),
+        ("per_layer_config", {"1": {"rms_norm_eps": 1.0}}),
+        ("transformers_weights", "other.safetensors"),
+        ("rope_parameters", {"full_attention": {"rope_theta": 5.0}}),
     ]:
         (folder / "config.json").write_text(json.dumps(original | {key: value}))
         assert key in trainhost.refuses(experiment(trainhost, folder, "clm"))
+    odd = {"model_type": "gpt_neox", "rope_parameters": {"partial_rotary_factor": 0.4}}
+    (folder / "config.json").write_text(json.dumps(original | odd))
+    assert "rotary_pct = 0.4" in trainhost.refuses(experiment(trainhost, folder, "clm"))
 
 
 def test_pickled_weights_are_refused_with_a_command_that_converts_them(trainhost):

@@ -26,7 +26,7 @@
 
 /* A host loads plugins of its own major version and of any minor version up to its own. */
 #define TH_ABI_MAJOR 1
-#define TH_ABI_MINOR 0
+#define TH_ABI_MINOR 1
 
 #ifdef __GNUC__
 #define TH_NODISCARD __attribute__((warn_unused_result))

@@ -40,7 +40,8 @@ typedef struct th_record_sink {
   uint32_t struct_size;
   void* context;
   /* All records of a dataset have the same columns, in the same order. A column "NAME.SUFFIX"
-   * belongs to the column "NAME". Give blank records too: the host drops and counts them. */
+   * belongs to the column "NAME". Give blank records too: the host drops and counts them. If the
+   * host refuses a record with TH_ERROR_INPUT, put its file and line before the message. */
   th_error* (*record)(void* context, const th_record* record, uint32_t flags)TH_NODISCARD;
   /* Counts input that was left out, under a short reason such as "wrong number of fields". */
   void (*skip)(void* context, const char* reason);
@@ -51,7 +52,7 @@ typedef struct th_token_run {
   const char* path;
   uint64_t byte_offset;
   uint64_t count;
-  th_dtype dtype; /* TH_U8, TH_U16, TH_I32 or TH_U32 */
+  th_dtype dtype; /* TH_U8, TH_U16, TH_I32 or TH_U32; since 1.1 also TH_I64 */
 } th_token_run;
 
 typedef struct th_token_run_sink {
@@ -69,6 +70,17 @@ typedef struct th_dataset {
   /* Optional. Says where the files' token stream lies, so that the host reads windows in place. */
   th_error* (*locate)(void* instance, const th_file* files, size_t file_count,
                       const th_token_run_sink* sink);
+
+  /* Since 1.1. All are optional. */
+
+  /* For a file whose tokens `locate` gave as one run: writes the path of a file with the loss mask
+   * of each of them, a byte each (TH_COLUMN_LOSS_MASK in task.h), or nothing if there is none. */
+  th_error* (*locate_mask)(void* instance, const char* path, const th_sink* mask_path);
+  /* Static. File endings in lower case, separated by spaces, as in ".srt .vtt". A [data] table that
+   * names no plugin gets the one that lists its files' ending, less any ".gz" or ".zst". */
+  const char* endings;
+  /* The same, but only for a table that a task with `from` and `to` reads. These come first. */
+  const char* pair_endings;
 } th_dataset;
 
 #endif

@@ -3,6 +3,8 @@
 //   void read(th::Files files, const th::RecordSink& sink);
 //   void describe(th_dataset_info& info);                  // optional
 //   std::vector<th_token_run> locate(th::Files files);     // optional
+//   std::string locate_mask(const char* path);             // optional
+//   static constexpr const char* kEndings = ".srt .vtt";   // optional, as is kPairEndings
 #pragma once
 
 #include <trainhost/dataset.h>
@@ -54,6 +56,13 @@ th_plugin dataset(About about) {
       });
     };
   }
+  if constexpr (requires { &Class::locate_mask; }) {
+    table.locate_mask = [](void* instance, const char* path, const th_sink* mask_path) {
+      return on<Class>(instance, [&](Class& self) { write(mask_path, self.locate_mask(path)); });
+    };
+  }
+  if constexpr (requires { Class::kEndings; }) table.endings = Class::kEndings;
+  if constexpr (requires { Class::kPairEndings; }) table.pair_endings = Class::kPairEndings;
   return detail::describe<Class>(TH_KIND_DATASET, std::move(about), table);
 }
 

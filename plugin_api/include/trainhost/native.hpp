@@ -1,5 +1,5 @@
 // The native tier: handles as at::Tensor. A plugin that includes this links the host's LibTorch,
-// sets `.libtorch = TH_LIBTORCH_BUILD`, and must be rebuilt when LibTorch changes.
+// and must be rebuilt when LibTorch changes.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -16,6 +16,11 @@
 #endif
 
 namespace th {
+
+// Puts that text into every library that includes this header. No linker discards a constructor.
+[[gnu::constructor]] inline void keep_libtorch_build() {
+  asm volatile("" ::"r"(TH_LIBTORCH_BUILD));
+}
 
 // A handle is the tensor's c10::TensorImpl, and shares its reference count.
 inline at::Tensor unwrap(th_tensor* handle) {

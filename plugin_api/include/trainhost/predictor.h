@@ -2,6 +2,7 @@
 #ifndef TRAINHOST_PREDICTOR_H
 #define TRAINHOST_PREDICTOR_H
 
+#include "huggingface.h"
 #include "model.h"
 #include "tokenizer.h"
 
@@ -47,6 +48,10 @@ typedef struct th_hypothesis {
   int32_t ended;
 } th_hypothesis;
 
+/* The version of the way in which tasks lay text out for a model. In version 0, each task opened
+ * a prompt in its own way, and a tagger's first word had no space before it. */
+#define TH_LAYOUT_VERSION 1
+
 /* Valid until the task's `destroy` returns. The text functions may be called from any thread.
  * `generate` and `infer` run without dropout or gradients, and never from a pure `prepare`. */
 typedef struct th_predictor {
@@ -77,6 +82,26 @@ typedef struct th_predictor {
   th_error* (*infer)(void* context, const th_example* examples, size_t count,
                      th_error* (*visit)(void* visitor, const th_forward* forward),
                      void* visitor)TH_NODISCARD;
+
+  /* Since 1.1. The TH_LAYOUT_VERSION with which the model was first trained. A task that has
+   * changed its examples since then keeps to the old ones, so that the run resumes and generates as
+   * it was trained. */
+  int32_t layout_version;
 } th_predictor;
+
+/* The token that goes before a prompt or a document of `length` tokens for a decoder, or -1 for
+ * none. Tasks that all ask here can train and use each other's models.
+ *
+ * A pretrained model gets what its tokenizer puts there. Any other gets the end token, which comes
+ * before each document in a stream too; but with TH_TEXT_CONTINUES in `flags`, the text stands in
+ * the middle of a stream, as a window does. Empty text always gets a token. */
+static inline int32_t th_prompt_start(const th_predictor* model, size_t length, uint32_t flags) {
+  const int32_t begin = model->find_token(model->context, th_string_of(TH_TOKEN_BEGIN));
+  if (begin >= 0) return begin;
+  if (length == 0) return model->end_token;
+  if ((flags & TH_TEXT_CONTINUES) != 0) return -1;
+  const int32_t end_only = model->find_token(model->context, th_string_of(TH_TOKEN_END_ONLY));
+  return end_only >= 0 ? -1 : model->end_token;
+}
 
 #endif

@@ -46,6 +46,7 @@ class Predictor {
   const th_model_info& model() const { return *predictor_->model; }
   int32_t tokenizer_size() const { return predictor_->tokenizer_size; }
   int32_t end_token() const { return predictor_->end_token; }
+  int32_t layout_version() const { return predictor_->layout_version; }
 
   std::optional<int32_t> find_token(std::string_view name) const {
     return found(predictor_->find_token(predictor_->context, borrow(name)));
@@ -63,6 +64,14 @@ class Predictor {
     return collect<std::string>([&](const th_sink* text) {
       check(predictor_->decode(predictor_->context, ids.data(), ids.size(), flags, text));
     });
+  }
+
+  // The text as a decoder reads it, to continue it or to learn from it: see th_prompt_start.
+  Tokens prompt(TokenSpan text, uint32_t flags = 0) const {
+    const int32_t start = th_prompt_start(predictor_, text.size(), flags);
+    Tokens tokens(text.begin(), text.end());
+    if (start >= 0) tokens.insert(tokens.begin(), start);
+    return tokens;
   }
 
   // For each prompt, its hypotheses, best first.

@@ -16,6 +16,9 @@
 #define TH_COLUMN_TEXT "text"     /* A record in one language, or a window. */
 #define TH_COLUMN_SOURCE "source" /* A pair's two sides. */
 #define TH_COLUMN_TARGET "target"
+/* Since 1.1. TH_U8, for each token of the text: 0 if predicting it does not count in the loss. In a
+ * record that is no window, it has one more element, for the end token. */
+#define TH_COLUMN_LOSS_MASK "text.loss_mask"
 
 /* `from` alone for text in one language. Both are "" if the config names no language. */
 typedef struct th_direction {
@@ -48,6 +51,10 @@ typedef struct th_task_info {
   /* Optional, static. The metrics that score `evaluate` unless the config names others, separated
    * by spaces. Without any metric, evaluation computes only the loss and the measures. */
   const char* default_metrics;
+  /* Since 1.1. Optional, static. The columns of tokens that it reads in records of one language,
+   * separated by spaces, and TH_COLUMN_LOSS_MASK if it applies that. The host refuses data with a
+   * column that no task reads. NULL stands for all columns but the mask. */
+  const char* columns;
 } th_task_info;
 
 typedef struct th_task_setup {
@@ -71,6 +78,9 @@ typedef struct th_task_setup {
   th_error* (*find_frozen)(void* context, th_string name, const th_predictor** frozen)TH_NODISCARD;
   /* The runner of a programming language. */
   th_error* (*find_runner)(void* context, th_string language, const th_judge** judge)TH_NODISCARD;
+  /* Since 1.1. The tokens in a sequence of text that may be cut anywhere, unless the config says
+   * otherwise: the model's context, or less if that would take too much memory. */
+  int32_t default_length;
 } th_task_setup;
 
 typedef struct th_request {

@@ -29,6 +29,10 @@ class TaskSetup {
     return {setup_->directions, setup_->direction_count};
   }
   RecordSource training_data() const { return RecordSource(setup_->training_data); }
+  int32_t default_length() const {
+    const int32_t given = current(*setup_).default_length;
+    return given > 0 ? given : predictor().model().context;
+  }
 
   void add_parameter(const Parameter& parameter) const {
     th::add_parameter(setup_->parameters, parameter);

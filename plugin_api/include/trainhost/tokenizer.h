@@ -30,7 +30,8 @@ typedef struct th_tokenizer {
   th_error* (*build)(void* instance, const th_record_source* training_data);
   /* Ids run from 0 to this size. The host appends the special tokens that the tokenizer lacks. */
   th_error* (*size)(void* instance, int32_t* size);
-  /* Writes int32_t ids, with no special token added. Text that spells one stays text. */
+  /* Writes int32_t ids, with no special token added. Text that spells one stays text, unless an
+   * option of the tokenizer says otherwise. */
   th_error* (*encode)(void* instance, th_string text, uint32_t flags, const th_sink* ids);
   th_error* (*decode)(void* instance, const int32_t* ids, size_t count, uint32_t flags,
                       const th_sink* text);
@@ -38,6 +39,9 @@ typedef struct th_tokenizer {
   th_error* (*spell)(void* instance, int32_t id, const th_sink* spelling);
   /* Optional. Sets the id of the special token with this name, if there is one. */
   th_error* (*find_special)(void* instance, th_string name, int32_t* id);
+  /* Since 1.1. Optional. Is shown the user's data and prompts before `encode` is. Refuses a text
+   * that could be read in two ways, with TH_ERROR_INPUT. The host adds the file and the line. */
+  th_error* (*check)(void* instance, th_string text);
 } th_tokenizer;
 
 #endif

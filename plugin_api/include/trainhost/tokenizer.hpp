@@ -5,6 +5,7 @@
 //   std::string decode(th::TokenSpan ids, uint32_t flags) const;
 //   std::string spell(int32_t id) const;
 //   std::optional<int32_t> find_special(std::string_view name) const;   // optional
+//   void check(std::string_view text) const;                            // optional
 //   void build(const th::RecordSource& training_data);                  // optional; needs save
 #pragma once
 
@@ -38,6 +39,11 @@ th_plugin tokenizer(About about) {
     table.find_special = [](void* instance, th_string name, int32_t* id) {
       return on<Class>(
           instance, [&](const Class& self) { *id = self.find_special(view(name)).value_or(*id); });
+    };
+  }
+  if constexpr (requires(const Class& self) { self.check(std::string_view()); }) {
+    table.check = [](void* instance, th_string text) {
+      return on<Class>(instance, [&](const Class& self) { self.check(view(text)); });
     };
   }
   if constexpr (requires { &Class::build; }) {

@@ -11,6 +11,7 @@ class Task {
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     model_ = setup.predictor();
     mask_ = setup.add_token(TH_TOKEN_MASK);
+    info.columns = TH_COLUMN_TEXT;
     info.needs = TH_MODEL_CAUSAL;
     info.flags = TH_TASK_PURE;
   }
@@ -22,8 +23,8 @@ class Task {
         output.tally(i, "dropped: longer than the context");
         continue;
       }
-      th::Tokens tokens(text.size() + 2, model_.end_token());
-      std::ranges::copy(text, tokens.begin() + 1);
+      th::Tokens tokens = model_.prompt(text);  // It starts as the bundled tasks start a text.
+      tokens.push_back(model_.end_token());
       th::Sequence sequence = th::next_token_sequence(tokens);
       // Draws that come from the record's own key are the same after a resume, and on any rank.
       th::Random random = request.random(i);
@@ -31,6 +32,13 @@ class Task {
         if (request.training() && random.chance(rate_)) token = mask_;
       }
       output.example(i, {{sequence}});
+    }
+  }
+
+  // What `trainhost generate` continues.
+  void prompt(const th::Request& request, const th::TaskOutput& output) const {
+    for (size_t i = 0; i < request.size(); ++i) {
+      output.example(i, {{{.tokens = model_.prompt(request[i].integers(TH_COLUMN_TEXT))}}});
     }
   }
 

@@ -10,7 +10,10 @@ namespace {
 // Theirs and ours. The first of several is the one that is written.
 using Synonyms = std::pair<const char*, const char*>;
 constexpr std::array kActivations{Synonyms{"gelu", "gelu"},
+                                  Synonyms{"gelu_python", "gelu"},
                                   Synonyms{"gelu_new", "gelu_tanh"},
+                                  Synonyms{"gelu_accurate", "gelu_tanh"},
+                                  Synonyms{"gelu_python_tanh", "gelu_tanh"},
                                   Synonyms{"gelu_fast", "gelu_tanh"},
                                   Synonyms{"gelu_pytorch_tanh", "gelu_tanh"},
                                   Synonyms{"relu", "relu"},
@@ -28,20 +31,47 @@ Json value_in(const Json& table, const std::string& key, const Json& fallback = 
                   value.dump(), rule));
 }
 
-// Rotary positions have had several spellings. This leaves the oldest.
-void settle_rotary(Json& config) {
-  for (const char* key : {"rope_scaling", "rope_parameters"}) {
-    const Json table = value_in(config, key, Json::object());
-    if (!table.is_object() ||
-        value_in(table, "rope_type", value_in(table, "type", "default")) != "default") {
-      refuse(key, table);
-    }
-    for (const char* inner : {"rope_theta", "partial_rotary_factor"}) {
-      if (table.contains(inner)) config[inner] = table[inner];
+// Rotary positions have had several spellings. This leaves the family's oldest.
+void settle_rotary(const Family& family, Json& config) {
+  const char* key = value_in(config, "rope_scaling").empty() ? "rope_parameters" : "rope_scaling";
+  const Json table = value_in(config, key, Json::object());
+  if (!table.is_object() || std::ranges::any_of(table, &Json::is_object) ||
+      value_in(table, "rope_type", value_in(table, "type", "default")) != "default") {
+    refuse(key, table);
+  }
+  for (const auto& [inner, option] :
+       {std::pair{"rope_theta", "rotary_base"}, {"partial_rotary_factor", "rotary_share"}}) {
+    const auto setting = std::ranges::find(family.settings, option, &Setting::option);
+    if (table.contains(inner)) {
+      config[setting == family.settings.end() ? inner : setting->keys[0]] = table[inner];
     }
   }
-  config["rotary_emb_base"] = value_in(config, "rope_theta", config["rotary_emb_base"]);
-  config["rotary_pct"] = value_in(config, "partial_rotary_factor", config["rotary_pct"]);
+}
+
+int64_t rotary_channels(double share, int64_t head_size) {
+  return static_cast<int64_t>(share * static_cast<double>(head_size));
+}
+
+// As Family::fixed, for the keys that transformers obeys in every family.
+Json common_fixed_keys(Sides sides) {
+  Json fixed{{"is_causal", sides == Sides::kBoth ? Json() : Json(sides == Sides::kDecoder)},
+             {"pruned_heads", Json::object()},
+             {"per_layer_config", Json::object()},
+             {"transformers_weights", "model.safetensors"}};
+  for (const char* key : {"quantization_config", "configuration_files", "kv_sharing_modes"}) {
+    fixed[key] = nullptr;
+  }
+  return fixed;
+}
+
+// In any family, these keys make transformers' KV cache forget the oldest tokens.
+void check_full_attention(const Json& config, const Json& context) {
+  for (const char* key : {"sliding_window", "attention_chunk_size"}) {
+    if (value_in(config, key, context) < context) refuse(key, config[key]);
+  }
+  for (const Json& type : value_in(config, "layer_types")) {
+    if (type != "full_attention") refuse("layer_types", config["layer_types"]);
+  }
 }
 
 Json read_setting(const Setting& setting, const Json& config) {
@@ -59,9 +89,11 @@ Json read_setting(const Setting& setting, const Json& config) {
 }
 
 Json read_options(const Family& family, Json config) {
-  settle_rotary(config);
-  Json fixed = family.fixed;
-  fixed.update({{"quantization_config", nullptr}, {"pruned_heads", Json::object()}});
+  for (const auto& [alias, key] : family.aliases)
+    config[key] = value_in(config, alias, config[key]);
+  settle_rotary(family, config);
+  Json fixed = common_fixed_keys(family.sides);
+  fixed.update(family.fixed);
   for (const auto& [key, expected] : fixed.items()) {
     if (value_in(config, key, expected) != expected) refuse(key, config[key]);
   }
@@ -79,6 +111,18 @@ Json read_options(const Family& family, Json config) {
       refuse(key, config[key], ": it must be " + expected.dump());
     }
   }
+  // transformers would turn one channel more, at frequencies that are no longer evenly spread.
+  if (options["positions"] == "rotary") {
+    const int64_t channels = rotary_channels(options["rotary_share"], head_size);
+    const char* key = options["rotary_share"] == 1 ? "num_attention_heads" : "rotary_pct";
+    if (channels % 2 != 0) {
+      refuse(key, config[key],
+             fmt::format(": rotary positions (partial_rotary_factor) must turn an even number of "
+                         "a head's channels, not {}",
+                         channels));
+    }
+  }
+  check_full_attention(config, options["context"]);
   return options;
 }
 
@@ -86,6 +130,12 @@ Json option_in_force(const th::Host& host, const Architecture& form, const std::
   if (option == "kv_heads")
     return form.heads.kv_count == form.heads.count ? Json() : Json(form.heads.kv_count);
   if (option == "ffn") return form.ffn;
+  // Of an odd number of channels, we leave the last alone, and transformers does not.
+  if (option == "rotary_share" &&
+      rotary_channels(host.get<double>("rotary_share"), form.heads.size) % 2 != 0) {
+    return (2 * static_cast<double>(form.rotary_pairs) + 0.5) /
+           static_cast<double>(form.heads.size);
+  }
   if (option == "context") return form.context + form.position_offset;
   if (option == "encoder_layers") return form.encoder_layers;
   if (option == "decoder_layers") return form.decoder_layers;
@@ -143,6 +193,12 @@ void read_config(Sides sides, th_string config, const th_sink* options) {
     throw th::InputError(
         fmt::format("its config.json has a size that is no number: {}", error.what()));
   }
+}
+
+bool is_tied(const Family& family, const Json& config) {
+  const auto setting = std::ranges::find(family.settings, "tied", &Setting::option);
+  return (setting == family.settings.end() ? family.form.at("tied")
+                                           : read_setting(*setting, config)) == true;
 }
 
 std::pair<const Family*, Json> config_for(const th::Host& host, const Architecture& form) {

@@ -22,6 +22,8 @@ void read_config(Sides sides, th_string config, const th_sink* options);
 
 th::Tensor read_weight(th_string config, const std::string& name, const th_weight_source& stored);
 
+void check_weights(th_string config, const th_weight_source& stored, const th_sink* options);
+
 // Adapters are merged into their matrices.
 void write(const th::Host& host, const Architecture& form, int32_t vocab_size,
            const Weights& weights, const th_sink* config, const th_weight_sink* sink);

@@ -39,11 +39,16 @@ Family gpt2() {
                    {"tied", {"tie_word_embeddings"}, true},
                    {"dropout", {"resid_pdrop", "embd_pdrop"}, 0.1},
                    {"attention_dropout", {"attn_pdrop"}, 0.1}},
+      .aliases = {{"hidden_size", "n_embd"},
+                  {"max_position_embeddings", "n_positions"},
+                  {"num_attention_heads", "n_head"},
+                  {"num_hidden_layers", "n_layer"}},
       .form = plain_form_but(Json::object()),
       .fixed = {{"scale_attn_weights", true},
                 {"scale_attn_by_inverse_layer_idx", false},
                 {"add_cross_attention", false}},
       .prefix = "transformer.",
+      .tied = {"transformer.wte.weight", "lm_head.weight"},
       .modules = {{"decoder.tokens", {"transformer.wte"}},
                   {"decoder.positions", {"transformer.wpe"}},
                   {"decoder.layers.{}.attention_norm", {"transformer.h.{}.ln_1"}},
@@ -81,6 +86,7 @@ Family llama() {
                               {"rotary_share", 1}}),
       .fixed = {{"hidden_act", "silu"}, {"partial_rotary_factor", 1.0}},
       .prefix = "model.",
+      .tied = {"model.embed_tokens.weight", "lm_head.weight"},
       .modules = {{"decoder.tokens", {"model.embed_tokens"}},
                   {"decoder.layers.{}.attention_norm", {layer + "input_layernorm"}},
                   {"decoder.layers.{}.attention.qkv",
@@ -116,6 +122,7 @@ Family neox() {
       .form = plain_form_but({{"positions", "rotary"}}),
       .fixed = {{"attention_bias", true}},
       .prefix = "gpt_neox.",
+      .tied = {"gpt_neox.embed_in.weight", "embed_out.weight", "lm_head.weight"},
       .modules = {{"decoder.tokens", {"gpt_neox.embed_in"}},
                   {"decoder.layers.{}.attention_norm", {layer + "input_layernorm"}},
                   {"decoder.layers.{}.attention.qkv",
@@ -131,11 +138,11 @@ Family neox() {
   };
 }
 
-// What BERT and RoBERTa share.
-Family encoder(const std::string& type, const char* architecture, const std::vector<Module>& head) {
+// What BERT and RoBERTa share. `head` is the name of their module for masked tokens.
+Family encoder(const std::string& type, const char* architecture, const std::string& head) {
   const std::string layer = type + ".encoder.layer.{}.";
   const std::string self = layer + "attention.self.";
-  Family family{
+  return {
       .model_type = type,
       .architecture = architecture,
       .sides = Sides::kEncoder,
@@ -158,6 +165,7 @@ Family encoder(const std::string& type, const char* architecture, const std::vec
                 {"is_decoder", false},
                 {"add_cross_attention", false}},
       .prefix = type + ".",
+      .tied = {type + ".embeddings.word_embeddings.weight", head + ".decoder.weight"},
       .modules = {{"encoder.tokens", {type + ".embeddings.word_embeddings"}},
                   {"encoder.positions", {type + ".embeddings.position_embeddings"}},
                   {"encoder.types", {type + ".embeddings.token_type_embeddings"}},
@@ -168,27 +176,24 @@ Family encoder(const std::string& type, const char* architecture, const std::vec
                   {"encoder.layers.{}.attention_norm", {layer + "attention.output.LayerNorm"}},
                   {"encoder.layers.{}.mlp.up", {layer + "intermediate.dense"}},
                   {"encoder.layers.{}.mlp.down", {layer + "output.dense"}},
-                  {"encoder.layers.{}.mlp_norm", {layer + "output.LayerNorm"}}},
+                  {"encoder.layers.{}.mlp_norm", {layer + "output.LayerNorm"}},
+                  {"encoder.head.weight", {head + ".decoder.weight"}},
+                  {"encoder.head.bias", {head + ".decoder.bias"}, Layout::kPlain, head + ".bias"}},
   };
-  family.modules.insert(family.modules.end(), head.begin(), head.end());
-  return family;
 }
 
 Family bert() {
-  return encoder("bert", "BertForMaskedLM",
-                 {{"encoder.head_transform", {"cls.predictions.transform.dense"}},
-                  {"encoder.head_norm", {"cls.predictions.transform.LayerNorm"}},
-                  {"encoder.head.bias", {"cls.predictions.bias"}},
-                  {"encoder.head", {"cls.predictions.decoder"}}});
+  Family family = encoder("bert", "BertForMaskedLM", "cls.predictions");
+  family.modules.push_back({"encoder.head_transform", {"cls.predictions.transform.dense"}});
+  family.modules.push_back({"encoder.head_norm", {"cls.predictions.transform.LayerNorm"}});
+  return family;
 }
 
 // Its positions are counted from the padding token's id plus one, and its head always has GELU.
 Family roberta() {
-  Family family = encoder("roberta", "RobertaForMaskedLM",
-                          {{"encoder.head_transform", {"lm_head.dense"}},
-                           {"encoder.head_norm", {"lm_head.layer_norm"}},
-                           {"encoder.head.bias", {"lm_head.bias"}},
-                           {"encoder.head", {"lm_head.decoder"}}});
+  Family family = encoder("roberta", "RobertaForMaskedLM", "lm_head");
+  family.modules.push_back({"encoder.head_transform", {"lm_head.dense"}});
+  family.modules.push_back({"encoder.head_norm", {"lm_head.layer_norm"}});
   std::erase_if(family.settings, [](const Setting& each) { return each.option == "activation"; });
   family.form.update({{"position_offset", 2}, {"activation", "gelu"}});
   family.fixed.update({{"pad_token_id", 1}, {"hidden_act", "gelu"}});
@@ -211,6 +216,9 @@ Family marian() {
                    {"dropout", {"dropout"}, 0.1},
                    {"attention_dropout", {"attention_dropout"}, 0.0},
                    {"layer_drop", {"encoder_layerdrop", "decoder_layerdrop"}, 0.0}},
+      .aliases = {{"hidden_size", "d_model"},
+                  {"num_attention_heads", "encoder_attention_heads"},
+                  {"num_hidden_layers", "encoder_layers"}},
       .form = plain_form_but({{"norm_position", "post"},
                               {"norm_eps", 1e-5},
                               {"positions", "sinusoidal"},
@@ -218,13 +226,15 @@ Family marian() {
                               {"tied", true},
                               {"shared_embeddings", true},
                               {"separate_decoders", false}}),
-      .fixed = {{"share_encoder_decoder_embeddings", true},
+      .fixed = {{"is_encoder_decoder", true},
+                {"share_encoder_decoder_embeddings", true},
                 {"tie_word_embeddings", true},
                 {"activation_dropout", 0.0}},
       .prefix = "model.",
+      .tied = {"model.shared.weight", "model.encoder.embed_tokens.weight",
+               "model.decoder.embed_tokens.weight", "lm_head.weight"},
+      .sinusoids = {"model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"},
       .modules = {{"encoder.tokens", {"model.shared"}},
-                  {"encoder.tokens", {"model.encoder.embed_tokens"}},
-                  {"encoder.tokens", {"lm_head"}},
                   {"decoder.head.bias", {"final_logits_bias"}, Layout::kRow}},
   };
   for (const std::string side : {"encoder", "decoder"}) {

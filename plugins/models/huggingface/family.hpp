@@ -36,6 +36,8 @@ struct Module {
   // Several are the sections of ours.
   Names theirs;
   Layout layout = Layout::kPlain;
+  // A second name that files have for the same values. It is written too.
+  std::string alias{};
 };
 
 struct Family {
@@ -43,12 +45,18 @@ struct Family {
   std::string architecture;
   Sides sides;
   std::vector<Setting> settings;
+  // Other names of their keys, with the key that each overrides.
+  std::vector<std::pair<std::string, std::string>> aliases{};
   // Our options that have no setting there, with the values that they must have.
   Json form;
   // Their keys that have no option here, with the values that they must have.
   Json fixed;
   // Files of the model without its head leave this out of the names.
   std::string prefix;
+  // The tensors that are one if the embeddings are tied. A file may have any of them.
+  Names tied;
+  // Tables of sinusoidal positions. We compute them, and a file may have them.
+  Names sinusoids{};
   // Of several with the same name of ours, the first is written, and any is read.
   std::vector<Module> modules;
 };
@@ -57,6 +65,9 @@ const std::vector<Family>& families();
 
 // That of a config.json, or null.
 const Family* family_of(const Json& config);
+
+// Whether a config.json of the family ties the head to the embeddings.
+bool is_tied(const Family& family, const Json& config);
 
 // The first that can express the options, with the config that does. Else it refuses.
 std::pair<const Family*, Json> config_for(const th::Host& host, const Architecture& form);

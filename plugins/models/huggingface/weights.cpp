@@ -1,4 +1,7 @@
 // From transformers' tensors to our parameters, and back.
+#include <fmt/format.h>
+
+#include "models/adapters.hpp"
 #include "models/huggingface/exchange.hpp"
 #include "models/huggingface/family.hpp"
 
@@ -52,6 +55,43 @@ th::Tensor find_stored(const Family& family, const std::string& name,
   return {};
 }
 
+// One of a module's tensors, which the file may have under another name.
+th::Tensor find_part(const Family& family, const Json& config, const Module& module,
+                     const std::string& name, const th_weight_source& stored) {
+  Names names{name};
+  if (!module.alias.empty()) names.push_back(module.alias);
+  if (std::ranges::count(family.tied, name) > 0 && is_tied(family, config)) {
+    names.insert(names.end(), family.tied.begin(), family.tied.end());
+  }
+  for (const std::string& each : names) {
+    if (th::Tensor found = find_stored(family, each, stored)) return found;
+  }
+  return {};
+}
+
+bool are_close(const th::Tensor& one, const th::Tensor& other, double tolerance) {
+  return one.shape() == other.shape() &&
+         one.call("sub.Tensor", other).call("abs_").call("max").item() <= tolerance;
+}
+
+// Whether a table has each position's sines, then its cosines, as well as 16 bits can hold them.
+bool is_sinusoidal(const th::Tensor& table) {
+  const th::Shape shape = table.shape();
+  if (shape.size() != 2) return false;
+  const int64_t sines = (shape[1] + 1) / 2;
+  std::vector<float> waves;
+  for (int64_t position = 0; position < shape[0]; ++position) {
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      const double exponent =
+          static_cast<double>(2 * (channel % sines)) / static_cast<double>(shape[1]);
+      const double angle = static_cast<double>(position) / std::pow(10000, exponent);
+      waves.push_back(static_cast<float>(channel < sines ? std::sin(angle) : std::cos(angle)));
+    }
+  }
+  return are_close(table.call("flatten.using_ints"), th::Tensor::of(waves).call("to.other", table),
+                   0x1p-8);
+}
+
 void write_parameter(const Family& family, const Architecture& form, const std::string& name,
                      const th::Shape& sections, th::Tensor value, const th_weight_sink& sink) {
   const Module module = counterparts(family, name).at(0);
@@ -64,6 +104,7 @@ void write_parameter(const Family& family, const Architecture& form, const std::
     const th::Tensor part = value.call("narrow", 0, std::exchange(first, first + rows), rows);
     th::check(sink.write(sink.context, module.theirs[i].c_str(), part.get()));
   }
+  if (!module.alias.empty()) th::check(sink.write(sink.context, module.alias.c_str(), value.get()));
 }
 
 }  // namespace
@@ -73,10 +114,13 @@ th::Tensor read_weight(th_string config, const std::string& name, const th_weigh
   const Family& family = *family_of(parsed);
   for (const Module& module : counterparts(family, name)) {
     std::vector<th::Tensor> parts;
+    std::string missing;
     for (const std::string& theirs : module.theirs) {
-      if (th::Tensor part = find_stored(family, theirs, stored)) parts.push_back(std::move(part));
+      parts.push_back(find_part(family, parsed, module, theirs, stored));
+      if (!parts.back()) missing = theirs;
     }
-    if (parts.size() < module.theirs.size()) continue;
+    if (std::ranges::none_of(parts, &th::Tensor::operator bool)) continue;
+    if (!missing.empty()) throw th::InputError(missing + " is missing");
     th::Tensor whole = parts.size() == 1 ? parts[0] : th::call("cat", parts);
     if (module.layout == Layout::kTransposed) return whole.call("t");
     if (module.layout == Layout::kByHead)
@@ -86,24 +130,50 @@ th::Tensor read_weight(th_string config, const std::string& name, const th_weigh
   return {};
 }
 
+void check_weights(th_string config, const th_weight_source& stored, const th_sink* options) {
+  const Json parsed = Json::parse(th::view(config));
+  const Family& family = *family_of(parsed);
+  for (const std::string& name : family.sinusoids) {
+    if (const th::Tensor table = find_stored(family, name, stored);
+        table && !is_sinusoidal(table)) {
+      throw th::InputError(name + " is not sinusoidal, which trainhost does not implement");
+    }
+  }
+  if (!is_tied(family, parsed)) return;
+  // Whatever the config says, transformers does not tie tensors whose stored values differ.
+  th::Tensor first;
+  for (const std::string& name : family.tied) {
+    const th::Tensor table = find_stored(family, name, stored);
+    if (!first) {
+      first = table;
+    } else if (table && !are_close(table, first, 0)) {
+      if (family.form.contains("tied")) {
+        throw th::InputError(fmt::format(
+            "{} differs from the embeddings that it is tied to, which trainhost does not implement",
+            name));
+      }
+      th::write(options, Json{{"tied", false}}.dump());
+      return;
+    }
+  }
+}
+
 void write(const th::Host& host, const Architecture& form, int32_t vocab_size,
            const Weights& weights, const th_sink* config, const th_weight_sink* sink) {
   auto [family, settings] = config_for(host, form);
   settings["vocab_size"] = vocab_size;
   th::write(config, settings.dump());
   const bool needs_biases = std::ranges::count(family->settings, "bias", &Setting::option) == 0;
+  const auto find = [&](const std::string& name) {
+    return weights.contains(name) ? weights.at(name).value : th::Tensor();
+  };
   for (const auto& [name, weight] : weights) {
     const std::string module = name.substr(0, name.rfind('.') + 1);
-    if (name.starts_with(module + "lora_")) continue;
     // A translator's encoder has a head only for mlm.
     if (family->sides == Sides::kBoth && module == "encoder.head.") continue;
     const bool is_weight = name == module + "weight";
-    th::Tensor value = weight.value;
-    if (is_weight && weights.contains(module + "lora_a")) {
-      value =
-          value.call("addmm", weights.at(module + "lora_b").value,
-                     weights.at(module + "lora_a").value, th::keyword("alpha", form.lora_scale));
-    }
+    const th::Tensor value = adapters::merged(name, form.lora_scale, find);
+    if (!value) continue;
     const th::Shape& sections = weight.declared.sections;
     write_parameter(*family, form, name, sections, value, *sink);
     if (needs_biases && !form.bias && is_weight && weight.declared.role != TH_ROLE_EMBEDDING) {

@@ -1,7 +1,5 @@
 #include "tasks/library/sequence.hpp"
 
-#include <trainhost/huggingface.h>
-
 #include <numeric>
 
 namespace tasks {
@@ -27,12 +25,12 @@ bool has_pairs(const th::TaskSetup& setup) {
                              [](const th_direction& direction) { return *direction.to != '\0'; });
 }
 
-size_t sequence_length(std::optional<int32_t> option, const th::Predictor& predictor) {
-  const int32_t context = predictor.model().context;
+size_t sequence_length(std::optional<int32_t> option, const th::TaskSetup& setup, bool may_cut) {
+  const int32_t context = setup.predictor().model().context;
   if (option > context) {
     throw th::OptionError("length", "exceeds the model's context of " + std::to_string(context));
   }
-  return option.value_or(context);
+  return option.value_or(may_cut ? setup.default_length() : context);
 }
 
 th::Sequence passage(const th::Predictor& predictor, std::string_view language, th::Tokens tokens) {
@@ -64,15 +62,6 @@ th::Tokens beginning(const th::Predictor& predictor) {
 size_t room_in_sentence(const th::Predictor& predictor, size_t length) {
   const size_t frame = beginning(predictor).size() + 1;
   return std::max(length, frame + 1) - frame;
-}
-
-th::Tokens opened(const th::Predictor& predictor, th::TokenSpan text, bool document) {
-  th::Tokens tokens = beginning(predictor);
-  if (tokens.empty() && (text.empty() || (document && !predictor.find_token(TH_TOKEN_END_ONLY)))) {
-    tokens.push_back(predictor.end_token());
-  }
-  tokens.insert(tokens.end(), text.begin(), text.end());
-  return tokens;
 }
 
 th::Sequence completion(const th::Predictor& predictor, std::string_view language,

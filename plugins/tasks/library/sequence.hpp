@@ -8,9 +8,10 @@ namespace tasks {
 inline constexpr const char* cut_to_fit = "cut: longer than the context";
 
 // For the language-modelling tasks.
-inline constexpr th_option length_option =
-    th::option("length", TH_OPTION_INT, nullptr,
-               "Tokens in a sequence; by default the model's context", "[1, inf)");
+inline constexpr th_option length_option = th::option(
+    "length", TH_OPTION_INT, nullptr,
+    "Tokens in a sequence; by default the model's context, or at most 1024 after model.init",
+    "[1, 16777216]");
 
 // The column of a record that holds the model's input: "source" in a pair, else "text".
 std::string input_column(th::Record record, std::string_view suffix = {});
@@ -18,8 +19,9 @@ std::string input_column(th::Record record, std::string_view suffix = {});
 // True if any of the task's directions has two languages.
 bool has_pairs(const th::TaskSetup& setup);
 
-// The option `length`, checked against the model's context, which is also its default.
-size_t sequence_length(std::optional<int32_t> option, const th::Predictor& predictor);
+// The option `length`, checked against the model's context. That is also its default, unless the
+// task `may_cut` its text anywhere and the host has chosen less.
+size_t sequence_length(std::optional<int32_t> option, const th::TaskSetup& setup, bool may_cut);
 
 // The tokens as a bidirectional sequence in one language.
 th::Sequence passage(const th::Predictor& predictor, std::string_view language, th::Tokens tokens);
@@ -36,10 +38,6 @@ th::Tokens beginning(const th::Predictor& predictor);
 
 // The most tokens of text that a sentence of this length holds, and at least one.
 size_t room_in_sentence(const th::Predictor& predictor, size_t length);
-
-// A text for a decoder to go on from. It is never empty. Without a `beginning`, a `document` starts
-// after an end token, as it does within a stream, unless the model is known not to expect that.
-th::Tokens opened(const th::Predictor& predictor, th::TokenSpan text, bool document);
 
 // The sequence that teaches what follows the first `given` tokens, and then the end token.
 th::Sequence completion(const th::Predictor& predictor, std::string_view language,

@@ -13,13 +13,14 @@ std::vector<std::string_view> split_words(std::string_view text) {
   return words;
 }
 
-std::vector<th::Tokens> encode_words(const th::Predictor& predictor, std::string_view text) {
+std::vector<th::Tokens> encode_words(const th::Predictor& predictor, std::string_view text,
+                                     uint32_t flags) {
   std::vector<th::Tokens> encoded;
   size_t start = 0;
   for (const std::string_view word : split_words(text)) {
     const size_t end = word.data() + word.size() - text.data();
-    th::Tokens& tokens = encoded.emplace_back(
-        predictor.encode(text.substr(start, end - start), start == 0 ? 0 : TH_TEXT_CONTINUES));
+    th::Tokens& tokens = encoded.emplace_back(predictor.encode(
+        text.substr(start, end - start), start == 0 ? flags : uint32_t{TH_TEXT_CONTINUES}));
     // A normalising tokenizer can erase a word, such as a zero-width space.
     if (tokens.empty()) {
       tokens.push_back(predictor.find_token(TH_TOKEN_UNKNOWN).value_or(predictor.end_token()));

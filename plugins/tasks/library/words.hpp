@@ -9,7 +9,9 @@ namespace tasks {
 std::vector<std::string_view> split_words(std::string_view text);
 
 // The tokens of each word of `text`, with the white space before it. Every word has at least one.
-std::vector<th::Tokens> encode_words(const th::Predictor& predictor, std::string_view text);
+// `flags` are the tokenizer's, for the first word.
+std::vector<th::Tokens> encode_words(const th::Predictor& predictor, std::string_view text,
+                                     uint32_t flags = 0);
 
 // Throws th::InputError unless `text` has as many `items`, such as "tags", as words.
 void require_one_for_each_word(std::string_view items, size_t count, size_t words,

@@ -2,8 +2,9 @@
 
 #include <nlohmann/json.hpp>
 #include <ranges>
+#include <trainhost/limits.hpp>
 
-#include "datasets/line_reader.hpp"
+#include "common/rows/reader.hpp"
 
 namespace tasks {
 namespace {
@@ -21,19 +22,16 @@ uint64_t fingerprint(const Pair& pair) {
 }  // namespace
 
 size_t Caches::read(const std::string& path) {
-  datasets::LineReader lines(path);
+  const auto reader = rows::open(path, rows::Format::kJson, {});
   size_t unused = 0;
-  while (const std::optional<std::string_view> line = lines.next()) {
-    if (line->find_first_not_of(" \t") == std::string_view::npos) continue;
-    const Json object = Json::parse(*line, nullptr, false);
-    if (!object.is_object()) lines.fail("it is not a JSON object");
+  while (const std::optional<Json> object = reader->next()) {
     bool is_used = false;
     for (const Sides& sides : caches_ | std::views::keys) {
       Pair pair;
       for (const std::string& side : sides) {
-        const auto field = object.find(side);
-        if (field == object.end() || field->is_null()) continue;
-        if (!field->is_string()) lines.fail("its field '" + side + "' is not text");
+        const auto field = object->find(side);
+        if (field == object->end() || field->is_null()) continue;
+        if (!field->is_string()) reader->fail("its field '" + side + "' is not text");
         pair[side] = *field;
       }
       if (pair.size() < sides.size()) continue;
@@ -108,7 +106,7 @@ std::string Caches::save() const {
 void Caches::load(std::string_view state) {
   for (Cache& cache : caches_ | std::views::values) cache = {};
   for (const auto line : std::views::split(state, '\n')) {
-    if (!line.empty()) add(Json::parse(line.begin(), line.end()));
+    if (!line.empty()) add(th::parse_json<Json>({line.begin(), line.end()}));
   }
 }
 

@@ -77,7 +77,7 @@ class Completer : public Writer {
 
  private:
   th::Tokens opening(std::string_view text) const {
-    return opened(predictor_, predictor_.encode(text), true);
+    return predictor_.prompt(predictor_.encode(text));
   }
 
   th::Sequence causal(std::string_view language, th::Tokens tokens) const {

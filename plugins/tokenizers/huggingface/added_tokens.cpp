@@ -24,7 +24,8 @@ bool stands_alone(std::string_view before, std::string_view after) {
 void AddedTokens::add(std::string spelling, int32_t id, const Json& entry) {
   if (spelling.empty()) return;
   const bool is_special = setting(entry, "special", false);
-  all_are_special_ &= is_special;
+  has_specials_ |= is_special;
+  parses_any_ |= parses_specials_ || !is_special;
   std::vector<Token>& alike = by_first_byte_[static_cast<unsigned char>(spelling[0])];
   alike.push_back({std::move(spelling), id, is_special, setting(entry, "single_word", false),
                    setting(entry, "lstrip", false), setting(entry, "rstrip", false)});
@@ -46,7 +47,7 @@ void AddedTokens::operator()(Piece piece, th::Tokens& ids, const Stage& next) co
     if (end <= done) return;
     next({text.substr(done, end - done), piece.is_first && done == 0, piece.continues}, ids);
   };
-  for (size_t at = 0; !all_are_special_ && at < text.size();) {
+  for (size_t at = 0; parses_any_ && at < text.size();) {
     const Token* token = longest_at(text.substr(at));
     if (token == nullptr) {
       ++at;
@@ -55,12 +56,30 @@ void AddedTokens::operator()(Piece piece, th::Tokens& ids, const Stage& next) co
     const std::string_view before = text.substr(0, at);
     at += token->spelling.size();
     const std::string_view after = text.substr(at);
-    if (token->is_special || (token->is_single_word && !stands_alone(before, after))) continue;
+    if (token->is_special && !parses_specials_) continue;
+    if (token->is_single_word && !stands_alone(before, after)) continue;
     pass_on_until((token->takes_space_before ? without_white_end(before) : before).size());
     ids.push_back(token->id);
     done = text.size() - (token->takes_space_after ? without_white_start(after) : after).size();
   }
   pass_on_until(text.size());
+}
+
+std::optional<int32_t> AddedTokens::find_special(std::string_view text) const {
+  for (size_t at = 0; has_specials_ && at < text.size();) {
+    const Token* token = longest_at(text.substr(at));
+    const std::string_view before = text.substr(0, at);
+    at += token == nullptr ? 1 : token->spelling.size();
+    if (token == nullptr || !token->is_special) continue;
+    if (!token->is_single_word || stands_alone(before, text.substr(at))) return token->id;
+  }
+  return std::nullopt;
+}
+
+Stage with_added_tokens(AddedTokens tokens, Stage next) {
+  return [tokens = std::move(tokens), next = std::move(next)](Piece piece, th::Tokens& ids) {
+    tokens(piece, ids, next);
+  };
 }
 
 }  // namespace huggingface

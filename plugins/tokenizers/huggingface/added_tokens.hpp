@@ -9,11 +9,18 @@ namespace huggingface {
 
 class AddedTokens {
  public:
+  // Unless it `parses_specials`, a special token's spelling stays text.
+  explicit AddedTokens(bool parses_specials) : parses_specials_(parses_specials) {}
+
   // `spelling` is what to look for: the entry's content, normalised if it asks for that.
   void add(std::string spelling, int32_t id, const Json& entry);
 
-  // Appends the tokens that are not special, and has `next` append what lies between them.
+  // Appends the tokens that it finds, and has `next` append what lies between them.
   void operator()(Piece piece, th::Tokens& ids, const Stage& next) const;
+
+  bool has_specials() const { return has_specials_; }
+  // The first special token that the text spells.
+  std::optional<int32_t> find_special(std::string_view text) const;
 
  private:
   struct Token {
@@ -28,7 +35,12 @@ class AddedTokens {
   const Token* longest_at(std::string_view text) const;
 
   std::array<std::vector<Token>, 256> by_first_byte_;
-  bool all_are_special_ = true;
+  bool parses_specials_;
+  bool has_specials_ = false;
+  bool parses_any_ = false;
 };
+
+// `tokens` before `next`.
+Stage with_added_tokens(AddedTokens tokens, Stage next);
 
 }  // namespace huggingface

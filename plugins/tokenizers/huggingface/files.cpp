@@ -2,6 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <trainhost/limits.hpp>
+
+#include "common/text_file.hpp"
+#include "tokenizers/huggingface/auto_tokenizer.hpp"
+#include "tokenizers/huggingface/classes.hpp"
 #include "tokenizers/option_file.hpp"
 #include "tokenizers/unicode.hpp"
 
@@ -10,54 +15,69 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kStateMark = "trainhost huggingface tokenizer 1\n";
-constexpr uintmax_t kMaxMebibytes = 256;
+constexpr std::string_view kStateMark = "trainhost huggingface tokenizer 2\n";
+constexpr std::string_view kFirstStateMark = "trainhost huggingface tokenizer 1\n";
 
 std::string read(const fs::path& path) {
-  if (fs::is_regular_file(path) && fs::file_size(path) > kMaxMebibytes << 20) {
-    throw th::InputError(fmt::format("{} is larger than the limit of {} MiB",
-                                     path.filename().string(), kMaxMebibytes));
+  if (fs::is_regular_file(path) && fs::file_size(path) > th::kMaxTextBytes) {
+    throw th::InputError(fmt::format("{} {}", path.filename().string(), th::too_long()));
   }
-  return tokenizers::read_option_file("file", path);
+  if (path.extension() != ".txt") return tokenizers::read_option_file("file", path);
+  std::string text;
+  for (textio::LineReader lines = common::open_lines(path); const auto line = lines.next();) {
+    text.append(*line) += '\n';
+  }
+  return text;
 }
 
-void add_settings(const fs::path& folder, Files& files) {
-  for (const char* name : {kSettingsFile, kSpecialsFile, kGenerationFile, "chat_template.jinja"}) {
+Files settings_beside(const fs::path& folder) {
+  Files files;
+  for (const char* name :
+       {kSettingsFile, kSpecialsFile, kAddedTokensFile, kGenerationFile, kChatTemplateFile}) {
     if (fs::exists(folder / name)) files[name] = read(folder / name);
   }
-  if (!fs::exists(folder / kModelFile)) return;
+  if (!fs::exists(folder / kModelFile)) return files;
   // Python writes NaN and Infinity, which are no JSON. Such a config is not ours to refuse.
-  const Json model = Json::parse(read(folder / kModelFile), nullptr, false);
-  Json kept = Json::object();
-  for (const char* key : {"model_type", "eos_token_id", "decoder_start_token_id"}) {
-    if (member(model, key).is_primitive()) kept[key] = member(model, key);
+  const auto model = th::parse_json<Json>(read(folder / kModelFile));
+  if (model.is_object()) files[kModelFile] = model.dump();
+  return files;
+}
+
+Files read_pipeline(const fs::path& path) {
+  Files files = path.filename() == kTokenizerFile ? settings_beside(path.parent_path()) : Files();
+  files[kTokenizerFile] = read(path);
+  // The user has named this file, so it serves where its class is not implemented.
+  const std::string name = named_class(files);
+  if (!name.empty() && !is_plain_class(name) && find_class(name) == nullptr) {
+    Json settings = object_in(files, kSettingsFile);
+    settings["tokenizer_class"] = kPlainClass;
+    settings.erase("auto_map");
+    files[kSettingsFile] = settings.dump(2);
   }
-  files[kModelFile] = kept.dump();
+  return files;
+}
+
+std::vector<const char*> vocabulary_files(const fs::path& folder, const Files& settings) {
+  const auto has = [&](const char* name) { return fs::exists(folder / name); };
+  if (has(kSourceFile) && !(has(kTokenizerFile) && is_plain_class(named_class(settings)))) {
+    return {kSourceFile, kTargetFile, kVocabularyFile};
+  }
+  if (has(kTokenizerFile)) return {kTokenizerFile};
+  if (has(kMergesFile)) return {kVocabularyFile, kMergesFile};
+  if (has(kWordPiecesFile)) return {kWordPiecesFile};
+  throw th::InputError(fmt::format(
+      "it has no tokenizer.json, vocab.txt, merges.txt or source.spm. To make a tokenizer.json of "
+      "other files, such as tokenizer.model, run: python -c \"from transformers import "
+      "AutoTokenizer as A; A.from_pretrained('{0}').save_pretrained('{0}')\"",
+      folder.string()));
 }
 
 }  // namespace
 
 Files read_files(const fs::path& path) {
-  Files files;
-  if (!fs::is_directory(path)) {
-    files[kTokenizerFile] = read(path);
-    if (path.filename() == kTokenizerFile) add_settings(path.parent_path(), files);
-    return files;
-  }
-  if (fs::exists(path / kSourceFile)) {
-    for (const char* name : {kSourceFile, kTargetFile, kVocabularyFile}) {
-      files[name] = read(path / name);
-    }
-  } else if (fs::exists(path / kTokenizerFile)) {
-    files[kTokenizerFile] = read(path / kTokenizerFile);
-  } else {
-    throw th::InputError(fmt::format(
-        "it has neither tokenizer.json nor Marian's source.spm. To make the former from older "
-        "files, run: python -c \"from transformers import AutoTokenizer as A; "
-        "A.from_pretrained('{0}').save_pretrained('{0}')\"",
-        path.string()));
-  }
-  add_settings(path, files);
+  if (!fs::is_directory(path)) return read_pipeline(path);
+  Files files = settings_beside(path);
+  for (const char* name : vocabulary_files(path, files)) files[name] = read(path / name);
   return files;
 }
 
@@ -76,9 +96,13 @@ std::string pack(const Files& files) {
 }
 
 Files unpack(std::string_view state) {
-  if (!state.starts_with(kStateMark)) throw th::InputError("it is not this plugin's");
-  state.remove_prefix(kStateMark.size());
   Files files;
+  if (state.starts_with(kFirstStateMark)) {
+    files[kLiteralMark] = "";
+  } else if (!state.starts_with(kStateMark)) {
+    throw th::InputError("it is not this plugin's");
+  }
+  state.remove_prefix(kStateMark.size());
   while (!state.empty()) {
     const std::string_view line = state.substr(0, state.find('\n'));
     state.remove_prefix(std::min(line.size() + 1, state.size()));

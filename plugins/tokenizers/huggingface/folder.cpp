@@ -8,26 +8,17 @@ Json entry_of(const std::string& token) {
           {"lstrip", false},  {"rstrip", false}, {"single_word", false}};
 }
 
-// Puts the end token after every text, as the tasks do for an encoder.
-Json ending_with(const std::string& token, int32_t id) {
-  const auto part = [](const char* kind, const std::string& name) {
-    return Json{{kind, {{"id", name}, {"type_id", 0}}}};
-  };
-  const Json end = part("SpecialToken", token);
-  return {
-      {"type", "TemplateProcessing"},
-      {"single", Json::array({part("Sequence", "A"), end})},
-      {"pair", Json::array({part("Sequence", "A"), end, part("Sequence", "B"), end})},
-      {"special_tokens",
-       {{token, {{"id", token}, {"ids", Json::array({id})}, {"tokens", Json::array({token})}}}}}};
-}
-
 }  // namespace
 
 Specials Folder::added_after(int32_t size) const {
   Specials added;
   for (const char* token : std::span(folder_.added, folder_.added_count)) added[size++] = token;
   return added;
+}
+
+Frame Folder::frame() const {
+  return {{folder_.prefix, folder_.prefix + folder_.prefix_count},
+          {folder_.suffix, folder_.suffix + folder_.suffix_count}};
 }
 
 void Folder::write(const char* name, std::string_view content) const {
@@ -37,17 +28,17 @@ void Folder::write(const char* name, std::string_view content) const {
 void Folder::write_pipeline(Json pipeline, const Specials& specials, const std::string& end) const {
   pipeline["version"] = "1.0";
   add_to_pipeline(specials, pipeline);
-  const bool has_encoder =
-      model_type() == "bert" || model_type() == "roberta" || model_type() == "marian";
-  for (const auto& [id, token] : specials) {
-    if (has_encoder && token == end) pipeline["post_processor"] = ending_with(token, id);
-  }
+  set_frame(frame(), pipeline);
   write_json(kTokenizerFile, pipeline);
+  write_settings({{"tokenizer_class", kPlainClass},
+                  {"model_input_names", Json::array({"input_ids", "attention_mask"})}},
+                 specials, end);
+}
 
-  Json settings{{"tokenizer_class", kPlainClass},
-                {"eos_token", end},
-                {"clean_up_tokenization_spaces", false},
-                {"model_input_names", Json::array({"input_ids", "attention_mask"})}};
+void Folder::write_settings(Json settings, const Specials& specials, const std::string& end) const {
+  settings.update({{"eos_token", end},
+                   {"clean_up_tokenization_spaces", false},
+                   {"split_special_tokens", !is_for_encoder()}});
   add_to_settings(specials, settings);
   write_json(kSettingsFile, settings);
 }

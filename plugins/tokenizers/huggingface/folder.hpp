@@ -1,6 +1,7 @@
 // TH_HUGGINGFACE_TOKENIZER in C++. A tokenizer offers it with this method, and `exporting`:
 //
 //   void write(const huggingface::Folder& folder) const;
+//   std::string source_file(const std::string& name) const;   // optional
 #pragma once
 
 #include <trainhost/huggingface.h>
@@ -8,6 +9,7 @@
 #include <trainhost/tokenizer.hpp>
 
 #include "tokenizers/huggingface/files.hpp"
+#include "tokenizers/huggingface/frame.hpp"
 
 namespace huggingface {
 
@@ -21,6 +23,10 @@ class Folder {
   std::string_view model_type() const { return folder_.model_type; }
   // The host's tokens, which follow a tokenizer of this size.
   Specials added_after(int32_t size) const;
+  // What the tasks put around a text that the model reads.
+  Frame frame() const;
+  // An encoder's users must be able to spell its mask token.
+  bool is_for_encoder() const { return model_type() == "bert" || model_type() == "roberta"; }
 
   void write(const char* name, std::string_view content) const;
   void write_json(const char* name, const Json& content) const { write(name, content.dump(2)); }
@@ -28,6 +34,8 @@ class Folder {
   // Writes a tokenizer.json with its settings. `pipeline` has all but the added tokens and the
   // post-processor. `end` is the spelling of the end token.
   void write_pipeline(Json pipeline, const Specials& specials, const std::string& end) const;
+  // Writes the tokenizer_config.json of a tokenizer whose special tokens' spellings stay text.
+  void write_settings(Json settings, const Specials& specials, const std::string& end) const;
 
  private:
   th_tokenizer_folder folder_;
@@ -37,18 +45,27 @@ class Folder {
 void add_to_pipeline(const Specials& specials, Json& pipeline);
 void add_to_settings(const Specials& specials, Json& settings);
 
-// The class with which transformers follows a tokenizer.json as it is, whatever the model.
-inline constexpr const char* kPlainClass = "PreTrainedTokenizerFast";
+template <class Class>
+th_huggingface_tokenizer table_of() {
+  auto table = th::sized<th_huggingface_tokenizer>();
+  table.write = [](void* instance, const th_tokenizer_folder* folder) {
+    return th::guard([&] { static_cast<const Class*>(instance)->write(Folder(*folder)); });
+  };
+  if constexpr (requires { &Class::source_file; }) {
+    table.source_file = [](void* instance, const char* name, const th_sink* content) {
+      return th::guard(
+          [&] { th::write(content, static_cast<const Class*>(instance)->source_file(name)); });
+    };
+  }
+  return table;
+}
 
 // th::tokenizer, with the table.
 template <class Class>
 th_plugin exporting(th::About about) {
   th_plugin plugin = th::tokenizer<Class>(std::move(about));
   plugin.extension = [](const char* id) -> const void* {
-    static const th_huggingface_tokenizer table{
-        sizeof(table), [](void* instance, const th_tokenizer_folder* folder) {
-          return th::guard([&] { static_cast<const Class*>(instance)->write(Folder(*folder)); });
-        }};
+    static const th_huggingface_tokenizer table = table_of<Class>();
     return std::string_view(id) == TH_HUGGINGFACE_TOKENIZER ? &table : nullptr;
   };
   return plugin;

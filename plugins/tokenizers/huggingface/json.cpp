@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <trainhost/error.hpp>
+#include <trainhost/limits.hpp>
 
-#include "datasets/json_nesting.hpp"
 #include "tokenizers/unicode.hpp"
 
 namespace huggingface {
@@ -21,9 +21,8 @@ Json parse_object(std::string_view name, std::string_view text) {
   if (text.starts_with("version https://git-lfs")) {
     throw th::InputError(fmt::format("{} is only a pointer; run git lfs pull", name));
   }
-  if (datasets::nests_too_deep(text)) {
-    throw th::InputError(fmt::format("{} nests deeper than the limit of {} levels", name,
-                                     datasets::kMaxJsonNesting));
+  if (const std::string limit = th::broken_json_limit(text); !limit.empty()) {
+    throw th::InputError(fmt::format("{} {}", name, limit));
   }
   try {
     Json parsed = Json::parse(text);

@@ -4,6 +4,8 @@
 #include <sentencepiece_trainer.h>
 #include <trainhost/tokenizer.h>
 
+#include "tokenizers/huggingface/added_tokens.hpp"
+#include "tokenizers/huggingface/settings.hpp"
 #include "tokenizers/huggingface/tokenizer.hpp"
 #include "tokenizers/unicode.hpp"
 
@@ -36,53 +38,71 @@ std::string_view language_code(std::string_view text) {
   return text.substr(0, end == std::string_view::npos ? 0 : end + 2);
 }
 
-void add_specials(const Json& settings, Vocabulary& vocabulary) {
+AddedTokens read_added_tokens(const Files& files, const Json& ids, bool parses_specials,
+                              Vocabulary& vocabulary) {
+  AddedTokenList list(ids);
+  for (const char* usual : {"</s>", "<unk>", "<pad>"}) {
+    if (list.find(usual)) list.add({{"content", usual}, {"special", true}});
+  }
+  list.add_from_settings(files, {}, Json::object());
+  AddedTokens tokens(parses_specials);
+  for (const Json& entry : list.to_json()) {
+    const std::string token = text_at(entry, "content");
+    tokens.add(token, vocabulary.add(token, entry["id"], entry["special"]), entry);
+  }
+  // These are special too, but they are only found at the start of a text.
   for (int32_t id = 0; id < vocabulary.size(); ++id) {
     const std::string token = vocabulary.spell(id);
-    if (token == "</s>" || token == "<unk>" || token == "<pad>" ||
-        (!token.empty() && token == language_code(token))) {
+    if (!token.empty() && token == language_code(token)) {
       vocabulary.add(token, static_cast<size_t>(id), true);
     }
   }
-  for (const auto& [id, entry] : member(settings, "added_tokens_decoder").items()) {
-    const std::string token = text_at(entry, "content");
-    if (!setting(entry, "special", false)) unimplemented("added token of Marian's", token);
-    vocabulary.add(token, unicode::integer<size_t>(id).value_or(SIZE_MAX), true);
-  }
+  return tokens;
+}
+
+Stage pieces_of(const Files& files, const char* name, const Vocabulary& vocabulary,
+                int32_t unknown) {
+  return [opening = load(files, name, false), continuing = load(files, name, true), &vocabulary,
+          unknown](Piece piece, th::Tokens& ids) {
+    const bool continues = piece.is_first && piece.continues;
+    const std::string_view code = continues ? "" : language_code(piece.text);
+    if (!code.empty()) ids.push_back(vocabulary.find(code).value_or(unknown));
+    std::vector<std::string> pieces;
+    const auto status =
+        (continues ? continuing : opening)->Encode(piece.text.substr(code.size()), &pieces);
+    if (!status.ok()) throw std::runtime_error(status.ToString());
+    for (const std::string& each : pieces) {
+      ids.push_back(vocabulary.find_plain(each).value_or(unknown));
+    }
+  };
 }
 
 }  // namespace
 
-Form read_marian(const Files& files) {
+Form read_marian(const Files& files, bool parses_specials) {
   const Json settings = settings_in(files);
   if (setting(settings, "separate_vocabs", false)) unimplemented("setting", "separate_vocabs");
-  Form form{std::make_unique<Vocabulary>(object_in(files, kVocabularyFile))};
+  if (follows_settings(files) && !member(settings, "sp_model_kwargs").empty()) {
+    unimplemented("setting", "sp_model_kwargs");
+  }
+  const Json ids = object_in(files, kVocabularyFile);
+  Form form{std::make_unique<Vocabulary>(ids)};
   const Vocabulary& vocabulary = *form.vocabulary;
-  add_specials(settings, *form.vocabulary);
+  const AddedTokens added = read_added_tokens(files, ids, parses_specials, *form.vocabulary);
   std::optional<int32_t> unknown = named_token(settings, "unk_token", vocabulary);
   if (!unknown) unknown = vocabulary.find("<unk>");
   if (!unknown) throw th::InputError("vocab.json has no <unk>");
   form.specials[TH_TOKEN_UNKNOWN] = *unknown;
 
-  std::map<uint32_t, Processor> by_flags;
-  for (const uint32_t side : {0, +TH_TEXT_TARGET}) {
-    const char* name = side == 0 ? kSourceFile : kTargetFile;
-    by_flags[side] = load(files, name, false);
-    by_flags[side | TH_TEXT_CONTINUES] = load(files, name, true);
-  }
-  form.encode = [&vocabulary, by_flags, unknown = *unknown](std::string_view text, uint32_t flags) {
-    th::Tokens ids;
-    const std::string_view code = (flags & TH_TEXT_CONTINUES) != 0 ? "" : language_code(text);
-    if (!code.empty()) ids.push_back(vocabulary.find(code).value_or(unknown));
-    std::vector<std::string> pieces;
-    const auto status = by_flags.at(flags & (TH_TEXT_TARGET | TH_TEXT_CONTINUES))
-                            ->Encode(text.substr(code.size()), &pieces);
-    if (!status.ok()) throw std::runtime_error(status.ToString());
-    for (const std::string& piece : pieces) {
-      ids.push_back(vocabulary.find_plain(piece).value_or(unknown));
-    }
-    return ids;
+  form.encode = [added, source = pieces_of(files, kSourceFile, vocabulary, *unknown),
+                 target = pieces_of(files, kTargetFile, vocabulary, *unknown)](
+                    std::string_view text, uint32_t flags) {
+    th::Tokens found;
+    added({text, true, (flags & TH_TEXT_CONTINUES) != 0}, found,
+          (flags & TH_TEXT_TARGET) != 0 ? target : source);
+    return found;
   };
+  form.find_spelled = [added](std::string_view text) { return added.find_special(text); };
   form.decode = make_decoder(Json::parse(kDecoder));
   return form;
 }

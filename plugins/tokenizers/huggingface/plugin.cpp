@@ -1,20 +1,23 @@
 // The tokenizer of a Hugging Face model: its tokenizer.json, or Marian's files.
 #include <fmt/format.h>
 
-#include "tokenizers/huggingface/folder.hpp"
-#include "tokenizers/huggingface/tokenizer.hpp"
+#include "tokenizers/huggingface/export.hpp"
+#include "tokenizers/huggingface/settings.hpp"
 
 namespace huggingface {
 namespace {
 
 class HuggingFace {
  public:
-  explicit HuggingFace(const th::Host& host) : file_(host.find<std::string>("file")) {}
+  explicit HuggingFace(const th::Host& host)
+      : host_(host),
+        file_(host.find<std::string>("file")),
+        special_tokens_(host.find<std::string>("special_tokens")) {}
 
   void build(const th::RecordSource& /*training_data*/) {
     if (!file_) throw th::OptionError("file", "must name a tokenizer.json, or a model's folder");
     try {
-      tokenizer_.emplace(files_ = read_files(*file_));
+      open([&] { return read_files(*file_); });
     } catch (const th::InputError& error) {
       throw th::OptionError("file", fmt::format("cannot use {}: {}", *file_, error.what()));
     }
@@ -24,13 +27,22 @@ class HuggingFace {
 
   void load(std::string_view state) {
     try {
-      tokenizer_.emplace(files_ = unpack(state));
+      open([&] { return unpack(state); });
     } catch (const th::InputError& error) {
       throw th::InputError(fmt::format("cannot use the saved tokenizer: {}", error.what()));
     }
   }
 
   int32_t size() const { return ready().vocabulary().size(); }
+
+  void check(std::string_view text) const {
+    const std::optional<int32_t> id = is_ambiguous_ ? ready().find_spelled(text) : std::nullopt;
+    if (!id) return;
+    throw th::InputError(fmt::format(
+        R"(the text spells the special token '{}'. Set tokenizer.special_tokens to "parse" if it )"
+        R"(means that token, or to "text" if it is plain text.)",
+        spell(*id)));
+  }
 
   th::Tokens encode(std::string_view text, uint32_t flags) const {
     return ready().encode(text, flags);
@@ -47,60 +59,51 @@ class HuggingFace {
     return ready().find_special(name);
   }
 
-  // A file that needs no change goes back byte for byte.
+  std::string source_file(const std::string& name) const {
+    return follows_settings(files_) && files_.contains(name) ? files_.at(name) : "";
+  }
+
   void write(const Folder& folder) const {
-    Files files = files_;
-    files.erase(kModelFile);
-    const bool is_same_family =
-        member(object_in(files_, kModelFile), "model_type") == std::string(folder.model_type());
-    if (!is_same_family) files.erase(kGenerationFile);
-    const auto change = [&](const char* name, const auto& edit) {
-      const Json original = object_in(files, name);
-      Json changed = original;
-      edit(changed);
-      if (changed != original) files[name] = changed.dump(2);
-    };
-    const Specials added = folder.added_after(size());
-    if (!added.empty() && is_marian()) {
-      change(kVocabularyFile, [&](Json& ids) {
-        for (const auto& [id, token] : added) ids[token] = id;
-      });
-    } else if (!added.empty()) {
-      change(kTokenizerFile, [&](Json& pipeline) { add_to_pipeline(added, pipeline); });
+    Json changes = Json::object();
+    const Json settings = settings_in(files_);
+    if (special_tokens_ && !folder.is_for_encoder()) {
+      changes["split_special_tokens"] = special_tokens_ == "text";
     }
-    change(kSettingsFile, [&](Json& settings) {
-      if (!is_same_family) name_class(settings);
-      // Marian's files have no other place to say that a token is special.
-      if (!added.empty() && is_marian()) settings.emplace("added_tokens_decoder", Json::object());
-      add_to_settings(added, settings);
-    });
-    for (const auto& [name, content] : files) folder.write(name.c_str(), content);
+    if (special_tokens_ == "text" &&
+        (settings.contains("chat_template") || files_.contains(kChatTemplateFile))) {
+      host_.note(
+          "special tokens' spellings stay text in the export too. To use its chat template, load "
+          "the tokenizer with split_special_tokens=False.");
+    }
+    // It would remove spaces from the generated text.
+    if (!folder.is_for_encoder()) changes["clean_up_tokenization_spaces"] = false;
+    export_files(files_, ready(), changes, folder);
   }
 
  private:
+  template <class Read>
+  void open(const Read& read) {
+    try {
+      files_ = read();
+      tokenizer_.emplace(files_, special_tokens_ == "parse");
+      is_ambiguous_ = !special_tokens_ && follows_settings(files_) &&
+                      !setting(settings_in(files_), "split_special_tokens", false);
+    } catch (const Json::exception& error) {
+      const std::string_view cause = error.what();
+      throw th::InputError("a value is malformed:" +
+                           std::string(cause.substr(cause.find(']') + 1)));
+    }
+  }
+
   const Tokenizer& ready() const {
     if (!tokenizer_) throw std::logic_error("it was neither built nor loaded");
     return *tokenizer_;
   }
 
-  bool is_marian() const { return files_.contains(kSourceFile); }
-
-  // Unless the settings name a class, transformers takes it, and the special tokens, from the
-  // model's family. That is right only for the family that the files came with.
-  void name_class(Json& settings) const {
-    if (!member(settings, "tokenizer_class").is_null()) return;
-    settings["tokenizer_class"] = is_marian() ? "MarianTokenizer" : kPlainClass;
-    for (const auto& [key, name] : {std::pair{"bos_token", TH_TOKEN_BEGIN},
-                                    {"eos_token", TH_TOKEN_END},
-                                    {"unk_token", TH_TOKEN_UNKNOWN},
-                                    {"mask_token", TH_TOKEN_MASK},
-                                    {"pad_token", "<pad>"},
-                                    {"pad_token", "[PAD]"}}) {
-      if (const auto id = find_special(name)) settings.emplace(key, spell(*id));
-    }
-  }
-
+  th::Host host_;
   std::optional<std::string> file_;
+  std::optional<std::string> special_tokens_;
+  bool is_ambiguous_ = false;
   Files files_;
   std::optional<Tokenizer> tokenizer_;
 };
@@ -112,5 +115,9 @@ TH_EXPORT(huggingface::exporting<huggingface::HuggingFace>({
     .name = "huggingface",
     .summary = "A Hugging Face model's tokenizer: BPE, WordPiece, Unigram, or Marian's files",
     .options = {th::option("file", TH_OPTION_PATH, nullptr,
-                           "A tokenizer.json, or the folder of a model")},
+                           "A tokenizer.json, or the folder of a model"),
+                th::option("special_tokens", TH_OPTION_STRING, nullptr,
+                           "What a special token's spelling in data or a prompt is: that token, or "
+                           "plain text. Unset, it is refused",
+                           "parse|text")},
 }))

@@ -16,21 +16,11 @@ std::string message_of(int code) {
   return reinterpret_cast<const char*>(message.data());
 }
 
-// The dialects differ in what white space is, and in a few forms, which are refused.
-std::string translated(std::string_view pattern) {
+// PCRE2's \s also matches U+180E, which Unicode no longer counts as white space.
+std::string with_unicode_spaces(std::string_view pattern) {
   std::string ours;
-  bool in_class = false;
   while (!pattern.empty()) {
-    size_t size = pattern.starts_with('\\') ? 2 : 1;
-    for (const std::string_view opening : {"\\p{", "\\P{", "\\x{"}) {
-      if (pattern.starts_with(opening)) size = std::min(pattern.find('}'), pattern.size()) + 1;
-    }
-    for (const std::string_view form : in_class ? std::array{"\\h", "[", "&&"}  //
-                                                : std::array{"\\h", "}+", "(?m"}) {
-      if (pattern.starts_with(form)) unimplemented("form of regular expression", pattern);
-    }
-    const std::string_view item = pattern.substr(0, size);
-    in_class = in_class ? item != "]" : item == "[";
+    const std::string_view item = pattern.substr(0, pattern.starts_with('\\') ? 2 : 1);
     if (item == "\\s") {
       ours += "\\p{White_Space}";
     } else {
@@ -41,21 +31,30 @@ std::string translated(std::string_view pattern) {
   return ours;
 }
 
+pcre2_code* compile(std::string_view pattern, int& error) {
+  const std::string ours = with_unicode_spaces(pattern);
+  size_t offset = 0;
+  return pcre2_compile(reinterpret_cast<PCRE2_SPTR>(ours.c_str()), ours.size(),
+                       PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error,
+                       &offset, nullptr);
+}
+
 }  // namespace
 
 Regex::Regex(std::string_view pattern) {
-  const std::string ours = translated(pattern);
   int error = 0;
-  size_t offset = 0;
-  pcre2_code* code = pcre2_compile(
-      reinterpret_cast<PCRE2_SPTR>(ours.c_str()), ours.size(),
-      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr);
+  pcre2_code* code = compile(pattern, error);
   if (code == nullptr) {
     throw th::InputError(fmt::format("the regular expression '{}' is invalid: {}",
                                      unicode::excerpt(pattern), message_of(error)));
   }
   code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
   is_native_ = pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0;
+}
+
+bool Regex::is_valid(std::string_view pattern) {
+  int error = 0;
+  return std::shared_ptr<pcre2_code>(compile(pattern, error), pcre2_code_free) != nullptr;
 }
 
 Regex Regex::literal(std::string_view text) {

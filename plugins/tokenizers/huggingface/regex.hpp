@@ -1,4 +1,4 @@
-// The patterns of a tokenizer.json, which are Oniguruma's, run by PCRE2.
+// Regular expressions in PCRE2's dialect. oniguruma.hpp translates those of a tokenizer.json.
 #pragma once
 
 #include <memory>
@@ -13,6 +13,7 @@ namespace huggingface {
 class Regex {
  public:
   explicit Regex(std::string_view pattern);
+  static bool is_valid(std::string_view pattern);
   static Regex literal(std::string_view text);
   // The "pattern" of a step: {"String": ...} or {"Regex": ...}.
   static Regex of(const Json& step);

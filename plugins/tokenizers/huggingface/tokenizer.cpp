@@ -3,37 +3,26 @@
 #include <trainhost/huggingface.h>
 #include <trainhost/tokenizer.h>
 
+#include "tokenizers/huggingface/settings.hpp"
 #include "tokenizers/unicode.hpp"
 
 namespace huggingface {
+namespace {
 
-Json settings_in(const Files& files) {
-  Json settings = object_in(files, kSpecialsFile);
-  const Json config = object_in(files, kSettingsFile);
-  for (const auto& [key, value] : config.items()) {
-    if (!value.is_null()) settings[key] = value;
-  }
-  return settings;
+// Calls `use` with the text as valid UTF-8.
+template <class Use>
+auto with_valid(std::string_view text, const Use& use) {
+  if (!unicode::first_invalid_byte(text)) return use(text);
+  std::string mended;
+  for (const char32_t code : unicode::code_points(text)) unicode::append(mended, code);
+  return use(mended);
 }
 
-std::optional<int32_t> named_token(const Json& settings, const char* key,
-                                   const Vocabulary& vocabulary) {
-  const Json& token = member(settings, key);
-  if (token.is_null()) return std::nullopt;
-  const std::string spelling =
-      token.is_object() ? text_at(token, "content") : text_at(settings, key);
-  const std::optional<int32_t> added = vocabulary.find_added(spelling);
-  return added ? added : vocabulary.find(spelling);
-}
+}  // namespace
 
-Tokenizer::Tokenizer(const Files& files) {
-  try {
-    form_ = files.contains(kSourceFile) ? read_marian(files) : read_tokenizer_json(files);
-    settle_specials(files);
-  } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();
-    throw th::InputError("a value is malformed:" + std::string(cause.substr(cause.find(']') + 1)));
-  }
+Tokenizer::Tokenizer(const Files& files, bool parses_specials)
+    : form_((is_marian(files) ? read_marian : read_tokenizer_json)(files, parses_specials)) {
+  settle_specials(files);
 }
 
 // The first source that has a token gives it: the form, the settings, the model, the usual names.
@@ -43,7 +32,12 @@ void Tokenizer::settle_specials(const Files& files) {
   const auto offer = [&](const char* name, std::optional<int32_t> id) {
     if (id) form_.specials.emplace(name, *id);
   };
-  const auto in_model = [&](const char* key) { return vocabulary().checked(member(model, key)); };
+  const Json generation = follows_settings(files) ? object_in(files, kGenerationFile) : Json();
+  const auto in_model = [&](const char* key) {
+    const Json& id = member(member(model, key).is_null() ? generation : model, key);
+    const bool is_list = follows_settings(files) && id.is_array() && !id.empty();
+    return vocabulary().checked(is_list ? id[0] : id);
+  };
 
   offer(TH_TOKEN_END, named_token(settings, "eos_token", vocabulary()));
   offer(TH_TOKEN_END, named_token(settings, "sep_token", vocabulary()));
@@ -60,15 +54,16 @@ void Tokenizer::settle_specials(const Files& files) {
     offer(TH_TOKEN_UNKNOWN, unknown);
   }
   offer(TH_TOKEN_DECODER_START, in_model("decoder_start_token_id"));
-  if (files.contains(kSourceFile)) offer(TH_TOKEN_DECODER_START, find_special("<pad>"));
+  if (is_marian(files)) offer(TH_TOKEN_DECODER_START, find_special("<pad>"));
   offer(TH_TOKEN_END_ONLY, find_special(TH_TOKEN_END));
 }
 
 th::Tokens Tokenizer::encode(std::string_view text, uint32_t flags) const {
-  if (!unicode::first_invalid_byte(text)) return form_.encode(text, flags);
-  std::string mended;
-  for (const char32_t code : unicode::code_points(text)) unicode::append(mended, code);
-  return form_.encode(mended, flags);
+  return with_valid(text, [&](std::string_view valid) { return form_.encode(valid, flags); });
+}
+
+std::optional<int32_t> Tokenizer::find_spelled(std::string_view text) const {
+  return with_valid(text, form_.find_spelled);
 }
 
 std::string Tokenizer::decode(th::TokenSpan ids, uint32_t flags) const {

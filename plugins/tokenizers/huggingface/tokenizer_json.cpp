@@ -2,17 +2,14 @@
 #include <trainhost/tokenizer.h>
 
 #include "tokenizers/huggingface/added_tokens.hpp"
+#include "tokenizers/huggingface/auto_tokenizer.hpp"
+#include "tokenizers/huggingface/frame.hpp"
 #include "tokenizers/huggingface/normalizers.hpp"
+#include "tokenizers/huggingface/oniguruma.hpp"
 #include "tokenizers/huggingface/tokenizer.hpp"
 
 namespace huggingface {
 namespace {
-
-Stage with_added_tokens(AddedTokens tokens, Stage next) {
-  return [tokens = std::move(tokens), next = std::move(next)](Piece piece, th::Tokens& ids) {
-    tokens(piece, ids, next);
-  };
-}
 
 Stage normalized(Normalizer normalize, Stage next) {
   if (!normalize) return next;
@@ -23,47 +20,34 @@ Stage normalized(Normalizer normalize, Stage next) {
   };
 }
 
-// Learns which tokens the "post_processor" puts around a single text.
-void read_frame(const Json& config, Form& form) {
-  const auto set = [&](const char* name, const Json& id) {
-    const std::optional<int32_t> token = form.vocabulary->checked(id);
-    if (!token) throw th::InputError("a token of the post_processor is not in the vocabulary");
-    if (!form.specials.emplace(name, *token).second) {
-      unimplemented("post_processor", "several tokens on one side of a text");
+void read_frame(const Json& pipeline, Form& form) {
+  const auto set = [&](const char* name, th::Tokens ids) {
+    if (!std::ranges::all_of(ids,
+                             [&](int32_t id) { return id >= 0 && id < form.vocabulary->size(); })) {
+      throw th::InputError("a token of the post_processor is not in the vocabulary");
     }
+    // The export of a decoder that translates has one, which the task itself puts there.
+    std::erase_if(ids,
+                  [&](int32_t id) { return form.vocabulary->spell(id).starts_with("<lang:"); });
+    if (ids.size() > 1) unimplemented("post_processor", "several tokens on one side of a text");
+    if (!ids.empty()) form.specials[name] = ids[0];
   };
-  for (const Json* step : steps_of(config, "processors")) {
-    const std::string type = text_at(*step, "type");
-    if (type == "BertProcessing" || type == "RobertaProcessing") {
-      set(TH_TOKEN_BEGIN, step->at("cls").at(1));
-      set(TH_TOKEN_END, step->at("sep").at(1));
-    } else if (type == "TemplateProcessing") {
-      const char* side = TH_TOKEN_BEGIN;
-      for (const Json& part : list_at(*step, "single")) {
-        if (part.contains("Sequence")) {
-          side = TH_TOKEN_END;
-          continue;
-        }
-        const Json& token = step->at("special_tokens").at(text_at(part.at("SpecialToken"), "id"));
-        for (const Json& id : list_at(token, "ids")) set(side, id);
-      }
-    } else if (type != "ByteLevel") {
-      unimplemented("post_processor", type);
-    }
-  }
+  const Frame frame = frame_of(pipeline);
+  set(TH_TOKEN_BEGIN, frame.prefix);
+  set(TH_TOKEN_END, frame.suffix);
 }
 
 }  // namespace
 
-Form read_tokenizer_json(const Files& files) {
-  const Json config = object_in(files, kTokenizerFile);
+Form read_tokenizer_json(const Files& files, bool parses_specials) {
+  Json config = resolve(files).pipeline;
+  if (follows_settings(files)) translate_patterns(config);
   const Json& model = member(config, "model");
-  if (!model.is_object()) throw th::InputError("it has no \"model\", as a tokenizer.json does");
   Form form{std::make_unique<Vocabulary>(member(model, "vocab"))};
 
   Normalizer normalize = make_normalizer(member(config, "normalizer"));
-  AddedTokens as_written;
-  AddedTokens as_normalized;
+  AddedTokens as_written(parses_specials);
+  AddedTokens as_normalized(parses_specials);
   for (const Json& entry : list_at(config, "added_tokens")) {
     const std::string content = text_at(entry, "content");
     const bool is_special = setting(entry, "special", false);
@@ -74,6 +58,12 @@ Form read_tokenizer_json(const Files& files) {
       as_written.add(content, id, entry);
     }
   }
+
+  form.find_spelled = [as_written, as_normalized, normalize](std::string_view text) {
+    const std::optional<int32_t> found = as_written.find_special(text);
+    if (found || !as_normalized.has_specials()) return found;
+    return as_normalized.find_special(normalize ? normalize(text, false) : text);
+  };
 
   Stage chain =
       make_pre_tokenizer(member(config, "pre_tokenizer"), make_model(model, *form.vocabulary));
@@ -87,7 +77,7 @@ Form read_tokenizer_json(const Files& files) {
     return ids;
   };
   form.decode = make_decoder(member(config, "decoder"));
-  read_frame(member(config, "post_processor"), form);
+  read_frame(config, form);
   if (const auto unknown = unknown_token(model, *form.vocabulary)) {
     form.specials[TH_TOKEN_UNKNOWN] = *unknown;
   }

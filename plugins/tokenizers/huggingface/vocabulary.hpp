@@ -38,6 +38,10 @@ class Vocabulary {
   std::optional<int32_t> find_added(std::string_view spelling) const {
     return find_in(added_, spelling);
   }
+  std::optional<int32_t> find_any(std::string_view spelling) const {
+    const std::optional<int32_t> added = find_added(spelling);
+    return added ? added : find(spelling);
+  }
 
  private:
   struct Hash : std::hash<std::string_view> {

@@ -156,8 +156,8 @@ def test_an_impossible_architecture_is_refused(trainhost, options, message):
 
 def test_span_labels_are_never_ignored_in_silence(trainhost):
     model, examples, _ = FORMS["xlm"]
-    assert (
-        "span labels are ignored" in probe(trainhost, model | {"span_labels": 0}, examples).stderr
-    )
+    unset = model | {"span_labels": 0}
+    assert "span_labels must be set" in probe(trainhost, unset, examples, code=2).stderr
+    probe(trainhost, unset | {"ignore_spans": True}, examples, name="ignored")
     too_few = probe(trainhost, model | {"span_labels": 2}, examples, name="few", code=2)
     assert "labels from 0 to 1, but the data has 2" in too_few.stderr

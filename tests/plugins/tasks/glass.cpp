@@ -11,6 +11,7 @@ class Glass {
 
   void describe(th_model_info& info) const {
     info.abilities = TH_MODEL_CAUSAL | TH_MODEL_BIDIRECTIONAL | TH_MODEL_ENCODER_DECODER;
+    if (host_.get<bool>("decoder_only")) info.abilities = TH_MODEL_CAUSAL;
     info.context = host_.get<int32_t>("context");
     info.width = 1;
     info.block_count = 1;
@@ -54,5 +55,7 @@ TH_EXPORT(th::model<Glass>({
     .name = "glass",
     .summary = "Shows what the tasks give",
     .options = {th::option("report", TH_OPTION_PATH, nullptr, "The file to add the lines to"),
-                th::option("context", TH_OPTION_INT, "64", "Tokens in a sequence")},
+                th::option("context", TH_OPTION_INT, "64", "Tokens in a sequence"),
+                th::option("decoder_only", TH_OPTION_BOOL, "false",
+                           "It takes causal sequences alone")},
 }))

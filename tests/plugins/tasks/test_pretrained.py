@@ -19,18 +19,24 @@ class Glass:
     def __init__(self, trainhost, tokenizer, data, task, options, context=64):
         self.trainhost, self.report = trainhost, trainhost.path / "report.jsonl"
         model = {"plugin": "glass", "report": self.report, "context": context}
-        tables = {"model": model, "tokenizer": {"plugin": "huggingface", "file": tokenizer}}
-        tables |= {"data": {"all": data}, "task": {task: {"batch_size": 1} | options}}
-        self.run = trainhost.train("[run]\nthreads = 1\n[train]\nsteps = 1", tables)
-        self.sequences = self.take()
+        self.tables = {"model": model, "data": {"all": data}}
+        self.tables["task"] = {task: {"batch_size": 1} | options}
+        if tokenizer:
+            self.tables["tokenizer"] = {"plugin": "huggingface", "file": tokenizer}
+        self.sequences = self.train(1)
+
+    def train(self, steps):
+        config = f"[run]\nthreads = 1\n[train]\nsteps = {steps}"
+        self.run = self.trainhost.train(config, self.tables)
+        return self.take()
 
     def take(self):
         lines = self.report.read_text().splitlines()
         self.report.unlink()
         return [json.loads(line) for line in lines]
 
-    def prompt(self, text):
-        self.trainhost("generate", self.run, "--prompt", text, "--max-tokens", 1)
+    def prompt(self, text, *flags):
+        self.trainhost("generate", self.run, "--prompt", text, "--max-tokens", 1, *flags)
         return [sequence["tokens"] for sequence in self.take()]
 
 

@@ -1,6 +1,8 @@
 // Calls a tokenizer's TH_HUGGINGFACE_TOKENIZER as the host does, for any family of model:
 //
-//   exporter LIBRARY STATE FOLDER MODEL_TYPE ADDED...
+//   exporter LIBRARY STATE FOLDER MODEL_TYPE SUFFIX ADDED...
+//
+// SUFFIX is the id that follows a text, or -1.
 #include <dlfcn.h>
 #include <trainhost/huggingface.h>
 
@@ -31,9 +33,13 @@ void export_tokenizer(std::span<char*> arguments) {
   auto write = [&](const char* name, th_string content) {
     std::ofstream(std::filesystem::path(arguments[2]) / name) << th::view(content);
   };
-  const std::span<char*> added = arguments.subspan(4);
-  const th_tokenizer_folder folder{sizeof(folder), &write,       arguments[3],
-                                   added.data(),   added.size(), th::callback_of(write)};
+  const std::span<char*> added = arguments.subspan(5);
+  const int32_t suffix = std::stoi(arguments[4]);
+  const th_tokenizer_folder folder{sizeof(folder), &write,
+                                   arguments[3],   added.data(),
+                                   added.size(),   th::callback_of(write),
+                                   nullptr,        0,
+                                   &suffix,        suffix < 0 ? 0U : 1U};
   const void* table = plugin.extension(TH_HUGGINGFACE_TOKENIZER);
   th::check(static_cast<const th_huggingface_tokenizer*>(table)->write(instance, &folder));
   th::check(plugin.destroy(instance));

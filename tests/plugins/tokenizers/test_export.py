@@ -20,12 +20,13 @@ TEXTS = [*HARD_TEXTS, "\n\nOnce\n upon <0x41> <eos>\n", TALES[:5000], *TALES.spl
 LINES = [text for text in TEXTS if not set(text) & set("\n\0▁<")]
 
 
-def export(trainhost, changes, model_type, added, code=0):
+def export(trainhost, changes, model_type, added, suffix=-1, code=0):
     """The folder, and what was said."""
     state = trainhost.train(WITNESS, changes).checkpoint() / "tokenizer.state"
     folder = trainhost.write("out/config.json", json.dumps({"model_type": model_type})).parent
     library = BUILD / f"lib/trainhost/tokenizer/{changes['tokenizer.plugin']}.so"
-    command = [BUILD / "tests/exporter", library, state, folder, model_type, *added]
+    command = [BUILD / "tests/exporter", library, state, folder, model_type]
+    command += [str(suffix), *added]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == code, result.stderr
     return folder, result.stderr
@@ -35,8 +36,9 @@ def assert_exported(trainhost, changes, model_type, added, texts=TEXTS):
     """transformers gives our ids and special tokens, and so does `huggingface`."""
     from transformers import AutoTokenizer
 
-    folder, _ = export(trainhost, changes, model_type, added)
     ours = round_trip(trainhost, changes, texts, ["<eos>"])
+    suffix = ours["specials"]["<eos>"] if model_type in ("bert", "marian") else -1
+    folder, _ = export(trainhost, changes, model_type, added, suffix)
     peer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
     theirs = peer(texts, add_special_tokens=False).input_ids
     assert theirs == [ids for ids, _ in ours["opening"]]
@@ -69,10 +71,16 @@ def test_a_trained_sentencepiece(trainhost, algorithm):
     assert [peer.decode(ids) for ids in peer(texts).input_ids] == texts
 
 
-def test_sentencepiece_for_marian(trainhost):
-    changes = tokenizer(trainhost, "sentencepiece", TALES, vocab_size=600)
-    peer, folder = assert_exported(trainhost, changes, "marian", ["<lang:de>", "<pad>"], LINES)
-    assert type(peer).__name__ == "MarianTokenizer" and peer.pad_token_id == len(peer) - 1
+@pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
+def test_sentencepiece_for_marian(trainhost, algorithm):
+    from transformers import MarianTokenizer
+
+    changes = tokenizer(trainhost, "sentencepiece", TALES, vocab_size=600, algorithm=algorithm)
+    texts = TEXTS if algorithm == "bpe" else LINES
+    peer, folder = assert_exported(trainhost, changes, "marian", ["<lang:de>", "<pad>"], texts)
+    marian = MarianTokenizer.from_pretrained(folder)
+    assert marian(LINES).input_ids == peer(LINES).input_ids
+    assert marian.pad_token_id == peer.pad_token_id == len(peer) - 1
     assert (folder / "source.spm").read_bytes() == (folder / "target.spm").read_bytes()
 
 
@@ -108,6 +116,7 @@ def test_huggingface_with_added_tokens_for_any_family(trainhost, model_type):
     changes = using(trainhost, published("google-bert/bert-base-uncased"))
     peer, _ = assert_exported(trainhost, changes, model_type, ["<lang:de>", "VAR_0"])
     assert (peer.mask_token, peer.pad_token) == ("[MASK]", "[PAD]")
+    assert peer("").input_ids == ([peer.sep_token_id] if model_type == "bert" else [])
 
 
 def test_marian_s_files_with_an_added_token(trainhost):

@@ -246,8 +246,8 @@ def test_a_file_is_refused_by_name(trainhost, cause):
     assert cause in message and str(path) in message
 
 
-def test_a_folder_of_older_files_is_refused_with_the_remedy(trainhost):
-    folder = trainhost.write("old/vocab.txt", "a\n").parent
+def test_a_folder_of_other_files_is_refused_with_the_remedy(trainhost):
+    folder = trainhost.write("old/tokenizer.model", "a\n").parent
     assert "save_pretrained" in trainhost.refuses(WITNESS, using(trainhost, folder))
 
 

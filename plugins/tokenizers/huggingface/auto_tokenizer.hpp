@@ -1,0 +1,23 @@
+// What transformers' AutoTokenizer makes of a folder: the tokenizer.json that it really runs.
+#pragma once
+
+#include "tokenizers/huggingface/files.hpp"
+
+namespace huggingface {
+
+struct ResolvedTokenizer {
+  // kPlainClass if no class rebuilds it.
+  std::string class_name;
+  Json pipeline;
+};
+
+// The files must not be Marian's. A setting that is not implemented is refused by name.
+ResolvedTokenizer resolve(const Files& files);
+
+// The tokenizer_class that the files name, less any "Fast", or "".
+std::string named_class(const Files& files);
+
+// Whether the class of that name runs a tokenizer.json as it is.
+bool is_plain_class(std::string_view name);
+
+}  // namespace huggingface

@@ -1,0 +1,162 @@
+#include "tokenizers/huggingface/classes.hpp"
+
+#include <map>
+
+namespace huggingface {
+namespace {
+
+constexpr const char* kQwenWords =
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)"
+    R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
+
+Json step(const char* type, Json settings = Json::object()) {
+  settings["type"] = type;
+  return settings;
+}
+
+Json sequence(const char* key, Json::array_t steps) {
+  return step("Sequence", {{key, std::move(steps)}});
+}
+
+Json byte_level(const Json& settings, bool splits) {
+  return step("ByteLevel", {{"add_prefix_space", setting(settings, "add_prefix_space", false)},
+                            {"trim_offsets", true},
+                            {"use_regex", splits}});
+}
+
+Json metaspace(const char* scheme, bool splits) {
+  return step("Metaspace", {{"replacement", "▁"}, {"prepend_scheme", scheme}, {"split", splits}});
+}
+
+Json bert_parts(const Json& settings, const Json& /*file*/) {
+  const Json& unknown = settings.at("unk_token");
+  return {{"normalizer",
+           step("BertNormalizer",
+                {{"clean_text", true},
+                 {"handle_chinese_chars", setting(settings, "tokenize_chinese_chars", true)},
+                 {"strip_accents", member(settings, "strip_accents")},
+                 {"lowercase", setting(settings, "do_lower_case", true)}})},
+          {"pre_tokenizer", step("BertPreTokenizer")},
+          {"decoder", step("WordPiece", {{"prefix", "##"}, {"cleanup", true}})},
+          {"model",
+           step("WordPiece", {{"unk_token", unknown.is_object() ? unknown.at("content") : unknown},
+                              {"continuing_subword_prefix", "##"},
+                              {"max_input_chars_per_word", 100}})}};
+}
+
+Json gpt2_parts(const Json& settings, const Json& /*file*/) {
+  return {{"normalizer", nullptr},
+          {"pre_tokenizer", byte_level(settings, true)},
+          {"decoder", byte_level(settings, true)},
+          {"model", step("BPE")}};
+}
+
+Json neox_parts(const Json& settings, const Json& file) {
+  Json parts = gpt2_parts(settings, file);
+  parts["normalizer"] = step("NFC");
+  return parts;
+}
+
+Json qwen_parts(const Json& settings, const Json& file) {
+  Json parts = neox_parts(settings, file);
+  const Json words = step(
+      "Split", {{"pattern", {{"Regex", kQwenWords}}}, {"behavior", "Isolated"}, {"invert", false}});
+  parts["pre_tokenizer"] = sequence("pretokenizers", {words, byte_level(settings, false)});
+  return parts;
+}
+
+Json llama_parts(const Json& settings, const Json& /*file*/) {
+  const bool adds_space = setting(settings, "add_prefix_space", true);
+  const char* scheme = setting(settings, "legacy", false) ? "always" : "first";
+  Json::array_t decoders{step("Replace", {{"pattern", {{"String", "▁"}}}, {"content", " "}}),
+                         step("ByteFallback"), step("Fuse")};
+  if (adds_space) decoders.push_back(step("Strip", {{"content", " "}, {"start", 1}, {"stop", 0}}));
+  return {{"normalizer", nullptr},
+          {"pre_tokenizer", metaspace(adds_space ? scheme : "never", false)},
+          {"decoder", sequence("decoders", std::move(decoders))},
+          {"model", step("BPE", {{"fuse_unk", true}, {"byte_fallback", true}})}};
+}
+
+Json code_llama_parts(const Json& settings, const Json& file) {
+  return llama_parts({{"add_prefix_space", member(settings, "add_prefix_space")}}, file);
+}
+
+Json unigram_parts(const Json& file, int unknown_id, bool adds_space) {
+  Json normalizer;
+  for (const Json* each : steps_of(member(file, "normalizer"), "normalizers")) {
+    if (normalizer.is_null() && member(*each, "type") == "Precompiled") normalizer = *each;
+  }
+  const Json spaces = metaspace(adds_space ? "always" : "never", true);
+  return {{"normalizer", normalizer},
+          {"pre_tokenizer", sequence("pretokenizers", {step("WhitespaceSplit"), spaces})},
+          {"decoder", spaces},
+          {"model", step("Unigram", {{"unk_id", static_cast<size_t>(unknown_id)}})}};
+}
+
+Json xlm_roberta_parts(const Json& settings, const Json& file) {
+  return unigram_parts(file, 3, setting(settings, "add_prefix_space", true));
+}
+
+Json t5_parts(const Json& /*settings*/, const Json& file) { return unigram_parts(file, 2, true); }
+
+std::map<std::string, TokenizerClass, std::less<>> all_classes() {
+  using enum TokenizerClass::Kind;
+  using enum TokenizerClass::Frame;
+  const auto with = [](Json base, const Json& more) {
+    base.update(more);
+    return base;
+  };
+  const Json bert{{"unk_token", "[UNK]"},
+                  {"sep_token", "[SEP]"},
+                  {"pad_token", "[PAD]"},
+                  {"cls_token", "[CLS]"},
+                  {"mask_token", "[MASK]"}};
+  const Json gpt2{{"unk_token", "<|endoftext|>"},
+                  {"bos_token", "<|endoftext|>"},
+                  {"eos_token", "<|endoftext|>"}};
+  const Json llama{{"unk_token", "<unk>"}, {"bos_token", "<s>"}, {"eos_token", "</s>"}};
+  const Json roberta = with(llama, {{"sep_token", "</s>"},
+                                    {"pad_token", "<pad>"},
+                                    {"cls_token", "<s>"},
+                                    {"mask_token", "<mask>"}});
+  const Json code_llama = with(llama, {{"prefix_token", "▁<PRE>"},
+                                       {"middle_token", "▁<MID>"},
+                                       {"suffix_token", "▁<SUF>"},
+                                       {"eot_token", "▁<EOT>"},
+                                       {"add_bos_token", true}});
+  const Json neox = with(gpt2, {{"pad_token", "<|padding|>"}});
+  const Json qwen = with(gpt2, {{"bos_token", nullptr}});
+  const Json t5 = with(llama, {{"bos_token", nullptr}, {"pad_token", "<pad>"}});
+  return {
+      {"BertTokenizer", {kWordPiece, kClsAndSep, bert, bert_parts}},
+      {"CodeLlamaTokenizer", {kOtherBpe, kByFlags, code_llama, code_llama_parts}},
+      {"DistilBertTokenizer", {kWordPiece, kClsAndSep, bert, bert_parts}},
+      {"GPT2Tokenizer", {kByteLevelBpe, kAsInFile, gpt2, gpt2_parts}},
+      {"GPTNeoXTokenizer", {kByteLevelBpe, kByFlags, neox, neox_parts}},
+      {"LlamaTokenizer", {kOtherBpe, kAsInFile, llama, llama_parts}},
+      {"Qwen2Tokenizer", {kByteLevelBpe, kAsInFile, qwen, qwen_parts}},
+      {"RobertaTokenizer", {kByteLevelBpe, kClsAndSep, roberta, gpt2_parts}},
+      {"T5Tokenizer", {kUnigram, kEos, t5, t5_parts}},
+      {"XLMRobertaTokenizer", {kUnigram, kBosAndEos, roberta, xlm_roberta_parts}},
+  };
+}
+
+}  // namespace
+
+const TokenizerClass* find_class(std::string_view name) {
+  static const auto classes = all_classes();
+  const auto found = classes.find(name);
+  return found == classes.end() ? nullptr : &found->second;
+}
+
+std::string class_of_family(const std::string& model_type) {
+  static const Json families{
+      {"bart", "RobertaTokenizer"},    {"bert", "BertTokenizer"},
+      {"distilbert", "BertTokenizer"}, {"electra", "BertTokenizer"},
+      {"gpt2", "GPT2Tokenizer"},       {"gpt_neox", "GPTNeoXTokenizer"},
+      {"qwen2", "Qwen2Tokenizer"},     {"roberta", "RobertaTokenizer"},
+      {"t5", "T5Tokenizer"},           {"xlm-roberta", "XLMRobertaTokenizer"}};
+  return families.value(model_type, "");
+}
+
+}  // namespace huggingface

@@ -1,0 +1,100 @@
+#include "tokenizers/huggingface/export.hpp"
+
+#include "tokenizers/huggingface/auto_tokenizer.hpp"
+#include "tokenizers/huggingface/classes.hpp"
+#include "tokenizers/huggingface/settings.hpp"
+
+namespace huggingface {
+namespace {
+
+template <class Edit>
+void edit_file(Files& files, const char* name, const Edit& edit) {
+  const Json original = object_in(files, name);
+  Json edited = original;
+  edit(edited);
+  if (edited != original) files[name] = edited.dump(2);
+}
+
+// A class that has no defaults for the special tokens must be told them.
+void name_specials(const Tokenizer& tokenizer, Json& settings) {
+  for (const auto& [key, name] : {std::pair{"bos_token", TH_TOKEN_BEGIN},
+                                  {"eos_token", TH_TOKEN_END},
+                                  {"unk_token", TH_TOKEN_UNKNOWN},
+                                  {"mask_token", TH_TOKEN_MASK},
+                                  {"pad_token", "<pad>"},
+                                  {"pad_token", "[PAD]"}}) {
+    const std::optional<int32_t> id = tokenizer.find_special(name);
+    if (id) settings.emplace(key, tokenizer.vocabulary().spell(*id));
+  }
+}
+
+void export_marian(const Specials& added, Files& files) {
+  edit_file(files, kVocabularyFile, [&](Json& ids) {
+    for (const auto& [id, token] : added) ids[token] = id;
+  });
+  edit_file(files, kSettingsFile, [&](Json& settings) {
+    settings.emplace("tokenizer_class", "MarianTokenizer");
+    // Marian's files have no other place to say that a token is special.
+    if (!added.empty()) settings.emplace("added_tokens_decoder", Json::object());
+    add_to_settings(added, settings);
+  });
+}
+
+// Changes as little as it takes for AutoTokenizer to run the pipeline that was trained with.
+void export_pipeline(ResolvedTokenizer trained, const Tokenizer& tokenizer, const Folder& folder,
+                     Files& files) {
+  const Specials added = folder.added_after(tokenizer.vocabulary().size());
+  add_to_pipeline(added, trained.pipeline);
+  set_frame(folder.frame(), trained.pipeline);
+  if (resolve(files).pipeline == trained.pipeline) return;
+
+  // The tokenizer.json becomes the only place that lists tokens.
+  Json settings = settings_in(files);
+  settings.erase("added_tokens_decoder");
+  for (const char* name :
+       {kSpecialsFile, kAddedTokensFile, kWordPiecesFile, kVocabularyFile, kMergesFile}) {
+    files.erase(name);
+  }
+  files[kTokenizerFile] = trained.pipeline.dump(2);
+  add_to_settings(added, settings);
+  settings["tokenizer_class"] = trained.class_name;
+  files[kSettingsFile] = settings.dump(2);
+  if (trained.class_name != kPlainClass && resolve(files).pipeline == trained.pipeline) return;
+
+  settings["tokenizer_class"] = kPlainClass;
+  name_specials(tokenizer, settings);
+  files[kSettingsFile] = settings.dump(2);
+}
+
+}  // namespace
+
+void export_files(const Files& files, const Tokenizer& tokenizer, const Json& changes,
+                  const Folder& folder) {
+  // As they will be read from the new folder.
+  Files exported = files;
+  exported.erase(kLiteralMark);
+  exported[kModelFile] = Json{{"model_type", folder.model_type()}}.dump();
+  if (is_marian(files)) {
+    export_marian(folder.added_after(tokenizer.vocabulary().size()), exported);
+  } else {
+    ResolvedTokenizer trained = resolve(files);
+    // AutoTokenizer would go by the model's family, which may be another now.
+    const std::string family_class = class_of_family(std::string(folder.model_type()));
+    edit_file(exported, kSettingsFile, [&](Json& settings) {
+      const bool is_named = !member(settings, "tokenizer_class").is_null();
+      if (follows_settings(files) && (is_named || trained.class_name == family_class)) return;
+      settings["tokenizer_class"] = trained.class_name;
+      name_specials(tokenizer, settings);
+    });
+    export_pipeline(std::move(trained), tokenizer, folder, exported);
+  }
+  edit_file(exported, kSettingsFile, [&](Json& settings) {
+    for (const auto& [key, value] : changes.items()) {
+      if (setting(settings, key.c_str(), false) != value) settings[key] = value;
+    }
+  });
+  for (const char* hosts : {kModelFile, kGenerationFile}) exported.erase(hosts);
+  for (const auto& [name, content] : exported) folder.write(name.c_str(), content);
+}
+
+}  // namespace huggingface
