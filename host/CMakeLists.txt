@@ -55,9 +55,12 @@ add_library(trainhost_host STATIC
   cli/plugins.cpp
   cli/predict.cpp
   cli/run.cpp
+  cli/run_start.cpp
   cli/schema.cpp
+  cli/stored_config.cpp
   cli/tokenize.cpp
   config/changes.cpp
+  config/data_plugin.cpp
   config/document.cpp
   config/experiment.cpp
   config/json_schema.cpp
@@ -73,6 +76,8 @@ add_library(trainhost_host STATIC
   data/sampler.cpp
   data/token_cache.cpp
   data/vocabulary.cpp
+  decode/generation_config.cpp
+  decode/logits_processors.cpp
   decode/rows.cpp
   decode/sampling.cpp
   decode/search.cpp
@@ -108,6 +113,7 @@ add_library(trainhost_host STATIC
   plugins/instance.cpp
   plugins/library.cpp
   plugins/listing.cpp
+  plugins/trust.cpp
   plugins/values.cpp
   support/current_call.cpp
   support/files.cpp
@@ -117,8 +123,10 @@ add_library(trainhost_host STATIC
   support/messages.cpp
   support/peak_flops.cpp
   support/phase.cpp
+  support/secrets.cpp
   support/signals.cpp
   support/stacks.cpp
+  support/streams.cpp
   support/text.cpp
   support/trace.cpp
   train/answers.cpp
@@ -126,11 +134,13 @@ add_library(trainhost_host STATIC
   train/bests.cpp
   train/combinations.cpp
   train/data.cpp
+  train/defaults.cpp
   train/directions.cpp
   train/evaluation.cpp
   train/exam.cpp
   train/generation.cpp
   train/gradients.cpp
+  train/inputs.cpp
   train/logger_queue.cpp
   train/loggers.cpp
   train/metric.cpp
@@ -140,14 +150,17 @@ add_library(trainhost_host STATIC
   train/passes.cpp
   train/planner.cpp
   train/progress.cpp
+  train/prompt_layout.cpp
   train/replays.cpp
+  train/round_trip.cpp
   train/runners.cpp
   train/schedule.cpp
   train/share.cpp
   train/step.cpp
   train/task.cpp
   train/trainer.cpp
-  train/training.cpp)
+  train/training.cpp
+  train/unread_columns.cpp)
 if(TRAINHOST_SANITIZE)
   # Only what the unit tests reach.
   get_target_property(sources trainhost_host SOURCES)
@@ -158,8 +171,8 @@ endif()
 target_include_directories(trainhost_host PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_host
   PUBLIC trainhost::plugin_api fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE trainhost_tensor trainhost::toml trainhost::xxhash Boost::filesystem
-          Boost::program_options Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE trainhost_tensor textio trainhost::toml trainhost::xxhash Boost::filesystem
+          Boost::program_options OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 set_property(SOURCE cli/command.cpp
   PROPERTY COMPILE_DEFINITIONS TRAINHOST_VERSION="${PROJECT_VERSION}")
 

@@ -90,6 +90,7 @@ class Workspace:
         self.path = path
         self.env = os.environ | {
             "XDG_CACHE_HOME": str(path / "cache"),
+            "XDG_STATE_HOME": str(path / "state"),
             "TRAINHOST_PLUGIN_PATH": str(TEST_PLUGINS),
             # Tests run side by side, and idle threads that spin would starve the others.
             "OMP_WAIT_POLICY": "passive",

@@ -1,5 +1,9 @@
 """Seeded damage to files, for the readers that we wrote. `--mutations N` tries more."""
 
+import json
+
+import xxhash
+
 ODD_VALUES = [
     None,
     True,
@@ -39,3 +43,12 @@ def outcome(trainhost, *arguments, stdin="a\n"):
         process.returncode in (0, 2) and "json.exception" not in messages.partition("damaged")[0]
     ), messages
     return process.returncode
+
+
+def seal(checkpoint, manifest):
+    """As a forger would, so that the readers behind the checksums are reached."""
+    if isinstance(manifest, dict):
+        manifest = {key: value for key, value in manifest.items() if key != "checksum"}
+        text = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False)
+        manifest["checksum"] = xxhash.xxh3_128_hexdigest(text.encode())
+    (checkpoint / "manifest.json").write_text(json.dumps(manifest))

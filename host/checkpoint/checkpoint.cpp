@@ -1,7 +1,8 @@
 #include "host/checkpoint/checkpoint.hpp"
 
+#include <trainhost/limits.hpp>
+
 #include "host/support/error.hpp"
-#include "host/support/foreign_json.hpp"
 #include "host/support/hash.hpp"
 
 namespace trainhost {
@@ -9,6 +10,16 @@ namespace trainhost {
 namespace {
 
 thread_local fs::path last_opened;
+
+Json read_manifest(const fs::path& folder) {
+  const fs::path path = folder / Checkpoint::kManifest;
+  if (File::open(path).size() > th::kMaxTextBytes) {
+    fail("{} {}", Checkpoint::kManifest, th::too_long());
+  }
+  Json manifest = th::parse_json<Json>(read_file(path));
+  if (!manifest.is_object()) fail("{} is not JSON", Checkpoint::kManifest);
+  return manifest;
+}
 
 }  // namespace
 
@@ -36,12 +47,7 @@ int Checkpoint::blaming_manifests(const std::function<int()>& body) {
 }
 
 void Checkpoint::verify() {
-  constexpr uint64_t kMaxManifestBytes = 64'000'000;
-  if (File::open(folder_ / kManifest).size() > kMaxManifestBytes) {
-    fail("{} has more than {} bytes", kManifest, kMaxManifestBytes);
-  }
-  manifest_ = parse_object<Json>(read(kManifest));
-  if (!manifest_.is_object()) fail("{} is not JSON", kManifest);
+  manifest_ = read_manifest(folder_);
   const Json checksum = member(manifest_, "checksum");
   manifest_.erase("checksum");
   if (checksum != hash_of(json_text(manifest_))) fail("{} does not match its checksum", kManifest);
@@ -54,8 +60,22 @@ void Checkpoint::verify() {
 Checkpoint Checkpoint::unchecked(fs::path folder) {
   Checkpoint checkpoint;
   checkpoint.folder_ = std::move(folder);
-  checkpoint.manifest_ = Json::parse(checkpoint.read(kManifest));
+  checkpoint.manifest_ = read_manifest(checkpoint.folder_);
   return checkpoint;
+}
+
+Json Checkpoint::peek(const fs::path& folder) {
+  try {
+    return read_manifest(folder);
+  } catch (const th::Error&) {
+    return {};
+  }
+}
+
+void Checkpoint::check_fit(const Json& entries) {
+  const std::string broken = th::broken_json_limit(json_text(entries, 1) + "\n");
+  if (broken.empty()) return;
+  refuse("a checkpoint's manifest, which holds the config, could not be read back: it {}", broken);
 }
 
 void Checkpoint::write_manifest(const fs::path& folder, const Json& entries, const Json& hashes) {
@@ -71,6 +91,7 @@ void Checkpoint::write_manifest(const fs::path& folder, const Json& entries, con
   manifest = Json::parse(json_text(manifest));
   const std::string checksum = hash_of(json_text(manifest));
   manifest["checksum"] = checksum;
+  check_fit(manifest);
   File::create(folder / kManifest).write(json_text(manifest, 1) + "\n");
 }
 

@@ -26,6 +26,10 @@ class Checkpoint {
 
   // One that another rank has just checked.
   static Checkpoint unchecked(fs::path folder);
+  // A folder's manifest, without checking anything. Null if it cannot be read.
+  static Json peek(const fs::path& folder);
+  // Refuses entries that would make a manifest too large or too deep to read back.
+  static void check_fit(const Json& entries);
   // Each part of the host reads its own entries of a manifest. Should `body` meet a malformed one,
   // the checkpoint that was opened last is refused.
   static int blaming_manifests(const std::function<int()>& body);
@@ -37,6 +41,8 @@ class Checkpoint {
 
   const fs::path& folder() const { return folder_; }
   const Json& operator[](const char* key) const { return manifest_.at(key); }
+  // Null if the manifest has no such entry.
+  const Json& find(const char* key) const { return member(manifest_, key); }
   int64_t step() const { return manifest_.at("step"); }
 
   bool has(const std::string& file) const { return manifest_.at("files").contains(file); }

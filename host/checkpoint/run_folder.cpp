@@ -1,5 +1,8 @@
 #include "host/checkpoint/run_folder.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <charconv>
 
 #include "host/support/foreign_json.hpp"
@@ -9,7 +12,8 @@ namespace trainhost {
 namespace {
 
 constexpr const char* kStatus = "status.json";
-constexpr const char* kConfig = "config.toml";
+constexpr const char* kOwner = "owner.json";
+constexpr const char* kAbandoned = "abandoned";
 constexpr const char* kCheckpoints = "checkpoints";
 constexpr std::string_view kStepPrefix = "step-";
 
@@ -20,17 +24,72 @@ std::optional<int64_t> parse_step(std::string_view text) {
                                                                   : std::nullopt;
 }
 
+// For "step-00000010", "step-00000010.json" and "step-00000010-rank-1.json".
+std::optional<int64_t> step_of_result(const fs::path& name) {
+  const std::string stem = name.extension() == ".json" ? name.stem() : name;
+  if (!stem.starts_with(kStepPrefix)) return std::nullopt;
+  return parse_step(stem.substr(0, stem.find("-rank-")).substr(kStepPrefix.size()));
+}
+
+// A shell, `tee` or a scheduler makes these before trainhost starts.
+bool is_job_log(const fs::path& path) {
+  const fs::path ending = path.extension();
+  if (ending == ".log" || ending == ".out" || ending == ".err") return true;
+  return std::ranges::any_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int stream) {
+    struct stat file{};
+    struct stat output{};
+    return stat(path.c_str(), &file) == 0 && fstat(stream, &output) == 0 &&
+           file.st_dev == output.st_dev && file.st_ino == output.st_ino;
+  });
+}
+
+bool has_only_listed_files(const fs::path& checkpoint) {
+  const Json listed = member(Checkpoint::peek(checkpoint), "files");
+  return listed.is_object() &&
+         std::ranges::all_of(fs::directory_iterator(checkpoint), [&](const fs::path& file) {
+           return file.filename() == Checkpoint::kManifest ||
+                  listed.contains(file.filename().string());
+         });
+}
+
 }  // namespace
 
-bool RunFolder::holds_a_run() const { return fs::exists(path_ / kStatus) || !steps().empty(); }
+std::optional<RunFolder> RunFolder::holding(const Checkpoint& checkpoint) {
+  RunFolder run(checkpoint.folder().parent_path().parent_path());
+  return run.owns(checkpoint) ? std::optional(std::move(run)) : std::nullopt;
+}
+
+bool RunFolder::holds_a_run() const {
+  // Other programs also write a status.json, and folders named after steps.
+  const Json fields = status();
+  if (fields.contains("status") && fields.contains("step") && fields.contains("goodput"))
+    return true;
+  return std::ranges::any_of(steps(), [&](int64_t step) {
+    return fs::exists(checkpoint_path(step) / Checkpoint::kVocabulary) &&
+           fs::exists(checkpoint_path(step) / Checkpoint::kManifest);
+  });
+}
+
+void RunFolder::check_vacant(const fs::path& config) const {
+  std::error_code unknown;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_, unknown)) {
+    const fs::path name = entry.path().filename();
+    const bool is_config = name != kConfig && fs::equivalent(entry, config, unknown);
+    const bool is_empty_folder = entry.is_directory(unknown) && fs::is_empty(entry, unknown);
+    if (is_config || is_empty_folder || is_job_log(entry) || name.string().starts_with('.') ||
+        name == "lost+found") {
+      continue;
+    }
+    refuse(
+        "the run folder {} holds no run, but other files, such as {}. Set run.dir to a new or "
+        "empty "
+        "folder.",
+        path_, name);
+  }
+}
 
 void RunFolder::lock() {
   if (lock_) return;
-  if (!holds_a_run() && fs::exists(path_ / kConfig)) {
-    refuse(
-        "the run folder {} holds no run, but a {} that a run would overwrite. Set another run.dir.",
-        path_, kConfig);
-  }
   std::error_code error;
   fs::create_directories(path_, error);
   if (error) refuse("cannot make the run folder {}: {}", path_, error.message());
@@ -55,8 +114,16 @@ void RunFolder::write_status(const Json& fields) const {
   write_atomically(path_ / kStatus, json_text(fields) + "\n");
 }
 
-Json RunFolder::status() const {
-  return fs::exists(path_ / kStatus) ? parse_object<Json>(read_file(path_ / kStatus)) : Json();
+void RunFolder::write_owner(const Json& fields) const {
+  write_atomically(path_ / kOwner, json_text(fields) + "\n");
+}
+
+Json RunFolder::status() const { return read_object(kStatus); }
+
+Json RunFolder::owner() const { return read_object(kOwner); }
+
+Json RunFolder::read_object(const char* name) const {
+  return fs::is_regular_file(path_ / name) ? parse_object<Json>(read_file(path_ / name)) : Json();
 }
 
 fs::path RunFolder::checkpoint_path(int64_t step) const {
@@ -121,17 +188,35 @@ Checkpoint RunFolder::find(const std::string& which) const {
 }
 
 void RunFolder::rewind_to(int64_t step) const {
-  remove_leftovers(path_ / kCheckpoints);
+  remove_leftovers(path_ / kCheckpoints, kStepPrefix);
   for (const int64_t later : steps()) {
-    if (later > step) note("moved aside: {}", move_aside(checkpoint_path(later), "abandoned"));
+    if (later > step) note("moved aside: {}", move_aside(checkpoint_path(later), kAbandoned));
+  }
+  for (const char* folder : {"hypotheses", "traces"}) {
+    std::error_code missing;
+    const std::vector<fs::path> entries(fs::directory_iterator(path_ / folder, missing), {});
+    for (const fs::path& entry : entries) {
+      if (step_of_result(entry.filename()).value_or(step) > step) move_aside(entry, kAbandoned);
+    }
   }
 }
 
-void RunFolder::prune(size_t keep, int64_t keep_every, const std::set<int64_t>& bests) const {
+void RunFolder::make_room_for(int64_t step) const {
+  const fs::path old = checkpoint_path(step);
+  if (fs::exists(old) && !has_only_listed_files(old)) {
+    note("moved aside: {}", move_aside(old, kAbandoned));
+  }
+}
+
+void RunFolder::prune(const Retention& retention) const {
   const std::vector<int64_t> all = steps();
-  for (size_t i = 0; i + keep < all.size(); ++i) {
-    const bool is_kept = bests.contains(all[i]) || (keep_every > 0 && all[i] % keep_every == 0);
-    if (!is_kept) remove_folder_atomically(checkpoint_path(all[i]));
+  for (size_t i = 0; i + retention.newest < all.size(); ++i) {
+    const int64_t step = all[i];
+    const bool is_kept = step < retention.before || retention.bests.contains(step) ||
+                         (retention.every > 0 && step % retention.every == 0);
+    if (!is_kept && has_only_listed_files(checkpoint_path(step))) {
+      remove_folder_atomically(checkpoint_path(step));
+    }
   }
 }
 

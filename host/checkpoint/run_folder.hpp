@@ -7,13 +7,33 @@
 
 namespace trainhost {
 
+// Which checkpoints pruning leaves.
+struct Retention {
+  size_t newest;
+  // Multiples of this step, unless it is 0.
+  int64_t every;
+  std::set<int64_t> bests;
+  // All before this step.
+  int64_t before;
+};
+
 // The folder that a run writes to. Making this object creates nothing.
+//
+// A run starts only in a folder that is new or its own. There it changes only what it wrote itself,
+// and what it has to take back is moved aside. Nothing but pruning deletes.
 class RunFolder {
  public:
+  static constexpr const char* kConfig = "config.toml";
+
   explicit RunFolder(fs::path path) : path_(std::move(path)) {}
+  // The run that has `checkpoint` among its own, if there is one.
+  static std::optional<RunFolder> holding(const Checkpoint& checkpoint);
 
   const fs::path& path() const { return path_; }
   bool holds_a_run() const;
+  // For a folder that holds no run: refuses it if it has more than the file `config`, the job's
+  // logs, hidden files and empty folders.
+  void check_vacant(const fs::path& config) const;
 
   // Keeps other processes out for as long as this object lives. It creates the folder.
   void lock();
@@ -22,8 +42,11 @@ class RunFolder {
 
   void write_config(std::string_view toml) const;
   void write_status(const Json& fields) const;
-  // Null if there is none that can be read.
+  // Which config file the run belongs to, and what it branched off from.
+  void write_owner(const Json& fields) const;
+  // These are null if there is none that can be read.
   Json status() const;
+  Json owner() const;
 
   fs::path checkpoint_path(int64_t step) const;
   bool owns(const Checkpoint& checkpoint) const;
@@ -36,14 +59,17 @@ class RunFolder {
   // `which` is "last", "best" or a step.
   Checkpoint find(const std::string& which) const;
 
-  // Before training on from `step`: later checkpoints are moved aside, so that none is lost and
-  // none is taken for this run's.
+  // Before training on from `step`: later checkpoints, hypotheses and traces are moved aside, so
+  // that none is lost and none is taken for this run's.
   void rewind_to(int64_t step) const;
-  // Removes all checkpoints but the newest `keep`, multiples of `keep_every`, and `bests`.
-  void prune(size_t keep, int64_t keep_every, const std::set<int64_t>& bests) const;
+  // Before saving `step` again: moves its checkpoint aside if the user has added files to it.
+  void make_room_for(int64_t step) const;
+  // It leaves a checkpoint to which the user has added files.
+  void prune(const Retention& retention) const;
 
  private:
   Checkpoint newest_of(const std::vector<int64_t>& all) const;
+  Json read_object(const char* name) const;
 
   fs::path path_;
   std::optional<File> lock_;

@@ -6,6 +6,7 @@
 #include "host/health/speed.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
+#include "host/support/streams.hpp"
 #include "host/support/text.hpp"
 #include "host/train/combinations.hpp"
 
@@ -96,8 +97,8 @@ void append(const fs::path& path, const Json& row) {
 }
 
 int bench(const Arguments& arguments, World& world) {
-  const int64_t untimed = arguments.integer("warmup", 0).value_or(3);
-  const int64_t timed = arguments.integer("steps", 1).value_or(10);
+  const int64_t untimed = arguments.integer("warmup", 0, 1'000'000).value_or(3);
+  const int64_t timed = arguments.integer("steps", 1, 1'000'000).value_or(10);
   Opening opening(arguments, false, world.placement());
   Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
   const Section& health = opening.experiment["health"];
@@ -122,8 +123,8 @@ int bench(const Arguments& arguments, World& world) {
   if (!world.is_leader()) return 0;
   const Json row = row_for(training, timed, speed, peak);
   fmt::print("{}\n", json_text(row));
-  std::fflush(stdout);
   append(arguments.text("csv").value_or("bench.csv"), row);
+  flush_stdout();
   return 0;
 }
 
@@ -137,6 +138,7 @@ Command bench_command() {
            {"warmup", "N", "Steps before those (3)"},
            {"csv", "FILE", "By default bench.csv"},
            kSetFlag,
+           kTrustFlag,
            kNprocFlag},
           [](const Arguments& arguments) {
             return on_each_rank(arguments, [&](World& world) {

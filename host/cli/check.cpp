@@ -11,8 +11,8 @@ int check(const Arguments& arguments) {
   Opening opening(arguments, false);
   Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
   Section& parallel = opening.experiment["parallel"];
-  World world(
-      static_cast<int>(arguments.integer("nproc", 1).value_or(Mesh::smallest_size(parallel))));
+  World world(static_cast<int>(
+      arguments.integer("nproc", 1, 1 << 20).value_or(Mesh::smallest_size(parallel))));
   const Mesh mesh(world, parallel);
   Assembly assembly(opening.experiment, data, opening.origin(), mesh);
   const Training training(assembly, nullptr);
@@ -36,7 +36,9 @@ Command check_command() {
   return {"check",
           "EXP.toml",
           "Validates a config, and prints it resolved, with the model's size",
-          {kSetFlag, {"nproc", "N", "The ranks to check it for; by default the fewest it takes"}},
+          {kSetFlag,
+           kTrustFlag,
+           {"nproc", "N", "The ranks to check it for; by default the fewest it takes"}},
           check};
 }
 

@@ -4,6 +4,7 @@
 
 #include <boost/program_options.hpp>
 #include <charconv>
+#include <csignal>
 #include <iostream>
 
 #include "host/checkpoint/checkpoint.hpp"
@@ -11,6 +12,7 @@
 #include "host/support/helpers.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
+#include "host/support/streams.hpp"
 #include "host/support/text.hpp"
 #include "host/tensor/runtime.hpp"
 
@@ -153,12 +155,14 @@ std::vector<Command> all_commands() {
 }
 
 int run_command_line(const std::vector<std::string>& words, const std::vector<Command>& commands) {
+  reserve_standard_streams();
+  std::signal(SIGXFSZ, SIG_IGN);  // A write beyond the limit on file size then fails by name.
   tune_process();
   name_crashes("");
   try {
     int code = 0;
     th::check(th::guard([&] { code = dispatch(words, commands); }));
-    if (std::fflush(stdout) != 0) fail("cannot write to stdout");
+    flush_stdout();
     return had_late_failure() ? 1 : code;
   } catch (const th::Error& error) {
     print_error(error.what());

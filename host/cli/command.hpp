@@ -45,6 +45,8 @@ struct Command {
 
 inline constexpr Flag kSetFlag{
     "set", "KEY=VALUE", "Change a key of the config; the value is TOML, else a string", true};
+inline constexpr Flag kTrustFlag{"trust-plugins", nullptr,
+                                 "Run the libraries and programs that a run's config names"};
 inline constexpr Flag kCheckpointFlag{"checkpoint", "WHICH", "last (the default), best, or a step"};
 
 Command run_command();

@@ -20,8 +20,11 @@ Command download_command() {
   return {"download",
           "ORG/NAME[@REVISION]",
           "Fetches a model from the Hugging Face Hub into its cache, and prints the folder",
-          {},
-          [](const Arguments& arguments) -> int { become_helper("download", arguments.operands); }};
+          {{"no-weights", nullptr, "Fetch only the config and the tokenizer"},
+           {"commit", "HASH", "Take the revision to be this commit, as an earlier download found"}},
+          [](const Arguments& arguments) -> int {
+            become_helper("download", arguments.words_with(arguments.operands));
+          }};
 }
 
 }  // namespace trainhost

@@ -1,7 +1,10 @@
 // trainhost eval
+#include <unistd.h>
+
+#include "host/checkpoint/run_folder.hpp"
 #include "host/cli/lines.hpp"
 #include "host/cli/opening.hpp"
-#include "host/support/error.hpp"
+#include "host/support/messages.hpp"
 #include "host/train/combinations.hpp"
 #include "host/train/evaluation.hpp"
 
@@ -35,9 +38,12 @@ int eval(const Arguments& arguments, World& world) {
 
   // Apart from those of training, which match its log, as these may not.
   fs::path hypotheses;
-  if (own && own->folder().parent_path().filename() == "checkpoints") {
-    hypotheses = own->folder().parent_path().parent_path() /
-                 fmt::format("hypotheses/eval-step-{:08}", own->step());
+  if (const std::optional<RunFolder> run = own ? RunFolder::holding(*own) : std::nullopt) {
+    if (access(run->path().c_str(), W_OK) == 0) {
+      hypotheses = run->path() / fmt::format("hypotheses/eval-step-{:08}", own->step());
+    } else {
+      note("note: the run folder is read-only, so no hypotheses are written to it");
+    }
   }
   Json scores = Json::object();
   if (own) scores["step"] = own->step();
@@ -52,14 +58,17 @@ int eval(const Arguments& arguments, World& world) {
 }  // namespace
 
 Command eval_command() {
-  return {
-      "eval",
-      "RUN|EXP.toml",
-      "Scores a checkpoint, or a config's model.init, as one JSON object",
-      {{"split", "SPLIT", "valid (the default) or test"}, kCheckpointFlag, kSetFlag, kNprocFlag},
-      [](const Arguments& arguments) {
-        return on_each_rank(arguments, std::bind_front(eval, arguments));
-      }};
+  return {"eval",
+          "RUN|EXP.toml",
+          "Scores a checkpoint, or a config's model.init, as one JSON object",
+          {{"split", "SPLIT", "valid (the default) or test"},
+           kCheckpointFlag,
+           kSetFlag,
+           kTrustFlag,
+           kNprocFlag},
+          [](const Arguments& arguments) {
+            return on_each_rank(arguments, std::bind_front(eval, arguments));
+          }};
 }
 
 }  // namespace trainhost

@@ -3,12 +3,14 @@
 #include "host/checkpoint/run_folder.hpp"
 #include "host/cli/opening.hpp"
 #include "host/support/messages.hpp"
+#include "host/train/prompt_layout.hpp"
 
 namespace trainhost {
 namespace {
 
-// The masters, which hold `last`, become the mean of it and of the checkpoints before it.
-void average(const Parameters& parameters, const Checkpoint& last, int64_t count) {
+// The masters become the mean of `last` and of the checkpoints before it. Each one's adapters are
+// merged first, since a product of mean factors is not the mean of the products.
+void average(const Assembly& assembly, const Checkpoint& last, int64_t count) {
   const RunFolder run(last.folder().parent_path().parent_path());
   std::vector<int64_t> steps = run.owns(last) ? run.steps() : std::vector{last.step()};
   std::erase_if(steps, [&](int64_t step) { return step > last.step(); });
@@ -20,34 +22,22 @@ void average(const Parameters& parameters, const Checkpoint& last, int64_t count
   }
   steps.erase(steps.begin(), steps.end() - count);
   note("averaging the steps {}", fmt::join(steps, ", "));
-  steps.pop_back();
-  for (double seen = 1; const int64_t step : steps) {
-    const Checkpoint checkpoint(run.checkpoint_path(step));
-    const SavedTensors saved = checkpoint.tensors(checkpoint.weights_in_use());
+  const Predictor& predictor = assembly.predictor;
+  const Shards shards = predictor.parameters.shards();
+  for (double seen = 0; const int64_t step : steps) {
+    const Pretrained source(run.checkpoint_path(step), assembly.experiment);
     ++seen;
-    for (const Shard& shard : parameters.shards()) {
-      shard.values.call("lerp_.Scalar", saved.whole(shard.name), 1 / seen);
+    for (size_t i = 0; i < shards.size(); ++i) {
+      const auto weight = source.weight(shards[i].name, predictor.model.adapters());
+      if (!weight) {  // A new adapter changes nothing.
+        initialize(predictor.parameters.all()[i].declared, shards[i], assembly.experiment.seed());
+        continue;
+      }
+      const th::Tensor values = shards[i].values.call("empty_like");
+      weight->read(0, values.elements<float>());
+      shards[i].values.call("lerp_.Scalar", values, 1 / seen);
     }
   }
-}
-
-// The token with which the tasks start a decoder that has a source.
-std::optional<int32_t> decoder_start(const Assembly& assembly) {
-  std::set<int32_t> starts;
-  const std::array<std::string, 1> line{"a"};
-  for (const Task& task : assembly.tasks) {
-    for (const Direction& direction : task.directions()) {
-      if (task.plugin().table().prompt == nullptr) continue;
-      const Example prompt = task.prompt(task.request_for(direction, line, 0, 0)).examples.at(0);
-      if (prompt.sequences.size() > 1) starts.insert(prompt.sequences.back().tokens.at(0));
-    }
-  }
-  if (starts.size() > 1) {
-    refuse(
-        "this model writes several languages, each after its own token, but a decoder of "
-        "transformers has one token to start from");
-  }
-  return starts.empty() ? std::nullopt : std::optional(*starts.begin());
 }
 
 int export_model(Arguments arguments) {
@@ -64,14 +54,11 @@ int export_model(Arguments arguments) {
   origin.keeps_fp32 = true;
   Assembly assembly(opening.experiment, data, origin);
   assembly.fill_masters(false);
-  if (count > 1 && opening.own) average(assembly.predictor.parameters, *opening.own, count);
+  if (count > 1 && opening.own) average(assembly, *opening.own, count);
   assembly.predictor.bind();
 
-  write_for_huggingface(assembly.predictor, decoder_start(assembly), destination);
-  for (const Parameter& each : assembly.predictor.parameters.all()) {
-    if (each.belongs_to_task)
-      warn("{} is a task's, not the model's, and is left out", each.declared.name);
-  }
+  write_for_huggingface(assembly.predictor, prompt_layout(assembly), assembly.classifier_heads(),
+                        destination);
   note("wrote {}", destination);
   return 0;
 }
@@ -83,7 +70,8 @@ Command export_command() {
           "RUN OUT",
           "Writes a folder that Hugging Face's transformers can load",
           {{"average", "N", "Average the last N checkpoints, up to the one that is chosen"},
-           kCheckpointFlag},
+           kCheckpointFlag,
+           kTrustFlag},
           [](const Arguments& arguments) { return export_model(arguments); },
           2,
           2};

@@ -1,25 +1,29 @@
 // trainhost generate
 #include <unistd.h>
 
+#include <trainhost/limits.hpp>
 #include <trainhost/random.hpp>
 
 #include "host/cli/lines.hpp"
 #include "host/cli/opening.hpp"
-#include "host/support/error.hpp"
+#include "host/support/messages.hpp"
 #include "host/support/text.hpp"
 #include "host/train/generation.hpp"
 
 namespace trainhost {
 namespace {
 
-th_decoding decoding_from(const Arguments& arguments) {
+th_decoding decoding_from(const Arguments& arguments, const GenerationConfig& defaults) {
   auto decoding = th::sized<th_decoding>();
-  decoding.beam = static_cast<int32_t>(arguments.integer("beam", 1, 1024).value_or(1));
-  decoding.length_penalty = arguments.number("length-penalty", -10, 10).value_or(1);
+  decoding.length_penalty =
+      arguments.number("length-penalty", -10, 10).value_or(defaults.length_penalty);
   decoding.top_k = static_cast<int32_t>(arguments.integer("top-k", 0).value_or(0));
   decoding.top_p = arguments.number("top-p", 1e-9, 1).value_or(1);
   const bool narrows_samples = arguments.has("top-k") || arguments.has("top-p");
   decoding.temperature = arguments.number("temperature", 0, 1000).value_or(narrows_samples ? 1 : 0);
+  decoding.beam =
+      static_cast<int32_t>(arguments.integer("beam", 1, 1024)
+                               .value_or(decoding.temperature > 0 ? 1 : defaults.num_beams));
   decoding.hypotheses = static_cast<int32_t>(arguments.integer("n-best", 1, 1024).value_or(1));
   if (decoding.beam > 1 && decoding.temperature > 0) {
     refuse("--beam does not go with --temperature, --top-k or --top-p");
@@ -30,9 +34,16 @@ th_decoding decoding_from(const Arguments& arguments) {
   return decoding;
 }
 
+void mention_own_sampling(const th_decoding& own) {
+  note("note: decoding without sampling. The model's publisher samples with --temperature {:g}{}{}",
+       own.temperature, own.top_k > 0 ? fmt::format(" --top-k {}", own.top_k) : "",
+       own.top_p < 1 ? fmt::format(" --top-p {:g}", own.top_p) : "");
+}
+
 // A JSON string, or an object that holds one; any other line is taken as it is.
 std::string unquoted(const std::string& line, size_t index) {
-  const Json parsed = Json::parse(line, nullptr, false);
+  if (th::nests_too_deep(line)) refuse("line {}: the JSON {}", index + 1, th::too_deep());
+  const Json parsed = th::parse_json<Json>(line);
   if (parsed.is_string()) return parsed;
   if (!parsed.is_object()) return line;
   for (const char* key : {"text", "prompt"}) {
@@ -52,9 +63,6 @@ std::string as_json(const std::vector<Completion>& completions) {
 }
 
 int generate(const Arguments& arguments) {
-  Generator::Settings settings{
-      decoding_from(arguments),
-      static_cast<int32_t>(arguments.integer("max-tokens", 1).value_or(0))};
   const int64_t batch_size = arguments.integer("batch-size", 1).value_or(64);
   const bool is_jsonl = arguments.has("jsonl");
   const std::optional<std::string> prompt = arguments.text("prompt");
@@ -71,6 +79,13 @@ int generate(const Arguments& arguments) {
   const auto [task, direction] =
       choose_task(assembly, arguments, Ties::kTakeFirst,
                   [&](const Task& each) { return has_prompt(each) || !any_has_prompt; });
+  Generator::Settings settings{
+      decoding_from(arguments, predictor.generation),
+      static_cast<int32_t>(arguments.integer("max-tokens", 1).value_or(0))};
+  if (predictor.generation.sampling && settings.decoding.temperature == 0 &&
+      !arguments.has("temperature")) {
+    mention_own_sampling(*predictor.generation.sampling);
+  }
   assembly.load_weights(false);
   settings.key = th::subkey(
       arguments.integer("seed", 0, INT64_MAX).value_or(opening.experiment.seed()), "generate");
@@ -78,8 +93,9 @@ int generate(const Arguments& arguments) {
 
   const auto answer = [&](std::span<const std::string> lines, size_t first) {
     std::vector<std::string> texts(lines.begin(), lines.end());
-    for (size_t i = 0; is_jsonl && !prompt && i < texts.size(); ++i) {
-      texts[i] = unquoted(texts[i], first + i);
+    for (size_t i = 0; i < texts.size(); ++i) {
+      if (is_jsonl && !prompt) texts[i] = unquoted(texts[i], first + i);
+      task->check_input(texts[i], prompt ? "--prompt" : fmt::format("line {}", first + i + 1));
     }
     for (const std::vector<Completion>& completions :
          generator.complete(texts, first, warn_of_line)) {
@@ -113,7 +129,7 @@ Command generate_command() {
           {"from", "LANG", "The input's language"},
           {"to", "LANG", "The output's language"},
           {"task", "NAME", "The task whose prompts to use, if several could"},
-          {"beam", "WIDTH", "Beam search; the default is greedy"},
+          {"beam", "WIDTH", "Beam search; by default 1 (greedy), or a pretrained model's own"},
           {"length-penalty", "POWER", "A beam's score is divided by its length to this power (1)"},
           {"n-best", "N", "Give N beams or samples for each input"},
           {"temperature", "T", "Sample; 0 is greedy"},
@@ -125,6 +141,7 @@ Command generate_command() {
           {"jsonl", nullptr, "Write JSON lines, and read JSON strings or {\"text\": ...}"},
           kCheckpointFlag,
           kSetFlag,
+          kTrustFlag,
       },
       generate};
 }

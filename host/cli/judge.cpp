@@ -1,13 +1,16 @@
 // trainhost judge
-#include <fstream>
+#include <sstream>
+#include <textio/line_reader.hpp>
 #include <trainhost/runner.hpp>
 
 #include "host/cli/command.hpp"
 #include "host/cli/lines.hpp"
 #include "host/data/dataset.hpp"
+#include "host/support/foreign_json.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
+#include "host/support/streams.hpp"
 #include "host/support/text.hpp"
 #include "host/train/runners.hpp"
 
@@ -51,6 +54,7 @@ Document document_for(const Arguments& arguments, const std::string& name) {
       changes.push_back(fmt::format("runner.{}.{}={}", name, flag, *value));
   }
   document.set(changes);
+  if (arguments.has(kTrustFlag.name)) document.trust_run();
   return document;
 }
 
@@ -81,25 +85,20 @@ std::vector<Sample> read_problems(const Section& data, const std::string& langua
 }
 
 std::vector<Sample> read_samples(const std::string& path, const Problems& problems) {
-  std::ifstream file(path);
-  if (!file || fs::is_directory(path)) refuse("cannot read the samples {}", path);
   std::vector<Sample> samples;
-  size_t number = 0;
-  for (std::string line; std::getline(file, line);) {
-    ++number;
-    if (is_blank(line)) continue;
-    const Json sample = Json::parse(line, nullptr, false);
+  for (textio::LineReader lines(path, textio::open_file(path)); const auto line = lines.next();) {
+    if (is_blank(*line)) continue;
+    const auto sample = parse_object<Json>(*line);
     const Json& id = member(sample, "task_id");
     const Json& completion = member(sample, "completion");
     if (!(id.is_string() || id.is_number_integer()) || !completion.is_string()) {
-      refuse("{}:{}: each line must be a JSON object with the texts 'task_id' and 'completion'",
-             path, number);
+      lines.fail("each line must be a JSON object with the texts 'task_id' and 'completion'");
     }
     samples.emplace_back(id.is_string() ? id.get<std::string>() : id.dump(),
                          completion.get<std::string>());
     if (!problems.contains(samples.back().id)) {
-      refuse("{}:{}: there is no problem '{}'. Ids look like '{}'", path, number, samples.back().id,
-             problems.begin()->first);
+      lines.fail(fmt::format("there is no problem '{}'. Ids look like '{}'", samples.back().id,
+                             problems.begin()->first));
     }
   }
   if (samples.empty()) refuse("{} has no samples", path);
@@ -155,7 +154,7 @@ Tally judge_samples(const Runner& runner, const std::vector<Sample>& samples, Pr
     print_line(json_text({{"task_id", id},
                           {"verdict", th_verdict_name(ruling.verdict)},
                           {"detail", ruling.detail}}));
-    if (std::fflush(stdout) != 0) fail("cannot write to stdout");
+    flush_stdout();
   });
   return verdicts;
 }
@@ -208,7 +207,8 @@ Command judge_command() {
            {"jobs", "N", "Tests to run at once"},
            {"timeout", "SECONDS", "The time for one sample's tests"},
            {"config", "EXP.toml", "A config whose [runner] tables apply"},
-           kSetFlag},
+           kSetFlag,
+           kTrustFlag},
           judge};
 }
 

@@ -1,35 +1,42 @@
 #include "host/cli/lines.hpp"
 
-#include <iostream>
+#include <poll.h>
+#include <unistd.h>
+
+#include <textio/line_reader.hpp>
+#include <trainhost/limits.hpp>
 #include <vector>
 
 #include "host/support/error.hpp"
 #include "host/support/messages.hpp"
-#include "host/support/text.hpp"
+#include "host/support/streams.hpp"
 
 namespace trainhost {
+namespace {
+
+bool is_input_waiting(const textio::LineReader& input) {
+  pollfd descriptor{.fd = STDIN_FILENO, .events = POLLIN};
+  return input.has_buffered_line() || poll(&descriptor, 1, 0) > 0;
+}
+
+}  // namespace
 
 void for_each_batch_of_lines(size_t batch_size, const LineVisitor& visit) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::ios::sync_with_stdio(false);  // Else cin cannot tell whether input is waiting.
+  textio::LineReader input("stdin", textio::standard_input());
   std::vector<std::string> lines;
   size_t first = 0;
+  size_t bytes = 0;
   const auto flush = [&] {
     if (!lines.empty()) visit(lines, first);
-    std::fflush(stdout);
+    flush_stdout();
     first += lines.size();
     lines.clear();
+    bytes = 0;
   };
-  for (std::string line; std::getline(std::cin, line);) {
-    if (first + lines.size() == 0 && line.starts_with(kByteOrderMark)) {
-      line.erase(0, kByteOrderMark.size());
-    }
-    if (first + lines.size() == 0 && has_utf16_mark(line)) {
-      refuse("the input is UTF-16. Pass it through: iconv -f UTF-16 -t UTF-8");
-    }
-    if (line.ends_with('\r')) line.pop_back();
-    lines.push_back(line);
-    if (lines.size() == batch_size || std::cin.rdbuf()->in_avail() <= 0) flush();
+  while (const auto line = input.next()) {
+    if (bytes + line->size() > th::kMaxTextBytes) flush();
+    bytes += lines.emplace_back(*line).size();
+    if (lines.size() == batch_size || !is_input_waiting(input)) flush();
   }
   flush();
 }

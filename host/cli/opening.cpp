@@ -1,10 +1,12 @@
 #include "host/cli/opening.hpp"
 
 #include "host/checkpoint/run_folder.hpp"
+#include "host/cli/stored_config.hpp"
 #include "host/config/changes.hpp"
 #include "host/parallel/supervisor.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
+#include "host/train/inputs.hpp"
 
 namespace trainhost {
 namespace {
@@ -27,10 +29,9 @@ std::optional<Checkpoint> checkpoint_for(const Arguments& arguments, bool may_be
 }
 
 Document document_for(const Arguments& arguments, const std::optional<Checkpoint>& own) {
-  Document document =
-      own ? Document::from_resolved((*own)["config"], own->folder() / Checkpoint::kManifest)
-          : Document::load(arguments.operands[0]);
+  Document document = own ? config_in(*own) : config_in(fs::path(arguments.operands[0]));
   document.set(arguments.all("set"));
+  if (arguments.has(kTrustFlag.name)) document.trust_run();
   return document;
 }
 
@@ -85,8 +86,12 @@ Data& Opening::resolve_for_use() {
 
 void Opening::warn_if_unable_to_resume() const {
   try {
-    if (const auto newest = RunFolder(experiment.run_folder()).newest()) {
+    const RunFolder folder(experiment.run_folder());
+    if (!folder.holds_a_run()) {
+      folder.check_vacant(experiment.document().file());
+    } else if (const auto newest = folder.newest()) {
       check_changes((*newest)["config"], experiment);
+      check_same_init(experiment, *newest);
     }
   } catch (const th::InputError& error) {
     warn("the run in {} would not resume: {}", experiment.run_folder(), error.what());

@@ -44,7 +44,7 @@ void show(const Library& library) {
   const th_plugin& plugin = library.descriptor();
   fmt::print("{} {}: {}\n{} (ABI {}.{}, {})\n", plugin.kind, plugin.name, plugin.summary,
              library.path(), plugin.abi_major, plugin.abi_minor,
-             plugin.libtorch == nullptr ? "portable" : "native");
+             library.is_native() ? "native" : "portable");
   print_options("Options", library.options());
   if (!library.presets().empty()) fmt::print("\nPresets:\n");
   for (const auto& [name, values] : library.presets().items()) {

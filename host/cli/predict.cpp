@@ -4,6 +4,7 @@
 #include "host/cli/lines.hpp"
 #include "host/cli/opening.hpp"
 #include "host/support/error.hpp"
+#include "host/support/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -38,9 +39,20 @@ int predict(const Arguments& arguments) {
   const uint64_t key = th::subkey(opening.experiment.seed(), "predict");
   for_each_batch_of_lines(batch_size, [&](std::span<const std::string> lines, size_t first) {
     const Task& task = *choice.task;
-    const Answers answers = task.evaluate(task.request_for(choice.direction, lines, key, first));
-    for (const auto& [record, what] : answers.tallies) warn_of_line(first + record, what);
-    for (const Record& result : answers.results) print_line(json_text(as_json(result)));
+    for (size_t i = 0; i < lines.size(); ++i) {
+      task.check_input(lines[i], fmt::format("line {}", first + i + 1));
+    }
+    Answers answers = task.evaluate(task.request_for(choice.direction, lines, key, first));
+    for (const auto& [record, what] : answers.tallies) {
+      if (!is_blank(lines[record])) warn_of_line(first + record, what);
+    }
+    for (size_t i = 0; i < lines.size(); ++i) {
+      // A model makes something up even for a blank line.
+      for (Column& column : answers.results[i]) {
+        if (is_blank(lines[i])) column.bytes.clear();
+      }
+      print_line(json_text(as_json(answers.results[i])));
+    }
   });
   return 0;
 }
@@ -58,6 +70,7 @@ Command predict_command() {
               {"batch-size", "N", "Lines to answer at once (64)"},
               kCheckpointFlag,
               kSetFlag,
+              kTrustFlag,
           },
           predict};
 }

@@ -2,50 +2,16 @@
 #include <unistd.h>
 
 #include "host/cli/opening.hpp"
-#include "host/config/changes.hpp"
+#include "host/cli/run_start.hpp"
 #include "host/health/memory.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
 #include "host/train/combinations.hpp"
+#include "host/train/inputs.hpp"
 #include "host/train/trainer.hpp"
 
 namespace trainhost {
 namespace {
-
-// Slurm runs a requeued job's command again as it was, and that must not throw the run away.
-bool is_requeued() {
-  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
-  return restarts != nullptr && std::string_view(restarts) != "0" && *restarts != '\0';
-}
-
-// Moving the folder would take these with it.
-void check_can_vacate(const RunFolder& folder, const fs::path& config) {
-  const fs::path inside = fs::weakly_canonical(folder.path());
-  for (const fs::path& path : {fs::current_path(), fs::canonical(config)}) {
-    if (!path.lexically_relative(inside).string().starts_with("..") &&
-        path != inside / "config.toml") {
-      refuse("--fresh would move the run folder {} aside, and {} with it. Set another run.dir.",
-             folder.path(), path);
-    }
-  }
-}
-
-// `goes_on` says that the folder holds a run which is to be kept.
-std::optional<Checkpoint> checkpoint_to_resume(const Arguments& arguments, const RunFolder& folder,
-                                               bool goes_on) {
-  const std::optional<std::string> from = arguments.text("resume-from");
-  if (goes_on && (!from || is_requeued())) {
-    if (std::optional<Checkpoint> newest = folder.newest()) return newest;
-  }
-  if (!from) return std::nullopt;
-  if (!fs::exists(*from) && from->find('/') == std::string::npos) return folder.find(*from);
-  Checkpoint chosen = open_checkpoint(resolve_path(".", *from));
-  if (goes_on && !folder.steps().empty() && !folder.owns(chosen)) {
-    refuse("{} holds another run than {}. Add --fresh, or set another run.dir.", folder.path(),
-           chosen.folder());
-  }
-  return chosen;
-}
 
 class ScratchFolder {
  public:
@@ -96,18 +62,26 @@ int rehearse(Training& training) {
   return 0;
 }
 
+void announce_resume(const Checkpoint& resumed, const Experiment& experiment,
+                     const std::vector<Change>& changes) {
+  note("resuming from {}", resumed.folder());
+  for (const Change& change : changes) note("changed {}: {}", change.key, change.description);
+  for (const Section* section : rebuilt_plugins(experiment, resumed)) {
+    note("changed {}: its plugin {} is another build than the checkpoint's", section->key(),
+         section->library().path());
+  }
+}
+
 int run(const Arguments& arguments, World& world) {
   const std::optional<int64_t> stop_after = arguments.integer("stop-after", 0, INT64_MAX);
   const bool is_dry = arguments.has("dry-run");
-  const bool is_fresh = arguments.has("fresh") && !is_requeued() && !is_dry;
   Opening opening(arguments, false, world.placement());
 
   RunFolder folder(opening.experiment.run_folder());
-  const bool has_run = world.is_leader() && !is_dry && folder.holds_a_run();
+  RunStart start(arguments, opening.experiment, folder);
   const Json chosen = world.all().from_first([&] {
-    if (has_run) folder.lock();
-    if (has_run && is_fresh) check_can_vacate(folder, arguments.operands[0]);
-    opening.own = checkpoint_to_resume(arguments, folder, has_run && !is_fresh);
+    opening.own = start.choose_checkpoint();
+    if (opening.own) check_same_init(opening.experiment, *opening.own);
     return opening.own ? Json(opening.own->folder().string()) : Json();
   });
   if (!opening.own && !chosen.is_null())
@@ -132,23 +106,22 @@ int run(const Arguments& arguments, World& world) {
   }
   training.evaluator.try_out(training.progress.step);
 
-  if (resumed != nullptr) {
-    note("resuming from {}", resumed->folder());
-    for (const std::string& change : check_changes((*resumed)["config"], opening.experiment)) {
-      note("changed {}", change);
-    }
+  if (world.is_leader()) start.check_inputs_lie_outside(training.inputs);
+  if (world.is_leader() && resumed != nullptr) {
+    const std::vector<Change> changes = check_changes((*resumed)["config"], opening.experiment);
+    start.check_owner(&changes);
+    announce_resume(*resumed, opening.experiment, changes);
+  } else if (world.is_leader()) {
+    start.check_owner(nullptr);
   }
   // The run folder is touched only once every rank is ready.
   world.all().barrier();
-  world.all().from_first([&] {
-    if (has_run && is_fresh) note("moved the old run to {}", folder.vacate());
-    folder.lock();
-    if (!has_run && folder.holds_a_run()) {
-      refuse("another trainhost has just used the run folder {}", folder.path());
-    }
-    return Json();
-  });
-  const Trainer::Ending ending = Trainer(training, folder).run(stop_after);
+  const Json owner = world.all().from_first([&] { return start.take_folder(); });
+  const Trainer::Ending ending = Trainer(training, folder, owner).run(stop_after);
+  if (ending == Trainer::Ending::kDone) return 0;
+  const int64_t step = training.progress.step;
+  note("stopped at step {}, saved in {}; {}", step, folder.checkpoint_path(step),
+       start.how_to_resume());
   return ending == Trainer::Ending::kInterrupted ? kExitStopped : 0;
 }
 
@@ -161,12 +134,12 @@ Command run_command() {
       "Trains, resuming if the run folder has a checkpoint",
       {
           kSetFlag,
+          kTrustFlag,
           kNprocFlag,
           {"stop-after", "STEP", "Save and exit after this step; the schedule is unchanged"},
           {"resume-from", "CHECKPOINT", "Go on from this folder, or this run's 'best' or a step"},
           {"dry-run", nullptr, "Try a step, an evaluation, a save and a load, and keep nothing"},
-          {"fresh", nullptr,
-           "Move the old run aside and start over, unless Slurm requeued the job"},
+          {"fresh", nullptr, "Move the old run aside and start over, unless the job was restarted"},
       },
       [](const Arguments& arguments) {
         exit_on_signals();

@@ -1,4 +1,6 @@
 // trainhost tokenize
+#include <trainhost/limits.hpp>
+
 #include "host/cli/lines.hpp"
 #include "host/cli/opening.hpp"
 #include "host/support/error.hpp"
@@ -7,7 +9,7 @@ namespace trainhost {
 namespace {
 
 th::Tokens parse_ids(const std::string& line) {
-  const Json ids = Json::parse(line, nullptr, false);
+  const Json ids = th::parse_json<Json>(line);
   const auto is_id = [](const Json& id) { return id.is_number_unsigned() && id <= INT32_MAX; };
   if (!ids.is_array() || !std::ranges::all_of(ids, is_id)) refuse("it is not a JSON array of ids");
   return ids;
@@ -28,6 +30,7 @@ int tokenize(const Arguments& arguments) {
     parallel_for(std::ssize(lines), 64, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         try {
+          if (!decodes) vocabulary.check(lines[i]);
           answers[i] = decodes ? vocabulary.decode(parse_ids(lines[i]))
                                : fmt::format("{}", vocabulary.encode(lines[i]));
         } catch (const th::InputError& error) {
@@ -46,7 +49,10 @@ Command tokenize_command() {
   return {"tokenize",
           "EXP.toml|RUN",
           "Turns each line of stdin into a JSON array of token ids",
-          {{"decode", nullptr, "Turn such arrays back into text"}, kCheckpointFlag, kSetFlag},
+          {{"decode", nullptr, "Turn such arrays back into text"},
+           kCheckpointFlag,
+           kSetFlag,
+           kTrustFlag},
           tokenize};
 }
 

@@ -4,6 +4,7 @@
 
 #include "host/config/toml.hpp"
 #include "host/support/error.hpp"
+#include "host/support/secrets.hpp"
 
 namespace trainhost {
 namespace {
@@ -21,15 +22,13 @@ std::set<std::string> blended_names(const Json& blend) {
   return names;
 }
 
-bool is_harmless(const th_option& option, const Json& before, const Json& now) {
-  if ((option.flags & TH_OPTION_MUTABLE) != 0) return true;
+bool is_move(const th_option& option, const Json& before, const Json& now) {
+  if (before.is_null() || now.is_null()) return false;
   switch (option.type) {
     case TH_OPTION_PATH:
-      return !before.is_null() && !now.is_null();
+      return true;
     case kFilesOption:  // A cut decides what is trained on.
       return !before.is_number() && !now.is_number();
-    case kBlendOption:
-      return blended_names(before) == blended_names(now);
     case kPluginOption:
       return fs::path(before.get<std::string>()).stem() == fs::path(now.get<std::string>()).stem();
     default:
@@ -37,10 +36,16 @@ bool is_harmless(const th_option& option, const Json& before, const Json& now) {
   }
 }
 
-void compare_table(const Json& before, const Section& now, std::vector<std::string>& changes) {
+bool is_harmless(const th_option& option, const Json& before, const Json& now) {
+  if ((option.flags & TH_OPTION_MUTABLE) != 0 || is_move(option, before, now)) return true;
+  if (option.type == kFilesOption) return !before.is_number() && !now.is_number();
+  return option.type == kBlendOption && blended_names(before) == blended_names(now);
+}
+
+void compare_table(const Json& before, const Section& now, std::vector<Change>& changes) {
   for (const th_option& option : now.schema()) {
-    const Json& old_value = nested_member(before, option.name);
-    const Json& new_value = now[option.name];
+    const Json old_value = redact_urls_in(nested_member(before, option.name));
+    const Json new_value = redact_urls_in(now[option.name]);
     // An option that a plugin has gained since then is no change by the user.
     const bool is_new = old_value.is_null() && option.fallback != nullptr &&
                         parse_toml_value(option.fallback) == new_value;
@@ -49,22 +54,23 @@ void compare_table(const Json& before, const Section& now, std::vector<std::stri
       now.refuse(option.name, fmt::format("was {} and is now {}, but it {}", shown(old_value),
                                           shown(new_value), kAdvice));
     }
-    changes.push_back(
-        fmt::format("{}.{}: {} -> {}", now.key(), option.name, shown(old_value), shown(new_value)));
+    changes.push_back({fmt::format("{}.{}", now.key(), option.name),
+                       fmt::format("{} -> {}", shown(old_value), shown(new_value)),
+                       is_move(option, old_value, new_value)});
   }
 }
 
 }  // namespace
 
-std::vector<std::string> check_changes(const Json& before, const Experiment& now) {
-  std::vector<std::string> changes;
+std::vector<Change> check_changes(const Json& before, const Experiment& now) {
+  std::vector<Change> changes;
   const auto added_or_removed = [&](const TableKind& kind, const std::string& key,
                                     const char* what) {
     if (!kind.is_mutable) {
       now.document().refuse(
           key, fmt::format("was {}, but the [{}] tables {}", what, kind.name, kAdvice));
     }
-    changes.push_back(fmt::format("{}: {}", key, what));
+    changes.push_back({key, what});
   };
   for (const Section& section : now.sections()) {
     const Json& table = nested_member(before, section.key());

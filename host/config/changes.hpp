@@ -4,9 +4,16 @@
 
 namespace trainhost {
 
-// Compares a config with the resolved one that a checkpoint was made under. Refuses a change that
-// would make it another run, and returns the others as lines to show, with old and new values.
-// Files that moved pass here: their contents are compared elsewhere.
-std::vector<std::string> check_changes(const Json& before, const Experiment& now);
+struct Change {
+  std::string key;
+  // "OLD -> NEW", "added" or "removed".
+  std::string description;
+  // Only a path differs. What lies there is compared by its contents.
+  bool is_move = false;
+};
+
+// Compares a resumed run's config with the one in its checkpoint. Returns the harmless changes, and
+// refuses any that would make it another run.
+std::vector<Change> check_changes(const Json& before, const Experiment& now);
 
 }  // namespace trainhost

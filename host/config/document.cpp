@@ -62,11 +62,19 @@ Path parse_key(const std::string& key) {
   return path;
 }
 
+// It errs on the side of yes, since whoever made the folder may have left out any of its files.
+bool lies_in_a_run(const fs::path& file, const Json& config) {
+  const fs::path folder = fs::absolute(file).parent_path();
+  if (!expand_glob(folder / "checkpoints/step-*/manifest.json").empty()) return true;
+  return file.filename() == "config.toml" &&
+         (member(member(config, "run"), "dir") == "." || fs::exists(folder / "status.json"));
+}
+
 }  // namespace
 
-Document Document::load(const fs::path& file) { return load(file, {}); }
+Document Document::load(const fs::path& file) { return load(file, {}, Author::kUser); }
 
-Document Document::load(const fs::path& file, std::vector<fs::path> extended_by) {
+Document Document::load(const fs::path& file, std::vector<fs::path> extended_by, Author author) {
   Document own;
   own.file_ = file;
   const fs::path folder = fs::absolute(file).parent_path();
@@ -77,6 +85,11 @@ Document Document::load(const fs::path& file, std::vector<fs::path> extended_by)
     own.origins_[key] = {fmt::format("{}:{}", file, line), folder};
   });
   if (own.root_.empty()) trainhost::refuse("the config {} is empty", file);
+  if (author == Author::kRun || lies_in_a_run(file, own.root_)) {
+    own.author_ = Author::kRun;
+    own.as_stored_ = own.root_;
+    for (auto& [key, origin] : own.origins_) origin.author = Author::kRun;
+  }
   if (!own.root_.contains("extends")) return own;
 
   const Json parent = own.root_["extends"];
@@ -90,15 +103,17 @@ Document Document::load(const fs::path& file, std::vector<fs::path> extended_by)
   if (std::ranges::count(extended_by, fs::canonical(parent_file)) > 0) {
     own.refuse("extends", fmt::format("leads in a circle, back to {}", parent_file));
   }
-  Document merged = load(parent_file, extended_by);
+  Document merged = load(parent_file, extended_by, own.author_);
   merge(merged.root_, own.root_, {});
   for (auto& [key, origin] : own.origins_) merged.origins_[key] = std::move(origin);
   merged.file_ = file;
   return merged;
 }
 
-Document Document::from_resolved(Json config, const fs::path& source) {
+Document Document::from_resolved(Json config, const fs::path& source, Author author) {
   Document document;
+  document.author_ = author;
+  if (author == Author::kRun) document.as_stored_ = config;
   document.root_ = std::move(config);
   document.file_ = source;
   return document;
@@ -146,6 +161,13 @@ Document::Origin Document::origin(std::string key) const {
     key.resize(dot);
   }
   return origins_.at(key);
+}
+
+Author Document::author(const std::string& key) const {
+  // Setting one key of a table leaves the others the run's, so the origin of the table is no guide.
+  const auto written = origins_.find(key);
+  const Author author = written == origins_.end() ? author_ : written->second.author;
+  return author == Author::kRun && is_run_trusted_ ? Author::kTrustedRun : author;
 }
 
 void Document::refuse(const std::string& key, std::string_view complaint) const {

@@ -5,6 +5,7 @@
 #include "host/config/schema.hpp"
 #include "host/config/toml.hpp"
 #include "host/support/error.hpp"
+#include "host/support/secrets.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -40,21 +41,50 @@ Document with_tokenizer_settled(Document document) {
   const bool has_init = !nested_member(document.root(), "model.init").is_null();
   const bool is_asked = nested_member(document.root(), "tokenizer.from_init") == true;
   if (is_asked && !has_init) document.refuse("tokenizer.from_init", "needs model.init");
-  if (is_asked || (has_init && !document.root().contains("tokenizer"))) {
-    document.replace("tokenizer", {{"from_init", true}});
+  // This one option says how to read the run's own text, whichever tokenizer it inherits.
+  const Json& written = member(document.root(), "tokenizer");
+  const Json& special_tokens = member(written, "special_tokens");
+  const bool names_none = written.is_null() || (written.size() == 1 && !special_tokens.is_null());
+  if (is_asked || (has_init && names_none)) {
+    Json table{{"from_init", true}};
+    if (!special_tokens.is_null()) table["special_tokens"] = special_tokens;
+    document.replace("tokenizer", std::move(table));
   }
   return document;
 }
 
+// Runners, loggers and monitors act outside the run. Their options can name a program to start, a
+// file to write or a server to send a token to, and a runner's can turn its sandbox off.
+bool is_powerful(const Section& section, const th_option& option) {
+  const std::string& kind = section.kind().name;
+  if (kind != "runner" && kind != "logger" && kind != "monitor") return false;
+  const bool is_free_text = option.type == TH_OPTION_PATH || option.type == TH_OPTION_TABLE ||
+                            (option.type == TH_OPTION_STRING && option.allowed == nullptr);
+  return (is_free_text || (kind == "runner" && option.type == TH_OPTION_BOOL)) &&
+         !section.kind().owns(option.name) && section[option.name] != default_value(option);
+}
+
+// A setting together with the data that it was used on: to turn a sandbox off for one's own tests
+// is not to do so for a stranger's.
+std::string identity(const Json& config, const std::string& key) {
+  nlohmann::json data;
+  for (const auto& [name, table] : member(config, "data").items()) {
+    for (const char* split : {"train", "valid", "test"}) data[name][split] = member(table, split);
+  }
+  return json_text({data, key, nested_member(config, key)});
+}
+
 }  // namespace
 
-Experiment::Experiment(Document document)
+Experiment::Experiment(Document document, const Catalog* catalog)
     : document_(std::make_shared<const Document>(with_tokenizer_settled(std::move(document)))) {
   check_table_names(*document_);
   Section& run = sections_.emplace_back(document_, *find_table_kind("run"), "", catalog_);
   run.fill("name", document_->file().stem().string());
   run.fill("dir", resolve_path("runs", run["name"]).string());
-  catalog_ = Catalog(run.get<std::vector<std::string>>("plugin_path"));
+  catalog_ = catalog != nullptr ? *catalog
+                                : Catalog(run.get<std::vector<std::string>>("plugin_path"),
+                                          document_->author("run.plugin_path"));
 }
 
 std::optional<std::string> Experiment::init() const {
@@ -76,6 +106,24 @@ void Experiment::resolve(const Json& inherited, const std::vector<std::string>& 
         kind.name == "model" || nested_member(document_->root(), kind.name + ".from_init") == true;
     sections_.emplace_back(document_, kind, "", catalog_,
                            inherits ? heritable(kind, member(inherited, kind.name)) : Json());
+  }
+  admit_powerful_options();
+}
+
+void Experiment::admit_powerful_options() const {
+  const Json resolved = to_json();
+  for (const Section& section : sections_) {
+    for (const th_option& option : section.schema()) {
+      if (!is_powerful(section, option)) continue;
+      const std::string key = fmt::format("{}.{}", section.key(), option.name);
+      const std::string setting =
+          fmt::format("{} = {}", key, toml_value(nested_member(resolved, key)));
+      const Author author = document_->author(key);
+      if (author == Author::kTrustedRun) continue;
+      if (author == Author::kRun)
+        admit_code(author, identity(document_->as_stored(), key), setting);
+      admit_code(Author::kUser, identity(resolved, key), setting);
+    }
   }
 }
 
@@ -132,7 +180,7 @@ Json Experiment::to_json() const {
   Json config = Json::object();
   for (const Section& section : sections_) {
     Json& slot = config[section.kind().name];
-    (section.kind().named ? slot[section.name()] : slot) = section.to_json();
+    (section.kind().named ? slot[section.name()] : slot) = redact_urls_in(section.to_json());
   }
   return config;
 }
@@ -145,7 +193,7 @@ std::string Experiment::to_toml(const fs::path& folder) const {
       if (!section.has(option.name)) continue;
       const bool is_this_folder = section.key() == "run" && section[option.name] == folder.string();
       text += fmt::format("{} = {}\n", option.name,
-                          toml_value(is_this_folder ? "." : section[option.name]));
+                          toml_value(is_this_folder ? "." : redact_urls_in(section[option.name])));
     }
   }
   for (const std::string& key : disabled_) text += fmt::format("\n[{}]\nenabled = false\n", key);

@@ -10,7 +10,8 @@ namespace trainhost {
 // decide what `resolve` inherits.
 class Experiment {
  public:
-  explicit Experiment(Document document);
+  // Plugins are found through `catalog` if it is given, and else through run.plugin_path.
+  explicit Experiment(Document document, const Catalog* catalog = nullptr);
 
   // Checks the other tables, but for the kinds in `unneeded`. The model's options and the tokenizer
   // default to those of `inherited`, an earlier run's resolved config.
@@ -42,6 +43,7 @@ class Experiment {
 
  private:
   void resolve_named(const TableKind& kind);
+  void admit_powerful_options() const;
 
   std::shared_ptr<const Document> document_;
   Catalog catalog_;

@@ -134,6 +134,10 @@ class Checker {
     Json checked = Json::array();
     for (const Json& knot : value) {
       expect(knot.is_array() && knot.size() == 2 && knot[0].is_number(), value);
+      if (std::abs(knot[0].get<double>()) > kMaxSteps) {
+        document_.refuse(key_, fmt::format("has a knot at step {}, beyond any run's length",
+                                           toml_value(knot[0])));
+      }
       const int64_t step = knot[0];
       if (!checked.empty() && step <= checked.back()[0]) {
         document_.refuse(key_, "must have its knots at increasing steps");

@@ -1,8 +1,10 @@
 #include "host/config/section.hpp"
 
+#include "host/config/data_plugin.hpp"
 #include "host/config/schema.hpp"
 #include "host/config/toml.hpp"
 #include "host/support/error.hpp"
+#include "host/support/secrets.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -35,7 +37,11 @@ Section::Section(std::shared_ptr<const Document> document, const TableKind& kind
 }
 
 void Section::load_plugin(const Json& written, const Json& inherited, const Catalog& catalog) {
-  const std::string implied = kind_->named ? name_ : kind_->default_plugin;
+  std::string implied = kind_->named ? name_ : kind_->default_plugin;
+  if (kind_->name == "data" && !written.contains("plugin") &&
+      !catalog.locate(kind_->plugin_kind, name_)) {
+    implied = plugin_for_files(*document_, name_, catalog);
+  }
   const Json plugin =
       written.value("plugin", inherited.contains("plugin") ? inherited["plugin"] : Json(implied));
   if (plugin.is_string() && plugin.get<std::string>().empty()) {
@@ -44,7 +50,8 @@ void Section::load_plugin(const Json& written, const Json& inherited, const Cata
   }
   set(schema_.front(), plugin);
   try {
-    library_ = &catalog.load(kind_->plugin_kind, get<std::string>("plugin"));
+    library_ = &catalog.load(kind_->plugin_kind, get<std::string>("plugin"),
+                             document_->author(key_ + ".plugin"));
   } catch (const th::InputError& error) {
     trainhost::refuse("{}: [{}]: {}", document_->where(key_ + ".plugin"), key_, error.what());
   }
@@ -78,6 +85,9 @@ void Section::read(const Json& table, const std::string& prefix) {
 }
 
 void Section::set(const th_option& option, const Json& value) {
+  if (!kind_->owns(option.name) && has_redacted_url(value)) {
+    refuse(option.name, "has a URL whose secret was not stored. Give it again with --set.");
+  }
   values_[option.name] = checked_value(option, value, *document_, key_ + "." + option.name);
 }
 

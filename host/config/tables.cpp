@@ -16,7 +16,11 @@ constexpr uint32_t kRequired = TH_OPTION_REQUIRED;
 constexpr const char* kAny = nullptr;
 constexpr const char* kUnset = nullptr;
 constexpr const char* kFromZero = "[0, inf)";
-constexpr const char* kFromOne = "[1, inf)";
+// The upper bounds are far above what any cluster runs, and catch slips of the finger.
+constexpr const char* kCountFromZero = "[0, 1e12]";
+constexpr const char* kCountFromOne = "[1, 1e12]";
+constexpr const char* kBatchTokens = "[1, 5e8]";
+constexpr const char* kDuration = "[0, 1e9]";
 
 constexpr th_option kPlugin =
     option("plugin", kPluginOption, kUnset, "A plugin's name, or the path of its .so file");
@@ -58,7 +62,7 @@ Keys data_keys() {
       option("test", kFilesOption, kUnset, "Like valid"),
       option("lang", TH_OPTION_STRING, kUnset, "The language of files that are given without one"),
       option("max_length", TH_OPTION_INT, kUnset, "Records with more tokens are not trained on",
-             kFromOne),
+             kCountFromOne),
   };
 }
 
@@ -67,9 +71,9 @@ Keys model_keys() {
       kPlugin,
       option("init", TH_OPTION_PATH, kUnset,
              "A run, checkpoint, Hugging Face folder or hf:ORG/NAME to start from", kAny,
-             kMutable | kMayBeOnHub),
-      option("language_map", TH_OPTION_TABLE, kUnset, "For init: {new = \"old\"}", kAny, kMutable),
-      option("token_map", TH_OPTION_TABLE, kUnset, "For init: {new = \"old\"}", kAny, kMutable),
+             kMayBeOnHub),
+      option("language_map", TH_OPTION_TABLE, kUnset, "For init: {new = \"old\"}"),
+      option("token_map", TH_OPTION_TABLE, kUnset, "For init: {new = \"old\"}"),
       option("freeze", TH_OPTION_STRING, "[]", "Globs of parameters not to train", kAny, kList),
   };
 }
@@ -81,16 +85,16 @@ Keys task_keys() {
       option("blend_temperature", TH_OPTION_KNOTS, "1.0",
              "Datasets are drawn by weight (in a list: size) to the power of 1 over this",
              "(0, inf)", kMutable),
-      option("batch_size", TH_OPTION_INT, kUnset, "Records in a step, for each direction", kFromOne,
-             kMutable),
+      option("batch_size", TH_OPTION_INT, kUnset, "Records in a step, for each direction",
+             "[1, 4e6]", kMutable),
       option("batch_tokens", TH_OPTION_INT, kUnset, "The most source plus target tokens in those",
-             kFromOne, kMutable),
+             kBatchTokens, kMutable),
       option("group_by_length", TH_OPTION_BOOL, kUnset,
              "Batch records of like length; by default with batch_tokens", kAny, kMutable),
       option("weight", TH_OPTION_KNOTS, "1.0", "Of its loss; 0 only evaluates", kFromZero,
              kMutable),
-      option("start_step", TH_OPTION_INT, "1", "Its first step", kFromZero, kMutable),
-      option("end_step", TH_OPTION_INT, kUnset, "Its last step", kFromOne, kMutable),
+      option("start_step", TH_OPTION_INT, "1", "Its first step", kCountFromZero, kMutable),
+      option("end_step", TH_OPTION_INT, kUnset, "Its last step", kCountFromOne, kMutable),
       option("from", TH_OPTION_STRING, kUnset, "Source languages", kAny, kList),
       option("to", TH_OPTION_STRING, kUnset, "Target languages", kAny, kList),
       option("pairs", kPairOption, kUnset, "Directions such as \"en-de\"", kAny, kList),
@@ -98,16 +102,19 @@ Keys task_keys() {
              kAny, kList),
       option("eval.metrics", TH_OPTION_STRING, kUnset, "By default the task's choice", kAny,
              kList | kMutable),
-      option("eval.beam", TH_OPTION_INT, "1", "The beam's width", "[1, 1024]", kMutable),
-      option("eval.length_penalty", TH_OPTION_FLOAT, "1.0",
-             "A beam's score is divided by its length to this power", kAny, kMutable),
+      option("eval.beam", TH_OPTION_INT, kUnset,
+             "The beam's width; by default 1, or a pretrained model's own", "[1, 1024]", kMutable),
+      option("eval.length_penalty", TH_OPTION_FLOAT, kUnset,
+             "A beam's score is divided by its length to this power; by default 1, or a pretrained "
+             "model's own",
+             kAny, kMutable),
       option("eval.samples", TH_OPTION_INT, "0",
              "Texts to sample: for each record if a metric such as pass reads them, else to log",
              "[0, 1024]", kMutable),
       option("eval.temperature", TH_OPTION_FLOAT, "0.8", "Of those samples", "(0, inf)", kMutable),
       option("eval.prompt", TH_OPTION_STRING, "''", "What the samples continue", kAny, kMutable),
       option("eval.max_examples", TH_OPTION_INT, kUnset, "Score only a split's first records",
-             kFromZero, kMutable),
+             kCountFromZero, kMutable),
   };
 }
 
@@ -122,30 +129,38 @@ Keys runner_keys() {
 
 Keys schedule_keys() {
   return {
-      option("kind", TH_OPTION_STRING, "'constant'", "How the rate falls after the warm-up",
-             "constant|linear|cosine|inverse_sqrt|wsd"),
-      option("warmup", TH_OPTION_INT, "0", "Steps of linear warm-up", kFromZero),
-      option("min_lr", TH_OPTION_FLOAT, "0.0", "The rate that the decay ends at", kFromZero),
+      option(
+          "kind", TH_OPTION_STRING, kUnset,
+          "How the rate falls after the warm-up; by default constant, or linear after model.init",
+          "constant|linear|cosine|inverse_sqrt|wsd"),
+      option("warmup", TH_OPTION_INT, kUnset,
+             "Steps of linear warm-up; by default 0, or with a default decay a tenth of the run",
+             kCountFromZero),
+      option("min_lr", TH_OPTION_FLOAT, kUnset,
+             "The rate that the decay ends at; by default 0, or with a default decay a tenth of "
+             "the peak",
+             kFromZero),
       option("decay_start", TH_OPTION_INT, kUnset,
              "The last step at the full rate; by default warmup, for wsd 80% of the run",
-             kFromZero),
-      option("decay_steps", TH_OPTION_INT, kUnset, "By default the rest of the run", kFromZero),
+             kCountFromZero),
+      option("decay_steps", TH_OPTION_INT, kUnset, "By default the rest of the run",
+             kCountFromZero),
       option("decay_shape", TH_OPTION_STRING, "'linear'", "For wsd", "linear|cosine|1-sqrt"),
   };
 }
 
 Keys train_keys() {
   return {
-      option("steps", TH_OPTION_INT, kUnset, "The run's length", kFromZero, kMutable),
-      option("tokens", TH_OPTION_FLOAT, kUnset, "Its length in tokens", kFromOne, kMutable),
+      option("steps", TH_OPTION_INT, kUnset, "The run's length", kCountFromZero, kMutable),
+      option("tokens", TH_OPTION_FLOAT, kUnset, "Its length in tokens", "[1, 1e17]", kMutable),
       option("epochs", TH_OPTION_FLOAT, kUnset, "Its length in passes over one task's data",
-             "(0, inf)", kMutable),
+             "(0, 1e9]", kMutable),
       option("max_minutes", TH_OPTION_FLOAT, kUnset, "Save and exit with 75 after this long",
-             "(0, inf)", kMutable),
+             "(0, 1e9]", kMutable),
       option("clip_norm", TH_OPTION_FLOAT, "1.0", "0 is off", kFromZero, kMutable),
       option("micro_batch_tokens", TH_OPTION_INT, kUnset,
-             "The most tokens in one pass: it saves memory, and leaves the step as it is", kFromOne,
-             kMutable),
+             "The most tokens in one pass: it saves memory, and leaves the step as it is",
+             kCountFromOne, kMutable),
       option("precision", TH_OPTION_STRING, "'fp32'", "Of the computation; updates are in fp32",
              "fp32|bf16|fp16", kMutable),
       option("precision_rules", TH_OPTION_TABLE, kUnset,
@@ -163,7 +178,7 @@ Keys train_keys() {
       option("average", TH_OPTION_FLOAT, "0.0",
              "The decay of a moving average of the weights, which is what gets evaluated; 0 is off",
              "[0, 1)"),
-      option("log_every", TH_OPTION_INT, "10", "Steps between lines of the log", kFromOne,
+      option("log_every", TH_OPTION_INT, "10", "Steps between lines of the log", kCountFromOne,
              kMutable),
   };
 }
@@ -189,42 +204,42 @@ Keys parallel_keys() {
 Keys eval_keys() {
   return {
       option("every", TH_OPTION_INT, "0", "Steps between evaluations; 0: only at the end",
-             kFromZero),
+             kCountFromZero),
       option("best", TH_OPTION_STRING, "[]", "Full names of metrics whose best checkpoint is kept",
              kAny, kList),
       option("patience", TH_OPTION_INT, kUnset,
-             "End the run after this many evaluations without a better stop_on", kFromOne),
+             "End the run after this many evaluations without a better stop_on", kCountFromOne),
       option("stop_on", TH_OPTION_STRING, kUnset, "By default the first of best"),
   };
 }
 
 Keys checkpoint_keys() {
   return {
-      option("every", TH_OPTION_INT, "0", "Steps between checkpoints; 0 is off", kFromZero),
-      option("every_minutes", TH_OPTION_FLOAT, "30.0", "Minutes between them; 0 is off", kFromZero),
-      option("keep", TH_OPTION_INT, "2", "How many of the newest to keep", kFromOne),
-      option("keep_every", TH_OPTION_INT, "0", "Also keep multiples of this step", kFromZero),
+      option("every", TH_OPTION_INT, "0", "Steps between checkpoints; 0 is off", kCountFromZero),
+      option("every_minutes", TH_OPTION_FLOAT, "30.0", "Minutes between them; 0 is off", kDuration),
+      option("keep", TH_OPTION_INT, "2", "How many of the newest to keep", kCountFromOne),
+      option("keep_every", TH_OPTION_INT, "0", "Also keep multiples of this step", kCountFromZero),
   };
 }
 
 Keys health_keys() {
   return {
       option("stall_seconds", TH_OPTION_FLOAT, "0.0",
-             "After this long without progress, say where the run stands; 0 is off", kFromZero),
+             "After this long without progress, say where the run stands; 0 is off", kDuration),
       option("give_up_seconds", TH_OPTION_FLOAT, kUnset,
              "After this long, end it; by default 3 times stall_seconds, and 0 is never",
-             kFromZero),
+             kDuration),
       option("max_bad_steps", TH_OPTION_INT, "10",
-             "Fail after more than this many non-finite steps in a row", kFromZero),
+             "Fail after more than this many non-finite steps in a row", kCountFromZero),
       option("sanity_checks", TH_OPTION_BOOL, "false",
              "Check in every step that the ranks agree, and that gradients exist and are finite"),
       option("replay_every", TH_OPTION_INT, "0",
-             "Compute every such step twice, and fail if a bit differs; 0 is off", kFromZero),
+             "Compute every such step twice, and fail if a bit differs; 0 is off", kCountFromZero),
       option("layer_norms", TH_OPTION_BOOL, "false",
              "Log the norms of each layer's weights and gradients"),
       option("kill_file", TH_OPTION_PATH, kUnset, "Once this file exists, save and exit with 0"),
       option("profile_steps", TH_OPTION_INT, "[]", "Steps of which to write a Chrome trace",
-             kFromOne, kList),
+             kCountFromOne, kList),
   };
 }
 
@@ -233,7 +248,7 @@ Keys logger_keys() {
       kPlugin,
       option("max_queued", TH_OPTION_INT, kUnset,
              "Reports and texts that may wait for a logger with a queue; by default 10000",
-             kFromOne),
+             kCountFromOne),
       option("wait_seconds", TH_OPTION_FLOAT, kUnset,
              "How long it may take to catch up when the run ends; by default 20", "[0, 86400]"),
   };
@@ -271,8 +286,10 @@ const std::vector<TableKind>& table_kinds() {
       {.name = "optimizer",
        .plugin_kind = TH_KIND_OPTIMIZER,
        .default_plugin = "adamw",
-       .keys = {kPlugin, option("lr", TH_OPTION_FLOAT, "1e-3", "The peak learning rate", kFromZero,
-                                kMutable)}},
+       .keys = {kPlugin, option("lr", TH_OPTION_FLOAT, kUnset,
+                                "The peak learning rate; by default 1e-3, or after model.init one "
+                                "that suits what is trained",
+                                kFromZero, kMutable)}},
       {.name = "schedule", .is_mutable = true, .keys = schedule_keys()},
       {.name = "train", .keys = train_keys(), .alternatives = {"steps", "tokens", "epochs"}},
       {.name = "parallel", .is_mutable = true, .keys = parallel_keys()},

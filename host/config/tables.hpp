@@ -20,6 +20,9 @@ enum : th_option_type {
 inline constexpr uint32_t kMayBeOnHub = 1U << 16U;
 inline constexpr std::string_view kHubPrefix = "hf:";
 
+// No run is longer.
+inline constexpr double kMaxSteps = 1e12;
+
 struct TableKind {
   std::string name;
   // Whether it is written [NAME.instance].

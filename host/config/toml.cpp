@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <textio/line_reader.hpp>
 
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
@@ -46,18 +47,17 @@ bool has_endless_key(std::string_view text) {
   });
 }
 
+std::string decode_config(std::string_view bytes, const std::string& file) {
+  textio::LineReader lines(file, textio::from_memory(std::string(bytes)));
+  std::string text;
+  while (const auto line = lines.next()) text.append(*line).push_back('\n');
+  return text;
+}
+
 }  // namespace
 
-Json parse_toml(std::string_view text, const std::string& file, const KeyLine& on_key) {
-  if (has_utf16_mark(text)) {
-    const std::optional<std::string> narrow = utf16_to_utf8(text);
-    if (!narrow) refuse("{} starts as UTF-16, and is damaged. Save it again as UTF-8.", file);
-    return parse_toml(*narrow, file, on_key);
-  }
-  if (text.find('\0') != std::string_view::npos) {
-    refuse("{} has zero bytes: it is no text, or is UTF-16 without a mark. Save it as UTF-8.",
-           file);
-  }
+Json parse_toml(std::string_view bytes, const std::string& file, const KeyLine& on_key) {
+  const std::string text = decode_config(bytes, file);
   if (has_endless_key(text)) refuse("{} has a dotted key of endless depth", file);
   try {
     return convert(toml::parse(text), "", on_key);

@@ -2,39 +2,43 @@
 
 #include <sys/stat.h>
 
-#include "host/support/error.hpp"
 #include "host/support/hash.hpp"
+#include "host/support/messages.hpp"
 
 namespace trainhost {
 namespace {
 
 // Raise it when the layout or meaning of any entry changes.
-constexpr int kVersion = 2;
-constexpr const char* kSeal = "sizes.json";
+constexpr int kVersion = 3;
+constexpr const char* kSeal = "hashes.json";
 
 fs::path users_cache() {
-  const char* xdg = std::getenv("XDG_CACHE_HOME");
-  if (xdg != nullptr && *xdg != '\0') return fs::path(xdg) / "trainhost/tokens";
-  if (const char* home = std::getenv("HOME")) return fs::path(home) / ".cache/trainhost/tokens";
-  return fs::absolute(".cache/trainhost/tokens");
+  const fs::path cache = user_folder("XDG_CACHE_HOME", ".cache");
+  return (cache.empty() ? fs::absolute(".cache/trainhost") : cache) / "tokens";
 }
 
-std::string sizes_in(const fs::path& folder) {
-  nlohmann::json sizes;
+std::string hashes_in(const fs::path& folder,
+                      const std::function<std::string(const fs::path&)>& hash) {
+  nlohmann::json hashes;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename() != kSeal) sizes[entry.path().filename()] = entry.file_size();
+    if (entry.path().filename() != kSeal) hashes[entry.path().filename()] = hash(entry);
   }
-  return sizes.dump();
-}
-
-// Cleaners of old files may have taken a part of it.
-bool is_whole(const fs::path& folder) {
-  return fs::exists(folder / kSeal) && read_file(folder / kSeal) == sizes_in(folder);
+  return hashes.dump();
 }
 
 }  // namespace
 
 Cache::Cache(fs::path root) : root_(root.empty() ? users_cache() : std::move(root)) {}
+
+bool Cache::is_whole(const fs::path& entry) const {
+  try {
+    return fs::exists(entry / kSeal) &&
+           read_file(entry / kSeal) ==
+               hashes_in(entry, std::bind_front(&Cache::content_hash, this));
+  } catch (const std::exception&) {
+    return false;  // A file cannot be read, or another process is replacing the entry.
+  }
+}
 
 fs::path Cache::folder(const Json& key, const std::function<void(const fs::path&)>& fill) const {
   fs::path path = root_ / hash_of(json_text({kVersion, key}));
@@ -44,12 +48,15 @@ fs::path Cache::folder(const Json& key, const std::function<void(const fs::path&
   if (error) refuse("cannot make the cache {}: {}. Set run.cache_dir.", root_, error.message());
 
   const File lock = File::for_locking(path.string() + ".lock");
-  lock.lock();
+  if (!lock.try_lock()) {
+    explain_if_slow("another process to fill the token cache", [&] { lock.lock(); });
+  }
   if (is_whole(path)) return path;
+  if (fs::exists(path)) note("the token cache's entry {} is damaged, and is made again", path);
   write_folder_atomically(path, [&](const fs::path& draft) {
     fill(draft);
-    const std::string sizes = sizes_in(draft);
-    File::create(draft / kSeal).write(sizes);
+    const std::string hashes = hashes_in(draft, hash_of_file);
+    File::create(draft / kSeal).write(hashes);
   });
   return path;
 }

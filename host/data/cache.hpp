@@ -6,7 +6,8 @@
 namespace trainhost {
 
 // Results that are slow to work out, kept on disk under a hash of all that they depend on. Runs may
-// share it, also at the same time, and it may be deleted between them.
+// share it, also at the same time, and it may be deleted between them. An entry is checked against
+// its files' hashes before each use, and made again if it is damaged.
 class Cache {
  public:
   // An empty path means the user's cache folder.
@@ -20,6 +21,8 @@ class Cache {
   std::string content_hash(const fs::path& path) const;
 
  private:
+  bool is_whole(const fs::path& entry) const;
+
   fs::path root_;
 };
 

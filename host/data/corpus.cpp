@@ -79,7 +79,9 @@ class Windows : public Corpus {
       : length_(shape.length), stride_(shape.length - shape.overlap), is_ring_(training) {
     for (const Dataset::TokenRun& run : stream) {
       if (run.count == 0) continue;
-      runs_.push_back({run, File::open(run.path), total_});
+      Run& added = runs_.emplace_back(run, File::open(run.path), total_);
+      if (!run.mask.empty()) added.mask = File::open(run.mask);
+      has_mask_ |= added.mask.has_value();
       total_ += run.count;
     }
   }
@@ -94,6 +96,7 @@ class Windows : public Corpus {
   Record at(uint64_t index, uint64_t epoch_key) const override {
     uint64_t position = index * stride_ + (is_ring_ ? epoch_key % stride_ : 0);
     th::Tokens window(is_ring_ ? length_ : std::min(length_, total_ - position));
+    std::vector<uint8_t> mask(has_mask_ ? window.size() : 0, 1);
     for (std::span rest(window); !rest.empty();) {
       position %= total_;
       const Run& run = *std::prev(std::ranges::upper_bound(runs_, position, {}, &Run::start));
@@ -101,10 +104,15 @@ class Windows : public Corpus {
       const size_t count = std::min<uint64_t>(rest.size(), run.place.count - within);
       read_ids(run.file, run.place.byte_offset + within * element_size(run.place.dtype),
                run.place.dtype, rest.first(count));
+      if (run.mask) {
+        run.mask->read(run.place.mask_offset + within, &mask[window.size() - rest.size()], count);
+      }
       rest = rest.subspan(count);
       position += count;
     }
-    return {Column::copy_of(th::column(TH_COLUMN_TEXT, window))};
+    Record record{Column::copy_of(th::column(TH_COLUMN_TEXT, window))};
+    if (has_mask_) record.push_back(Column::copy_of(th::column(TH_COLUMN_LOSS_MASK, mask)));
+    return record;
   }
 
  private:
@@ -112,6 +120,7 @@ class Windows : public Corpus {
     Dataset::TokenRun place;
     File file;
     uint64_t start;
+    std::optional<File> mask{};
   };
 
   std::vector<Run> runs_;
@@ -119,6 +128,7 @@ class Windows : public Corpus {
   uint64_t length_;
   uint64_t stride_;
   bool is_ring_;
+  bool has_mask_ = false;
 };
 
 }  // namespace

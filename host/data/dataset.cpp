@@ -1,7 +1,10 @@
 #include "host/data/dataset.hpp"
 
+#include <textio/names.hpp>
+
 #include "host/data/vocabulary.hpp"
 #include "host/support/error.hpp"
+#include "host/support/messages.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -14,6 +17,13 @@ uint64_t bulk_of(const th_record& record) {
     bulk += column.count;
   }
   return bulk;
+}
+
+// What a clone holds in place of a large file that Git LFS has not fetched.
+bool is_lfs_pointer(const File& file) {
+  constexpr uint64_t kMaxPointerBytes = 1024;
+  return file.size() < kMaxPointerBytes &&
+         read_file(file.path()).starts_with("version https://git-lfs");
 }
 
 }  // namespace
@@ -58,23 +68,45 @@ void Dataset::find_files(const std::string& split) {
   for (const auto& [language, patterns] : by_language.items()) {
     const std::string key = written.is_object() ? fmt::format("{}.{}", split, language) : split;
     for (const Json& pattern : patterns) {
-      const std::vector<fs::path> paths = expand_glob(pattern.get<std::string>());
-      if (paths.empty()) {
-        section().refuse(
-            key, fmt::format("names {}, but there is no such file", pattern.get<std::string>()));
-      }
-      for (const fs::path& path : paths) {
-        if (fs::is_directory(path)) {
-          section().refuse(key,
-                           fmt::format("names the folder {0}. For its files, write {0}/*", path));
-        }
-        if (File::open(path).size() == 0) {
-          section().refuse(key, fmt::format("names {}, which is empty", path));
-        }
+      // Files by language go together in order, so an empty one must keep its place.
+      const bool keeps_empty = is_aligned() && written.is_object();
+      for (const fs::path& path : files_matching(key, pattern.get<std::string>(), keeps_empty)) {
         files_[split].push_back({path, language});
       }
     }
   }
+}
+
+std::vector<fs::path> Dataset::files_matching(const std::string& key, const fs::path& pattern,
+                                              bool keeps_empty) const {
+  std::vector<fs::path> paths = expand_glob(pattern);
+  if (paths.empty()) {
+    section().refuse(key, fmt::format("names {}, but there is no such file", pattern));
+  }
+  std::set<fs::path> empty;
+  for (const fs::path& path : paths) {
+    if (fs::is_directory(path)) {
+      section().refuse(key, fmt::format("names the folder {0}. For its files, write {0}/*", path));
+    }
+    const File file = File::open(path);
+    if (file.size() == 0) empty.insert(path);
+    if (is_lfs_pointer(file)) {
+      section().refuse(
+          key,
+          fmt::format("names {}, which is a Git LFS pointer and not the data. Run git lfs pull.",
+                      path));
+    }
+  }
+  if (empty.size() == paths.size()) {
+    section().refuse(key, paths.size() == 1
+                              ? fmt::format("names {}, which is empty", paths.front())
+                              : fmt::format("names {}, whose files are all empty", pattern));
+  }
+  if (keeps_empty || empty.empty()) return paths;
+  note("{}.{}: left out {} empty {}, such as {}", section().key(), key,
+       with_commas(std::ssize(empty)), empty.size() == 1 ? "file" : "files", *empty.begin());
+  std::erase_if(paths, [&](const fs::path& path) { return empty.contains(path); });
+  return paths;
 }
 
 std::vector<Part> Dataset::parts(const std::string& split) const {
@@ -103,18 +135,35 @@ std::vector<th_file> Dataset::files(const Part& part) const {
   return chosen;
 }
 
+const Record& Dataset::first_record(const Part& part) const {
+  if (!first_records_.contains(title(part))) {
+    Record first;
+    read_range(part, {0, 1},
+               [&](const th_record& record, uint32_t /*flags*/) { first = copy_of(record); });
+    first_records_[title(part)] = std::move(first);
+  }
+  return first_records_.at(title(part));
+}
+
 std::vector<std::string> Dataset::columns(const Part& part) const {
   std::vector<std::string> names;
-  read_range(part, {0, 1}, [&](const th_record& record, uint32_t /*flags*/) {
-    for (const th_column& column : std::span(record.columns, record.column_count)) {
-      names.emplace_back(column.name);
-    }
-  });
+  for (const Column& column : first_record(part)) names.push_back(column.name);
   return names;
 }
 
-Tally Dataset::read(const Part& part, const Visitor& visit) const {
-  return read_range(part, range(part), visit);
+std::optional<std::string> Dataset::column_for(const Part& part,
+                                               const std::string& language) const {
+  std::optional<std::string> found;
+  for (const std::string& column : columns(part)) {
+    if (column == language) return column;
+    if (textio::same_name(column, language)) found = column;
+  }
+  return found;
+}
+
+Tally Dataset::read(const Part& part, const Visitor& visit, uint64_t max_records) const {
+  const auto [begin, end] = range(part);
+  return read_range(part, {begin, begin + std::min(end - begin, max_records)}, visit);
 }
 
 Tally Dataset::read_range(const Part& part, Range range, const Visitor& visit) const {
@@ -129,6 +178,8 @@ Tally Dataset::read_range(const Part& part, Range range, const Visitor& visit) c
     void record(const th_record* record, uint32_t flags) {
       try {
         if (index >= range.begin && index < range.end) visit(*record, flags);
+      } catch (const RecordError&) {
+        throw;
       } catch (...) {
         failure = std::current_exception();
       }
@@ -206,6 +257,11 @@ std::optional<std::vector<Dataset::TokenRun>> Dataset::locate(const Part& part) 
   const th_token_run_sink sink{&add, th::callback_of(add)};
   const std::vector<th_file> chosen = files(part);
   plugin_.call("locate", plugin_.table().locate, chosen.data(), chosen.size(), &sink);
+  for (TokenRun& run : runs) {
+    run.mask = th::collect<std::string>([&](const th_sink* path) {
+      plugin_.call_if_present("locate_mask", plugin_.table().locate_mask, run.path.c_str(), path);
+    });
+  }
   if (part.split != "train" && !is_cut(part.split)) return runs;
 
   const auto cut = [&](const char* split, uint64_t end) {
@@ -223,6 +279,7 @@ std::optional<std::vector<Dataset::TokenRun>> Dataset::locate(const Part& part) 
     const uint64_t last = std::clamp(wanted.end, start, start + run.count) - start;
     start += run.count;
     run.byte_offset += first * element_size(run.dtype);
+    run.mask_offset = first;
     run.count = last - first;
   }
   return runs;

@@ -24,6 +24,11 @@ std::set<std::string> languages_in(const Section& data);
 // Whether a record has a column of text with nothing in it.
 bool has_blank_text(const th_record& record);
 
+// A visitor's refusal of the record that it was given. The plugin adds the file and the line.
+struct RecordError : th::InputError {
+  using th::InputError::InputError;
+};
+
 // A [data] table: its files, its splits, and the plugin that reads them.
 class Dataset {
  public:
@@ -34,9 +39,13 @@ class Dataset {
     uint64_t byte_offset;
     uint64_t count;
     th_dtype dtype;
+    // A file with the tokens' loss mask, if they have one, and where in it that starts.
+    fs::path mask{};
+    uint64_t mask_offset = 0;
   };
 
-  // Finds the files of the given splits, and refuses missing or empty ones.
+  // Finds the files of the given splits, and refuses missing or empty ones. A glob passes over
+  // empty files.
   Dataset(const Section& section, const Cache& cache, std::span<const std::string> splits);
 
   const Section& section() const { return plugin_.section(); }
@@ -48,11 +57,14 @@ class Dataset {
   std::vector<Part> parts(const std::string& split) const;
   // "data.NAME.train", with the language if there is one.
   std::string title(const Part& part) const;
-  // The names of the columns, from the first record.
+  // It stands for the columns of all records, and has none if there is no record.
+  const Record& first_record(const Part& part) const;
   std::vector<std::string> columns(const Part& part) const;
+  // The column that is named after `language`, whatever its case.
+  std::optional<std::string> column_for(const Part& part, const std::string& language) const;
 
   // Returns what the plugin left out.
-  Tally read(const Part& part, const Visitor& visit) const;
+  Tally read(const Part& part, const Visitor& visit, uint64_t max_records = UINT64_MAX) const;
   // Where the part's token stream lies, if it can be read in place.
   std::optional<std::vector<TokenRun>> locate(const Part& part) const;
 
@@ -73,6 +85,8 @@ class Dataset {
   };
 
   void find_files(const std::string& split);
+  std::vector<fs::path> files_matching(const std::string& key, const fs::path& pattern,
+                                       bool keeps_empty) const;
   bool is_cut(const std::string& split) const { return section()[split].is_number(); }
   std::vector<th_file> files(const Part& part) const;
   const std::string& hash(const InputFile& file) const;
@@ -84,6 +98,7 @@ class Dataset {
   const Cache& cache_;
   th_dataset_info info_ = th::sized<th_dataset_info>();
   std::map<std::string, std::vector<InputFile>> files_;
+  mutable std::map<std::string, Record> first_records_;
 };
 
 }  // namespace trainhost

@@ -24,6 +24,8 @@ size_t element_size(th_dtype dtype) {
     case TH_U32:
     case TH_F32:
       return 4;
+    case TH_I64:
+      return 8;
     default:
       fail("{} is no dtype of a column", dtype);
   }

@@ -15,10 +15,12 @@ class StreamWriter {
  public:
   explicit StreamWriter(CorpusWriter& writer) : writer_(writer) {}
 
-  void add(const th_column& column, uint32_t flags) {
+  void add(const th_column& column, const th_column* loss_mask, uint32_t flags) {
     name_ = column.name;
     if (column.dtype != TH_TEXT) {
-      writer_.add({Column::copy_of(column)}, {.ends_document = true});
+      Record record{Column::copy_of(column)};
+      if (loss_mask != nullptr) record.push_back(Column::copy_of(*loss_mask));
+      writer_.add(std::move(record), {.ends_document = true});
       return;
     }
     if ((flags & TH_RECORD_NEXT_LINE) == 0) end_document();
@@ -66,24 +68,37 @@ class StreamWriter {
   bool continues_ = false;
 };
 
+void check_text(const th_column& column, const Vocabulary& vocabulary) {
+  try {
+    if (column.dtype == TH_TEXT) vocabulary.check(th::text_of(column));
+  } catch (const th::InputError& error) {
+    throw RecordError(error.what());
+  }
+}
+
 Json description_of(const fs::path& folder) {
   return Json::parse(read_file(folder / "corpus.json"));
 }
 
-template <class Narrow>
-void read_widened(const File& file, uint64_t byte_offset, std::span<int32_t> ids) {
-  std::vector<Narrow> narrow(ids.size());
-  file.read(byte_offset, narrow.data(), narrow.size() * sizeof(Narrow));
-  std::ranges::copy(narrow, ids.begin());
+// A number that is too large to be an id comes out as -1.
+template <class Stored>
+void read_converted(const File& file, uint64_t byte_offset, std::span<int32_t> ids) {
+  std::vector<Stored> stored(ids.size());
+  file.read(byte_offset, stored.data(), stored.size() * sizeof(Stored));
+  std::ranges::transform(stored, ids.begin(), [](Stored id) {
+    return std::in_range<int32_t>(id) ? static_cast<int32_t>(id) : -1;
+  });
 }
 
 }  // namespace
 
 void read_ids(const File& file, uint64_t byte_offset, th_dtype dtype, std::span<int32_t> ids) {
   if (dtype == TH_U8) {
-    read_widened<uint8_t>(file, byte_offset, ids);
+    read_converted<uint8_t>(file, byte_offset, ids);
   } else if (dtype == TH_U16) {
-    read_widened<uint16_t>(file, byte_offset, ids);
+    read_converted<uint16_t>(file, byte_offset, ids);
+  } else if (dtype == TH_I64) {
+    read_converted<int64_t>(file, byte_offset, ids);
   } else {
     file.read(byte_offset, ids.data(), ids.size_bytes());
   }
@@ -95,7 +110,13 @@ Json TokenCache::key(const char* form, const Dataset& dataset, const Part& part)
 }
 
 std::set<std::string> TokenCache::target_columns(const Dataset& dataset, const Part& part) const {
-  if (dataset.is_aligned()) return targets_;
+  if (dataset.is_aligned()) {
+    std::set<std::string> columns;
+    for (const std::string& language : targets_) {
+      if (const auto column = dataset.column_for(part, language)) columns.insert(*column);
+    }
+    return columns;
+  }
   if (targets_.contains(part.language)) return {TH_COLUMN_TEXT};
   return {};
 }
@@ -115,9 +136,12 @@ fs::path TokenCache::records(const Dataset& dataset, const Part& part) const {
       // A pair with a blank side still counts in a score; a blank line of plain text is no example.
       if (has_blank_text(record) && (training || !dataset.is_aligned())) {
         writer.skip("blank");
-      } else {
-        writer.add(copy_of(record), {});
+        return;
       }
+      for (const th_column& column : std::span(record.columns, record.column_count)) {
+        check_text(column, vocabulary_);
+      }
+      writer.add(copy_of(record), {});
     }));
   };
   fs::path folder = cache_.folder({key("records", dataset, part), rules.max_length}, fill);
@@ -143,15 +167,17 @@ std::vector<Dataset::TokenRun> TokenCache::stream(const Dataset& dataset, const 
         refuse("{} has no column '{}' to take windows from, only {}. Set the task's packing.",
                dataset.title(part), column, fmt::join(dataset.columns(part), ", "));
       }
-      joiner.add(*found, flags);
+      check_text(*found, vocabulary_);
+      joiner.add(*found, th_column_named(&record, TH_COLUMN_LOSS_MASK), flags);
     });
     joiner.end_document();
     writer.finish(skipped);
   };
   const fs::path folder = cache_.folder({key("stream", dataset, part), column}, fill);
   report(dataset, part, folder);
-  const Json stored = description_of(folder).at("columns").at(0);
-  return {{folder / "0.data", 0, stored.at("count"), stored.at("dtype")}};
+  const Json columns = description_of(folder).at("columns");
+  return {{folder / "0.data", 0, columns.at(0).at("count"), columns.at(0).at("dtype"),
+           columns.size() > 1 ? folder / "1.data" : fs::path()}};
 }
 
 void TokenCache::report(const Dataset& dataset, const Part& part, const fs::path& folder) const {

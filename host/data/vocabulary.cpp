@@ -1,6 +1,9 @@
 #include "host/data/vocabulary.hpp"
 
+#include <trainhost/huggingface.h>
+
 #include "host/support/error.hpp"
+#include "host/support/foreign_json.hpp"
 #include "host/support/hash.hpp"
 #include "host/support/text.hpp"
 
@@ -88,6 +91,10 @@ int32_t Vocabulary::add(std::string_view name) {
   return size() - 1;
 }
 
+void Vocabulary::check(std::string_view text) const {
+  plugin_.call_if_present("check", plugin_.table().check, th::borrow(text));
+}
+
 th::Tokens Vocabulary::encode(std::string_view text, uint32_t flags) const {
   auto ids = th::collect<th::Tokens>([&](const th_sink* sink) {
     plugin_.call("encode", plugin_.table().encode, th::borrow(text), flags, sink);
@@ -130,6 +137,18 @@ std::vector<std::string> Vocabulary::spellings() const {
   }
   all.insert(all.end(), added_.begin(), added_.end());
   return all;
+}
+
+Json Vocabulary::source_file(const char* name) const {
+  const auto table = plugin_.extension<th_huggingface_tokenizer>(TH_HUGGINGFACE_TOKENIZER);
+  if (!table) return {};
+  const auto text = th::collect<std::string>([&](const th_sink* sink) {
+    plugin_.call_if_present("source_file", table->source_file, name, sink);
+  });
+  if (text.empty()) return {};
+  Json parsed = parse_object<Json>(text);
+  if (parsed.is_null()) refuse("{} does not hold a JSON object", name);
+  return parsed;
 }
 
 }  // namespace trainhost

@@ -31,10 +31,15 @@ class Vocabulary {
     std::ranges::replace(added_, added_name, name);
   }
 
+  // Refuses a text of the user's that the tokenizer finds ambiguous.
+  void check(std::string_view text) const;
   th::Tokens encode(std::string_view text, uint32_t flags = 0) const;
   std::string decode(th::TokenSpan ids, uint32_t flags = 0) const;
   // Of every id, made printable.
   std::vector<std::string> spellings() const;
+
+  // A JSON file of the Hugging Face model that the tokenizer came with, or null.
+  Json source_file(const char* name) const;
 
   const std::string& state() const { return state_; }
   const std::vector<std::string>& added() const { return added_; }

@@ -1,5 +1,6 @@
 #include "host/decode/search.hpp"
 
+#include "host/decode/logits_processors.hpp"
 #include "host/decode/rows.hpp"
 #include "host/decode/strategy.hpp"
 #include "host/support/error.hpp"
@@ -17,6 +18,8 @@ struct Lane {
   size_t first_row;
   size_t row_count = 1;
   Extensions next{};
+  // Its rows' tokens, which are only kept for logits processors.
+  std::vector<DecodedRow> decoded{};
 };
 
 void check_prompt(const Example& prompt) {
@@ -27,15 +30,40 @@ void check_prompt(const Example& prompt) {
   }
 }
 
+th::Tensor normalized(const th::Tensor& rows) {
+  return on_cpu(rows.call("log_softmax.int", 1).call("contiguous"));
+}
+
+// As in transformers, a beam search processes log-probabilities, and the others process logits.
+th::Tensor processed_log_probs(const th::Tensor& logits, const Lane& lane,
+                               const GenerationConfig& config, const th_decoding& decoding) {
+  const bool is_beam = decoding.beam > 1;
+  const th::Tensor scores = is_beam ? normalized(logits) : logits.call("contiguous").call("clone");
+  const size_t vocab_size = scores.shape()[1];
+  for (size_t row = 0; row < lane.row_count; ++row) {
+    process_logits(config, lane.decoded[row],
+                   scores.elements<float>().subspan(row * vocab_size, vocab_size));
+  }
+  return is_beam && !config.renormalize_logits ? scores : normalized(scores);
+}
+
+void advance_decoded(Lane& lane) {
+  std::vector<DecodedRow> extended;
+  for (size_t row = 0; row < lane.next.tokens.size(); ++row) {
+    extended.emplace_back(lane.decoded[lane.next.parents[row]])
+        .tokens.push_back(lane.next.tokens[row]);
+  }
+  lane.decoded = std::move(extended);
+}
+
 // Lets each lane choose its next rows, and returns them all.
-Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
+Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits,
+                      const GenerationConfig& config, const th_decoding& decoding) {
   // A GPU normalises all rows at once. A core does one lane's, which stay in its cache for the
   // choice.
   const bool is_on_gpu = device_name() != "cpu";
-  const auto normalized = [](const th::Tensor& rows) {
-    return on_cpu(rows.call("log_softmax.int", 1).call("contiguous"));
-  };
-  const th::Tensor scores = is_on_gpu ? normalized(logits) : logits;
+  const bool is_processed = has_logits_processors(config);
+  const th::Tensor scores = is_on_gpu && !is_processed ? normalized(logits) : on_cpu(logits);
   const size_t vocab_size = scores.shape()[1];
   const auto grain = static_cast<int64_t>(kLogitsWorthAThread / vocab_size + 1);
   parallel_for(std::ssize(lanes), grain, [&](int64_t begin, int64_t end) {
@@ -43,13 +71,19 @@ Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
       if (lane.row_count == 0) continue;
       const th::Tensor own = scores.call("narrow", 0, static_cast<int64_t>(lane.first_row),
                                          static_cast<int64_t>(lane.row_count));
-      const th::Tensor log_probs = is_on_gpu ? own : normalized(own);
+      th::Tensor log_probs = own;
+      if (is_processed) {
+        log_probs = processed_log_probs(own, lane, config, decoding);
+      } else if (!is_on_gpu) {
+        log_probs = normalized(own);
+      }
       std::vector<Strategy::Row> rows;
       for (size_t row = 0; row < lane.row_count; ++row) {
         rows.emplace_back(&log_probs.elements<float>()[row * vocab_size], vocab_size);
         if (std::isnan(rows.back()[0])) fail("the model's logits are not finite");
       }
       lane.next = lane.strategy->extend(rows);
+      if (is_processed) advance_decoded(lane);
     }
   });
   Extensions next;
@@ -64,8 +98,9 @@ Extensions extend_all(std::vector<Lane>& lanes, const th::Tensor& logits) {
   return next;
 }
 
-void search_together(const Chain& chain, int32_t end_token, std::span<const Example> prompts,
-                     const th_decoding& decoding, std::vector<Hypotheses>& results) {
+void search_together(const Chain& chain, const GenerationConfig& config,
+                     std::span<const Example> prompts, const th_decoding& decoding,
+                     std::vector<Hypotheses>& results) {
   std::vector<Lane> lanes;
   int32_t capacity = 0;
   for (const Example& prompt : prompts) {
@@ -75,10 +110,15 @@ void search_together(const Chain& chain, int32_t end_token, std::span<const Exam
     // The last token is chosen but never read.
     capacity =
         std::max(capacity, static_cast<int32_t>(prompt.sequences.back().tokens.size()) + limit - 1);
-    lanes.push_back({make_strategy(decoding, end_token, limit, prompt.key), lanes.size()});
+    lanes.push_back({make_strategy(decoding, config, limit, prompt.key), lanes.size()});
+    if (has_logits_processors(config)) {
+      const th::Tokens& tokens = prompt.sequences.back().tokens;
+      lanes.back().decoded.push_back({tokens, tokens.size(), prompt.max_tokens});
+    }
   }
   Rows rows(chain, prompts, capacity);
-  for (Extensions next; !(next = extend_all(lanes, rows.logits())).tokens.empty();) {
+  for (Extensions next;
+       !(next = extend_all(lanes, rows.logits(), config, decoding)).tokens.empty();) {
     rows.advance(next.parents, next.tokens);
   }
   for (const Lane& lane : lanes) results.push_back(lane.strategy->results());
@@ -86,11 +126,16 @@ void search_together(const Chain& chain, int32_t end_token, std::span<const Exam
 
 }  // namespace
 
+void apply_length_limit(const GenerationConfig& config, Example& prompt) {
+  const std::optional<int32_t> limit = config.limit_after(prompt.sequences.back().tokens.size());
+  if (limit && (prompt.max_tokens == 0 || *limit < prompt.max_tokens)) prompt.max_tokens = *limit;
+}
+
 int32_t room_after(const Example& prompt, const Model& model) {
   return model.info().context - prompt.sequences.back().positions.back();
 }
 
-std::vector<Hypotheses> search(const Chain& chain, int32_t end_token,
+std::vector<Hypotheses> search(const Chain& chain, const GenerationConfig& config,
                                std::span<const Example> prompts, const th_decoding& decoding) {
   if (decoding.beam > 1 && decoding.temperature > 0) {
     refuse("beam search does not sample: choose a beam or a temperature");
@@ -103,7 +148,7 @@ std::vector<Hypotheses> search(const Chain& chain, int32_t end_token,
       std::max<size_t>(kMaxRows / std::max({decoding.beam, decoding.hypotheses, 1}), 1);
   std::vector<Hypotheses> results;
   for (size_t start = 0; start < prompts.size(); start += at_once) {
-    search_together(chain, end_token,
+    search_together(chain, config,
                     prompts.subspan(start, std::min(at_once, prompts.size() - start)), decoding,
                     results);
   }

@@ -11,7 +11,7 @@ namespace {
 
 struct Goal {
   th_decoding decoding;
-  int32_t end_token;
+  const GenerationConfig* config;
   int32_t limit;
 
   size_t wanted() const { return std::max(decoding.hypotheses, 1); }
@@ -38,7 +38,7 @@ class Samples : public Strategy {
       const int32_t token = choose_token(rows[row], goal_.decoding,
                                          th_random_unit(th_random(key_, live_[i]), length));
       sample.score += rows[row][token];
-      sample.ended = token == goal_.end_token;
+      sample.ended = goal_.config->is_end(token);
       if (!sample.ended) sample.tokens.push_back(token);
       if (sample.ended || std::cmp_greater_equal(length, goal_.limit)) {
         sample.score = goal_.normalized(sample.score, length);
@@ -63,7 +63,8 @@ class Samples : public Strategy {
 
 class BeamSearch : public Strategy {
  public:
-  explicit BeamSearch(const Goal& goal) : goal_(goal), width_(goal.decoding.beam) {}
+  explicit BeamSearch(const Goal& goal)
+      : goal_(goal), width_(goal.decoding.beam), stop_(goal.config->beam_stop) {}
 
   Extensions extend(std::span<const Row> rows) override {
     const size_t length = live_[0].tokens.size() + 1;
@@ -71,17 +72,18 @@ class BeamSearch : public Strategy {
     Extensions next;
     std::vector<th::Hypothesis> still_live;
     size_t taken = 0;
-    for (const Candidate& candidate : best_candidates(rows)) {
+    for (size_t rank = 0; const Candidate& candidate : best_candidates(rows)) {
       if (taken == width_) break;
+      const bool may_finish = rank++ < width_ || stop_ == BeamStop::kExact;
       th::Hypothesis extended{live_[candidate.parent].tokens, candidate.log_prob,
-                              candidate.token == goal_.end_token};
+                              goal_.config->is_end(candidate.token)};
       if (!extended.ended) {
         extended.tokens.push_back(candidate.token);
         ++taken;
       }
       if (extended.ended || is_last) {
         extended.score = goal_.normalized(extended.score, length);
-        finish(std::move(extended));
+        if (may_finish) finish(std::move(extended));
         continue;
       }
       still_live.push_back(std::move(extended));
@@ -89,16 +91,25 @@ class BeamSearch : public Strategy {
       next.tokens.push_back(candidate.token);
     }
     live_ = std::move(still_live);
-    // All that a hopeless beam leads to is hopeless too, so dropping it changes no result.
-    while (!live_.empty() && is_hopeless(live_.back(), length)) live_.pop_back();
+    if (stop_ == BeamStop::kExact) {
+      // All that a hopeless beam leads to is hopeless too, so dropping it changes no result.
+      while (!live_.empty() && is_hopeless(live_.back(), length)) live_.pop_back();
+    } else if (!live_.empty() && is_hopeless(live_.front(), length)) {
+      live_.clear();
+    }
     next.parents.resize(live_.size());
     next.tokens.resize(live_.size());
     return next;
   }
 
-  std::vector<th::Hypothesis> results() override { return std::move(finished_); }
+  std::vector<th::Hypothesis> results() override {
+    finished_.resize(std::min(finished_.size(), goal_.wanted()));
+    return std::move(finished_);
+  }
 
  private:
+  using BeamStop = GenerationConfig::BeamStop;
+
   struct Candidate {
     double log_prob;
     int32_t parent;
@@ -109,8 +120,9 @@ class BeamSearch : public Strategy {
     std::vector<Candidate> candidates;
     th::Tokens tokens;
     for (int32_t parent = 0; parent < std::ssize(rows); ++parent) {
-      find_likeliest(rows[parent], width_ + 1, tokens);  // One of them may be the end token.
+      find_likeliest(rows[parent], width_ + goal_.config->end_tokens.size(), tokens);
       for (const int32_t token : tokens) {
+        if (std::isinf(rows[parent][token])) break;
         candidates.push_back({live_[parent].score + rows[parent][token], parent, token});
       }
     }
@@ -118,22 +130,30 @@ class BeamSearch : public Strategy {
     return candidates;
   }
 
+  // How many finished beams it keeps.
+  size_t kept() const { return stop_ == BeamStop::kExact ? goal_.wanted() : width_; }
+
   void finish(th::Hypothesis hypothesis) {
     const auto place = std::ranges::upper_bound(finished_, hypothesis.score, std::greater{},
                                                 &th::Hypothesis::score);
     finished_.insert(place, std::move(hypothesis));
-    if (finished_.size() > goal_.wanted()) finished_.pop_back();
+    if (finished_.size() > kept()) finished_.pop_back();
   }
 
   // Whether a live beam could not join the results, even if all its further tokens were certain.
+  // transformers' ways of stopping give up on it sooner.
   bool is_hopeless(const th::Hypothesis& beam, size_t length) const {
-    if (finished_.size() < goal_.wanted()) return false;
-    const size_t best_length = goal_.decoding.length_penalty > 0 ? goal_.limit : length + 1;
+    if (finished_.size() < kept()) return false;
+    if (stop_ == BeamStop::kEarly) return true;
+    size_t best_length = stop_ == BeamStop::kExact ? length + 1 : length;
+    if (goal_.decoding.length_penalty > 0 && stop_ != BeamStop::kHeuristic)
+      best_length = goal_.limit;
     return finished_.back().score >= goal_.normalized(beam.score, best_length);
   }
 
   Goal goal_;
   size_t width_;
+  BeamStop stop_;
   // Both best first. A live beam's score is its plain log-probability.
   std::vector<th::Hypothesis> live_{1};
   std::vector<th::Hypothesis> finished_;
@@ -141,9 +161,9 @@ class BeamSearch : public Strategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, int32_t end_token,
+std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
                                         int32_t limit, uint64_t key) {
-  const Goal goal{decoding, end_token, limit};
+  const Goal goal{decoding, &config, limit};
   if (decoding.beam > 1) return std::make_unique<BeamSearch>(goal);
   return std::make_unique<Samples>(goal, key);
 }

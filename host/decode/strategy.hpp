@@ -2,6 +2,8 @@
 
 #include <trainhost/predictor.hpp>
 
+#include "host/decode/generation_config.hpp"
+
 namespace trainhost {
 
 // Which old row each new row continues, and with which token.
@@ -27,8 +29,8 @@ class Strategy {
   virtual std::vector<th::Hypothesis> results() = 0;
 };
 
-// `limit` is the most tokens in a hypothesis, the end token included.
-std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, int32_t end_token,
+// `limit` is the most tokens in a hypothesis, the end token included. It borrows `config`.
+std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
                                         int32_t limit, uint64_t key);
 
 }  // namespace trainhost

@@ -3,6 +3,7 @@
 #include "host/support/error.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/phase.hpp"
+#include "host/support/secrets.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -44,7 +45,7 @@ void Accounts::write_status(std::string_view status, int64_t step, std::string_v
   Causes causes = seconds_by_cause();
   written_at_ = unix_time();
   Json fields{{"status", status}, {"step", step}};
-  if (!reason.empty()) fields["reason"] = reason;
+  if (!reason.empty()) fields["reason"] = redact_urls(reason);
   fields.update({{"updated", written_at_.load()},
                  {"goodput", causes[Phase::kStep.cause] / total_of(causes)},
                  {"seconds", causes}});

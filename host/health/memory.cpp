@@ -1,5 +1,6 @@
 #include "host/health/memory.hpp"
 
+#include "host/config/schema.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/phase.hpp"
@@ -48,6 +49,22 @@ int64_t activation_bytes(const Training& training) {
 
 std::string bytes(int64_t count) { return as_bytes(static_cast<double>(count)); }
 
+// The settings that decide the memory: the model's integers that are not defaults, and the batches.
+std::vector<std::string> sizes_in(const Experiment& experiment) {
+  std::vector<std::string> sizes;
+  for (const Section& section : experiment.sections()) {
+    for (const th_option& option : section.schema()) {
+      const Json& value = section[option.name];
+      const bool is_size =
+          section.key() == "model" || std::string_view(option.name).starts_with("batch_");
+      if (is_size && value.is_number_integer() && value != default_value(option)) {
+        sizes.push_back(fmt::format("{}.{} = {}", section.key(), option.name, value.dump()));
+      }
+    }
+  }
+  return sizes;
+}
+
 }  // namespace
 
 MemoryEstimate::MemoryEstimate(const Training& training)
@@ -68,6 +85,15 @@ void MemoryEstimate::warn_if_above_available() const {
   if (program == 0 || state + activations <= available_memory()) return;
   warn("the run needs about {} of memory, and {} is available. {}", bytes(state + activations),
        bytes(available_memory()), state > activations ? kAdviceOnState : kAdviceOnActivations);
+}
+
+void MemoryEstimate::refuse_if_far_too_large(const Experiment& experiment) const {
+  // Below this, swap or an estimate that is too high may yet let it run.
+  const int64_t limit = std::max<int64_t>(256'000'000'000, 2 * available_memory());
+  if (program == 0 || state + activations <= limit) return;
+  refuse("with {}, the run needs about {} of memory, and {} is available. {}",
+         fmt::join(sizes_in(experiment), ", "), bytes(state + activations),
+         bytes(available_memory()), state > activations ? kAdviceOnState : kAdviceOnActivations);
 }
 
 int with_advice_on_memory(const std::function<int()>& body) {

@@ -11,6 +11,8 @@ struct MemoryEstimate {
   std::string description() const;
   // A process that the kernel ends for lack of memory cannot say why, so this says it before.
   void warn_if_above_available() const;
+  // Refuses a run that is so far from fitting that an attempt would only fill the machine's memory.
+  void refuse_if_far_too_large(const Experiment& experiment) const;
 
   // Weights, gradients and the optimizer's state.
   int64_t state;

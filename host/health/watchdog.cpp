@@ -75,7 +75,7 @@ Watchdog::Finding Watchdog::investigate(double seconds, std::optional<bool> is_i
   }
   std::string stacks = fmt::format("The threads' stacks are in {}.", stacks_file_);
   try {
-    File::create(stacks_file_).write(text);
+    write_atomically(stacks_file_, text);
   } catch (const th::Error& error) {
     stacks = error.what();
   }

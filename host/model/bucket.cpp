@@ -12,6 +12,21 @@ th::Tensor view(const th::Tensor& flat, Range range) {
   return carve(flat, range.begin, {range.size()});
 }
 
+// `piece` has the shape of this rank's piece of the parameter.
+th::Tensor mask_of_frozen_rows(const Parameter& parameter, const th::Tensor& piece) {
+  const Shard marks{parameter.declared.name, parameter.spread, parameter.piece,
+                    piece.call("zeros_like")};
+  const int64_t width = parameter.size() / parameter.declared.shape[0];
+  marks.edit([&](int64_t start, std::span<float> run) {
+    for (const Range rows : parameter.trained_rows) {
+      const Range own = Range{rows.begin * width, rows.end * width}.within(
+          {start, start + std::ssize(run)}, start);
+      std::ranges::fill(run.subspan(own.begin, own.size()), 1.0F);
+    }
+  });
+  return marks.values.call("logical_not");
+}
+
 }  // namespace
 
 Bucket::Bucket(Kind kind, const Mesh& mesh)
@@ -65,6 +80,9 @@ void Bucket::allocate_gradients() {
   for (Parameter* member : members_) {
     member->gradient = carve(gradients_, member->offset, member->piece.part_shape());
     bind_gradient(member->value, kind_.dtype == TH_F32 ? member->gradient : th::Tensor());
+    if (!member->trained_rows.empty() && member->piece.range.size() > 0) {
+      member->frozen_mask = mask_of_frozen_rows(*member, piece_in(master_, *member));
+    }
   }
   sliced_gradients_ = view(gradients_, slice_);
   if (kind_.zero >= 2) {
@@ -133,6 +151,13 @@ Work Bucket::reduce_gradients() const {
 }
 
 Work Bucket::sum_copies() const { return copies_.all_reduce(master_gradients_); }
+
+void Bucket::mask_gradients() const {
+  for (const Parameter* member : members_) {
+    if (!member->frozen_mask) continue;
+    piece_in(master_gradients_, *member).call("masked_fill_.Scalar", member->frozen_mask, 0);
+  }
+}
 
 th::Tensor Bucket::squared_norm() const {
   if (!copies_.is_first()) return {};

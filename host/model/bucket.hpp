@@ -60,6 +60,8 @@ class Bucket {
   Work reduce_gradients() const;
   // Then over the stages and tensor ranks that have copies of it.
   Work sum_copies() const;
+  // Then zeroes those of frozen rows.
+  void mask_gradients() const;
   // This rank's term of the squared norm of all gradients, if it has one.
   th::Tensor squared_norm() const;
   void clear_gradients() const;

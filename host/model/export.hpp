@@ -4,9 +4,20 @@
 
 namespace trainhost {
 
-// Writes a bound model and its tokenizer as a Hugging Face folder, whole or not at all. An
-// encoder-decoder needs `decoder_start`.
-void write_for_huggingface(const Predictor& predictor, std::optional<int32_t> decoder_start,
-                           const fs::path& destination);
+// How the tasks lay out a text for the model.
+struct PromptLayout {
+  // The tokens before and after the text.
+  th::Tokens prefix;
+  th::Tokens suffix;
+  // An encoder-decoder needs it.
+  std::optional<int32_t> decoder_start{};
+  // The most tokens that `generate` adds to it, unless that depends on the text.
+  std::optional<int32_t> max_tokens{};
+};
+
+// Writes a bound model, its generation config and its tokenizer as a Hugging Face folder, whole or
+// not at all.
+void write_for_huggingface(const Predictor& predictor, const PromptLayout& layout,
+                           const std::vector<ClassifierHead>& heads, const fs::path& destination);
 
 }  // namespace trainhost

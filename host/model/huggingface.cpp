@@ -15,16 +15,24 @@ Json object_in(const fs::path& path) {
   return parsed;
 }
 
+std::string class_in(const Json& config) {
+  const Json& classes = member(config, "architectures");
+  const bool has_class = classes.is_array() && !classes.empty() && classes[0].is_string() &&
+                         is_plain_name(classes[0].get<std::string>());
+  return has_class ? classes[0].get<std::string>() : "AutoModel";
+}
+
 }  // namespace
 
-HuggingFaceFolder::HuggingFaceFolder(fs::path folder, const std::string& name,
-                                     const Catalog& catalog)
+HuggingFaceFolder::HuggingFaceFolder(fs::path folder, const Catalog& catalog)
     : folder_(std::move(folder)) {
   const Json config = object_in(folder_ / kConfig);
   config_ = json_text(config);
   choose_model(config, catalog);
   tables_["tokenizer"] = {{"plugin", "huggingface"}, {"file", folder_.string()}};
-  find_weights(config, name);
+  if (fs::exists(folder_ / "adapter_config.json")) {
+    refuse("it has an adapter_config.json, and peft's adapters are not read. Merge them first.");
+  }
 }
 
 void HuggingFaceFolder::choose_model(const Json& config, const Catalog& catalog) {
@@ -47,7 +55,7 @@ void HuggingFaceFolder::choose_model(const Json& config, const Catalog& catalog)
   refuse("no model plugin implements its model_type, {}", json_text(member(config, "model_type")));
 }
 
-void HuggingFaceFolder::find_weights(const Json& config, const std::string& name) {
+void HuggingFaceFolder::find_weights(const std::string& name) {
   const fs::path index = folder_ / fmt::format("{}.index.json", kWeights);
   std::set<fs::path> files;
   if (fs::exists(folder_ / kWeights)) {
@@ -63,32 +71,56 @@ void HuggingFaceFolder::find_weights(const Json& config, const std::string& name
   }
   weight_files_.assign(files.begin(), files.end());
   if (!files.empty()) return;
-  const Json& classes = member(config, "architectures");
-  const bool has_class = classes.is_array() && !classes.empty() && classes[0].is_string() &&
-                         is_plain_name(classes[0].get<std::string>());
   refuse(
       "it has no {}, and pickled weights are never loaded, since they can run code. If you trust "
       "them, convert them, and use the folder 'converted':\n  python -c \"import sys, transformers "
       "as t; "
       "[c.from_pretrained(sys.argv[1]).save_pretrained('converted') for c in (t.{}, "
       "t.AutoTokenizer)]\" '{}'",
-      kWeights, has_class ? classes[0].get<std::string>() : "AutoModel", name);
+      kWeights, class_in(Json::parse(config_)), name);
+}
+
+void HuggingFaceFolder::check_weights(const th_weight_source& stored) {
+  if (reader_.check_weights == nullptr) return;
+  try {
+    const auto options = th::collect<std::string>([&](const th_sink* sink) {
+      th::check(reader_.check_weights(th::borrow(config_), &stored, sink));
+    });
+    if (!options.empty()) tables_["model"].update(Json::parse(options));
+  } catch (const th::Error& error) {
+    refuse("in {}, {}", folder_, error.what());
+  }
 }
 
 std::vector<fs::path> HuggingFaceFolder::tokenizer_files() const {
-  if (!fs::exists(folder_ / "tokenizer.json") && !fs::exists(folder_ / "source.spm")) return {};
-  std::vector<fs::path> files = expand_glob(folder_ / "*.json");
-  std::ranges::copy(expand_glob(folder_ / "*.spm"), std::back_inserter(files));
+  const auto exists = [&](const char* name) { return fs::exists(folder_ / name); };
+  constexpr std::array kVocabularies{"tokenizer.json", "source.spm", "vocab.txt", "vocab.json",
+                                     "tokenizer.model"};
+  if (std::ranges::none_of(kVocabularies, exists)) return {};
+  std::vector<fs::path> files;
+  for (const char* glob : {"*.json", "*.spm", "*.txt"}) {
+    std::ranges::copy(expand_glob(folder_ / glob), std::back_inserter(files));
+  }
   return files;
 }
 
+std::vector<std::string> HuggingFaceFolder::classifier_labels(
+    const std::string& class_suffix) const {
+  const Json config = Json::parse(config_);
+  std::vector<std::string> labels;
+  while (class_in(config).ends_with(class_suffix)) {
+    const Json& label = member(member(config, "id2label"), std::to_string(labels.size()));
+    if (!label.is_string()) break;
+    labels.push_back(label);
+  }
+  return labels;
+}
+
 th::Tensor HuggingFaceFolder::parameter(const std::string& name,
-                                        std::function<th::Tensor(const char*)> read) const {
-  auto lend = [&](const char* stored, th_tensor** weight) { *weight = read(stored).release(); };
-  const th_weight_source source{&lend, th::callback_of(lend)};
+                                        const th_weight_source& stored) const {
   try {
     return th::Tensor::from([&](th_tensor** weight) {
-      th::check(reader_.read_weight(th::borrow(config_), name.c_str(), &source, weight));
+      th::check(reader_.read_weight(th::borrow(config_), name.c_str(), &stored, weight));
     });
   } catch (const th::Error& error) {
     refuse("the weights in {} do not make up '{}': {}", folder_, name, error.what());

@@ -13,9 +13,13 @@ class HuggingFaceFolder {
   static constexpr const char* kConfig = "config.json";
   static constexpr const char* kWeights = "model.safetensors";
 
-  // It asks each model plugin in turn whether it knows the family. `name` is what transformers
-  // would load it by.
-  HuggingFaceFolder(fs::path folder, const std::string& name, const Catalog& catalog);
+  // Reads only config.json. It asks each model plugin in turn whether it knows the family.
+  HuggingFaceFolder(fs::path folder, const Catalog& catalog);
+
+  // `name` is what transformers would load it by.
+  void find_weights(const std::string& name);
+  // Has the tables follow the stored weights where those contradict the config.
+  void check_weights(const th_weight_source& stored);
 
   // The tables [model] and [tokenizer] that it amounts to.
   const Json& tables() const { return tables_; }
@@ -23,12 +27,14 @@ class HuggingFaceFolder {
   // Empty if it comes without a tokenizer.
   std::vector<fs::path> tokenizer_files() const;
 
-  // A whole parameter, if it has one, made of the tensors that `read` gives by name.
-  th::Tensor parameter(const std::string& name, std::function<th::Tensor(const char*)> read) const;
+  // Empty unless the name of its class ends so.
+  std::vector<std::string> classifier_labels(const std::string& class_suffix) const;
+
+  // A whole parameter, if it has one, made of the tensors that are stored.
+  th::Tensor parameter(const std::string& name, const th_weight_source& stored) const;
 
  private:
   void choose_model(const Json& config, const Catalog& catalog);
-  void find_weights(const Json& config, const std::string& name);
 
   fs::path folder_;
   std::string config_;

@@ -29,6 +29,14 @@ Model::Model(const Section& section, Parameters& parameters)
   }
 }
 
+std::string Model::describe_adapters(const Json& options) const {
+  const std::optional<th_adapters> table = adapters();
+  if (!table) return "";
+  const std::string text = json_text(options);
+  return th::collect<std::string>(
+      [&](const th_sink* sink) { th::check(table->describe(th::borrow(text), sink)); });
+}
+
 bool Model::divide(const char* id, const Group& group) {
   const std::optional<th_divisible> table = plugin_.extension<th_divisible>(id);
   if (table) plugin_.call("divide", table->divide, groups_.emplace_back(group).abi());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <trainhost/adapters.h>
+
 #include "host/model/batch.hpp"
 #include "host/model/parameters.hpp"
 #include "host/parallel/lent_group.hpp"
@@ -16,6 +18,13 @@ class Model {
   const Plugin<th_model>& plugin() const { return plugin_; }
   const th_model_info& info() const { return info_; }
   int32_t vocab_size() const { return vocab_size_; }
+
+  std::optional<th_adapters> adapters() const {
+    return plugin_.extension<th_adapters>(TH_ADAPTERS);
+  }
+  // The adapters of a [model] table, in words. Empty if it has none.
+  std::string describe_adapters(const Json& options) const;
+  bool has_adapters() const { return !describe_adapters(plugin_.section().to_json()).empty(); }
 
   // Before `declare`. Returns false if the model has no table `id` for such a division.
   bool divide(const char* id, const Group& group);

@@ -12,6 +12,10 @@ struct Parameter {
   th::Parameter declared;
   bool is_trainable = true;
   bool belongs_to_task = false;
+  // Whether it was declared frozen, and is trained since a warm start had no values for it: these
+  // rows of it, or all if there are none.
+  bool is_unfrozen = false;
+  std::vector<Range> trained_rows{};
   // That it computes in.
   th_dtype dtype = TH_F32;
   // The blocks that use it, under any of its names.
@@ -27,8 +31,21 @@ struct Parameter {
   th::Tensor value{};
   th::Tensor gradient{};
   int64_t cleared_version = 0;
+  // With `trained_rows`: true for the elements of this rank's piece that lie in other rows.
+  th::Tensor frozen_mask{};
+
+  void unfreeze(std::vector<Range> rows) {
+    is_trainable = is_unfrozen = true;
+    trained_rows = std::move(rows);
+  }
 
   int64_t size() const { return element_count(declared.shape); }
+  int64_t trained_size() const {
+    if (trained_rows.empty()) return size();
+    int64_t rows = 0;
+    for (const Range run : trained_rows) rows += run.size();
+    return rows * (size() / declared.shape[0]);
+  }
   // Whether a backward pass of this rank has reached it since its gradient was cleared.
   bool is_touched() const { return gradient && version_of(gradient) != cleared_version; }
 };

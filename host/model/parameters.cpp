@@ -36,10 +36,6 @@ void Parameters::Group::add(const th_parameter* declared) {
   const th_parameter given = th::current(*declared);
   if (given.name == nullptr) fail("a parameter lacks its name or its struct_size");
   const std::string name = prefix_ + given.name;
-  const auto find = [&](const std::string& wanted) {
-    return std::ranges::find(all_.all_, wanted,
-                             [](const Parameter& each) -> auto& { return each.declared.name; });
-  };
   if (given.rank > TH_MAX_RANK) fail("the parameter '{}' has too many axes", name);
   const th::Shape shape(std::begin(given.shape), std::begin(given.shape) + given.rank);
   if (std::ranges::any_of(shape, [](int64_t extent) { return extent <= 0; })) {
@@ -48,14 +44,14 @@ void Parameters::Group::add(const th_parameter* declared) {
   if (given.init < TH_INIT_CONSTANT || given.init > TH_INIT_UNIFORM) {
     fail("the parameter '{}' has an unknown initialiser", name);
   }
-  if (find(name) != all_.all_.end()) fail("the parameter '{}' is declared twice", name);
+  if (all_.find(name) != nullptr) fail("the parameter '{}' is declared twice", name);
   if (given.tied_to != nullptr) {
-    const auto original = find(prefix_ + given.tied_to);
-    if (original == all_.all_.end() || original->declared.shape != shape) {
+    Parameter* original = all_.find(prefix_ + given.tied_to);
+    if (original == nullptr || original->declared.shape != shape) {
       fail("'{}' is tied to '{}', which is no earlier parameter of its shape", name, given.tied_to);
     }
     original->blocks.insert(given.block);
-    members_.push_back(&*original);
+    members_.push_back(original);
     return;
   }
   all_.all_.push_back({.declared = {name,
@@ -71,7 +67,7 @@ void Parameters::Group::add(const th_parameter* declared) {
                        .is_trainable = given.role != TH_ROLE_BUFFER && given.is_frozen == 0,
                        .belongs_to_task = !prefix_.empty(),
                        .blocks = {given.block}});
-  members_.push_back(&all_.all_.back());
+  members_.push_back(all_.by_name_[name] = &all_.all_.back());
 }
 
 std::vector<th_tensor*> Parameters::Group::handles() const {
@@ -85,10 +81,15 @@ int64_t Parameters::count(bool only_trainable) const {
   int64_t total = 0;
   for (const Parameter& each : all_) {
     if (only_trainable ? each.is_trainable : each.declared.role != TH_ROLE_BUFFER) {
-      total += each.size();
+      total += only_trainable ? each.trained_size() : each.size();
     }
   }
   return total;
+}
+
+Parameter* Parameters::find(const std::string& name) {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
 }
 
 std::vector<Parameter*> Parameters::matching(const std::string& glob) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "host/model/bucket.hpp"
 
@@ -34,6 +35,8 @@ class Parameters {
   const Mesh& mesh() const { return mesh_; }
   const std::deque<Parameter>& all() const { return all_; }
   int64_t count(bool only_trainable = false) const;
+  // Null if there is none.
+  Parameter* find(const std::string& name);
   // Those whose name matches a glob. "encoder" stands for all that is under it.
   std::vector<Parameter*> matching(const std::string& glob);
 
@@ -65,6 +68,7 @@ class Parameters {
 
   const Mesh& mesh_;
   std::deque<Parameter> all_;
+  std::map<std::string, Parameter*> by_name_;
   // Each stage's first block, then the number of blocks.
   std::vector<int32_t> stage_bounds_;
   std::deque<Bucket> buckets_;

@@ -34,6 +34,12 @@ void Predictor::declare(const std::function<void()>& adjust) {
   chain_ = std::make_unique<Chain>(model, parameters);
 }
 
+void Predictor::inherit(Lineage from) {
+  lineage = from;
+  generation = lineage.is_published ? read_generation_config(vocabulary)
+                                    : GenerationConfig{.end_tokens = {vocabulary.end_token()}};
+}
+
 int32_t Predictor::find_language(std::string_view name) const {
   const auto found = std::ranges::find(languages, name);
   return found == languages.end() ? -1 : static_cast<int32_t>(found - languages.begin());
@@ -65,6 +71,7 @@ const th_predictor* Predictor::lend() {
       .decode = th::callback<&Predictor::decode>,
       .generate = th::callback<&Predictor::generate>,
       .infer = th::callback<&Predictor::infer>,
+      .layout_version = lineage.layout_version,
   };
   return &lent_;
 }
@@ -104,8 +111,11 @@ void Predictor::generate(const th_example* prompts, const uint64_t* keys, size_t
                          const th_decoding* decoding,
                          th_error* (*visit)(void*, const th_hypothesis*), void* visitor) const {
   std::vector<Example> examples = checked(th::current_array(prompts, count));
-  for (size_t i = 0; i < count; ++i) examples[i].key = keys[i];
-  const auto found = search(chain(), vocabulary.end_token(), examples, th::current(*decoding));
+  for (size_t i = 0; i < count; ++i) {
+    examples[i].key = keys[i];
+    apply_length_limit(generation, examples[i]);
+  }
+  const auto found = search(chain(), generation, examples, th::current(*decoding));
   for (size_t prompt = 0; prompt < count; ++prompt) {
     for (const th::Hypothesis& each : found[prompt]) {
       const th_hypothesis hypothesis{sizeof(th_hypothesis), prompt,     each.tokens.data(),
@@ -128,6 +138,7 @@ FrozenModel::FrozenModel(const Section& section, const Experiment& user)
       experiment_(source_.experiment()),
       predictor_(experiment_, Mesh::alone()) {
   source_.restore(predictor_.vocabulary);
+  predictor_.inherit(source_.lineage());
   predictor_.languages = source_.languages();
   predictor_.declare([] {});
   predictor_.parameters.allocate();

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "host/decode/generation_config.hpp"
 #include "host/model/chain.hpp"
 #include "host/model/pretrained.hpp"
 
@@ -20,6 +21,11 @@ class Predictor {
   Parameters parameters;
   Model model;
   std::vector<std::string> languages;
+  Lineage lineage;
+  GenerationConfig generation;
+
+  // Call it once the tokenizer is ready. It sets the two members above.
+  void inherit(Lineage from);
 
   // The id, or -1.
   int32_t find_language(std::string_view name) const;
@@ -33,6 +39,10 @@ class Predictor {
 
   // For tasks. Call it once the tokenizer is ready.
   const th_predictor* lend();
+  // As th_prompt_start, once it has been lent.
+  int32_t prompt_start(size_t length, uint32_t flags) const {
+    return th_prompt_start(&lent_, length, flags);
+  }
   // Once the masters hold the weights. Until then, a task that asks for a prediction gets an error.
   void bind();
 

@@ -1,6 +1,7 @@
 #include "host/model/pretrained.hpp"
 
 #include "host/checkpoint/run_folder.hpp"
+#include "host/decode/generation_config.hpp"
 #include "host/support/error.hpp"
 #include "host/support/hash.hpp"
 #include "host/support/helpers.hpp"
@@ -8,8 +9,10 @@
 namespace trainhost {
 namespace {
 
-fs::path downloaded(const std::string& name) {
-  const std::optional<std::string> line = ask_helper("download", {name});
+// The folder of a model on the Hub, with the files that `flags` ask for.
+fs::path downloaded(const std::string& name, std::vector<std::string> flags) {
+  flags.insert(flags.begin(), name);
+  const std::optional<std::string> line = ask_helper("download", flags);
   if (!line) refuse("{} could not be downloaded", name);
   return line->substr(0, line->rfind('\n'));
 }
@@ -17,28 +20,49 @@ fs::path downloaded(const std::string& name) {
 }  // namespace
 
 Pretrained::Pretrained(const std::string& location, const Experiment& user)
-    : run_(user["run"].to_json()), cache_(user["run"].find<std::string>("cache_dir").value_or("")) {
+    : run_(user["run"].to_json()),
+      catalog_(user.catalog()),
+      cache_(user["run"].find<std::string>("cache_dir").value_or("")) {
   const bool is_on_hub = location.starts_with(kHubPrefix);
   const std::string name = location.substr(is_on_hub ? kHubPrefix.size() : 0);
-  folder_ = is_on_hub ? downloaded(name) : fs::path(name);
+  folder_ = is_on_hub ? downloaded(name, {"--no-weights"}) : fs::path(name);
   if (!fs::exists(folder_)) {
     refuse("there is no run or checkpoint at {}. A model on the Hub is written hf:ORG/NAME.",
            folder_);
   }
   if (fs::exists(folder_ / HuggingFaceFolder::kConfig)) {
-    foreign_ = std::make_unique<HuggingFaceFolder>(folder_, name, user.catalog());
-    tensors_ = std::make_unique<SavedTensors>(foreign_->weight_files());
+    open_huggingface(name, is_on_hub);
   } else {
     folder_ = checkpoint_.emplace(open_checkpoint(folder_)).folder();
     tensors_ = std::make_unique<SavedTensors>(checkpoint_->tensors(checkpoint_->weights_in_use()));
+    spellings_ = Json::parse(checkpoint_->read(Checkpoint::kVocabulary));
   }
   for (const auto& [stored, entry] : tensors_->entries()) unread_.insert(stored);
 }
 
+void Pretrained::open_huggingface(const std::string& name, bool is_on_hub) {
+  foreign_ = std::make_unique<HuggingFaceFolder>(folder_, catalog_);
+  const Experiment own = experiment();
+  const Instance model(own["model"]);  // It refuses sizes that do not go together.
+  if (!foreign_->tokenizer_files().empty()) {
+    Vocabulary vocabulary(own["tokenizer"]);
+    restore(vocabulary);
+    read_generation_config(vocabulary);  // It refuses what is not implemented.
+    spellings_ = vocabulary.spellings();
+  }
+  if (is_on_hub) downloaded(name, {"--commit", folder_.filename()});
+  foreign_->find_weights(name);
+  tensors_ = std::make_unique<SavedTensors>(foreign_->weight_files());
+  lend([&](const std::string& stored) { return tensors_->whole(stored); },
+       [&](const th_weight_source& stored) { foreign_->check_weights(stored); });
+}
+
 Experiment Pretrained::experiment() const {
   const Json config{{"run", run_}, {"model", {{"init", folder_.string()}}}};
-  Experiment made(Document::from_resolved(
-      config, folder_ / (checkpoint_ ? Checkpoint::kManifest : HuggingFaceFolder::kConfig)));
+  Experiment made(
+      Document::from_resolved(
+          config, folder_ / (checkpoint_ ? Checkpoint::kManifest : HuggingFaceFolder::kConfig)),
+      &catalog_);
   made.resolve(tables(), {"optimizer", "logger", "monitor"});
   return made;
 }
@@ -72,34 +96,64 @@ void Pretrained::restore(Vocabulary& vocabulary) const {
   vocabulary.build(no_data, hashes_of(files), cache_);
 }
 
-std::vector<std::string> Pretrained::spellings() const {
-  if (checkpoint_) return Json::parse(checkpoint_->read(Checkpoint::kVocabulary));
-  if (foreign_->tokenizer_files().empty()) return {};
-  const Experiment own = experiment();
-  Vocabulary vocabulary(own["tokenizer"]);
-  restore(vocabulary);
-  return vocabulary.spellings();
+void Pretrained::lend(const Reader& read,
+                      const std::function<void(const th_weight_source&)>& use) const {
+  auto find = [&](const char* stored, th_tensor** weight) {
+    *weight = tensors_->entries().contains(stored) ? read(stored).release() : nullptr;
+  };
+  use({&find, th::callback_of(find)});
 }
 
-std::optional<Pretrained::Weight> Pretrained::weight(const std::string& name) const {
-  const auto take = [this](const std::string& stored) {
-    unread_.erase(stored);
-    return tensors_->entries().contains(stored);
-  };
-  if (checkpoint_) {
-    if (!take(name)) return std::nullopt;
+th::Tensor Pretrained::made_of(const Reader& read, const std::string& name,
+                               const std::optional<th_adapters>& merging) const {
+  th::Tensor made;
+  lend(read, [&](const th_weight_source& stored) {
+    if (foreign_ && name.starts_with(ClassifierHead::kTheirPrefix)) {
+      if (tensors_->entries().contains(name)) made = read(name);
+    } else if (foreign_) {
+      made = foreign_->parameter(name, stored);
+    } else if (merging) {
+      const std::string options = json_text(member(tables(), "model"));
+      made = th::Tensor::from([&](th_tensor** weight) {
+        th::check(merging->read_merged(th::borrow(options), name.c_str(), &stored, weight));
+      });
+    }
+  });
+  return made;
+}
+
+std::optional<Pretrained::Weight> Pretrained::weight(
+    const std::string& name, const std::optional<th_adapters>& merging) const {
+  if (checkpoint_ && !merging) {
+    if (!tensors_->entries().contains(name)) return std::nullopt;
+    unread_.erase(name);
     return Weight{
         tensors_->entries().at(name).shape,
         [this, name](int64_t start, std::span<float> run) { tensors_->read(name, start, run); }};
   }
-  const th::Tensor made = foreign_->parameter(name, [&](const char* stored) {
-    return take(stored) ? tensors_->whole(stored) : th::Tensor();
-  });
+  const auto take = [this](const std::string& stored) {
+    unread_.erase(stored);
+    return tensors_->whole(stored);
+  };
+  const th::Tensor made = made_of(take, name, merging);
   if (!made) return std::nullopt;
   return Weight{
       made.shape(), [whole = made.call("contiguous")](int64_t start, std::span<float> run) {
         std::ranges::copy(whole.elements<float>().subspan(start, run.size()), run.begin());
       }};
+}
+
+std::optional<th::Shape> Pretrained::shape(const std::string& name,
+                                           const std::optional<th_adapters>& merging) const {
+  const auto& entries = tensors_->entries();
+  if (checkpoint_ && !merging) {
+    return entries.contains(name) ? std::optional(entries.at(name).shape) : std::nullopt;
+  }
+  const auto zeros = [&](const std::string& stored) {
+    return on_cpu(th::Tensor::zeros({})).call("expand", entries.at(stored).shape);
+  };
+  const th::Tensor made = made_of(zeros, name, merging);
+  return made ? std::optional(made.shape()) : std::nullopt;
 }
 
 }  // namespace trainhost

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <trainhost/adapters.h>
+
 #include <set>
 
 #include "host/config/experiment.hpp"
 #include "host/data/vocabulary.hpp"
+#include "host/model/classifier_head.hpp"
 #include "host/model/huggingface.hpp"
+#include "host/model/lineage.hpp"
 
 namespace trainhost {
 
@@ -17,7 +21,8 @@ class Pretrained {
     std::function<void(int64_t start, std::span<float> run)> read;
   };
 
-  // Plugins are looked up by name alone, on the plugin path of `user`.
+  // Plugins are looked up by name alone, on the plugin path of `user`. The weights of a model on
+  // the Hub are downloaded only once its config and its tokenizer have been accepted.
   Pretrained(const std::string& location, const Experiment& user);
 
   const fs::path& folder() const { return folder_; }
@@ -29,27 +34,49 @@ class Pretrained {
   Experiment experiment() const;
   std::vector<std::string> languages() const { return listed("languages"); }
   std::vector<std::string> added_tokens() const { return listed("added_tokens"); }
+  Lineage lineage() const {
+    return checkpoint_ ? Lineage::of(*checkpoint_) : Lineage{.is_published = true};
+  }
+  // By row, if it is a Hugging Face model whose class's name ends so. `weight` gives that head
+  // under transformers' names.
+  std::vector<std::string> classifier_labels(const std::string& class_suffix) const {
+    return foreign_ ? foreign_->classifier_labels(class_suffix) : std::vector<std::string>();
+  }
   // Stands for its weights.
   std::string hash() const;
 
   void restore(Vocabulary& vocabulary) const;
   // Empty if it has no tokenizer.
-  std::vector<std::string> spellings() const;
+  const std::vector<std::string>& spellings() const { return spellings_; }
 
-  std::optional<Weight> weight(const std::string& name) const;
+  // With `merging`, a run's parameter has its adapter merged into it, and adapters are absent.
+  std::optional<Weight> weight(const std::string& name,
+                               const std::optional<th_adapters>& merging = {}) const;
+  // That of `weight`, which is not read for it.
+  std::optional<th::Shape> shape(const std::string& name,
+                                 const std::optional<th_adapters>& merging) const;
   // The stored tensors that have gone into no weight so far.
   const std::set<std::string>& unread() const { return unread_; }
 
  private:
+  using Reader = std::function<th::Tensor(const std::string& stored_name)>;
+
+  void open_huggingface(const std::string& name, bool is_on_hub);
+  // Has the model's plugin make a parameter from what `read` gives for the tensors that are stored.
+  th::Tensor made_of(const Reader& read, const std::string& name,
+                     const std::optional<th_adapters>& merging) const;
+  void lend(const Reader& read, const std::function<void(const th_weight_source&)>& use) const;
   std::vector<std::string> listed(const char* key) const;
   Json hashes_of(const std::vector<fs::path>& files) const;
 
   Json run_;
+  Catalog catalog_;
   Cache cache_;
   fs::path folder_;
   std::optional<Checkpoint> checkpoint_;
-  std::unique_ptr<const HuggingFaceFolder> foreign_;
+  std::unique_ptr<HuggingFaceFolder> foreign_;
   std::unique_ptr<const SavedTensors> tensors_;
+  std::vector<std::string> spellings_;
   mutable std::set<std::string> unread_;
 };
 

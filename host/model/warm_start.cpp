@@ -99,112 +99,242 @@ void note_changed_options(const Section& model, const Pretrained& source) {
   }
 }
 
-class Loader {
- public:
-  Loader(const Predictor& predictor, const Pretrained& source, uint64_t seed)
-      : model_(predictor.model.plugin().section()),
-        source_(source),
-        seed_(seed),
-        languages_(renaming_in(model_, "language_map", predictor.languages, source.languages())) {
-    rows_[TH_ROWS_LANGUAGES] = match_rows(predictor.languages, source.languages(), {}, languages_,
-                                          model_, "language_map", "languages");
-
-    const Names tokens = predictor.vocabulary.spellings();
-    Names old_tokens = source.spellings();
-    if (old_tokens.empty()) {
-      note("  it has no tokenizer, so each token takes the row of its id");
-      old_tokens = tokens;
-    }
-    Renaming renaming = renaming_in(model_, "token_map", tokens, old_tokens);
-    for (const std::string& token : predictor.vocabulary.added()) {
-      renaming.emplace(token, with_language_renamed(token, languages_));
-    }
-    rows_[TH_ROWS_TOKENS] = match_rows(tokens, old_tokens, source.added_tokens(), renaming, model_,
-                                       "token_map", "tokens");
+// The runs of rows that start new.
+std::vector<Range> new_runs(const std::vector<int64_t>& rows) {
+  std::vector<Range> runs;
+  for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    if (rows[row] >= 0) continue;
+    if (runs.empty() || runs.back().end != row) runs.push_back({row, row});
+    ++runs.back().end;
   }
+  return runs;
+}
 
-  // Whether the source had it.
-  bool load(const th::Parameter& declared, const Shard& shard) {
-    for (const std::string& candidate : split(declared.name + " " + declared.inherits, ' ')) {
-      const std::string name = with_language_renamed(candidate, languages_);
-      const std::optional<Pretrained::Weight> weight = source_.weight(name);
-      if (!weight) continue;
-      copy(name, *weight, declared, shard);
-      ++loaded_;
-      if (name != declared.name) mapped_.push_back(fmt::format("{} from {}", declared.name, name));
-      return true;
-    }
-    leave_new(declared, shard);
-    return false;
+// The mean of the stored rows that are kept, or of all if none is. A token that starts from it has
+// the mean of the others' logits, so it is at most as likely as an average one.
+std::vector<float> mean_row(const Pretrained::Weight& table, std::vector<int64_t> kept) {
+  std::erase(kept, -1);
+  if (kept.empty()) {
+    kept.resize(table.shape[0]);
+    std::iota(kept.begin(), kept.end(), 0);
   }
-
-  void leave_new(const th::Parameter& declared, const Shard& shard) {
-    initialize(declared, shard, seed_);
-    left_new_.push_back(declared.name);
+  std::vector<float> row(element_count(table.shape) / table.shape[0]);
+  std::vector<double> sums(row.size());
+  for (const int64_t index : kept) {
+    table.read(index * std::ssize(row), row);
+    std::ranges::transform(sums, row, sums.begin(), std::plus{});
   }
+  std::ranges::transform(sums, row.begin(), [&](double sum) {
+    return static_cast<float>(sum / static_cast<double>(kept.size()));
+  });
+  return row;
+}
 
-  void report() const {
-    if (loaded_ == 0) model_.refuse("init", "has no parameter that this model has");
-    note("  loaded: {} tensors", loaded_);
-    if (!mapped_.empty()) note("  mapped: {}", some_of(mapped_));
-    if (!left_new_.empty()) note("  left new: {}", some_of(left_new_));
-    const std::set<std::string>& unused = source_.unread();
-    if (!unused.empty()) note("  not used: {}", printable(some_of({unused.begin(), unused.end()})));
-  }
-
- private:
-  void copy(const std::string& name, const Pretrained::Weight& weight,
-            const th::Parameter& declared, const Shard& shard) {
-    const th::Shape& before = weight.shape;
-    const bool by_rows = declared.rows != TH_ROWS_PLAIN && !before.empty() && before[0] > 0;
-    const auto fixed = std::views::drop(by_rows ? 1 : 0);
-    if (before.size() != declared.shape.size() ||
-        !std::ranges::equal(before | fixed, declared.shape | fixed)) {
-      model_.refuse("init", fmt::format("has '{}' in the shape {}, but this model needs {}", name,
-                                        before, declared.shape));
-    }
-    if (!by_rows) {
-      shard.edit(weight.read);
-      return;
-    }
+void copy_rows(const Pretrained::Weight& table, const std::vector<int64_t>& rows,
+               const th::Parameter& declared, const Shard& shard, uint64_t seed) {
+  std::vector<float> mean;
+  if (std::ranges::count(rows, -1) > 0) {
+    // New positions reach no text that the source could read, and must differ from each other.
     if (declared.rows == TH_ROWS_POSITIONS) {
-      rows_[TH_ROWS_POSITIONS].resize(declared.shape[0]);
-      std::iota(rows_[TH_ROWS_POSITIONS].begin(), rows_[TH_ROWS_POSITIONS].end(), 0);
-      if (declared.shape[0] > before[0]) {
-        note("  new positions: {} from {} on", declared.name, before[0]);
-      }
+      initialize(declared, shard, seed);
+    } else {
+      mean = mean_row(table, rows);
     }
-    copy_rows(weight, declared, shard, rows_[declared.rows]);
   }
-
-  void copy_rows(const Pretrained::Weight& weight, const th::Parameter& declared,
-                 const Shard& shard, std::vector<int64_t> rows) const {
-    rows.resize(declared.shape[0], -1);
-    const auto is_new = [&](int64_t old_row) { return old_row < 0 || old_row >= weight.shape[0]; };
-    if (std::ranges::any_of(rows, is_new)) initialize(declared, shard, seed_);
-    const int64_t width = element_count(shard.piece.shape) / shard.piece.shape[0];
-    shard.edit([&](int64_t start, std::span<float> run) {
-      while (!run.empty()) {
-        const int64_t row = start / width;
-        const int64_t count = std::min(width - start % width, std::ssize(run));
-        if (!is_new(rows[row])) weight.read(rows[row] * width + start % width, run.first(count));
-        start += count;
-        run = run.subspan(count);
+  const int64_t width = element_count(declared.shape) / declared.shape[0];
+  shard.edit([&](int64_t start, std::span<float> run) {
+    while (!run.empty()) {
+      const int64_t row = rows[start / width];
+      const int64_t column = start % width;
+      const int64_t count = std::min(width - column, std::ssize(run));
+      if (row >= 0) {
+        table.read(row * width + column, run.first(count));
+      } else if (!mean.empty()) {
+        std::copy_n(mean.begin() + column, count, run.begin());
       }
-    });
-  }
+      start += count;
+      run = run.subspan(count);
+    }
+  });
+}
 
-  const Section& model_;
-  const Pretrained& source_;
-  uint64_t seed_;
-  Renaming languages_;
-  std::map<th_rows, std::vector<int64_t>> rows_;
-  size_t loaded_ = 0;
-  Names mapped_;
-  Names left_new_;
-};
+// A new bias, or a new table such as that of languages, is added to what the source computes. From
+// zero, it leaves that alone.
+bool starts_from_zero(const Parameter& parameter) {
+  const th::Parameter& declared = parameter.declared;
+  return !parameter.belongs_to_task &&
+         (declared.role == TH_ROLE_BIAS ||
+          (declared.role == TH_ROLE_EMBEDDING && declared.rows != TH_ROWS_TOKENS));
+}
 
 }  // namespace
+
+WarmStart::WarmStart(Predictor& predictor, const Pretrained& source, const Names& kept_new,
+                     const std::vector<ClassifierHead>& heads)
+    : predictor_(predictor), model_(predictor.model.plugin().section()), source_(source) {
+  note("starting from {}", source.folder());
+  match_vocabulary();
+  note_changed_options(model_, source);
+  choose_merging();
+  for (const Parameter& each : predictor.parameters.all()) {
+    const th::Parameter& declared = each.declared;
+    const auto is_above = [&](const std::string& name) {
+      return declared.name.starts_with(name + ".");
+    };
+    if (std::ranges::any_of(kept_new, is_above)) continue;
+    if (const auto name = stored_name(declared)) matches_[declared.name] = match(declared, *name);
+  }
+  if (matches_.empty()) model_.refuse("init", "has no parameter that this model has");
+  for (const ClassifierHead& head : heads) match_head(head);
+}
+
+void WarmStart::match_head(const ClassifierHead& head) {
+  const Names stored = source_.classifier_labels(head.class_suffix);
+  std::vector<int64_t> rows;
+  for (const std::string& label : head.labels) {
+    const auto found = std::ranges::find(stored, label);
+    rows.push_back(found == stored.end() ? -1 : found - stored.begin());
+  }
+  if (std::ranges::count(rows, -1) == std::ssize(rows)) return;
+  for (const char* part : {"weight", "bias"}) {
+    const th::Parameter& declared = predictor_.parameters.find(head.prefix + part)->declared;
+    const std::string name = std::string(ClassifierHead::kTheirPrefix) + part;
+    th::Shape expected = declared.shape;
+    expected[0] = std::ssize(stored);
+    if (source_.shape(name, {}) == expected) matches_[declared.name] = {name, rows};
+  }
+}
+
+void WarmStart::match_vocabulary() {
+  languages_ = renaming_in(model_, "language_map", predictor_.languages, source_.languages());
+  rows_[TH_ROWS_LANGUAGES] = match_rows(predictor_.languages, source_.languages(), {}, languages_,
+                                        model_, "language_map", "languages");
+
+  const Names tokens = predictor_.vocabulary.spellings();
+  if (source_.spellings().empty()) {
+    note("  it has no tokenizer, so each token takes the row of its id");
+  }
+  const Names& old_tokens = source_.spellings().empty() ? tokens : source_.spellings();
+  Renaming renaming = renaming_in(model_, "token_map", tokens, old_tokens);
+  for (const std::string& token : predictor_.vocabulary.added()) {
+    renaming.emplace(token, with_language_renamed(token, languages_));
+  }
+  rows_[TH_ROWS_TOKENS] = match_rows(tokens, old_tokens, source_.added_tokens(), renaming, model_,
+                                     "token_map", "tokens");
+}
+
+void WarmStart::choose_merging() {
+  const Model& model = predictor_.model;
+  const std::string before = model.describe_adapters(member(source_.tables(), "model"));
+  if (before.empty() || before == model.describe_adapters(model_.to_json())) return;
+  note("  merged into the weights: its adapters, {}", printable(before));
+  merging_ = model.adapters();
+}
+
+std::optional<std::string> WarmStart::stored_name(const th::Parameter& declared) const {
+  const auto is_stored = [&](const std::string& name) {
+    return source_.shape(name, merging_).has_value();
+  };
+  const std::string own = with_language_renamed(declared.name, languages_);
+  if (is_stored(own)) return own;
+
+  // What the decoders of all languages share is stored under the name of only one.
+  std::set<std::string> holders;
+  for (const std::string& other : source_.languages()) {
+    Renaming to_other;
+    for (const std::string& language : predictor_.languages) to_other[language] = other;
+    const std::string name = with_language_renamed(declared.name, to_other);
+    if (name != declared.name && is_stored(name)) holders.insert(name);
+  }
+  if (holders.size() == 1) return *holders.begin();
+
+  for (const std::string& relative : split(declared.inherits, ' ')) {
+    const std::string name = with_language_renamed(relative, languages_);
+    if (is_stored(name)) return name;
+  }
+  return std::nullopt;
+}
+
+WarmStart::Match WarmStart::match(const th::Parameter& declared, const std::string& name) const {
+  const th::Shape before = source_.shape(name, merging_).value_or(th::Shape());
+  const bool by_rows = declared.rows != TH_ROWS_PLAIN && !before.empty() && before[0] > 0;
+  const auto fixed = std::views::drop(by_rows ? 1 : 0);
+  if (before.size() != declared.shape.size() ||
+      !std::ranges::equal(before | fixed, declared.shape | fixed)) {
+    model_.refuse("init", fmt::format("has '{}' in the shape {}, but this model needs {}", name,
+                                      before, declared.shape));
+  }
+  if (!by_rows) return {name};
+
+  std::vector<int64_t> rows(declared.shape[0]);
+  if (rows_.contains(declared.rows)) {
+    rows = rows_.at(declared.rows);
+    rows.resize(declared.shape[0], -1);
+  } else {
+    std::iota(rows.begin(), rows.end(), 0);
+    if (declared.shape[0] > before[0]) {
+      note("  new positions: {} from {} on", declared.name, before[0]);
+    }
+  }
+  // A tokenizer may have more tokens than its model has rows.
+  std::ranges::replace_if(rows, [&](int64_t row) { return row >= before[0]; }, -1);
+  return {name, std::move(rows)};
+}
+
+void WarmStart::unfreeze_what_is_new() const {
+  if (!predictor_.model.has_adapters()) return;
+  for (Parameter* each : predictor_.parameters.matching("*")) {
+    if (each->is_trainable || each->declared.role == TH_ROLE_BUFFER) continue;
+    const auto found = matches_.find(each->declared.name);
+    if (found == matches_.end()) {
+      each->unfreeze({});
+    } else if (std::vector<Range> rows = new_runs(found->second.rows); !rows.empty()) {
+      each->unfreeze(std::move(rows));
+    }
+  }
+}
+
+void WarmStart::load(uint64_t seed) const {
+  const Shards shards = predictor_.parameters.shards();
+  for (size_t i = 0; i < shards.size(); ++i) {
+    const Parameter& parameter = predictor_.parameters.all()[i];
+    const auto found = matches_.find(parameter.declared.name);
+    const std::optional<Pretrained::Weight> weight =
+        found == matches_.end() ? std::nullopt : source_.weight(found->second.name, merging_);
+    if (!weight) {
+      if (!starts_from_zero(parameter)) initialize(parameter.declared, shards[i], seed);
+    } else if (found->second.rows.empty()) {
+      shards[i].edit(weight->read);
+    } else {
+      copy_rows(*weight, found->second.rows, parameter.declared, shards[i], seed);
+    }
+  }
+  report();
+}
+
+void WarmStart::report() const {
+  Names mapped;
+  Names left_new;
+  Names frozen;
+  for (const Parameter& each : predictor_.parameters.all()) {
+    const std::string& name = each.declared.name;
+    if (!matches_.contains(name)) {
+      left_new.push_back(name);
+      if (!each.is_trainable && each.declared.role != TH_ROLE_BUFFER) frozen.push_back(name);
+    } else if (matches_.at(name).name != name) {
+      mapped.push_back(fmt::format("{} from {}", name, matches_.at(name).name));
+    }
+  }
+  note("  loaded: {} tensors", matches_.size());
+  if (!mapped.empty()) note("  mapped: {}", some_of(mapped));
+  if (!left_new.empty()) note("  left new: {}", some_of(left_new));
+  const std::set<std::string>& unused = source_.unread();
+  if (!unused.empty()) note("  not used: {}", printable(some_of({unused.begin(), unused.end()})));
+  if (!frozen.empty()) {
+    warn("model.freeze covers weights that model.init lacks, so they are never trained: {}",
+         some_of(frozen));
+  }
+}
 
 void rename_language_tokens(Predictor& predictor) {
   Renaming to_new;
@@ -218,27 +348,19 @@ void rename_language_tokens(Predictor& predictor) {
   }
 }
 
-void warm_start(Predictor& predictor, const Pretrained& source, uint64_t seed,
-                const std::vector<std::string>& kept_new) {
-  note("starting from {}", source.folder());
-  Loader loader(predictor, source, seed);
-  note_changed_options(predictor.model.plugin().section(), source);
-  Names stuck;
-  const Shards shards = predictor.parameters.shards();
-  for (size_t i = 0; i < shards.size(); ++i) {
-    const Parameter& parameter = predictor.parameters.all()[i];
-    const auto is_above = [&](const std::string& name) {
-      return parameter.declared.name.starts_with(name + ".");
-    };
-    if (std::ranges::any_of(kept_new, is_above)) {
-      loader.leave_new(parameter.declared, shards[i]);
-    } else if (!loader.load(parameter.declared, shards[i]) && !parameter.is_trainable) {
-      stuck.push_back(parameter.declared.name);
-    }
+void check_language_is_clear(const Predictor& predictor) {
+  const Names& languages = predictor.languages;
+  const auto is_by_language = [&](const Parameter& each) {
+    return each.declared.rows == TH_ROWS_LANGUAGES ||
+           each.declared.name.find("." + languages.back() + ".") != std::string::npos;
+  };
+  if (languages.size() < 2 || std::ranges::none_of(predictor.parameters.all(), is_by_language)) {
+    return;
   }
-  loader.report();
-  if (!stuck.empty())
-    warn("model.init lacks frozen weights, which stay random: {}", some_of(stuck));
+  predictor.model.plugin().section().refuse(
+      "init", fmt::format("has weights for each of the languages {}, and this run's data names "
+                          "none. Set lang in its [data] table.",
+                          some_of(languages)));
 }
 
 }  // namespace trainhost

@@ -47,7 +47,14 @@ pid_t start_rank(int rank) {
   return child;
 }
 
+// A stop signal kills a rank only while it is being loaded, when it has nothing to save.
+bool has_stopped(int status) {
+  return WIFSIGNALED(status) ? std::ranges::count(kStopSignals, WTERMSIG(status)) > 0
+                             : WEXITSTATUS(status) == kExitStopped;
+}
+
 std::optional<Failure> failure_in(int status, int rank) {
+  if (has_stopped(status)) return std::nullopt;
   if (WIFSIGNALED(status)) {
     const int number = WTERMSIG(status);
     return Failure{
@@ -55,7 +62,7 @@ std::optional<Failure> failure_in(int status, int rank) {
                        number == SIGKILL ? ", perhaps for lack of memory" : "")};
   }
   const int code = WEXITSTATUS(status);
-  if (code == 0 || code == kExitStopped) return std::nullopt;
+  if (code == 0) return std::nullopt;
   return Failure{code, fmt::format("rank {} exited with {}", rank, code)};
 }
 
@@ -93,7 +100,7 @@ class Supervisor {
       if (const std::optional<Failure> failure = failure_in(status, ended.mapped())) {
         failure_ = failure->declare(store_);
         alarm(kGraceSeconds);
-      } else if (WEXITSTATUS(status) == kExitStopped) {
+      } else if (has_stopped(status)) {
         code_ = kExitStopped;
         signal_all(SIGTERM);  // It may have gone before it met the others.
       }
@@ -112,7 +119,8 @@ int supervise(int count) {
   // Before the store starts its thread, which must not take any of these.
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGCHLD, SIGALRM, SIGINT, SIGTERM, SIGUSR1}) sigaddset(&signals, number);
+  for (const int number : {SIGCHLD, SIGALRM}) sigaddset(&signals, number);
+  for (const int number : kStopSignals) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGCHLD, SIG_DFL);
   std::signal(SIGPIPE, SIG_IGN);

@@ -16,8 +16,11 @@ constexpr std::chrono::milliseconds kTick{200};
 constexpr int kSilenceTicks = 90;
 constexpr int kSilenceTicksAfterAlarm = 20;
 // Before its first heartbeat it may still be starting.
-constexpr int kTicksToMention = 100;
 constexpr int kTicksToStart = 3000;
+// A wait for other ranks is mentioned after this long.
+constexpr int kTicksToMention = 50;
+// For the step in hand and a checkpoint, once the launcher is gone.
+constexpr int kTicksToSave = 3000;
 // For the main thread to unwind and close the loggers, and for the other ranks to read the cause.
 constexpr int kGraceTicks = 10;
 
@@ -62,6 +65,7 @@ bool Watch::rest() {
 void Watch::keep_watch() {
   do {
     if (const std::optional<Failure> failure = check_in_time()) end(*failure);
+    mention_long_wait();
   } while (!rest());
 }
 
@@ -77,8 +81,33 @@ std::optional<Failure> Watch::check_in_time() {
   try {
     return checking.get();
   } catch (const std::exception&) {
-    return no_store;
+    return check_without_store(std::move(no_store));
   }
+}
+
+// Ranks that outlive their launcher still reach each other, so they save before they end.
+std::optional<Failure> Watch::check_without_store(Failure no_store) {
+  if (!placement_.launcher_serves) return no_store;
+  if (!are_signals_deferred()) return stop_requested() ? Failure{kExitStopped} : no_store;
+  if (storeless_ticks_++ == 0) note("stopping, since {}", no_store.message);
+  request_stop();
+  if (std::optional<Failure> own = own_failure()) return own;
+  return storeless_ticks_ > kTicksToSave ? std::optional(no_store) : std::nullopt;
+}
+
+// Each mention takes a wait twice as long as the last, so that a slow pipeline fills no log.
+void Watch::mention_long_wait() {
+  const std::optional<int64_t> wait = current_wait();
+  waiting_ticks_ = std::exchange(last_wait_, wait) == wait && wait ? waiting_ticks_ + 1 : 0;
+  if (waiting_ticks_ < std::max(kTicksToMention, 2 * mentioned_ticks_)) return;
+  mentioned_ticks_ = waiting_ticks_;
+  note_on_any_rank(fmt::format("waiting for the other ranks, for {} s so far",
+                               waiting_ticks_ * kTick / std::chrono::seconds(1)));
+}
+
+std::optional<Failure> Watch::own_failure() {
+  const std::scoped_lock lock(mutex_);
+  return own_failure_;
 }
 
 std::optional<Failure> Watch::check_next_rank(bool is_alarmed) {
@@ -86,7 +115,12 @@ std::optional<Failure> Watch::check_next_rank(bool is_alarmed) {
   const int64_t beat = store_.add(beat_of(next), 0);
   silent_ticks_ = std::exchange(last_beat_, beat) == beat ? silent_ticks_ + 1 : 0;
   if (beat == 0) {
-    if (silent_ticks_ == kTicksToMention) note("waiting for rank {} to start", next);
+    if (silent_ticks_ == kTicksToMention) {
+      note_on_any_rank(fmt::format(
+          "waiting for rank {} to start, since the launcher's variables say that there are {} "
+          "ranks. To run alone, set RANK=0 WORLD_SIZE=1.",
+          next, placement_.size));
+    }
     if (silent_ticks_ < kTicksToStart) return std::nullopt;
     return Failure{1, fmt::format("rank {} never started", next)};
   }
@@ -96,10 +130,7 @@ std::optional<Failure> Watch::check_next_rank(bool is_alarmed) {
 
 std::optional<Failure> Watch::find_failure() {
   if (std::optional<Failure> declared = Failure::find(store_)) return declared;
-  std::optional<Failure> own = [&] {
-    const std::scoped_lock lock(mutex_);
-    return own_failure_;
-  }();
+  std::optional<Failure> own = own_failure();
   // Lost contact only raises the alarm. It is taken for the cause if no death comes to explain it.
   if (own && (!has_lost_contact() || ++unexplained_ticks_ > kSilenceTicks)) return own;
   if (stop_requested() && !are_signals_deferred()) return Failure{kExitStopped};

@@ -31,7 +31,10 @@ class Watch {
   // Waits for a tick, and returns whether the watch is over.
   bool rest();
   std::optional<Failure> check_in_time();
+  std::optional<Failure> check_without_store(Failure no_store);
   std::optional<Failure> check();
+  void mention_long_wait();
+  std::optional<Failure> own_failure();
   std::optional<Failure> find_failure();
   std::optional<Failure> check_next_rank(bool is_alarmed);
   [[noreturn]] void end(const Failure& failure);
@@ -41,6 +44,10 @@ class Watch {
   int64_t last_beat_ = 0;
   int silent_ticks_ = 0;
   int unexplained_ticks_ = 0;
+  int storeless_ticks_ = 0;
+  std::optional<int64_t> last_wait_;
+  int waiting_ticks_ = 0;
+  int mentioned_ticks_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;

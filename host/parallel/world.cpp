@@ -15,6 +15,8 @@ namespace trainhost {
 int World::run(const std::function<int(World&)>& body) {
   World world;
   world.placement_ = Placement::from_environment();
+  // torchrun dies of the signals that it does not forward, such as Slurm's SIGUSR1.
+  if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr) prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (world.placement_.size == 1) return body(world);
   int code = 0;
   try {
@@ -43,8 +45,10 @@ void World::join() {
 
   own_address_ = address_towards(host);
   const bool serves = rank == 0 && !launcher_serves;
-  store_ = store_of_attempt(serves ? serve_store(host, port).store : Store::connect(host, port),
-                            attempt);
+  explain_if_slow(fmt::format("the other ranks to open {}:{}", host, port), [&] {
+    store_ = store_of_attempt(serves ? serve_store(host, port).store : Store::connect(host, port),
+                              attempt);
+  });
   watch_.emplace(store_of_attempt(Store::connect(host, port), attempt), placement_);
   note_signals();
   std::vector<int> ranks(size);

@@ -8,8 +8,8 @@
 
 namespace trainhost {
 
-Catalog::Catalog(const std::vector<std::string>& first_folders)
-    : folders_(first_folders.begin(), first_folders.end()) {
+Catalog::Catalog(const std::vector<std::string>& first_folders, Author folders_author)
+    : folders_(first_folders.begin(), first_folders.end()), folders_author_(folders_author) {
   if (const char* listed = std::getenv("TRAINHOST_PLUGIN_PATH")) {
     for (const std::string& folder : split(listed, ':')) folders_.push_back(fs::absolute(folder));
   }
@@ -25,11 +25,18 @@ std::optional<fs::path> Catalog::locate(const std::string& kind, const std::stri
   return std::nullopt;
 }
 
-const Library& Catalog::load(const std::string& kind, const std::string& name) const {
-  const std::optional<fs::path> path = name.ends_with(".so") ? name : locate(kind, name);
+const Library& Catalog::load(const std::string& kind, const std::string& name,
+                             Author name_author) const {
+  const bool is_path = name.ends_with(".so");
+  const std::optional<fs::path> path = is_path ? name : locate(kind, name);
   if (!path) {
     refuse("there is no {0} plugin '{1}'. {2} ({0}/{1}.so is in none of: {3})", kind, name,
            suggestion(name, names(kind)), fmt::join(folders_, ", "));
+  }
+  const bool is_installed = path == Catalog().locate(kind, path->stem());
+  if (!is_installed) {
+    admit_code(is_path ? name_author : folders_author_, read_file(*path),
+               fmt::format("the library {}", *path));
   }
   const Library& library = Library::load(*path);
   if (library.kind() != kind) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/plugins/library.hpp"
+#include "host/plugins/trust.hpp"
 
 namespace trainhost {
 
@@ -8,10 +9,13 @@ namespace trainhost {
 // among the bundled ones.
 class Catalog {
  public:
-  explicit Catalog(const std::vector<std::string>& first_folders = {});
+  explicit Catalog(const std::vector<std::string>& first_folders = {},
+                   Author folders_author = Author::kUser);
 
-  // By name, or by path if it ends in ".so".
-  const Library& load(const std::string& kind, const std::string& name) const;
+  // By name, or by path if it ends in ".so". A library that a config points to, by its path or by
+  // its folder, is loaded only if `admit_code` lets it.
+  const Library& load(const std::string& kind, const std::string& name,
+                      Author name_author = Author::kUser) const;
 
   // These look only at file names, and load nothing.
   std::optional<fs::path> locate(const std::string& kind, const std::string& name) const;
@@ -19,6 +23,7 @@ class Catalog {
 
  private:
   std::vector<fs::path> folders_;
+  Author folders_author_;
 };
 
 }  // namespace trainhost

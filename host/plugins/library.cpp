@@ -14,6 +14,8 @@ namespace trainhost {
 namespace {
 
 constexpr const char* kEntry = "trainhost_plugin";
+// The headers of ABI 1.0 left it to the author to name the LibTorch. They were released with this.
+constexpr std::string_view kLibtorchOfFirstRelease = "trainhost-libtorch=2.14.1";
 
 // The loader maps a file without checking its length, and dies on one that was cut short.
 void check_is_library(const fs::path& path, std::string_view contents) {
@@ -37,10 +39,21 @@ void check_libtorch(const fs::path& path, std::string_view build) {
 }
 
 // Loading a library made for another LibTorch fails on some symbol, or crashes, so look first.
-void check_libtorch_in_file(const fs::path& path, const std::string& contents) {
+std::optional<std::string> libtorch_build_in(const std::string& contents) {
   const std::string_view own = libtorch_build();
   const size_t found = contents.find(own.substr(0, own.find('=') + 1));
-  if (found != std::string::npos) check_libtorch(path, contents.c_str() + found);
+  if (found == std::string::npos) return std::nullopt;
+  return contents.c_str() + found;
+}
+
+// Whether a loaded library has LibTorch among its dependencies, direct or not, or takes its symbols
+// from the host.
+bool needs_libtorch(const fs::path& path, std::string_view contents) {
+  using namespace std::string_view_literals;
+  constexpr const char* kTorchCheckFail = "_ZN3c106detail14torchCheckFailEPKcS2_jS2_";
+  const boost::dll::shared_library library(path.string());
+  return library.has(kTorchCheckFail) || contents.find("\0_ZN3c10"sv) != std::string_view::npos ||
+         contents.find("\0_ZN2at"sv) != std::string_view::npos;
 }
 
 const th_plugin* enter(const fs::path& path) {
@@ -76,9 +89,17 @@ const Library& Library::load(const fs::path& path) {
 Library::Library(fs::path path) : path_(std::move(path)) {
   const std::string contents = read_file(path_);
   check_is_library(path_, contents);
-  check_libtorch_in_file(path_, contents);
+  const std::optional<std::string> build = libtorch_build_in(contents);
+  if (build) check_libtorch(path_, *build);
   hash_ = hash_of(contents);
   read_descriptor(enter(path_));
+  names_libtorch_ = build || descriptor_.libtorch != nullptr;
+  is_native_ = names_libtorch_ || needs_libtorch(path_, contents);
+  const bool is_of_first_release =
+      descriptor_.abi_minor == 0 && libtorch_build() == kLibtorchOfFirstRelease;
+  if (is_native_ && !names_libtorch_ && !is_of_first_release) {
+    refuse("{} {}", path_, kUnnamedLibtorch);
+  }
 }
 
 void Library::read_descriptor(const th_plugin* given) {

@@ -11,6 +11,10 @@ namespace trainhost {
 // and thread-local destructors may point into it until the process ends.
 class Library {
  public:
+  static constexpr const char* kUnnamedLibtorch =
+      "uses LibTorch, but does not say which version. Include <trainhost/native.hpp> in one of its "
+      "files, and rebuild it.";
+
   static const Library& load(const fs::path& path);
 
   const fs::path& path() const { return path_; }
@@ -21,6 +25,9 @@ class Library {
   const Json& presets() const { return presets_; }
   // Of the file, so that a rebuilt plugin's old results are not taken from the cache.
   const std::string& hash() const { return hash_; }
+  // Whether it uses LibTorch's own interface, and whether it says which version it was built with.
+  bool is_native() const { return is_native_; }
+  bool names_libtorch() const { return names_libtorch_; }
 
  private:
   explicit Library(fs::path path);
@@ -31,6 +38,8 @@ class Library {
   th_plugin descriptor_{};
   std::vector<th_option> options_;
   Json presets_;
+  bool is_native_ = false;
+  bool names_libtorch_ = false;
 };
 
 }  // namespace trainhost

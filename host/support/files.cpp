@@ -117,6 +117,7 @@ std::string read_file(const fs::path& path) {
 }
 
 void write_atomically(const fs::path& path, std::string_view contents) {
+  fs::remove(aside(path));  // In someone else's folder it might be a link to a file of the user's.
   const File file = File::create(aside(path));
   file.write(contents);
   file.sync();
@@ -154,17 +155,21 @@ void remove_folder_atomically(const fs::path& path) {
   fs::remove_all(aside(path));
 }
 
-void remove_leftovers(const fs::path& parent) {
+void remove_leftovers(const fs::path& parent, std::string_view prefix) {
   if (!fs::is_directory(parent)) return;
   for (const fs::directory_entry& entry : fs::directory_iterator(parent)) {
     const std::string name = entry.path().filename();
-    if (name.starts_with('.') && name.ends_with(kLeftover)) fs::remove_all(entry);
+    if (name.starts_with(fmt::format(".{}", prefix)) && name.ends_with(kLeftover)) {
+      fs::remove_all(entry);
+    }
   }
 }
 
 fs::path move_aside(const fs::path& path, std::string_view label) {
   fs::path name = fmt::format("{}.{}", path, label);
-  for (int n = 2; fs::exists(name); ++n) name = fmt::format("{}.{}-{}", path, label, n);
+  for (int n = 2; fs::exists(fs::symlink_status(name)); ++n) {
+    name = fmt::format("{}.{}-{}", path, label, n);
+  }
   fs::rename(path, name);
   return name;
 }
@@ -179,6 +184,23 @@ fs::path resolve_path(const fs::path& base, const std::string& path) {
       climbs ? fs::weakly_canonical(joined.parent_path()) / joined.filename() : joined;
   const fs::path resolved = normal.lexically_normal();
   return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
+fs::path user_folder(const char* variable, const char* in_home) {
+  const char* chosen = std::getenv(variable);
+  if (chosen != nullptr && *chosen != '\0') return fs::path(chosen) / "trainhost";
+  const char* home = std::getenv("HOME");
+  return home == nullptr ? fs::path() : fs::path(home) / in_home / "trainhost";
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = fs::relative(fs::absolute(path), fs::absolute(folder));
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+fs::path moved_along(const fs::path& path, const fs::path& from, const fs::path& to) {
+  const fs::path moved = (to / path.lexically_relative(from)).lexically_normal();
+  return moved.has_filename() ? moved : moved.parent_path();
 }
 
 std::vector<fs::path> expand_glob(const fs::path& pattern) {

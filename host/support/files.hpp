@@ -72,14 +72,26 @@ void write_folder_atomically(const fs::path& path,
 // Removes a folder so that no half of it is ever seen under its name.
 void remove_folder_atomically(const fs::path& path);
 
-// Removes what the above left in `parent` when they were killed.
-void remove_leftovers(const fs::path& parent);
+// Removes what the functions above left in `parent` when they were killed, while working on a name
+// that starts with `prefix`.
+void remove_leftovers(const fs::path& parent, std::string_view prefix);
 
 // Renames `path` to "PATH.label", or "PATH.label-2" and so on, and returns the new name.
 fs::path move_aside(const fs::path& path, std::string_view label);
 
 // Absolute and normal, with "~" expanded.
 fs::path resolve_path(const fs::path& base, const std::string& path);
+
+// trainhost's folder under the one that an XDG `variable` names, or else under `in_home`. Empty if
+// there is no home either.
+fs::path user_folder(const char* variable, const char* in_home);
+
+// Whether `path` is `folder` or lies in it, once links are followed.
+bool is_within(const fs::path& path, const fs::path& folder);
+
+// Where `path` is now, if it was moved along with the folder that went `from` one place `to`
+// another.
+fs::path moved_along(const fs::path& path, const fs::path& from, const fs::path& to);
 
 // The file of that name, or else the files that it matches as a glob, in order.
 std::vector<fs::path> expand_glob(const fs::path& pattern);

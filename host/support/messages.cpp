@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <cstdio>
+#include <future>
 
+#include "host/support/secrets.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -18,8 +20,11 @@ void print(std::string_view prefix, std::string_view text) {
   if (!keep_stack_traces) text = text.substr(0, text.find("\nException raised from"));
   // On a terminal, a logger's progress bar may occupy the current line.
   const char* clear_line = isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "";
-  std::fputs(fmt::format("{}{}{}\n", clear_line, prefix, printable(text)).c_str(), stderr);
+  std::fputs(fmt::format("{}{}{}\n", clear_line, prefix, printable(redact_urls(text))).c_str(),
+             stderr);
 }
+
+std::string rank_prefix() { return own_rank == 0 ? "" : fmt::format("rank {}: ", own_rank.load()); }
 
 }  // namespace
 
@@ -27,12 +32,20 @@ void print_message(std::string_view prefix, std::string_view text) {
   if (own_rank == 0) {
     print(prefix, text);
   } else if (keep_stack_traces) {
-    print(fmt::format("{}rank {}: ", prefix, own_rank.load()), text);
+    print(std::string(prefix) + rank_prefix(), text);
   }
 }
 
-void warn_on_any_rank(std::string_view text) {
-  print(own_rank == 0 ? "warning: " : fmt::format("warning: rank {}: ", own_rank.load()), text);
+void note_on_any_rank(std::string_view text) { print(rank_prefix(), text); }
+
+void warn_on_any_rank(std::string_view text) { print("warning: " + rank_prefix(), text); }
+
+void explain_if_slow(std::string_view awaited, const std::function<void()>& wait) {
+  std::future<void> done = std::async(std::launch::async, wait);
+  if (done.wait_for(std::chrono::seconds(10)) == std::future_status::timeout) {
+    note_on_any_rank(fmt::format("waiting for {}", awaited));
+  }
+  done.get();
 }
 
 void print_error(std::string_view text) { print("error: ", text); }

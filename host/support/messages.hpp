@@ -1,6 +1,8 @@
 // What the host tells the user. It all goes to stderr, and may come from any thread.
 #pragma once
 
+#include <functional>
+
 #include "host/support/error.hpp"
 
 namespace trainhost {
@@ -19,7 +21,11 @@ void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
 }
 
 // For what only this rank can know.
+void note_on_any_rank(std::string_view text);
 void warn_on_any_rank(std::string_view text);
+
+// Runs `wait`. If that takes more than a few seconds, says what the process is waiting for.
+void explain_if_slow(std::string_view awaited, const std::function<void()>& wait);
 
 // Keeps the stack traces that LibTorch puts in its messages.
 void set_verbose(bool verbose);

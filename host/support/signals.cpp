@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <csignal>
 #include <ctime>
 #include <trainhost/error.hpp>
 
@@ -28,7 +27,12 @@ void handle_with(void (*handler)(int)) {
   struct sigaction action{};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
-  for (const int number : {SIGINT, SIGTERM, SIGUSR1}) sigaction(number, &action, nullptr);
+  for (const int number : kStopSignals) {
+    struct sigaction before{};
+    sigaction(number, nullptr, &before);
+    const bool is_under_nohup = number == SIGHUP && before.sa_handler == SIG_IGN;
+    if (!is_under_nohup) sigaction(number, &action, nullptr);
+  }
 }
 
 }  // namespace

@@ -1,7 +1,13 @@
-// SIGINT, SIGTERM and SIGUSR1 all ask a run to stop.
+// The signals that ask a run to save and stop.
 #pragma once
 
+#include <array>
+#include <csignal>
+
 namespace trainhost {
+
+// From a user, a closed terminal, and the schedulers that warn of a time limit.
+inline constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU};
 
 // EX_TEMPFAIL: the same command will carry on.
 inline constexpr int kExitStopped = 75;

@@ -59,28 +59,6 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
-bool has_utf16_mark(std::string_view bytes) {
-  return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-}
-
-std::optional<std::string> utf16_to_utf8(std::string_view bytes) {
-  namespace utf = boost::locale::utf;
-  if (bytes.size() % 2 != 0) return std::nullopt;
-  const size_t high = bytes[0] == '\xfe' ? 0 : 1;
-  std::u16string units;
-  for (size_t at = 2; at < bytes.size(); at += 2) {
-    units += static_cast<char16_t>(static_cast<uint8_t>(bytes[at + high]) << 8 |
-                                   static_cast<uint8_t>(bytes[at + 1 - high]));
-  }
-  std::string text;
-  for (auto next = units.cbegin(); next != units.cend();) {
-    const utf::code_point point = utf::utf_traits<char16_t>::decode(next, units.cend());
-    if (point == utf::illegal || point == utf::incomplete) return std::nullopt;
-    utf::utf_traits<char>::encode(point, std::back_inserter(text));
-  }
-  return text;
-}
-
 bool is_plain_name(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter == '-';

@@ -14,10 +14,6 @@ std::vector<std::string> split(std::string_view text, char separator);
 bool is_blank(std::string_view text);
 bool is_utf8(std::string_view text);
 
-bool has_utf16_mark(std::string_view bytes);
-// `bytes` start with the mark. Nothing if they are not whole characters.
-std::optional<std::string> utf16_to_utf8(std::string_view bytes);
-
 // Whether `name` is made of letters, digits, '_' and '-' only.
 bool is_plain_name(std::string_view name);
 

@@ -18,6 +18,8 @@ constexpr std::chrono::minutes kStorePatience{10};
 constexpr std::chrono::hours kPatience{24 * 7};
 
 std::atomic<bool> lost_contact = false;
+std::atomic<int64_t> waits_begun = 0;
+std::atomic<int64_t> waits_ended = 0;
 
 template <class Call>
 auto contacting(Call&& call) {
@@ -32,7 +34,11 @@ auto contacting(Call&& call) {
 template <class Start>
 Work started(Start&& start) {
   const c10::intrusive_ptr<c10d::Work> work = contacting(std::forward<Start>(start));
-  return Work([work] { contacting([&] { return work && work->wait(); }); });
+  return Work([work] {
+    ++waits_begun;
+    contacting([&] { return work && work->wait(); });
+    ++waits_ended;
+  });
 }
 
 c10::intrusive_ptr<c10d::Store> tcp_store(const std::string& host, int port, bool is_server,
@@ -191,5 +197,10 @@ Work Channel::send_and_receive(const th::Tensor& sent, int to, const th::Tensor&
 }
 
 bool has_lost_contact() { return lost_contact; }
+
+std::optional<int64_t> current_wait() {
+  const int64_t ended = waits_ended;
+  return waits_begun > ended ? std::optional(ended) : std::nullopt;
+}
 
 }  // namespace trainhost

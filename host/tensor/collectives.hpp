@@ -80,5 +80,7 @@ class Channel {
 
 // Whether any communication has failed. The cause then lies with another rank.
 bool has_lost_contact();
+// The number of waits for other ranks that have ended, if one is under way. Any thread.
+std::optional<int64_t> current_wait();
 
 }  // namespace trainhost

@@ -1,8 +1,8 @@
 #include "host/train/assembly.hpp"
 
-#include "host/model/warm_start.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
+#include "host/train/defaults.hpp"
 
 namespace trainhost {
 namespace {
@@ -36,9 +36,11 @@ Assembly::Assembly(Experiment& experiment, Data& data, Origin origin, const Mesh
       mesh(mesh),
       predictor(experiment, mesh),
       runners(experiment),
-      origin_(origin) {
+      origin_(origin),
+      default_length_(default_length(predictor.model.info(), origin)) {
   for (Section* section : experiment.all("task")) {
-    tasks.emplace_back(*section, experiment, predictor);
+    tasks.emplace_back(*section, experiment, predictor,
+                       default_batch_size(*section, default_length_, origin));
   }
   if (tasks.empty()) {
     experiment.document().refuse("task", "is missing: add a table such as [task.clm]");
@@ -46,21 +48,43 @@ Assembly::Assembly(Experiment& experiment, Data& data, Origin origin, const Mesh
   predictor.model.plugin().restore(origin.own);
   for (const Task& task : tasks) task.plugin().restore(origin.own);
 
-  settle_languages();
+  const bool inherits_languages = settle_languages();
   prepare_vocabulary(predictor.vocabulary, experiment, data, origin);
+  inherit_lineage();
   if (origin.init != nullptr) rename_language_tokens(predictor);
   declare_tasks();
   predictor.declare([&] {
+    if (origin.own != nullptr) {
+      unfreeze_as_stored(*origin.own);
+    } else if (origin.init != nullptr) {
+      if (inherits_languages) check_language_is_clear(predictor);
+      warm_start_
+          .emplace(predictor, *origin.init, tasks_with_other_state(origin.init->checkpoint()),
+                   classifier_heads())
+          .unfreeze_what_is_new();
+    }
     freeze();
     if (!origin.keeps_fp32) set_dtypes();
   });
+}
+
+void Assembly::inherit_lineage() {
+  if (origin_.own != nullptr) {
+    predictor.inherit(Lineage::of(*origin_.own));
+  } else {
+    predictor.inherit(origin_.init != nullptr ? origin_.init->lineage() : Lineage());
+  }
+  // The tasks teach the tokenizer's end token, which a generation config need not list.
+  const bool is_as_published =
+      origin_.is_only_used && origin_.init != nullptr && origin_.init->checkpoint() == nullptr;
+  if (!is_as_published) predictor.generation.add_end_token(predictor.vocabulary.end_token());
 }
 
 void Assembly::declare_tasks() {
   for (auto task = tasks.begin(); task != tasks.end();) {
     bool lacks_frozen = false;
     try {
-      task->declare(data, runners, [&](const std::string& name) {
+      task->declare(data, runners, default_length_, [&](const std::string& name) {
         lacks_frozen = true;
         const th_predictor* found = find_frozen(name);
         lacks_frozen = false;
@@ -72,6 +96,33 @@ void Assembly::declare_tasks() {
       warn("leaving out the {}", error.what());
       task = tasks.erase(task);
     }
+  }
+}
+
+std::vector<ClassifierHead> Assembly::classifier_heads() const {
+  std::vector<ClassifierHead> heads;
+  for (const Task& task : tasks) {
+    if (auto head = task.classifier_head()) heads.push_back(*std::move(head));
+  }
+  return heads;
+}
+
+Json Assembly::warm_start_state() const {
+  Json state{{"default_length", default_length_}, {"unfrozen", Json::object()}};
+  for (const Parameter& each : predictor.parameters.all()) {
+    if (!each.is_unfrozen) continue;
+    Json& rows = state["unfrozen"][each.declared.name] = Json::array();
+    for (const Range run : each.trained_rows) rows.push_back({run.begin, run.end});
+  }
+  return state;
+}
+
+void Assembly::unfreeze_as_stored(const Checkpoint& own) {
+  for (const auto& [name, stored] : member(own.find("warm_start"), "unfrozen").items()) {
+    Parameter* parameter = predictor.parameters.find(name);
+    std::vector<Range> rows;
+    for (const Json& run : stored) rows.push_back({run.at(0), run.at(1)});
+    if (parameter != nullptr) parameter->unfreeze(std::move(rows));
   }
 }
 
@@ -120,7 +171,7 @@ std::vector<std::string> Assembly::tasks_with_other_state(const Checkpoint* init
   return keys;
 }
 
-void Assembly::settle_languages() {
+bool Assembly::settle_languages() {
   std::set<std::string> named;
   for (const Task& task : tasks) {
     for (const Direction& direction : task.directions()) {
@@ -129,7 +180,12 @@ void Assembly::settle_languages() {
   }
   named.erase("");
   predictor.languages.assign(named.begin(), named.end());
-  if (origin_.own == nullptr) return;
+  if (origin_.own == nullptr) {
+    // Without its languages, the model would lose their embeddings.
+    const bool inherits = named.empty() && origin_.init != nullptr;
+    if (inherits) predictor.languages = origin_.init->languages();
+    return inherits;
+  }
   predictor.languages = (*origin_.own)["languages"];
   for (const std::string& language : named) {
     if (predictor.find_language(language) < 0) {
@@ -137,6 +193,7 @@ void Assembly::settle_languages() {
              suggestion(language, predictor.languages));
     }
   }
+  return false;
 }
 
 const th_predictor* Assembly::find_frozen(const std::string& name) {
@@ -161,8 +218,8 @@ void Assembly::fill_masters(bool for_training) {
   if (const Checkpoint* own = origin_.own) {
     own->tensors(for_training ? Checkpoint::kModel : own->weights_in_use())
         .read_into(parameters.shards());
-  } else if (const Pretrained* init = origin_.init) {
-    warm_start(predictor, *init, experiment.seed(), tasks_with_other_state(init->checkpoint()));
+  } else if (warm_start_) {
+    warm_start_->load(experiment.seed());
   } else {
     parameters.initialize(experiment.seed());
   }
@@ -170,10 +227,11 @@ void Assembly::fill_masters(bool for_training) {
 
 Json Assembly::inputs() const {
   Json inputs = data.inputs();
-  for (const auto& [name, model] : frozen) {
-    inputs[fmt::format("frozen.{}.init", name)].push_back(
-        {{"path", model.source().folder().string()}, {"hash", model.source().hash()}});
-  }
+  const auto add = [&](const std::string& key, const Pretrained& model) {
+    inputs[key].push_back({{"path", model.folder().string()}, {"hash", model.hash()}});
+  };
+  if (origin_.init != nullptr) add("model.init", *origin_.init);
+  for (const auto& [name, model] : frozen) add(fmt::format("frozen.{}.init", name), model.source());
   return inputs;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/model/warm_start.hpp"
 #include "host/train/runners.hpp"
 #include "host/train/task.hpp"
 
@@ -33,8 +34,12 @@ class Assembly {
   // The part of that which needs no other rank.
   void fill_masters(bool for_training);
 
+  std::vector<ClassifierHead> classifier_heads() const;
+
   // As Data::inputs, with the frozen models.
   Json inputs() const;
+  // What a warm start chose that the config does not hold. A checkpoint keeps it as "warm_start".
+  Json warm_start_state() const;
 
   Experiment& experiment;
   Data& data;
@@ -45,14 +50,19 @@ class Assembly {
   std::list<Task> tasks;
 
  private:
-  void settle_languages();
+  // Returns whether they are model.init's, since no task names one.
+  bool settle_languages();
+  void inherit_lineage();
   void declare_tasks();
+  void unfreeze_as_stored(const Checkpoint& own);
   void freeze();
   void set_dtypes();
   std::vector<std::string> tasks_with_other_state(const Checkpoint* init) const;
   const th_predictor* find_frozen(const std::string& name);
 
   Origin origin_;
+  int32_t default_length_;
+  std::optional<WarmStart> warm_start_;
 };
 
 }  // namespace trainhost

@@ -5,6 +5,10 @@
 
 namespace trainhost {
 
+std::vector<std::string> declared_columns(const th_task_info& info) {
+  return split(info.columns == nullptr ? "" : info.columns, ' ');
+}
+
 Data::Data(Experiment& experiment, const std::vector<std::string>& splits)
     : experiment_(experiment),
       cache_(experiment["run"].find<std::string>("cache_dir").value_or("")) {
@@ -99,14 +103,13 @@ std::vector<Data::Selection> Data::select(const Section& task, const Direction& 
         if (serves && direction.to.empty()) selected.push_back({&dataset, part, {}});
         continue;
       }
-      const Roles roles = direction.to.empty() ? Roles{{direction.from, TH_COLUMN_TEXT}}
-                                               : Roles{{direction.from, TH_COLUMN_SOURCE},
-                                                       {direction.to, TH_COLUMN_TARGET}};
-      const std::vector<std::string> columns = dataset.columns(part);
-      const auto is_there = [&](const auto& role) {
-        return std::ranges::count(columns, role.first) > 0;
-      };
-      if (std::ranges::all_of(roles, is_there)) selected.push_back({&dataset, part, roles});
+      const auto from = dataset.column_for(part, direction.from);
+      if (!from) continue;
+      if (direction.to.empty()) {
+        selected.push_back({&dataset, part, {{*from, TH_COLUMN_TEXT}}});
+      } else if (const auto to = dataset.column_for(part, direction.to)) {
+        selected.push_back({&dataset, part, {{*from, TH_COLUMN_SOURCE}, {*to, TH_COLUMN_TARGET}}});
+      }
     }
   }
   return selected;
@@ -131,13 +134,23 @@ std::shared_ptr<const Corpus> Data::open(const Selection& selection, const th_ta
                                          const Vocabulary& vocabulary) {
   if (!tokens_) tokens_.emplace(cache_, vocabulary, target_languages());
   const auto& [dataset, part, roles] = selection;
-  if (info.window == 0) return open_records(tokens_->records(*dataset, part), roles);
-  const std::string column = roles.empty() ? TH_COLUMN_TEXT : roles.begin()->first;
-  std::shared_ptr<const Corpus> windows =
-      open_windows(tokens_->stream(*dataset, part, column), {info.window, info.window_overlap},
-                   part.split == "train");
-  if (windows->size() == 0) refuse("{} has too few tokens for a window", dataset->title(part));
-  return windows;
+  std::shared_ptr<const Corpus> corpus;
+  if (info.window == 0) {
+    corpus = open_records(tokens_->records(*dataset, part), roles);
+  } else {
+    const std::string column = roles.empty() ? TH_COLUMN_TEXT : roles.begin()->first;
+    corpus = open_windows(tokens_->stream(*dataset, part, column),
+                          {info.window, info.window_overlap}, part.split == "train");
+    if (corpus->size() == 0) refuse("{} has too few tokens for a window", dataset->title(part));
+  }
+  if (find_column(corpus->at(0, 0), TH_COLUMN_LOSS_MASK) != nullptr &&
+      std::ranges::count(declared_columns(info), TH_COLUMN_LOSS_MASK) == 0) {
+    refuse(
+        "{} has loss masks, which one of its tasks does not apply. To train on every token, set "
+        "loss_masks = false.",
+        dataset->title(part));
+  }
+  return corpus;
 }
 
 Json Data::inputs() const {

@@ -8,6 +8,9 @@
 
 namespace trainhost {
 
+// The columns that a task says it reads.
+std::vector<std::string> declared_columns(const th_task_info& info);
+
 // An experiment's datasets, and which part of them serves which task.
 class Data {
  public:
@@ -24,6 +27,7 @@ class Data {
   Data& operator=(const Data&) = delete;
 
   const Dataset& dataset(const std::string& name) const;
+  const Cache& cache() const { return cache_; }
 
   // Loads the tokenizer's files, or trains it on all the training data.
   void build(Vocabulary& vocabulary) const;

@@ -26,6 +26,7 @@ Evaluator::Evaluator(Assembly& assembly, std::string split)
     : assembly_(assembly), split_(std::move(split)) {
   for (const Task& task : assembly.tasks) {
     check_can_sample(task, assembly.predictor.model.info());
+    task.check_input(task.section()["eval.prompt"], task.section().key() + ".eval.prompt");
     if (task.section()["eval.max_examples"] == 0) continue;
     for (const std::string& name : task.unused_data(assembly.data, split_)) {
       warn("{} does not score data.{}.{}, which has none of its directions", task.section().key(),
@@ -107,12 +108,8 @@ void Evaluator::write_hypotheses(const Exam& exam, const std::vector<Record>& re
   if (lines.empty()) return;
   std::string name = fmt::format("{}.{}.txt", split_, exam.label());
   std::ranges::replace(name, '/', '.');
-  try {
-    fs::create_directories(folder);
-    write_atomically(folder / name, lines);
-  } catch (const std::exception& error) {
-    warn("the hypotheses were not kept: {}", error.what());  // Someone else's run may be read-only.
-  }
+  fs::create_directories(folder);
+  write_atomically(folder / name, lines);
 }
 
 void Evaluator::add_samples(const Task& task, int64_t step, Texts& samples) const {

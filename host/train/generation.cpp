@@ -24,9 +24,8 @@ void keep_last(th::Sequence& sequence, size_t count) {
 
 }  // namespace
 
-// Text to go on with, as opposed to a source that has one answer.
-bool Generator::is_open_ended(const Example& prompt) const {
-  return direction_.to.empty() && prompt.sequences.size() == 1 && prompt.max_tokens == 0;
+bool is_open_ended(const Example& prompt, const Direction& direction) {
+  return direction.to.empty() && prompt.sequences.size() == 1 && prompt.max_tokens == 0;
 }
 
 std::vector<Example> Generator::prompts_for(const Request& request, size_t first,
@@ -42,9 +41,12 @@ std::vector<Example> Generator::prompts_for(const Request& request, size_t first
   for (size_t i = 0; i < request.records.size(); ++i) {
     const th_column text = request.records[i][0].view();
     const auto* ids = static_cast<const int32_t*>(text.data);
-    const th::Example plain{
-        {{.tokens = text.count == 0 ? th::Tokens{predictor_.vocabulary.end_token()}
-                                    : th::Tokens(ids, ids + text.count)}}};
+    th::Tokens tokens(ids, ids + text.count);
+    const bool is_mid_stream = task_.info().window > 0 || predictor_.lineage.layout_version == 0;
+    const int32_t start =
+        predictor_.prompt_start(text.count, is_mid_stream ? TH_TEXT_CONTINUES : 0);
+    if (start >= 0) tokens.insert(tokens.begin(), start);
+    const th::Example plain{{{.tokens = std::move(tokens)}}};
     prompts.push_back(checked_example(*th::ExampleViews({&plain, 1}).data(), rules));
     prompts.back().key = request.keys[i];
   }
@@ -61,12 +63,13 @@ std::vector<std::vector<Completion>> Generator::complete(std::span<const std::st
       warn(first + open_ended.size(), "longer than the model's context, so only its end is read");
       keep_last(prompt.sequences.back(), predictor_.model.info().context);
     }
-    open_ended.push_back(is_open_ended(prompt));
-    if (open_ended.back()) prompt.max_tokens = kDefaultLength;
+    open_ended.push_back(is_open_ended(prompt, direction_));
+    apply_length_limit(predictor_.generation, prompt);
+    if (open_ended.back() && prompt.max_tokens == 0) prompt.max_tokens = kDefaultLength;
     if (settings_.max_tokens > 0) prompt.max_tokens = settings_.max_tokens;
   }
   std::vector<Hypotheses> found =
-      search(predictor_.chain(), predictor_.vocabulary.end_token(), prompts, settings_.decoding);
+      search(predictor_.chain(), predictor_.generation, prompts, settings_.decoding);
 
   std::vector<std::vector<Completion>> completions(lines.size());
   for (size_t i = 0; i < lines.size(); ++i) {
@@ -104,7 +107,7 @@ void Generator::go_on(Example prompt, th::Hypothesis& hypothesis) const {
     prompt.max_tokens = wanted - static_cast<int32_t>(hypothesis.tokens.size());
     prompt.key = th_random(prompt.key, hypothesis.tokens.size());
     const th::Hypothesis more =
-        search(predictor_.chain(), predictor_.vocabulary.end_token(), {&prompt, 1}, decoding)[0][0];
+        search(predictor_.chain(), predictor_.generation, {&prompt, 1}, decoding)[0][0];
     latest = more.tokens;
     hypothesis.tokens.insert(hypothesis.tokens.end(), latest.begin(), latest.end());
     hypothesis.ended = more.ended;

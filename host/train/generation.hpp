@@ -11,12 +11,15 @@ struct Completion {
   double score = 0;
 };
 
+// Text to go on with, as opposed to a source that has one answer.
+bool is_open_ended(const Example& prompt, const Direction& direction);
+
 // Turns lines of text into generated text, through a task's `prompt`.
 class Generator {
  public:
   struct Settings {
     th_decoding decoding = th::sized<th_decoding>();
-    // 0 leaves it to the task, and for open-ended text to kDefaultLength.
+    // 0 leaves it to the task and the generation config, and else to kDefaultLength.
     int32_t max_tokens = 0;
     uint64_t key = 0;
   };
@@ -34,7 +37,6 @@ class Generator {
 
  private:
   std::vector<Example> prompts_for(const Request& request, size_t first, const Warn& warn) const;
-  bool is_open_ended(const Example& prompt) const;
   std::string text_after(const std::string& start, const th::Tokens& tokens) const;
   void go_on(Example prompt, th::Hypothesis& hypothesis) const;
 

@@ -57,6 +57,7 @@ th::Tensor Gradients::finish() {
   summing.wait();
   th::Tensor squares = th::Tensor::zeros({}, TH_F64);
   for (const Bucket* bucket : trained_) {
+    bucket->mask_gradients();
     if (const th::Tensor term = bucket->squared_norm()) squares.call("add_.Tensor", term);
   }
   return squares;

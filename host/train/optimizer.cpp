@@ -69,10 +69,13 @@ void Optimizer::allocate(const Checkpoint* resumed) {
 
 void Optimizer::step(const std::vector<bool>& touched, double rate, double gradient_scale) {
   std::vector<th_trainable> own;
+  // Frozen rows have no gradient, but weight decay would move them, so they are put back.
+  std::vector<std::pair<const Entry*, th::Tensor>> before;
   for (Entry& entry : entries_) {
     if (!touched[entry.index]) continue;
     ++entry.updates;
     if (!entry.value) continue;
+    if (entry.parameter->frozen_mask) before.emplace_back(&entry, entry.value.call("clone"));
     const th::Parameter& declared = entry.parameter->declared;
     own.push_back({sizeof(th_trainable), declared.name.c_str(), declared.role, entry.value.get(),
                    entry.gradient.get(), entry.handles.data(), entry.handles.size(),
@@ -82,6 +85,10 @@ void Optimizer::step(const std::vector<bool>& touched, double rate, double gradi
   const NoGradients no_gradients;
   // Also with no piece of its own, so that a plugin's state is the same on every rank.
   if (std::ranges::count(touched, true) > 0) plugin_.call("step", plugin_.table().step, &update);
+  for (const auto& [entry, value] : before) {
+    entry->value.call("copy_",
+                      th::call("where.self", entry->parameter->frozen_mask, value, entry->value));
+  }
   parameters_.publish(true);
 }
 

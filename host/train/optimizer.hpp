@@ -15,7 +15,7 @@ class Optimizer {
   // Asks for the plugin's slots, which take no memory yet.
   Optimizer(const Section& section, const Parameters& parameters, const Checkpoint* resumed);
 
-  const Instance& plugin() const { return plugin_; }
+  const Plugin<th_optimizer>& plugin() const { return plugin_; }
   // The elements in this rank's slots.
   int64_t state_size() const;
 

@@ -11,12 +11,16 @@ class Outputs {
   // `lengths` are the files' sizes as the run's checkpoint knows them. It is kept up to date.
   Outputs(fs::path folder, Tally& lengths) : folder_(std::move(folder)), lengths_(lengths) {}
 
-  // Drops what was written after that checkpoint, since it will come again.
+  // Moves what was written after that checkpoint to TASK.jsonl.abandoned, since it will come again.
+  // It touches only the files of tasks that have kept something.
   void rewind();
   void append(const std::string& task, std::span<const std::string> lines);
   void sync() const;
 
  private:
+  fs::path path_of(const std::string& task) const { return folder_ / (task + ".jsonl"); }
+  void rewind(const std::string& task);
+
   fs::path folder_;
   Tally& lengths_;
   std::map<std::string, File> files_;

@@ -3,6 +3,8 @@
 #include <trainhost/random.hpp>
 
 #include "host/support/error.hpp"
+#include "host/support/text.hpp"
+#include "host/train/defaults.hpp"
 
 namespace trainhost {
 namespace {
@@ -53,6 +55,45 @@ Planner::Planner(Assembly& assembly, const Checkpoint* resumed)
     refuse("every task has the weight 0, so there is nothing to train");
   }
   settle_length(train, resumed == nullptr ? 0 : resumed->step());
+  if (!micro_batch_tokens_) settle_pass_limit(assembly, resumed);
+}
+
+// Passes change a step's rounding, so a resumed run keeps its own, and a new one gets them only if
+// it needs them. A batch that the config sets for a model of its own design is left alone.
+void Planner::settle_pass_limit(Assembly& assembly, const Checkpoint* resumed) {
+  const auto has_default_batch = [](const Feed& feed) { return feed.task->has_default_batch(); };
+  if (resumed != nullptr) {
+    const Json& stored = nested_member((*resumed)["config"], "train.micro_batch_tokens");
+    if (!stored.is_null()) micro_batch_tokens_ = stored.get<int64_t>();
+  } else if (assembly.experiment.init() || std::ranges::any_of(feeds_, has_default_batch)) {
+    const int64_t limit = default_pass_tokens(assembly);
+    if (largest_pass_ > limit) micro_batch_tokens_ = limit;
+  }
+  if (!micro_batch_tokens_) return;
+  assembly.experiment["train"].fill("micro_batch_tokens", *micro_batch_tokens_);
+  largest_pass_ = std::min(largest_pass_, *micro_batch_tokens_);
+}
+
+std::string Planner::description() const {
+  std::vector<std::string> parts;
+  const Task* previous = nullptr;
+  for (const Feed& feed : feeds_) {
+    if (std::exchange(previous, feed.task) == feed.task) continue;
+    const Section& section = feed.task->section();
+    const th_task_info& info = feed.task->info();
+    const bool is_in_records = section.has("batch_size");
+    std::string unit = is_in_records ? "records" : "tokens";
+    if (is_in_records && info.window > 0) {
+      unit = fmt::format("windows of {} tokens", with_commas(info.window - info.window_overlap));
+    }
+    parts.push_back(fmt::format("{} {} ({})",
+                                with_commas(section[is_in_records ? "batch_size" : "batch_tokens"]),
+                                unit, section.name()));
+  }
+  if (micro_batch_tokens_) {
+    parts.push_back(fmt::format("in passes of up to {} tokens", with_commas(*micro_batch_tokens_)));
+  }
+  return parts.empty() ? "none" : fmt::to_string(fmt::join(parts, ", "));
 }
 
 void Planner::add_feed(Assembly& assembly, const Task& task, const Direction& direction) {
@@ -126,6 +167,11 @@ void Planner::settle_length(const Section& train, int64_t steps_done) {
   if (member(member(saved_, "length"), "basis") != basis) {
     const double left =
         std::max(wanted - static_cast<double>(by_epochs ? records_drawn_ : tokens_drawn_), 0.0);
+    if (left / per_step > kMaxSteps) {
+      train.refuse(by_epochs ? "epochs" : "tokens",
+                   fmt::format("would take {:.3g} steps, and a run has at most {:g}",
+                               left / per_step, kMaxSteps));
+    }
     saved_["length"] = {{"basis", basis},
                         {"steps", steps_done + static_cast<int64_t>(std::ceil(left / per_step))}};
   }

@@ -26,6 +26,8 @@ class Planner {
   int64_t last_step() const { return last_step_; }
   // The tokens in the largest pass through the model, judged from the first steps.
   int64_t largest_pass() const { return largest_pass_; }
+  // Each task's batch, and the limit of a pass, in words.
+  std::string description() const;
 
   // The position after the last step taken, not the one that was read ahead.
   Json save() const;
@@ -45,6 +47,7 @@ class Planner {
 
   void add_feed(Assembly& assembly, const Task& task, const Direction& direction);
   void settle_length(const Section& train, int64_t steps_done);
+  void settle_pass_limit(Assembly& assembly, const Checkpoint* resumed);
   std::unique_ptr<Plan> plan(int64_t step, std::vector<Sampler::State> states) const;
   int64_t pass_tokens(int64_t own_tokens) const;
 

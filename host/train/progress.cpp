@@ -14,6 +14,7 @@ Progress Progress::load(const Json& saved) {
   }
   progress.samples = saved.at("samples");
   progress.step_seconds = saved.at("step_seconds");
+  progress.prunable_from = saved.value("prunable_from", int64_t{0});
   return progress;
 }
 
@@ -31,7 +32,8 @@ Json Progress::save() const {
           {"bad_steps_in_a_row", bad_steps_in_a_row},
           {"numbers", named},
           {"samples", samples},
-          {"output_lengths", output_lengths}};
+          {"output_lengths", output_lengths},
+          {"prunable_from", prunable_from}};
 }
 
 void Progress::count(const std::string& what) {

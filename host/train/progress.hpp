@@ -23,6 +23,8 @@ struct Progress {
   Texts samples{};
   // Those of `seconds` that went into the steps themselves.
   double step_seconds = 0;
+  // Checkpoints before this step were saved under settings that kept more, and are never pruned.
+  int64_t prunable_from = 0;
 
   static Progress load(const Json& saved);
   Json save() const;

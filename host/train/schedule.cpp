@@ -3,11 +3,20 @@
 #include <cmath>
 #include <numbers>
 
-#include "host/checkpoint/checkpoint.hpp"
-#include "host/config/experiment.hpp"
 #include "host/support/messages.hpp"
+#include "host/support/text.hpp"
+#include "host/train/defaults.hpp"
 
 namespace trainhost {
+namespace {
+
+bool has_other_length(const Section& train, const Json& stored) {
+  return std::ranges::any_of(train.kind().alternatives, [&](const std::string& key) {
+    return train[key] != member(stored, key);
+  });
+}
+
+}  // namespace
 
 double Schedule::rate_at(int64_t step) const {
   const auto ratio = [](int64_t part, int64_t whole) {
@@ -27,10 +36,21 @@ double Schedule::rate_at(int64_t step) const {
   return floor + (peak - floor) * left;
 }
 
-Schedule settle_schedule(Experiment& experiment, int64_t last_step, const Checkpoint* resumed) {
+std::string Schedule::description() const {
+  std::string text = fmt::format("{:g}", peak);
+  if (warmup > 0) text += fmt::format(", warm-up to step {}", with_commas(warmup));
+  text += kind == "constant" ? ", constant" : fmt::format(", {} decay to {:g}", kind, floor);
+  return chosen_for.empty() ? text : fmt::format("{} (defaults for {})", text, chosen_for);
+}
+
+Schedule settle_schedule(const Assembly& assembly, const th_optimizer& optimizer, int64_t last_step,
+                         const Checkpoint* resumed) {
+  std::string chosen_for = fill_default_rates(assembly, optimizer, last_step, resumed);
+  Experiment& experiment = assembly.experiment;
   Section& section = experiment["schedule"];
   Schedule schedule{section["kind"], section["decay_shape"], experiment["optimizer"]["lr"],
                     section["min_lr"], section["warmup"]};
+  schedule.chosen_for = std::move(chosen_for);
   if (schedule.kind != "constant" && schedule.floor > schedule.peak) {
     section.refuse("min_lr", "is above optimizer.lr");
   }
@@ -44,7 +64,12 @@ Schedule settle_schedule(Experiment& experiment, int64_t last_step, const Checkp
   const Json before = resumed == nullptr ? Json() : (*resumed)["config"].at("schedule");
   if (member(before, "kind") == schedule.kind) {
     section.fill("decay_start", before.at("decay_start"));
-    section.fill("decay_steps", before.at("decay_steps"));
+    // After a decay to zero, the steps that a run has gained would train nothing.
+    const bool is_stretched =
+        schedule.floor == 0 &&
+        last_step > section.get<int64_t>("decay_start") + before.at("decay_steps").get<int64_t>() &&
+        has_other_length(experiment["train"], (*resumed)["config"].at("train"));
+    if (!is_stretched) section.fill("decay_steps", before.at("decay_steps"));
   }
   section.fill("decay_start",
                std::max(schedule.warmup, schedule.kind == "wsd" ? last_step * 4 / 5 : 0));
@@ -52,8 +77,8 @@ Schedule settle_schedule(Experiment& experiment, int64_t last_step, const Checkp
   section.fill("decay_steps", std::max<int64_t>(last_step - schedule.decay_start, 0));
   schedule.decay_steps = section["decay_steps"];
   if (const int64_t end = schedule.decay_start + schedule.decay_steps; end < last_step) {
-    warn(
-        "the rate stays at {} from step {} to {}. To decay over the whole run, set "
+    note(
+        "note: the rate stays at {:g} from step {} to {}. To decay over the whole run, set "
         "schedule.decay_steps = {}",
         schedule.floor, end, last_step, last_step - schedule.decay_start);
   }

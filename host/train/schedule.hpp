@@ -1,5 +1,7 @@
 #pragma once
 
+#include <trainhost/optimizer.h>
+
 #include <cstdint>
 #include <string>
 
@@ -15,16 +17,20 @@ struct Schedule {
   int64_t warmup = 0;
   int64_t decay_start = 0;
   int64_t decay_steps = 0;
+  // What its defaults were chosen for, if it has any.
+  std::string chosen_for{};
 
   bool has_decay_span() const { return kind != "constant" && kind != "inverse_sqrt"; }
   double rate_at(int64_t step) const;
+  std::string description() const;
 };
 
-class Experiment;
+class Assembly;
 class Checkpoint;
 
-// Reads [schedule], and writes the span of the decay into it. A resumed run keeps the span that it
-// had, so that making the run longer does not rewrite the rates so far.
-Schedule settle_schedule(Experiment& experiment, int64_t last_step, const Checkpoint* resumed);
+// Reads [schedule], and writes its defaults and the span of the decay into it. A resumed run keeps
+// the span that it had, so that making the run longer does not rewrite the rates so far.
+Schedule settle_schedule(const Assembly& assembly, const th_optimizer& optimizer, int64_t last_step,
+                         const Checkpoint* resumed);
 
 }  // namespace trainhost

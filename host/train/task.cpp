@@ -2,6 +2,8 @@
 
 #include <trainhost/random.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "host/config/schema.hpp"
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
@@ -23,9 +25,12 @@ struct Declarations {
   std::map<std::string, bool>& measures;
   const Task::FindFrozen& frozen;
   Runners& runners;
+  std::vector<std::string>& tokens;
   bool uses_runner = false;
 
-  void add_token(th_string name, int32_t* id) { *id = vocabulary.add(th::view(name)); }
+  void add_token(th_string name, int32_t* id) {
+    *id = vocabulary.add(tokens.emplace_back(th::view(name)));
+  }
   void add_measure(const char* name, int32_t higher_is_better) {
     measures[name] = higher_is_better != 0;
   }
@@ -40,15 +45,17 @@ struct Declarations {
 
 }  // namespace
 
-Task::Task(Section& section, const Experiment& experiment, Predictor& predictor)
+Task::Task(Section& section, const Experiment& experiment, Predictor& predictor,
+           int64_t default_batch_size)
     : section_(section),
       predictor_(predictor),
       plugin_(section),
       parameters_(predictor.parameters, section.key() + "."),
-      directions_(directions_of(section, experiment)) {
+      directions_(directions_of(section, experiment)),
+      has_default_batch_(!section.has("batch_size") && !section.has("batch_tokens")) {
   plugin_.require({{"declare", plugin_.table().declare != nullptr},
                    {"prepare", plugin_.table().prepare != nullptr}});
-  if (!section.has("batch_tokens")) section.fill("batch_size", 32);
+  if (has_default_batch_) section.fill("batch_size", default_batch_size);
   section.fill("group_by_length", section.has("batch_tokens"));
   if (section.find<int64_t>("end_step").value_or(INT64_MAX) < section.get<int64_t>("start_step")) {
     section.refuse("end_step", "comes before start_step");
@@ -92,8 +99,9 @@ th_decoding Task::sampling() const {
           .hypotheses = section_["eval.samples"]};
 }
 
-void Task::declare(const Data& data, Runners& runners, const FindFrozen& find_frozen) {
-  Declarations declarations{predictor_.vocabulary, measures_, find_frozen, runners};
+void Task::declare(const Data& data, Runners& runners, int32_t default_length,
+                   const FindFrozen& find_frozen) {
+  Declarations declarations{predictor_.vocabulary, measures_, find_frozen, runners, own_tokens_};
   std::vector<th_direction> directions(directions_.size());
   std::ranges::transform(directions_, directions.begin(), &Direction::abi);
   RecordSource training_data([&](const auto& visit) {
@@ -114,11 +122,14 @@ void Task::declare(const Data& data, Runners& runners, const FindFrozen& find_fr
         .add_measure = th::callback<&Declarations::add_measure>,
         .find_frozen = th::callback<&Declarations::find_frozen>,
         .find_runner = th::callback<&Declarations::find_runner>,
+        .default_length = default_length,
     };
     plugin_.call("declare", plugin_.table().declare, &setup, &info_);
   });
   uses_runner_ = declarations.uses_runner;
   check_declaration();
+  section_.fill("eval.beam", predictor_.generation.num_beams);
+  section_.fill("eval.length_penalty", predictor_.generation.length_penalty);
   section_.fill("eval.metrics",
                 split(info_.default_metrics == nullptr ? "" : info_.default_metrics, ' '));
 }
@@ -164,6 +175,23 @@ std::vector<std::string> Task::unused_data(const Data& data, const std::string& 
     }
   }
   return unused;
+}
+
+std::optional<ClassifierHead> Task::classifier_head() const {
+  const auto table = plugin_.extension<th_huggingface_head>(TH_HUGGINGFACE_HEAD);
+  if (!table) return std::nullopt;
+  const auto labels = th::collect<std::string>(
+      [&](const th_sink* sink) { plugin_.call("labels", table->labels, sink); });
+  return ClassifierHead{section_.key() + ".head.", table->class_suffix, split(labels, '\n')};
+}
+
+void Task::check_input(std::string text, std::string_view place) const {
+  for (const std::string& token : own_tokens_) boost::replace_all(text, token, " ");
+  try {
+    predictor_.vocabulary.check(text);
+  } catch (const th::InputError& error) {
+    refuse("{}: {}", place, error.what());
+  }
 }
 
 Request Task::request_for(const Direction& direction, std::span<const std::string> lines,

@@ -23,7 +23,8 @@ class Task {
  public:
   using FindFrozen = std::function<const th_predictor*(const std::string& name)>;
 
-  Task(Section& section, const Experiment& experiment, Predictor& predictor);
+  Task(Section& section, const Experiment& experiment, Predictor& predictor,
+       int64_t default_batch_size);
 
   const Plugin<th_task>& plugin() const { return plugin_; }
   const Section& section() const { return section_; }
@@ -33,6 +34,7 @@ class Task {
   bool has_flag(uint32_t flag) const { return (info_.flags & flag) != 0; }
   bool has_own_loss() const { return plugin_.table().loss != nullptr; }
   bool uses_runner() const { return uses_runner_; }
+  bool has_default_batch() const { return has_default_batch_; }
   // Whether higher is better, by name.
   const std::map<std::string, bool>& measures() const { return measures_; }
 
@@ -47,8 +49,14 @@ class Task {
   th_decoding sampling() const;
 
   // Refuses a task that does not go with the model or with its directions.
-  void declare(const Data& data, Runners& runners, const FindFrozen& find_frozen);
+  void declare(const Data& data, Runners& runners, int32_t default_length,
+               const FindFrozen& find_frozen);
   void bind() const;
+  // Once it is declared.
+  std::optional<ClassifierHead> classifier_head() const;
+  // Refuses a user's text that the tokenizer finds ambiguous. It may spell the task's own tokens,
+  // as a text with <mask> does for mlm.
+  void check_input(std::string text, std::string_view place) const;
 
   // The parts of the data that serve a direction.
   std::vector<Data::Selection> select(const Data& data, const Direction& direction,
@@ -79,7 +87,10 @@ class Task {
   std::vector<Direction> directions_;
   th_task_info info_ = th::sized<th_task_info>();
   std::map<std::string, bool> measures_;
+  // The special tokens that it has asked for.
+  std::vector<std::string> own_tokens_;
   bool uses_runner_ = false;
+  bool has_default_batch_;
 };
 
 }  // namespace trainhost

@@ -3,6 +3,7 @@
 #include "host/support/messages.hpp"
 #include "host/support/phase.hpp"
 #include "host/support/signals.hpp"
+#include "host/support/text.hpp"
 #include "host/tensor/tracing.hpp"
 
 namespace trainhost {
@@ -21,11 +22,24 @@ bool is_a_broken_loss(const Numbers::value_type& number) {
 
 bool falls_on(int64_t step, int64_t every) { return every > 0 && step > 0 && step % every == 0; }
 
+// Whether the config `now` would prune checkpoints that `before` kept, as when a --set is left out.
+bool keeps_less(const Json& now, const Json& before) {
+  const Json& old_policy = before.at("checkpoint");
+  const Json& new_policy = now.at("checkpoint");
+  const Json& bests = now.at("eval").at("best");
+  const auto is_dropped = [&](const Json& name) { return std::ranges::count(bests, name) == 0; };
+  return new_policy.at("keep") < old_policy.at("keep") ||
+         (old_policy.at("keep_every") != 0 &&
+          new_policy.at("keep_every") != old_policy.at("keep_every")) ||
+         std::ranges::any_of(before.at("eval").at("best"), is_dropped);
+}
+
 }  // namespace
 
-Trainer::Trainer(Training& training, const RunFolder& folder)
+Trainer::Trainer(Training& training, const RunFolder& folder, Json owner)
     : training_(training),
       folder_(folder),
+      owner_(std::move(owner)),
       experiment_(training.assembly.experiment),
       progress_(training.progress),
       ranks_(training.assembly.mesh.all),
@@ -39,6 +53,10 @@ Trainer::Trainer(Training& training, const RunFolder& folder)
     // A branch has none of the other run's checkpoints, so it keeps the one that it starts from.
     training.bests.forget_all_but(progress_.step);
     is_save_owed_ = true;
+    progress_.prunable_from = 0;
+  } else if (training.resumed != nullptr &&
+             keeps_less(experiment_.to_json(), (*training.resumed)["config"])) {
+    progress_.prunable_from = progress_.step + 1;
   }
 }
 
@@ -87,7 +105,7 @@ StepResult Trainer::traced(const std::function<StepResult()>& step) const {
   StepResult result = step();
   const fs::path path = own_file(fmt::format("traces/step-{:08}", progress_.step), "json");
   fs::create_directories(path.parent_path());
-  File::create(path).write(trace::take(ranks_.rank()));
+  write_atomically(path, trace::take(ranks_.rank()));
   return result;
 }
 
@@ -120,7 +138,9 @@ Evaluator::Report Trainer::evaluate() {
         training_.evaluate(folder_.path() / fmt::format("hypotheses/step-{:08}", step));
     add_event("evaluation", begun);
     progress_.evaluated = step;
-    is_save_owed_ |= training_.bests.record(step, report.numbers);
+    // The score of model.init is there to compare with. It is no result of this run's.
+    const bool is_baseline = step == 0 && training_.planner.last_step() > 0;
+    if (!is_baseline) is_save_owed_ |= training_.bests.record(step, report.numbers);
     is_saved_ = false;
     return report;
   } catch (const th::Error& error) {
@@ -135,6 +155,8 @@ void Trainer::save() {
   const Clock::time_point begun = Clock::now();
   outputs_.sync();
   const int64_t step = progress_.step;
+  training_.writer.wait();
+  if (ranks_.is_first()) folder_.make_room_for(step);
   training_.save(folder_.checkpoint_path(step),
                  [this, step, bests = training_.bests.steps(), is_sound = !is_in_doubt()] {
                    accounts_->write_status("running", step);
@@ -148,7 +170,8 @@ void Trainer::save() {
 
 void Trainer::prune(const std::set<int64_t>& bests) const {
   const Section& policy = experiment_["checkpoint"];
-  if (ranks_.is_first()) folder_.prune(policy["keep"], policy["keep_every"], bests);
+  if (!ranks_.is_first()) return;
+  folder_.prune({policy["keep"], policy["keep_every"], bests, progress_.prunable_from});
 }
 
 void Trainer::write_status(std::string_view status, std::string_view reason) const {
@@ -172,7 +195,12 @@ bool Trainer::is_done() const {
 bool Trainer::is_evaluation_due() const {
   const int64_t step = progress_.step;
   return progress_.evaluated != step &&
-         (step >= training_.planner.last_step() || falls_on(step, experiment_["eval"]["every"]));
+         (step >= training_.planner.last_step() || falls_on(step, experiment_["eval"]["every"]) ||
+          is_at_warm_start());
+}
+
+bool Trainer::is_at_warm_start() const {
+  return progress_.step == 0 && experiment_["model"].has("init") && training_.evaluator.has_data();
 }
 
 bool Trainer::is_save_due() const {
@@ -220,7 +248,7 @@ Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
     return is_done() && is_saved_ && folder_.steps().back() == first_step;
   };
   if (ranks_.from_first(is_finished) == true) {
-    if (!is_in_doubt()) prune(training_.bests.steps());
+    check_has_learnt();
     // A kill may have come between the last checkpoint and the last status.
     if (ranks_.is_first() && member(folder_.status(), "status") != "done") open_books();
     write_status("done");
@@ -260,6 +288,7 @@ void Trainer::start() {
         const std::vector<int64_t> saved = RunFolder(path).steps();
         accounts->write_status("failed", saved.empty() ? step : saved.back(), failure.message);
       });
+  folder_.write_owner(owner_);
   folder_.write_config(experiment_.to_toml(folder_.path()));
   folder_.rewind_to(training_.resumed == nullptr ? -1 : progress_.step);
   outputs_.rewind();
@@ -286,6 +315,7 @@ void Trainer::finish(Ending ending) {
   training_.writer.wait();
   if (!is_in_doubt()) prune(training_.bests.steps());
   const bool is_done = ending == Ending::kDone;
+  if (is_done) check_has_learnt();
   training_.loggers.finish(is_done ? TH_DONE : TH_STOPPED);
   write_status(is_done ? "done" : "stopped");
   add_event(is_done ? "done" : "stopped");
@@ -294,8 +324,18 @@ void Trainer::finish(Ending ending) {
   if (is_done && progress_.step < training_.planner.last_step()) {
     note("ending early: {} has not improved within eval.patience", training_.bests.stop_on());
   }
-  note("{} at step {}, saved in {}{}", is_done ? "finished" : "stopped", progress_.step,
-       folder_.checkpoint_path(progress_.step), is_done ? "" : "; the same command resumes");
+  if (is_done) {
+    note("finished at step {}, saved in {}", progress_.step,
+         folder_.checkpoint_path(progress_.step));
+  }
+}
+
+void Trainer::check_has_learnt() const {
+  const Json counts = training_.optimizer.update_counts();
+  if (progress_.step == 0 || std::ranges::any_of(counts, [](const Json& n) { return n > 0; }))
+    return;
+  fail("none of the {} steps updated the weights, so the run has learnt nothing{}", progress_.step,
+       progress_.tally.empty() ? "" : ": " + describe(progress_.tally));
 }
 
 }  // namespace trainhost

@@ -14,8 +14,8 @@ class Trainer {
  public:
   enum class Ending { kDone, kStoppedAsAsked, kInterrupted };
 
-  // The leader must have locked `folder`.
-  Trainer(Training& training, const RunFolder& folder);
+  // The leader must have locked `folder`. `owner` is recorded there once training starts.
+  Trainer(Training& training, const RunFolder& folder, Json owner);
 
   // Trains until the run's end, or until the step `stop_after`, the kill file, a signal or
   // train.max_minutes.
@@ -44,10 +44,13 @@ class Trainer {
   void add_event(std::string_view name, Clock::time_point begun = Clock::now()) const;
   fs::path own_file(const std::string& stem, const char* extension) const;
   void finish(Ending ending);
+  void check_has_learnt() const;
 
   bool is_done() const;
   bool is_evaluation_due() const;
   bool is_save_due() const;
+  // Whether this is step 0 of a run that starts from model.init, and can be scored.
+  bool is_at_warm_start() const;
   // The weights may have diverged, so they must not take the place of a good checkpoint.
   bool is_in_doubt() const { return progress_.bad_steps_in_a_row > 0; }
   // Signals, clocks and files differ between ranks.
@@ -55,6 +58,7 @@ class Trainer {
 
   Training& training_;
   const RunFolder& folder_;
+  Json owner_;
   const Experiment& experiment_;
   Progress& progress_;
   const Group& ranks_;
@@ -72,7 +76,7 @@ class Trainer {
   bool is_save_owed_ = false;
 };
 
-// It says so, too.
+// Prints a note if the file of health.kill_file exists.
 bool has_kill_file(const Experiment& experiment);
 
 }  // namespace trainhost

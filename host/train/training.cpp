@@ -6,48 +6,22 @@
 #include "host/support/phase.hpp"
 #include "host/support/text.hpp"
 #include "host/train/combinations.hpp"
+#include "host/train/inputs.hpp"
+#include "host/train/round_trip.hpp"
+#include "host/train/unread_columns.hpp"
 
 namespace trainhost {
-namespace {
-
-// Returns `now`, after refusing it if a file has other contents than when the run began.
-Json checked_inputs(Json now, const Checkpoint* resumed, const Document& document) {
-  if (resumed == nullptr) return now;
-  const auto is_same = [](const Json& one, const Json& other) {
-    return one.at("hash") == other.at("hash") &&
-           member(one, "language") == member(other, "language");
-  };
-  for (const auto& [key, before] : (*resumed)["inputs"].items()) {
-    // A tokenizer's own files are no longer needed: the checkpoint holds it.
-    if (!now.contains(key)) now[key] = before;
-    const Json& files = now[key];
-    const auto [old_file, new_file] = std::ranges::mismatch(before, files, is_same);
-    if (old_file == before.end() && new_file == files.end()) continue;
-    const std::string change =
-        new_file == files.end()
-            ? fmt::format("{} is missing", old_file->at("path").get<std::string>())
-            : fmt::format("{} is new or has changed", new_file->at("path").get<std::string>());
-    document.refuse(
-        key,
-        fmt::format("is not what this run began with: {}. Restore it, or start over with --fresh "
-                    "or another run.dir.",
-                    change));
-  }
-  return now;
-}
-
-}  // namespace
 
 Training::Training(Assembly& assembly, const Checkpoint* resumed)
     : assembly(assembly),
       resumed(resumed),
-      inputs(checked_inputs(assembly.inputs(), resumed, assembly.experiment.document())),
+      inputs(checked_inputs(assembly, resumed)),
       loggers(assembly.experiment, assembly.mesh, resumed),
       monitors(assembly.experiment),
       optimizer(assembly.experiment["optimizer"], assembly.predictor.parameters, resumed),
       planner(assembly, resumed),
       evaluator(assembly, "valid"),
-      schedule(settle_schedule(assembly.experiment, planner.last_step(), resumed)),
+      schedule(settle_schedule(assembly, optimizer.plugin().table(), planner.last_step(), resumed)),
       progress(resumed == nullptr ? Progress{} : Progress::load((*resumed)["progress"])),
       bests(assembly.experiment["eval"], evaluator.scores(),
             resumed == nullptr ? Json() : (*resumed)["best"]),
@@ -57,6 +31,13 @@ Training::Training(Assembly& assembly, const Checkpoint* resumed)
       inspector(assembly),
       writer(assembly.mesh) {
   check_combinations(assembly);
+  if (resumed == nullptr) {
+    refuse_unread_columns(assembly.data, assembly.tasks);
+    for (const Task& task : assembly.tasks) {
+      check_round_trip(task, assembly.data, assembly.predictor.vocabulary);
+    }
+  }
+  Checkpoint::check_fit({{"config", assembly.experiment.to_json()}, {"inputs", inputs}});
   Watchdog::check(assembly.experiment["health"]);
   if (progress.step < planner.last_step()) planner.look_ahead_to(progress.step + 1);
   const MemoryEstimate memory(*this);
@@ -65,6 +46,7 @@ Training::Training(Assembly& assembly, const Checkpoint* resumed)
 }
 
 void Training::allocate() {
+  MemoryEstimate(*this).refuse_if_far_too_large(assembly.experiment);
   assembly.load_weights(true);
   stepper = std::make_unique<Stepper>(assembly, planner, optimizer, loss_scale, inspector);
   optimizer.allocate(resumed);
@@ -121,8 +103,11 @@ void Training::save(const fs::path& checkpoint_folder, std::function<void()> onc
     return {{"step", progress.step},
             {"config", assembly.experiment.to_json()},
             {"inputs", inputs},
+            {"libraries", library_hashes(assembly.experiment)},
             {"languages", predictor.languages},
             {"added_tokens", predictor.vocabulary.added()},
+            {"lineage", predictor.lineage.save()},
+            {"warm_start", assembly.warm_start_state()},
             {"progress", progress.save()},
             {"best", bests.save()},
             {"updates", optimizer.update_counts()},
@@ -155,6 +140,8 @@ Texts Training::facts() const {
       {"vocabulary", fmt::format("{} ({})", with_commas(predictor.vocabulary.size()),
                                  assembly.experiment["tokenizer"].library().name())},
       {"tasks", fmt::to_string(fmt::join(tasks, ", "))},
+      {"batch", planner.description()},
+      {"learning rate", schedule.description()},
       {"steps", with_commas(planner.last_step())},
       {"device",
        fmt::format(

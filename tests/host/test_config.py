@@ -55,8 +55,8 @@ def test_a_mistake_is_named_and_nothing_is_written(trainhost, old, new, message)
     "content, message",
     [
         (b"", "refused.toml is empty"),
-        (CONFIG.encode("utf-16-le"), "UTF-16 without a mark"),
-        (CONFIG.encode("utf-16")[:-1], "starts as UTF-16, and is damaged"),
+        (CONFIG.encode("utf-16-le"), "UTF-16 with no byte order mark"),
+        (CONFIG.encode("utf-16")[:-1], "invalid UTF-16LE at byte"),
         ("# caf\xe9".encode("latin-1") + CONFIG.encode(), "refused.toml:1"),
         (b"a = " + b"[" * 100_000, "depth"),
         (b"a" + b".a" * 100_000 + b" = 1", "depth"),

@@ -7,9 +7,8 @@ import subprocess
 
 import pytest
 import tiny
-import xxhash
 from harness import BINARY, Run, settings
-from mutation import mutated, outcome
+from mutation import mutated, outcome, seal
 
 
 def test_a_full_disk_loses_nothing_good_and_is_named(trainhost):
@@ -37,15 +36,6 @@ def test_a_full_disk_loses_nothing_good_and_is_named(trainhost):
     resumed = trainhost.train(tiny.CONFIG, changes)
     tiny.assert_bit_equal(resumed.weights(), whole.weights())
     assert tiny.timeless(resumed) == tiny.timeless(whole)
-
-
-def seal(checkpoint, manifest):
-    """As a forger would, so that the readers behind the checksums are reached."""
-    if isinstance(manifest, dict):
-        manifest = {key: value for key, value in manifest.items() if key != "checksum"}
-        text = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False)
-        manifest["checksum"] = xxhash.xxh3_128_hexdigest(text.encode())
-    (checkpoint / "manifest.json").write_text(json.dumps(manifest))
 
 
 def test_forged_manifests_and_tensor_files_are_taken_or_refused(trainhost, request):
@@ -92,3 +82,22 @@ def test_endless_nesting_and_huge_headers_are_refused(trainhost, name):
         (checkpoint / name).write_bytes(content)
         message = trainhost("generate", checkpoint, code=2).stderr
         assert name in message and "checksum" not in message
+
+
+@pytest.mark.parametrize("name", ["0.data", "corpus.json"])
+def test_a_damaged_token_cache_is_made_again(trainhost, name):
+    sound = trainhost.train(tiny.CONFIG, name="sound")
+    for path in trainhost.path.glob(f"cache/trainhost/tokens/*/{name}"):
+        path.write_bytes(bytes(path.stat().st_size))
+    run = trainhost.train(tiny.CONFIG)
+    assert "is damaged, and is made again" in run.stderr
+    tiny.assert_bit_equal(run.weights(), sound.weights())
+
+
+def test_results_that_cannot_be_written_are_a_failure(trainhost):
+    run = trainhost.train(tiny.CONFIG, {"train.steps": 2})
+    bench = "bench", "run.toml", "--steps", 1, "--warmup", 0
+    for command in (("generate", run), ("tokenize", run), ("eval", run), bench, ("--help",)):
+        with open("/dev/full", "w") as full, trainhost.start(*command, stdout=full) as process:
+            messages = process.communicate(b"a cat\n")[1].decode()
+        assert process.returncode == 1 and "cannot write" in messages, command

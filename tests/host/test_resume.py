@@ -2,10 +2,11 @@ import json
 import random
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
-from harness import Run, settings
+from harness import BINARY, Run, settings
 from tiny import CONFIG, SCRIPTED, assert_bit_equal, timeless
 
 # 40 lines at 4 a step: an epoch ends with step 10.
@@ -84,6 +85,7 @@ def test_sigkill_at_any_moment_changes_nothing(trainhost):
         (signal.SIGINT, "signal_at"),
         (signal.SIGTERM, "signal_at"),
         (signal.SIGUSR1, "signal_at"),
+        (signal.SIGHUP, "signal_at"),
         (signal.SIGTERM, "signal_in_evaluation_at"),
     ],
 )
@@ -96,6 +98,12 @@ def test_a_signal_saves_and_exits_with_75(trainhost, number, when):
     resumed = trainhost.train(SCRIPTED, changes)
     assert_bit_equal(resumed.weights(), unbroken.weights())
     assert timeless(resumed) == timeless(unbroken)
+
+
+def test_nohup_keeps_a_run_going(trainhost):
+    changes = {"task.scripted.signal": int(signal.SIGHUP), "task.scripted.signal_at": 4}
+    command = "nohup", BINARY, "run", trainhost.write("run.toml", SCRIPTED), *settings(changes)
+    subprocess.run(command, cwd=trainhost.path, env=trainhost.env, check=True)
 
 
 def test_max_minutes_saves_and_exits_with_75(trainhost):

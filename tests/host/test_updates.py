@@ -167,3 +167,9 @@ def test_memory_stays_flat_over_steps_of_varied_lengths(trainhost):
             if len(own_memory) == 2:
                 process.terminate()
     assert own_memory[True] <= 1.1 * own_memory[False]
+
+
+def test_a_run_that_never_had_a_target_is_not_done(trainhost):
+    for _ in range(2):
+        run = trainhost.train(SCRIPTED, {"train.steps": 1, "task.scripted.empty_at": 1}, code=1)
+        assert run.status == "failed" and "learnt nothing" in run.stderr

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -20,8 +21,8 @@ def assert_trained_by_two(trainhost, messages):
     meshes.assert_same(Run(trainhost.path / "runs/launched"), alone)
 
 
-def start(trainhost, *launcher, **variables):
-    command = [*launcher, BINARY, *meshes.run_arguments(trainhost, tiny.CONFIG, CHANGES)]
+def start(trainhost, *launcher, changes=CHANGES, **variables):
+    command = [*launcher, BINARY, *meshes.run_arguments(trainhost, tiny.CONFIG, changes)]
     environment = trainhost.env | variables
     return subprocess.Popen(command, cwd=trainhost.path, env=environment, stderr=subprocess.PIPE)
 
@@ -32,6 +33,47 @@ def test_torchrun(trainhost):
     [(code, messages)] = meshes.finish([start(trainhost, *torchrun, *meeting, "--no-python")])
     assert code == 0, messages
     assert_trained_by_two(trainhost, messages)
+
+
+def test_ranks_save_when_a_signal_kills_torchrun(trainhost):
+    torchrun = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"
+    meeting = "--master-addr=127.0.0.1", f"--master-port={meshes.free_port()}"
+    endless = CHANGES | {"train.steps": 10**9, "train.max_minutes": 5}
+    launcher = start(trainhost, *torchrun, *meeting, changes=endless)
+    next(line for line in launcher.stderr if line.startswith(b"step"))
+    launcher.send_signal(signal.SIGUSR1)
+    [(code, messages)] = meshes.finish([launcher])
+    run = Run(trainhost.path / "runs/launched")
+    assert (code, run.status) == (-signal.SIGUSR1, "stopped"), messages
+    assert run.steps_saved == [run.metrics[-1]["step"]]
+
+
+def test_a_signal_while_the_ranks_start_gives_75(trainhost):
+    arguments = meshes.run_arguments(trainhost, tiny.CONFIG, {"train.steps": 10**9})
+    launcher = trainhost.start(*arguments, "--nproc", 2)
+    meshes.wait_until(lambda: meshes.ranks_of(launcher))
+    launcher.terminate()
+    assert meshes.finish([launcher])[0][0] == 75
+
+
+def test_ranks_train_with_the_standard_streams_closed(trainhost):
+    closing = "sh", "-c", 'exec "$@" --nproc 2 <&- >&- 2>&-', "sh"
+    assert meshes.finish([start(trainhost, *closing)])[0][0] == 0
+    assert Run(trainhost.path / "runs/launched").status == "done"
+
+
+def test_a_rank_says_what_it_waits_for(trainhost):
+    """Each lacks its partner, as in the shell that `srun -n 2 --pty bash` opens."""
+    arguments = meshes.run_arguments(trainhost, tiny.CONFIG, CHANGES)
+    lonely = [meshes.torchrun_variables(2)[rank] for rank in (0, 1)]
+    first, second = ranks = meshes.start_ranks(trainhost, arguments, lonely)
+    try:
+        assert b"waiting for rank 1 to start" in first.stderr.readline()
+        assert b"waiting for the other ranks to open 127.0.0.1" in second.stderr.readline()
+    finally:
+        for rank in ranks:
+            rank.kill()
+        meshes.finish(ranks)
 
 
 def test_mpirun(trainhost):
