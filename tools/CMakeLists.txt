@@ -18,14 +18,14 @@ function(add_helper name)
 endfunction()
 
 add_helper(download
-  SOURCES download/blob.cpp download/http.cpp download/main.cpp download/repository.cpp
-          ../host/support/files.cpp ../host/support/text.cpp
-  LINK CURL::libcurl OpenSSL::Crypto Boost::headers fmt::fmt nlohmann_json::nlohmann_json
+  SOURCES download/cache.cpp download/hub.cpp download/main.cpp download/model.cpp
+          download/settings.cpp ../host/support/files.cpp ../host/support/text.cpp
+  LINK http_client OpenSSL::Crypto Boost::headers fmt::fmt nlohmann_json::nlohmann_json
        trainhost::plugin_api)
 add_helper(plugins-new SOURCES scaffold/main.cpp LINK trainhost::plugin_api fmt::fmt)
 add_helper(plugins-verify
   SOURCES verify/checks.cpp verify/child.cpp verify/experiments.cpp verify/handles.cpp
-    verify/main.cpp verify/results.cpp
+    verify/main.cpp verify/model_checks.cpp verify/results.cpp
   LINK trainhost_host)
 add_helper(report
   SOURCES report/chart.cpp report/history.cpp report/main.cpp report/page.cpp

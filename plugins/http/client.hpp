@@ -1,8 +1,11 @@
-// HTTP for the plugins that talk to a server. No message holds a URL's credentials.
+// HTTP for the plugins and helpers that talk to a server. No message holds a URL's credentials.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -10,6 +13,7 @@ namespace http {
 
 // The parts of an http or https URL that are safe to show.
 struct Address {
+  std::string scheme;
   // "host:port", or "host" if no port was written.
   std::string server;
   std::string path;
@@ -22,30 +26,72 @@ std::optional<Address> parse(const std::string& url);
 // For a path or a query: all but letters, digits, slashes and "-._~" as %XX.
 std::string percent_encoded(std::string_view text);
 
+// The server could not be reached, or the connection broke.
+struct NetworkError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Response {
+  long status = 0;
+  // With names in lower case.
+  std::map<std::string, std::string> headers{};
+  std::string body{};
+  // From Retry-After; 0 without one.
+  double retry_after_seconds = 0;
+
+  std::string header(const std::string& name) const {
+    return headers.contains(name) ? headers.at(name) : "";
+  }
+  bool is_success() const { return status / 100 == 2; }
+  // Whether the same request may succeed later.
+  bool is_transient() const;
+};
+
 struct Request {
   const char* method = "GET";
   std::string url;
   std::vector<std::string> headers{};
   std::optional<std::string> body{};
+  // Whether to follow a redirect. Without it, none is followed.
+  std::function<bool(const Response& redirect, bool is_same_origin)> follows{};
+  // Takes a successful response's body in pieces, uncompressed and of any size, in place of `body`.
+  std::function<void(long status, std::string_view piece)> receive{};
 };
 
-struct Response {
-  long status = 0;
-  std::string body;
+struct Credentials {
+  std::string user{};
+  std::string password{};
+  // A bearer token, which is sent if there is no user or password.
+  std::string token{};
 };
 
-// Keeps its connections open. It follows no redirect, and so reaches only what it is told to.
+struct Options {
+  // The longest wait for a connection or for more of a response.
+  double stall_seconds;
+  // The longest that a whole exchange may take; 0 is no limit.
+  double total_seconds = 0;
+  // They go only to the origin of a request's URL. That URL's own credentials replace them.
+  Credentials credentials{};
+  bool verifies_server = true;
+  // A file or folder of certificates, in place of the system's or those that the environment names.
+  std::string trusted_certificates{};
+  // A PEM file with a certificate and its key.
+  std::string client_certificate{};
+};
+
+// Keeps its connections open.
 class Client {
  public:
-  explicit Client(double timeout_seconds);
+  explicit Client(Options options);
 
-  void use_token(const std::string& token);
-  void use_password(const std::string& user, const std::string& password);
-
-  // Throws if no whole response comes.
+  // Throws a NetworkError if no whole response comes.
   Response send(const Request& request);
 
  private:
+  void configure(const Credentials& credentials);
+  Response exchange(const Request& request, const Credentials& credentials);
+
+  Options options_;
   std::unique_ptr<void, void (*)(void*)> handle_;
 };
 

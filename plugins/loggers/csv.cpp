@@ -45,7 +45,7 @@ class Csv {
       old.seekg(0);
       if (auto cells = read_header(old); !cells.empty()) columns_ = std::move(cells);
       next << header();
-      file_->copy_steps(old, next, run.first_step);
+      file_->copy_steps(old, next, run.first_step, header());
     });
     file_->append("");  // A path that cannot be written fails now, before any training.
   }
@@ -89,7 +89,7 @@ class Csv {
     const bool rewritten = file_->rewrite([&](std::istream& old, std::ostream& next) {
       read_header(old);
       next << header();
-      file_->copy_steps(old, next, INT64_MAX, std::string(added, ','));
+      file_->copy_steps(old, next, INT64_MAX, header(), std::string(added, ','));
     });
     if (!rewritten) file_->append(header());  // A pipe cannot take back what it was given.
   }

@@ -8,6 +8,8 @@
 #include <charconv>
 #include <cmath>
 #include <fstream>
+#include <trainhost/limits.hpp>
+#include <utility>
 
 namespace loggers {
 namespace {
@@ -70,6 +72,7 @@ bool LogFile::rewrite(const std::function<void(std::istream&, std::ostream&)>& e
   if (!old) fail("read", path_);
   const fs::path aside = fs::path(path_) += ".partial";
   try {
+    fs::remove(aside);  // In someone else's folder it might be a link to a file of the user's.
     std::ofstream next(aside, std::ios::binary);
     if (!next) fail("write", aside);
     edit(old, next);
@@ -89,25 +92,29 @@ bool LogFile::rewrite(const std::function<void(std::istream&, std::ostream&)>& e
 }
 
 void LogFile::copy_steps(std::istream& old, std::ostream& next, int64_t first_step,
-                         std::string_view suffix) const {
+                         std::string_view header, std::string_view suffix) const {
+  LogFile abandoned(host_, fs::path(path_) += ".abandoned", step_prefix_);
   size_t damaged = 0;
   bool opens_file = old.tellg() == 0;
-  for (std::string line; std::getline(old, line); opens_file = false) {
+  for (std::string line; th::read_line(old, line); opens_file = false) {
     const bool torn = old.eof();
     const std::optional<int64_t> step = step_of(line);
     // A power cut can leave zeros where the last lines were.
-    const bool zeroed = line.find('\0') != std::string::npos;
+    const bool is_sound = step && line.find('\0') == std::string::npos;
     const bool ours = step || line.starts_with('\0') || (torn && step_prefix_.starts_with(line));
     if (opens_file && !ours) refuse_foreign_file();
-    if (torn) break;
-    if (!step || zeroed) {
-      ++damaged;
-    } else if (*step < first_step) {
-      if (line.ends_with('\r')) line.pop_back();
+    if (line.ends_with('\r')) line.pop_back();
+    if (is_sound && !torn && *step < first_step) {
       next << line << suffix << '\n';
+    } else {
+      abandoned.append(fmt::format("{}{}\n", std::exchange(header, {}), line));
+      damaged += is_sound || torn ? 0 : 1;
     }
   }
-  if (damaged > 0) host_.warn(fmt::format("{}: dropped {} damaged lines", path_.string(), damaged));
+  abandoned.sync();
+  if (damaged > 0) {
+    host_.warn(fmt::format("moved {} damaged lines to {}", damaged, abandoned.path().string()));
+  }
 }
 
 void LogFile::refuse_foreign_file() const {

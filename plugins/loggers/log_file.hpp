@@ -31,9 +31,10 @@ class LogFile {
   // If the file exists, replaces it atomically with what `edit` writes, and returns true.
   bool rewrite(const std::function<void(std::istream& old, std::ostream& next)>& edit);
 
-  // Copies the whole lines that lie before `first_step`, adding `suffix` to each.
+  // Copies the whole lines that lie before `first_step`, adding `suffix` to each. The other lines
+  // are appended to PATH.abandoned, under `header`.
   void copy_steps(std::istream& old, std::ostream& next, int64_t first_step,
-                  std::string_view suffix = "") const;
+                  std::string_view header = "", std::string_view suffix = "") const;
 
   [[noreturn]] void refuse_foreign_file() const;
 

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include <chrono>
-#include <cstdlib>
 #include <trainhost/logger.hpp>
 
+#include "http/environment.hpp"
 #include "loggers/mlflow_server.hpp"
 #include "loggers/sample_names.hpp"
 #include "loggers/utf8.hpp"
@@ -15,7 +15,7 @@ using loggers::Json;
 using Settings = std::map<std::string, std::string>;
 
 constexpr const char* kIdTag = "trainhost.id";
-constexpr std::string_view kOwnStore = "mlflow-artifacts:/";
+constexpr int kUploadRetries = 2;
 // The server's limits.
 constexpr size_t kMetricsInBatch = 1000;
 constexpr size_t kParametersInBatch = 100;
@@ -83,10 +83,8 @@ class Mlflow {
                              last_held_));
     }
 
-    const std::string store = remote.at("info").value("artifact_uri", "");
-    if (store.starts_with(kOwnStore)) {
-      artifacts_ = store.substr(kOwnStore.size());
-    } else {
+    artifacts_ = server_.artifacts_url(remote.at("info").value("artifact_uri", ""));
+    if (artifacts_.empty()) {
       host_.note("the server keeps no artifacts itself, so it gets no samples or config.toml");
     }
     upload("config.toml", th::view(run.config));
@@ -128,23 +126,47 @@ class Mlflow {
   }
 
  private:
+  // The option comes first, and then MLflow's variables, which must agree with each other.
   std::string experiment_id() {
-    const char* from_environment = std::getenv("MLFLOW_EXPERIMENT_NAME");
-    const std::string name = host_.find<std::string>("experiment")
-                                 .value_or(from_environment ? from_environment : "trainhost");
-    const Json found =
-        server_.find("experiments/get-by-name?experiment_name=" + http::percent_encoded(name));
-    return (found.is_null() ? server_.post("experiments/create", {{"name", name}})
-                            : found.at("experiment"))
-        .at("experiment_id");
+    const std::optional<std::string> option = host_.find<std::string>("experiment");
+    const std::string id = option ? "" : http::variable("MLFLOW_EXPERIMENT_ID");
+    const std::string name =
+        option.value_or(http::variable("MLFLOW_EXPERIMENT_NAME", id.empty() ? "trainhost" : ""));
+    const Json found = server_.find(
+        name.empty() ? "experiments/get?experiment_id=" + http::percent_encoded(id)
+                     : "experiments/get-by-name?experiment_name=" + http::percent_encoded(name));
+    if (found.is_null() && name.empty()) {
+      throw th::InputError(fmt::format("MLFLOW_EXPERIMENT_ID names no experiment: {}", id));
+    }
+    if (found.is_null()) {
+      return server_.post("experiments/create", {{"name", name}}).at("experiment_id");
+    }
+    std::string found_id = found.at("experiment").at("experiment_id");
+    if (!id.empty() && id != found_id) {
+      throw th::InputError(fmt::format("MLFLOW_EXPERIMENT_ID is {}, but the experiment '{}' has {}",
+                                       id, name, found_id));
+    }
+    return found_id;
   }
 
   Json find_or_create(const th_run& run) {
+    // A launcher, such as `mlflow run`, has made the run.
+    if (const std::string id = http::variable("MLFLOW_RUN_ID"); !id.empty()) {
+      const Json found = server_.find("runs/get?run_id=" + http::percent_encoded(id));
+      if (found.is_null()) throw th::InputError("MLFLOW_RUN_ID names no run: " + id);
+      server_.post("runs/set-tag", {{"run_id", id}, {"key", kIdTag}, {"value", run.id}});
+      return found.at("run");
+    }
     const std::string experiment = experiment_id();
     const Json found =
         server_.post("runs/search", {{"experiment_ids", Json::array({experiment})},
                                      {"filter", fmt::format("tags.`{}` = '{}'", kIdTag, run.id)}});
-    if (const Json runs = found.value("runs", Json::array()); !runs.empty()) return runs[0];
+    if (const Json runs = found.value("runs", Json::array()); !runs.empty()) {
+      // A creation whose answer was lost has left an empty twin.
+      return *std::max_element(runs.begin(), runs.end(), [](const Json& one, const Json& other) {
+        return items_of(one, "params").size() < items_of(other, "params").size();
+      });
+    }
     return server_
         .post("runs/create", {{"experiment_id", experiment},
                               {"run_name", run.name},
@@ -192,11 +214,12 @@ class Mlflow {
                        {"timestamp", static_cast<int64_t>(report.unix_time * 1000)}});
   }
 
-  // It is not tried again: a broken artifact store must not hold up the metrics.
+  // It is given up soon, since a broken artifact store must not hold up the metrics.
   void upload(const std::string& name, std::string_view text) {
     if (artifacts_.empty()) return;
     try {
-      server_.upload(artifacts_ + "/" + name, loggers::valid_utf8(text));
+      server_.upload(artifacts_ + "/" + http::percent_encoded(name), loggers::valid_utf8(text),
+                     has_lost_a_file_ ? 0 : kUploadRetries);
     } catch (const std::runtime_error& error) {
       if (std::exchange(has_lost_a_file_, true)) return;
       host_.warn(fmt::format("{} was not uploaded, and others may not be: {}", name, error.what()));
@@ -227,7 +250,7 @@ TH_EXPORT(th::logger<Mlflow>({
                        "The server, without credentials; by default MLFLOW_TRACKING_URI", nullptr,
                        TH_OPTION_MUTABLE),
             th::option("experiment", TH_OPTION_STRING, nullptr,
-                       "Made if need be; by default MLFLOW_EXPERIMENT_NAME, else trainhost",
+                       "Made if need be; by default MLFLOW_EXPERIMENT_NAME or _ID, else trainhost",
                        nullptr, TH_OPTION_MUTABLE),
         },
 }))

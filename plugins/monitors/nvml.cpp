@@ -19,6 +19,7 @@ struct Memory {
 };
 constexpr int kSuccess = 0;
 constexpr int kNotSupported = 3;
+constexpr int kNoPermission = 4;
 constexpr int kCoreSensor = 0;
 constexpr int kMultiprocessorClock = 1;
 
@@ -34,16 +35,27 @@ class Driver {
     if (void* shut_down = dlsym(library_, "nvmlShutdown")) reinterpret_cast<int (*)()>(shut_down)();
   }
 
-  // False if the GPU cannot tell that.
   template <class... Arguments>
-  bool call(const char* name, Arguments... arguments) const {
+  void call(const char* name, Arguments... arguments) const {
+    check(name, find<int(Arguments...)>(name)(arguments...));
+  }
+
+  // False if the GPU cannot tell that, or this process may not ask, as with MIG or in a container.
+  template <class... Arguments>
+  bool query(const char* name, Arguments... arguments) const {
     const int result = find<int(Arguments...)>(name)(arguments...);
-    if (result == kSuccess || result == kNotSupported) return result == kSuccess;
+    if (result == kNotSupported || result == kNoPermission) return false;
+    check(name, result);
+    return true;
+  }
+
+ private:
+  void check(const char* name, int result) const {
+    if (result == kSuccess) return;
     throw std::runtime_error(std::string(name) + ": " +
                              find<const char*(int)>("nvmlErrorString")(result));
   }
 
- private:
   template <class Function>
   Function* find(const char* name) const {
     void* symbol = dlsym(library_, name);
@@ -102,20 +114,20 @@ class Nvml {
       readings.add("gpu" + std::to_string(index) + "/" + name, value);
     };
     Device device = nullptr;
-    driver_->call("nvmlDeviceGetHandleByIndex_v2", index, &device);
-    if (Memory memory{}; driver_->call("nvmlDeviceGetMemoryInfo", device, &memory)) {
+    if (!driver_->query("nvmlDeviceGetHandleByIndex_v2", index, &device)) return std::nullopt;
+    if (Memory memory{}; driver_->query("nvmlDeviceGetMemoryInfo", device, &memory)) {
       add("memory_used_bytes", static_cast<double>(memory.used));
       add("memory_total_bytes", static_cast<double>(memory.total));
     }
     unsigned value = 0;
-    if (driver_->call("nvmlDeviceGetTemperature", device, kCoreSensor, &value))
+    if (driver_->query("nvmlDeviceGetTemperature", device, kCoreSensor, &value))
       add("celsius", value);
-    if (driver_->call("nvmlDeviceGetPowerUsage", device, &value)) add("watts", value / 1000.0);
-    if (driver_->call("nvmlDeviceGetClockInfo", device, kMultiprocessorClock, &value)) {
+    if (driver_->query("nvmlDeviceGetPowerUsage", device, &value)) add("watts", value / 1000.0);
+    if (driver_->query("nvmlDeviceGetClockInfo", device, kMultiprocessorClock, &value)) {
       add("clock_mhz", value);
     }
     Utilization use{};
-    if (!driver_->call("nvmlDeviceGetUtilizationRates", device, &use)) return std::nullopt;
+    if (!driver_->query("nvmlDeviceGetUtilizationRates", device, &use)) return std::nullopt;
     add("utilization", use.compute_percent / 100.0);
     add("memory_utilization", use.memory_percent / 100.0);
     return use.compute_percent > 0 || use.memory_percent > 0;

@@ -40,30 +40,33 @@ std::optional<double> value_in(std::string_view rest) {
   return value;
 }
 
+http::Options client_options(const th::Host& host) {
+  const auto timeout = host.get<double>("timeout_seconds");
+  http::Options options{.stall_seconds = timeout, .total_seconds = timeout};
+  if (const auto variable = host.find<std::string>("token_variable")) {
+    const char* token = std::getenv(variable->c_str());
+    if (token == nullptr) throw th::OptionError("token_variable", "names a variable that is unset");
+    options.credentials.token = token;
+  }
+  return options;
+}
+
 class OpenMetrics {
  public:
   explicit OpenMetrics(const th::Host& host)
       : host_(host),
-        client_(host.get<double>("timeout_seconds")),
+        client_(client_options(host)),
         prefixes_(host.get<Strings>("prefixes")),
         max_series_(host.get<size_t>("max_series")) {
     for (const std::string& url : host.get<Strings>("endpoints")) {
       const std::optional<http::Address> address = http::parse(url);
       if (!address) throw th::OptionError("endpoints", "must be URLs of http or https");
       if (address->has_credentials) {
-        throw th::OptionError("endpoints",
-                              "must hold no credentials, since the config is saved and logged. "
-                              "Use token_variable.");
+        throw th::OptionError("endpoints", "must hold no credentials. Use token_variable.");
       }
       endpoints_.push_back({url, address->server + address->path});
     }
     if (endpoints_.empty()) throw th::OptionError("endpoints", "must list a URL");
-    if (const auto variable = host.find<std::string>("token_variable")) {
-      const char* token = std::getenv(variable->c_str());
-      if (token == nullptr)
-        throw th::OptionError("token_variable", "names a variable that is unset");
-      client_.use_token(token);
-    }
   }
 
   // An endpoint that is down does not hide the others.
@@ -141,7 +144,7 @@ TH_EXPORT(th::monitor<OpenMetrics>({
                        "Keep only series that start with one of these; empty keeps all", nullptr,
                        kMutableList),
             th::option("max_series", TH_OPTION_INT, "500", "The most to keep of each endpoint",
-                       "[1, inf)", TH_OPTION_MUTABLE),
+                       "[1, 1e6]", TH_OPTION_MUTABLE),
             th::option("timeout_seconds", TH_OPTION_FLOAT, "4.0", "For each endpoint", "(0, 3600]",
                        TH_OPTION_MUTABLE),
             th::option("token_variable", TH_OPTION_STRING, nullptr,

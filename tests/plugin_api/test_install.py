@@ -23,7 +23,7 @@ struct Signs {
   }
 };
 
-TH_EXPORT(th::optimizer<Signs>({.name = "signs", .libtorch = TH_LIBTORCH_BUILD}))
+TH_EXPORT(th::optimizer<Signs>({.name = "signs"}))
 """
 
 
@@ -127,6 +127,10 @@ def test_a_native_plugin_links_the_hosts_libtorch(installed, trainhost):
     assert "native" in trainhost("plugins", "show", library).stdout
     run = trainhost.train(CONFIG, {"optimizer.plugin": library})
     assert run.last("train/loss") < 0.9 * run.series("train/loss")[1]
+
+    other = (trainhost.path / library).read_bytes().replace(b"libtorch=2.", b"libtorch=1.")
+    refusal = trainhost("plugins", "show", trainhost.write("other.so", other), code=2).stderr
+    assert "was built with LibTorch 1." in refusal
 
 
 def test_pkg_config_builds_a_plugin_that_exports_only_its_entry(installed, trainhost):

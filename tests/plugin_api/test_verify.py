@@ -2,12 +2,15 @@
 
 import json
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
-from harness import BUILD, TEST_PLUGINS, settings
+from harness import BINARY, BUILD, TEST_PLUGINS, settings
 from tiny import CONFIG, compile_plugin, write_corpus
 
 CHECKS = ["descriptor", "run", "lifecycle", "repeat", "resume", "division", "handles"]
+MODEL_CHECKS = ["causality", "isolation", "blocks"]
 
 LOGGER = """
 #include <trainhost/trainhost.h>
@@ -35,7 +38,8 @@ def findings(trainhost, library, *flags, code):
     output = trainhost("plugins", "verify", library, *flags, code=code).stdout
     assert not list(trainhost.path.glob("trainhost-verify-*"))
     lines = dict(re.findall(r"^(\w+) +(ok$|FAILED: .*)", output, re.MULTILINE))
-    assert list(lines) == CHECKS[: len(lines) if code else None]
+    checks = CHECKS + MODEL_CHECKS * (library.parent.name == "model")
+    assert list(lines) == checks[: len(lines) if code else None]
     return {check: line for check, line in lines.items() if line != "ok"}
 
 
@@ -62,6 +66,47 @@ def test_each_fault_is_found_by_its_check(trainhost, fault, checks, message):
     found = findings(trainhost, TEST_PLUGINS / "task/faulty.so", *flags, code=1 if checks else 0)
     assert list(found) == checks
     assert message in "\n".join(found.values())
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        {},
+        {
+            "future in training": "causality: it sees the future in training",
+            "within an example": "isolation: it leaks across sequences",
+            "gate's block": "blocks: 'gate' is declared for block 0, but is read by block 1",
+        },
+        {
+            "labels": "causality: it sees the future in evaluation",
+            "source": "isolation: it leaks across sequences",
+            "head's block": "blocks: 'head' is declared for block 0, but is read by the head",
+        },
+    ],
+    ids=", ".join,
+)
+def test_a_model_that_reads_what_it_may_not_is_found(trainhost, faults):
+    flags = settings({"model.faults": list(faults)})
+    found = findings(trainhost, TEST_PLUGINS / "model/faulty.so", *flags, code=1 if faults else 0)
+    said = [line.replace("FAILED", check) for check, line in found.items()]
+    for line, start in zip(said, faults.values(), strict=True):
+        assert line.startswith(start)
+
+
+def test_a_library_that_links_libtorch_is_never_called_portable(trainhost):
+    loaded = subprocess.check_output(["ldd", BINARY], text=True)
+    c10 = Path(re.search(r"libc10\.so => (\S+)", loaded)[1])
+    link = ["-Wl,--no-as-needed", c10, f"-Wl,-rpath,{c10.parent}"]
+
+    def built_for(minor):
+        source = trainhost.write("own.c", LOGGER.replace("CHANGE", f"plugin.abi_minor = {minor}"))
+        return compile_plugin(source, trainhost.path / f"{minor}/own.so", *link)
+
+    complaint = "uses LibTorch, but does not say which version"
+    assert complaint in trainhost("plugins", "show", built_for(1), code=2).stderr
+    released = built_for(0)
+    assert "(ABI 1.0, native)" in trainhost("plugins", "show", released).stdout
+    assert complaint in findings(trainhost, released, code=1)["descriptor"]
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,14 @@ def test_bad_input_is_named_and_earlier_output_survives(trainhost, extract):
 
 
 @pytest.mark.filterwarnings("ignore:invalid escape sequence")
+def test_other_data_of_the_same_name_is_not_replaced(trainhost):
+    trainhost.write("src/a.py", "def f(x):\n    return x\n")
+    mine = trainhost.write("out/valid.jsonl", '{"text": "mine"}\n')
+    command = [ROOT / "tools/extract-functions", trainhost.path / "src", "--out", mine.parent]
+    assert "holds other data" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert mine.read_text() == '{"text": "mine"}\n'
+
+
 def test_real_functions_come_back_and_a_problem_stays_in_one_split(extract):
     splits, _ = extract(*sorted(corpus("mbxp").glob("*.jsonl")))
     problems = [{re.search(r"/(\d+):", r["id"])[1] for r in split} for split in splits.values()]

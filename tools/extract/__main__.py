@@ -15,10 +15,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from own_files import check_replaceable
+
 from .sources import InputError, Source, read_sources
 from .syntax import find_functions
 
 SPLITS = ("train", "valid", "test")
+FIELDS = ("id", "language", "text", "obfuscated", "dictionary")
 PLACEHOLDER = re.compile(r"\b(CLASS|FUNC|VAR)_\d+\b")
 
 Record = dict[str, str]
@@ -57,6 +60,8 @@ def split_of(source: Source, held_out: float) -> str:
 def write(records: Iterable[tuple[Source, Record]], folder: Path, held_out: float) -> Counter[str]:
     """Files that are already in the folder are replaced only when all has gone well."""
     written: Counter[str] = Counter()
+    for split in SPLITS:
+        check_replaceable(folder / f"{split}.jsonl", FIELDS)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as aside, ExitStack() as stack:
         paths = {split: Path(aside, f"{split}.jsonl") for split in SPLITS}

@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <functional>
+#include <trainhost/limits.hpp>
 
 #include "host/checkpoint/run_folder.hpp"
 #include "host/config/toml.hpp"
@@ -16,7 +17,7 @@ namespace {
 void for_each_line(const fs::path& path, const std::function<void(int64_t, const Json&)>& visit) {
   std::ifstream file(path);
   size_t unreadable = 0;
-  for (std::string line; std::getline(file, line);) {
+  for (std::string line; th::read_line(file, line);) {
     const Json object = parse_object<Json>(line);
     if (const Json& step = member(object, "step"); step.is_number_integer()) {
       visit(step, object);

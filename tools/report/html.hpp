@@ -3,14 +3,15 @@
 #include <string>
 #include <string_view>
 
+#include "host/support/secrets.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost::report {
 
-// Safe in an element and in a quoted attribute.
+// Safe in an element and in a quoted attribute, and without the secrets that older runs stored.
 inline std::string escaped(std::string_view text) {
   std::string html;
-  for (const char letter : printable(text)) {
+  for (const char letter : printable(redact_urls(text))) {
     switch (letter) {
       case '&':
         html += "&amp;";

@@ -14,6 +14,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from own_files import check_replaceable
+
 from .grammar import LANGUAGES, Function, derive
 from .unit_tests import Case, draw_cases, problem
 
@@ -49,8 +51,12 @@ class Corpus:
                 yield function, cases
 
     def write(self, name: str, lines: Iterable[dict[str, Any]]) -> None:
-        text = "".join(json.dumps(line) + "\n" for line in lines)
-        (self.folder / f"{name}.jsonl").write_text(text)
+        rows, path = list(lines), self.folder / f"{name}.jsonl"
+        try:
+            check_replaceable(path, rows[0] if rows else ())
+        except FileExistsError as error:
+            raise SystemExit(f"make-functions: {error}") from None
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
     def write_problems(self, name: str, split: str, count: int, solved: Iterable[str]) -> None:
         drawn = list(itertools.islice(self.tested(name, split), count))

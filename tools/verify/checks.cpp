@@ -90,6 +90,7 @@ void Checks::train(const Arguments& run) const {
 void Checks::descriptor() {
   const Json found = Json::parse(children_.run([&] {
     const Library& library = Library::load(plugin_.library);
+    if (library.is_native() && !library.names_libtorch()) fail("it {}", Library::kUnnamedLibtorch);
     check_options(library);
     check_extensions(library);
     return json_text({library.kind(), library.name()});
@@ -177,6 +178,29 @@ void Checks::division() {
         "the first loss is {:.6g} in one batch, but {:.6g} with a batch for each example. A loss "
         "must be a sum, and no example may see another.",
         whole, divided);
+  }
+}
+
+void Checks::check_model(void (ModelChecks::*check)() const) const {
+  children_.run([&] {
+    Arguments trained = short_run("first", {"train.tf32=false"});
+    trained.operands = {scratch_ / "first"};
+    Opening opening(trained, true);
+    Assembly assembly(opening.experiment, opening.resolve_for_use(), opening.origin());
+    assembly.load_weights(false);
+    const ModelChecks checks(assembly.predictor);
+    (checks.*check)();
+    return "";
+  });
+}
+
+// A model with a config of its own may need columns that only its own task makes.
+std::optional<std::string> Checks::why_model_is_unchecked() const {
+  try {
+    if (arguments_.has("config")) check_model(&ModelChecks::plain_batches);
+    return std::nullopt;
+  } catch (const th::Error& error) {
+    return fmt::format("it takes no batch of tokens alone: {}", error.what());
   }
 }
 

@@ -3,6 +3,7 @@
 #include "host/cli/command.hpp"
 #include "tools/verify/child.hpp"
 #include "tools/verify/experiments.hpp"
+#include "tools/verify/model_checks.hpp"
 
 namespace trainhost::verify {
 
@@ -20,6 +21,11 @@ class Checks {
   void resume();
   void division();
   void handles();
+
+  bool is_of_model() const { return plugin_.kind == TH_KIND_MODEL; }
+  std::optional<std::string> why_model_is_unchecked() const;
+  // On the model that `run` trained.
+  void check_model(void (ModelChecks::*check)() const) const;
 
  private:
   // The command line of a short run into the folder `name`, with these further --set values.

@@ -24,16 +24,38 @@ constexpr std::array kChecks{
     Check{"handles", &Checks::handles},
 };
 
-// Prints a line for each check, and returns the exit code.
+constexpr std::array kModelChecks{
+    std::pair{"causality", &ModelChecks::causality},
+    std::pair{"isolation", &ModelChecks::isolation},
+    std::pair{"blocks", &ModelChecks::blocks},
+};
+
+// Prints the check's line, and returns the code of what it found, if anything.
+std::optional<th_error_code> run_check(const char* name, const std::function<void()>& check) {
+  try {
+    th::check(th::guard(check));
+    fmt::print("{:<11} ok\n", name);
+    return std::nullopt;
+  } catch (const th::Error& finding) {
+    fmt::print("{:<11} FAILED: {}\n", name, printable(finding.what()));
+    return finding.code();
+  }
+}
+
+// Returns the exit code.
 int report(Checks checks) {
   int code = 0;
   for (const Check& check : kChecks) {
-    try {
-      th::check(th::guard([&] { (checks.*check.make)(); }));
-      fmt::print("{:<11} ok\n", check.name);
-    } catch (const th::Error& finding) {
-      fmt::print("{:<11} FAILED: {}\n", check.name, printable(finding.what()));
-      if (check.is_needed_by_the_rest) return finding.code() == TH_ERROR_INPUT ? 2 : 1;
+    const auto finding = run_check(check.name, [&] { (checks.*check.make)(); });
+    if (finding && check.is_needed_by_the_rest) return finding == TH_ERROR_INPUT ? 2 : 1;
+    if (finding) code = 1;
+  }
+  if (!checks.is_of_model()) return code;
+  const std::optional<std::string> obstacle = checks.why_model_is_unchecked();
+  for (const auto& [name, check] : kModelChecks) {
+    if (obstacle) {
+      fmt::print("{:<11} skipped: {}\n", name, printable(*obstacle));
+    } else if (run_check(name, [&] { checks.check_model(check); })) {
       code = 1;
     }
   }

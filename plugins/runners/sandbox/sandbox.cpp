@@ -107,7 +107,7 @@ pid_t spawn(const Words& command, const std::array<int, 4>& descriptors) {
 }
 
 bool was_disturbed(const Outcome& outcome) {
-  constexpr std::array kFromOutside{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGKILL};
+  constexpr std::array kFromOutside{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGKILL};
   return outcome.ending == Ending::kLost || (outcome.ending == Ending::kSignalled &&
                                              std::ranges::count(kFromOutside, outcome.code) > 0);
 }

@@ -68,7 +68,7 @@ def test_no_step_appears_twice_after_a_resume(trainhost, tail):
     assert run.metrics[:3] == kept
     assert csv_rows(run.path / "metrics.csv") == run.metrics
     assert [line["step"] for line in samples(run.path / "samples.jsonl")] == [1, 2, 3, 4, 5, 6]
-    assert ("dropped 1 damaged lines" in run.stderr) == tail.startswith(b"\0")
+    assert ("moved 1 damaged lines" in run.stderr) == tail.startswith(b"\0")
 
 
 def test_the_files_can_lie_elsewhere(trainhost):

@@ -1,5 +1,6 @@
 """Against a real `mlflow server`."""
 
+import base64
 import contextlib
 import http.client
 import json
@@ -25,6 +26,7 @@ from plugins.loggers.watching import (
     train,
     train_again_from_step_3,
 )
+from servers import serving
 
 SECRET = "hunter2"
 # It would otherwise call its makers, and start workers for jobs.
@@ -141,6 +143,23 @@ def check_numbers_that_are_not_finite(trainhost, server):
     assert math.isnan(perplexity) or perplexity > 1e308
 
 
+def check_the_variables_that_choose_an_experiment_and_a_run(trainhost, server):
+    def create(kind, **fields):
+        return json.loads(server.fetch(f"/api/2.0/mlflow/{kind}/create", json.dumps(fields)))
+
+    changes = {"logger.mlflow.wait_seconds": 300, "train.steps": 1}
+    experiment = create("experiments", name="by id")["experiment_id"]
+    trainhost.env |= {"MLFLOW_EXPERIMENT_ID": experiment}
+    assert "but the experiment 'a & b' has" in train(trainhost, changes, name="torn").stderr
+    del trainhost.env["MLFLOW_EXPERIMENT_NAME"]
+    train(trainhost, changes, name="by-id")
+    given = create("runs", experiment_id=experiment, run_name="given")["run"]["info"]["run_id"]
+    trainhost.env |= {"MLFLOW_RUN_ID": given}
+    train(trainhost, changes, name="launched")
+    found = {run["info"]["run_name"]: run["info"]["status"] for run in server.runs("by id")}
+    assert found == {"by-id": "FINISHED", "given": "FINISHED"}
+
+
 def test_a_server_reads_back_the_log(trainhost):
     """One test, because the server takes long to start."""
     server = Server()
@@ -155,6 +174,49 @@ def test_a_server_reads_back_the_log(trainhost):
         check_swapping_and_changing_on_resume(trainhost, server)
         check_no_step_comes_twice(trainhost, server)
         check_numbers_that_are_not_finite(trainhost, server)
+        check_the_variables_that_choose_an_experiment_and_a_run(trainhost, server)
+
+
+def imitation(request):
+    """As much of MLflow as a new run needs, for mishaps that a real server cannot be asked for."""
+    store = f"mlflow-artifacts://{request.headers['Host']}/1/r"
+    run = {"info": {"run_id": "r", "artifact_uri": store}}
+    return 200, {}, json.dumps({"experiment": {"experiment_id": "1"}, "run": run}).encode()
+
+
+def test_a_short_run_loses_nothing_to_a_busy_server_behind_redirects(trainhost):
+    refusals = [(429, {"Retry-After": 1}, b""), (502, {}, b"")]
+
+    def proxy(request):
+        if not request.path.startswith("/moved"):
+            return 301, {"Location": f"/moved{request.path}"}, b""
+        if b"FINISHED" in request.body and refusals:
+            return refusals.pop()
+        return 307, {"Location": behind.url + request.path.removeprefix("/moved")}, b""
+
+    trainhost.env |= {"MLFLOW_WORKSPACE": "team", "MLFLOW_TRACKING_TOKEN": SECRET}
+    trainhost.env |= {"MLFLOW_TRACKING_USERNAME": "without a password"}
+    with serving(imitation) as behind, serving(proxy) as front:
+        run = train(trainhost, logger(front, "busy"))
+    assert "HTTP 429; trying again in 1 s" in run.stderr and "warning" not in run.stderr
+    assert json.loads(behind.requests[-1].body)["status"] == "FINISHED"
+    assert {each.headers["Authorization"] for each in front.requests} == {f"Bearer {SECRET}"}
+    calls = [each for each in behind.requests if each.method != "PUT"]
+    assert {each.headers["Authorization"] for each in calls} == {None}
+    assert {each.headers["X-MLFLOW-WORKSPACE"] for each in calls} == {"team"}
+    uploads = [each.path for each in behind.requests if each.method == "PUT"]
+    assert uploads[0] == "/api/2.0/mlflow-artifacts/artifacts/1/r/config.toml"
+
+
+def test_stored_credentials_are_sent_and_a_refusal_is_explained(trainhost):
+    stored = f"[mlflow]\nmlflow_tracking_username = me\nmlflow_tracking_password = {SECRET}\n"
+    trainhost.write(".mlflow/credentials", stored)
+    trainhost.env |= {"HOME": str(trainhost.path)}
+    with serving(lambda _: (403, {}, b"Invalid Host header")) as server:
+        run = train(trainhost, logger(server, "refused"))
+    basic = base64.b64encode(f"me:{SECRET}".encode()).decode()
+    assert server.requests[0].headers["Authorization"] == f"Basic {basic}"
+    assert "Invalid Host header; add this address to the server's --allowed-hosts" in run.stderr
 
 
 def test_a_server_that_is_down_costs_a_warning(trainhost):

@@ -3,6 +3,7 @@ import ctypes
 import os
 
 import pytest
+from harness import BUILD
 from plugins.loggers.watching import NAME, free_port, refuses, running, train
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
@@ -60,6 +61,15 @@ def test_nvml_measures_a_gpu_or_names_the_missing_driver(trainhost):
     with running(trainhost, {"monitor.nvml": OFTEN}) as run:
         found = numbers_of("nvml", run.line_with("monitor/nvml/gpu0/memory_total_bytes"))
     assert 0 <= found["gpu0/memory_used_bytes"] < found["gpu0/memory_total_bytes"]
+
+
+def test_nvml_loses_only_the_numbers_that_it_may_not_read(trainhost):
+    trainhost.env["LD_LIBRARY_PATH"] = str(BUILD / "tests/nvml")
+    with running(trainhost, {"monitor.nvml": OFTEN}) as run:
+        found = numbers_of("nvml", run.line_with("monitor/nvml/gpu1/celsius"))
+    expected = {"celsius": 61, "watts": 250.5, "utilization": 0.9, "memory_utilization": 0.4}
+    assert found == {f"gpu1/{name}": value for name, value in expected.items()}
+    assert "warning" not in run.stderr
 
 
 @pytest.fixture

@@ -1,0 +1,94 @@
+/* Examples as a task makes them, and batches as a model gets them: packed, never padded. */
+#ifndef TRAINHOST_BATCH_H
+#define TRAINHOST_BATCH_H
+
+#include "record.h"
+#include "tensor.h"
+
+/* A sequence's columns have one TH_I32 or TH_F32 element for each token. These are the usual ones;
+ * a task and a model may agree on more. */
+#define TH_TOKENS "tokens"       /* Required. */
+#define TH_LABELS "labels"       /* What to predict at each token. Default: TH_NO_LABEL. */
+#define TH_POSITIONS "positions" /* Default: 0, 1, 2, ... */
+#define TH_LANGUAGES "languages" /* Language ids. Default: `from` in th_task_output, else 0. */
+#define TH_NO_LABEL (-1)
+
+typedef int32_t th_attention;
+enum {
+  /* A token sees those before it, and the example's last bidirectional sequence before this one. */
+  TH_CAUSAL = 0,
+  /* A token sees its whole sequence. */
+  TH_BIDIRECTIONAL = 1
+};
+
+typedef struct th_sequence {
+  th_attention attention;
+  th_record columns;
+} th_sequence;
+
+/* Sequences that stay together: a source and its target, or the two sides of a preference. */
+typedef struct th_example {
+  uint32_t struct_size;
+  const th_sequence* sequences;
+  size_t sequence_count;
+  /* What the example adds to the divisor of the step's loss. 0 means its number of labels. */
+  double count;
+  /* For a prompt: the most tokens to add. 0 leaves that to the user and the model's context. */
+  int32_t max_tokens;
+} th_example;
+
+typedef struct th_packed_column {
+  const char* name;
+  /* int32_t or float, in CPU memory. */
+  const void* data;
+  /* The same as TH_I64 or TH_F32, on the run's device. */
+  th_tensor* tensor;
+} th_packed_column;
+
+/* Sequences laid end to end. It always has the four usual columns. */
+typedef struct th_pack {
+  uint32_t struct_size;
+  size_t sequence_count;
+  /* Sequence i is the tokens from offsets[i] up to offsets[i + 1]. None is empty. */
+  const int32_t* offsets;
+  /* For each sequence: its example's index in the batch, and the key of its random draws. */
+  const int32_t* examples;
+  const uint64_t* keys;
+  const th_packed_column* columns;
+  size_t column_count;
+  /* `offsets` as TH_I32, on the run's device. */
+  th_tensor* offsets_tensor;
+} th_pack;
+
+static inline const th_packed_column* th_packed_column_named(const th_pack* pack,
+                                                             const char* name) {
+  for (size_t i = 0; i < pack->column_count; ++i) {
+    if (strcmp(pack->columns[i].name, name) == 0) return &pack->columns[i];
+  }
+  return NULL;
+}
+
+/* A batch comes from one task and direction. It stays valid until its backward pass has ended. */
+typedef struct th_batch {
+  uint32_t struct_size;
+  size_t example_count;
+  /* NULL if there is no such sequence. */
+  const th_pack* causal;
+  const th_pack* bidirectional;
+  /* With both packs: for each causal sequence, the bidirectional one that it attends to. */
+  const int32_t* sources;
+  /* Nonzero if dropout applies. */
+  int32_t training;
+  /* The key of draws that hold for the whole step, such as which layers to drop. */
+  uint64_t key;
+  /* NULL, but in training under context parallelism: for each causal token, the rank that computes
+   * it. The hidden states are then only this rank's, in order. There may be none. */
+  const int32_t* holders;
+} th_batch;
+
+/* The pack that the model's hidden states and the labels belong to. */
+static inline const th_pack* th_output_pack(const th_batch* batch) {
+  return batch->causal ? batch->causal : batch->bidirectional;
+}
+
+#endif

@@ -1,0 +1,116 @@
+/* A model says how to compute: a chain of blocks from a batch to hidden states, and a head from
+ * hidden states to tokens. The host drives the chain.
+ *
+ * Order of calls: describe, declare, bind, then the rest. */
+#ifndef TRAINHOST_MODEL_H
+#define TRAINHOST_MODEL_H
+
+#include "batch.h"
+#include "parallel.h"
+#include "parameter.h"
+
+#define TH_KIND_MODEL "model"
+
+/* The batches that a model takes. */
+enum {
+  TH_MODEL_CAUSAL = 1,         /* Causal sequences alone. */
+  TH_MODEL_BIDIRECTIONAL = 2,  /* Bidirectional sequences alone. */
+  TH_MODEL_ENCODER_DECODER = 4 /* Causal sequences that attend to bidirectional ones. */
+};
+
+typedef struct th_model_info {
+  uint32_t struct_size;
+  uint32_t abilities;
+  /* Positions run from 0 to this. */
+  int32_t context;
+  /* The size of a hidden state. */
+  int32_t width;
+  int32_t block_count;
+  /* Optional. Values kept for the backward pass, for each token: it feeds the memory estimate. */
+  int64_t activations_per_token;
+  /* Nonzero if a training pass can be recorded and replayed, as in a CUDA graph: it depends only on
+   * the batch's tensors and offsets, draws nothing at random, and never reads a tensor's values. */
+  int32_t is_replayable;
+} th_model_info;
+
+typedef struct th_model_setup {
+  uint32_t struct_size;
+  int32_t vocab_size;
+  /* A language's id is its index here. There may be none. */
+  const char* const* languages;
+  size_t language_count;
+  th_parameter_sink parameters;
+  /* Nonzero if there is memory for only a few blocks' weights at a time: keep no copies of them. */
+  int32_t is_memory_short;
+} th_model_setup;
+
+#define TH_MAX_ACTIVATIONS 8
+
+/* What one block hands to the next. */
+typedef struct th_activations {
+  th_tensor* tensors[TH_MAX_ACTIVATIONS];
+  size_t count;
+} th_activations;
+
+/* The tokens of the output pack that the head is asked about. */
+typedef struct th_head_input {
+  uint32_t struct_size;
+  const th_batch* batch;
+  th_tensor* hidden; /* [rows, width] */
+  th_tensor* labels; /* [rows] of TH_I64, all in the vocabulary; NULL for `logits` */
+} th_head_input;
+
+typedef struct th_model {
+  uint32_t struct_size;
+  /* Needs only the options: tasks read it before the vocabulary is fixed. */
+  th_error* (*describe)(void* instance, th_model_info* info);
+  th_error* (*declare)(void* instance, const th_model_setup* setup);
+  /* The handles stay valid until the next `bind`, or `destroy`. Their values change between calls,
+   * and are not there yet. Each is TH_F32, TH_BF16 or TH_F16, as the config asks. */
+  th_error* (*bind)(void* instance, th_tensor* const* parameters, size_t count);
+
+  /* A pure function of the batch, the parameters and the inputs; the outputs are owned. Block 0 has
+   * no inputs. The last has one output: [tokens of the output pack, width]. */
+  th_error* (*forward)(void* instance, int32_t block, const th_batch* batch,
+                       const th_activations* inputs, th_activations* outputs);
+
+  /* [rows, vocab_size] */
+  th_error* (*logits)(void* instance, const th_head_input* input, th_tensor** logits);
+
+  /* The host derives the next two from `logits`. Offer them to avoid holding all logits at once. */
+
+  /* Optional. Each label's log-probability, as [rows]. */
+  th_error* (*log_probs)(void* instance, const th_head_input* input, th_tensor** log_probs);
+  /* Optional. `scale` times the summed cross-entropy, as a scalar. The host runs backward from it
+   * exactly once, with a gradient of 1, so gradients may be computed in the same pass. */
+  th_error* (*loss)(void* instance, const th_head_input* input, double smoothing, double scale,
+                    th_tensor** loss);
+
+  /* Optional, for reports of speed. The floating-point operations in the matrix products of a
+   * forward and a backward pass over a batch with this many labels, however ranks divide them. */
+  th_error* (*count_flops)(void* instance, const th_batch* batch, size_t labels, double* flops);
+} th_model;
+
+#define TH_DECODER "trainhost.decoder/1"
+
+/* A model's optional table for incremental decoding. Without it, the host runs the whole chain
+ * again for each token. A row is a sequence being extended. After `open` and after each `advance`,
+ * the host runs the blocks, then the head. */
+typedef struct th_decoder {
+  uint32_t struct_size;
+  /* The prompts become the rows. No row grows beyond `capacity` tokens. The batch stays valid until
+   * `close`. */
+  th_error* (*open)(void* instance, const th_batch* prompts, int32_t capacity, void** cache);
+  /* Row i becomes the old row parents[i] followed by tokens[i], at the next position and in the
+   * same language. An old row may be used many times, or not at all. */
+  th_error* (*advance)(void* instance, void* cache, const int32_t* parents, const int32_t* tokens,
+                       size_t rows);
+  /* As in th_model, for the tokens that are new. The last block gives [rows, width]. */
+  th_error* (*forward)(void* instance, void* cache, int32_t block, const th_activations* inputs,
+                       th_activations* outputs);
+  /* [rows, vocab_size] */
+  th_error* (*logits)(void* instance, void* cache, th_tensor* hidden, th_tensor** logits);
+  th_error* (*close)(void* instance, void* cache);
+} th_decoder;
+
+#endif

@@ -1,0 +1,107 @@
+/* A model with its vocabulary, as the host lends it to a task. */
+#ifndef TRAINHOST_PREDICTOR_H
+#define TRAINHOST_PREDICTOR_H
+
+#include "huggingface.h"
+#include "model.h"
+#include "tokenizer.h"
+
+/* A batch that has been through the model. Its tensors are differentiable during training. */
+typedef struct th_forward {
+  uint32_t struct_size;
+  void* context;
+  const th_batch* batch;
+  /* [tokens of the output pack, width] */
+  th_tensor* hidden;
+  /* [labels] of TH_I64: the tokens that have a label, in order, and those labels. */
+  th_tensor* rows;
+  th_tensor* labels;
+  /* [labels] */
+  th_error* (*log_probs)(void* context, th_tensor** log_probs)TH_NODISCARD;
+  /* [rows, vocabulary], for any rows of `hidden`. */
+  th_error* (*logits)(void* context, th_tensor* rows, th_tensor** logits)TH_NODISCARD;
+} th_forward;
+
+/* All zero is greedy decoding. */
+typedef struct th_decoding {
+  uint32_t struct_size;
+  /* Above 1: beam search of this width. */
+  int32_t beam;
+  /* A beam's score is its log-probability over its length to this power. */
+  double length_penalty;
+  /* Above 0: sample. */
+  double temperature;
+  int32_t top_k;
+  double top_p;
+  /* Hypotheses for each prompt: the best beams, or independent samples. 0 means 1. */
+  int32_t hypotheses;
+} th_decoding;
+
+typedef struct th_hypothesis {
+  uint32_t struct_size;
+  size_t prompt;
+  /* Without the prompt and the end token. */
+  const int32_t* tokens;
+  size_t token_count;
+  double score;
+  /* Nonzero if the model ended it; zero if a limit did. */
+  int32_t ended;
+} th_hypothesis;
+
+/* The version of the way in which tasks lay text out for a model. In version 0, each task opened
+ * a prompt in its own way, and a tagger's first word had no space before it. */
+#define TH_LAYOUT_VERSION 1
+
+/* Valid until the task's `destroy` returns. The text functions may be called from any thread.
+ * `generate` and `infer` run without dropout or gradients, and never from a pure `prepare`. */
+typedef struct th_predictor {
+  uint32_t struct_size;
+  void* context;
+  const th_model_info* model;
+  /* Ids below this are the tokenizer's; the added special tokens follow. */
+  int32_t tokenizer_size;
+  int32_t end_token;
+
+  /* The id of a special token or of a language, or -1. */
+  int32_t (*find_token)(void* context, th_string name);
+  int32_t (*find_language)(void* context, th_string name);
+  /* As in th_tokenizer. `decode` spells the added tokens out. */
+  th_error* (*encode)(void* context, th_string text, uint32_t flags,
+                      const th_sink* ids)TH_NODISCARD;
+  th_error* (*decode)(void* context, const int32_t* ids, size_t count, uint32_t flags,
+                      const th_sink* text)TH_NODISCARD;
+
+  /* A prompt is one causal sequence to continue, after its bidirectional source if it has one; its
+   * key is that of its samples. Visits the hypotheses in the prompts' order, the best beam first.
+   */
+  th_error* (*generate)(void* context, const th_example* prompts, const uint64_t* keys,
+                        size_t count, const th_decoding* decoding,
+                        th_error* (*visit)(void* visitor, const th_hypothesis* hypothesis),
+                        void* visitor)TH_NODISCARD;
+  /* Runs the examples as one batch. */
+  th_error* (*infer)(void* context, const th_example* examples, size_t count,
+                     th_error* (*visit)(void* visitor, const th_forward* forward),
+                     void* visitor)TH_NODISCARD;
+
+  /* Since 1.1. The TH_LAYOUT_VERSION with which the model was first trained. A task that has
+   * changed its examples since then keeps to the old ones, so that the run resumes and generates as
+   * it was trained. */
+  int32_t layout_version;
+} th_predictor;
+
+/* The token that goes before a prompt or a document of `length` tokens for a decoder, or -1 for
+ * none. Tasks that all ask here can train and use each other's models.
+ *
+ * A pretrained model gets what its tokenizer puts there. Any other gets the end token, which comes
+ * before each document in a stream too; but with TH_TEXT_CONTINUES in `flags`, the text stands in
+ * the middle of a stream, as a window does. Empty text always gets a token. */
+static inline int32_t th_prompt_start(const th_predictor* model, size_t length, uint32_t flags) {
+  const int32_t begin = model->find_token(model->context, th_string_of(TH_TOKEN_BEGIN));
+  if (begin >= 0) return begin;
+  if (length == 0) return model->end_token;
+  if ((flags & TH_TEXT_CONTINUES) != 0) return -1;
+  const int32_t end_only = model->find_token(model->context, th_string_of(TH_TOKEN_END_ONLY));
+  return end_only >= 0 ? -1 : model->end_token;
+}
+
+#endif

@@ -1,0 +1,143 @@
+/* A task says what to learn: it turns records into examples. The host does the batching,
+ * accumulation, evaluation and resuming.
+ *
+ * Order of calls: declare, bind, then the rest; but a pure task may `prepare` before `bind`. */
+#ifndef TRAINHOST_TASK_H
+#define TRAINHOST_TASK_H
+
+#include "predictor.h"
+#include "runner.h"
+
+#define TH_KIND_TASK "task"
+
+/* The host names a record's token columns (TH_I32) by the part that they play, whatever their
+ * language, and renames "NAME.SUFFIX" with them. Outside training, "NAME.raw" (TH_U8) holds the
+ * untouched text of each, except in windows. Other columns keep their names. */
+#define TH_COLUMN_TEXT "text"     /* A record in one language, or a window. */
+#define TH_COLUMN_SOURCE "source" /* A pair's two sides. */
+#define TH_COLUMN_TARGET "target"
+/* Since 1.1. TH_U8, for each token of the text: 0 if predicting it does not count in the loss. In a
+ * record that is no window, it has one more element, for the end token. */
+#define TH_COLUMN_LOSS_MASK "text.loss_mask"
+
+/* `from` alone for text in one language. Both are "" if the config names no language. */
+typedef struct th_direction {
+  const char* from;
+  const char* to;
+} th_direction;
+
+enum {
+  /* `prepare` depends only on its request: not on the weights, nor on state that `commit` changes.
+   * It is then called ahead of time on another thread, while other calls run. */
+  TH_TASK_PURE = 1,
+  /* The loss couples a step's examples, so they are never divided into micro-batches. */
+  TH_TASK_COUPLED = 2,
+  /* The directions that it takes. With neither of these: text in one language. */
+  TH_TASK_PAIRS = 4,       /* `from` and `to`, with a source and a target in each record. */
+  TH_TASK_SOURCES_ONLY = 8 /* `from` and `to`, with only text in the language `from`. */
+};
+
+typedef struct th_task_info {
+  uint32_t struct_size;
+  uint32_t flags;
+  /* The TH_MODEL_* abilities that it needs. */
+  uint32_t needs;
+  /* Above 0: its records are windows of this many tokens over the corpus as one stream. Neighbours
+   * share `window_overlap` tokens. In evaluation the last may be shorter. */
+  int32_t window;
+  int32_t window_overlap;
+  /* For the default loss, in training. */
+  double label_smoothing;
+  /* Optional, static. The metrics that score `evaluate` unless the config names others, separated
+   * by spaces. Without any metric, evaluation computes only the loss and the measures. */
+  const char* default_metrics;
+  /* Since 1.1. Optional, static. The columns of tokens that it reads in records of one language,
+   * separated by spaces, and TH_COLUMN_LOSS_MASK if it applies that. The host refuses data with a
+   * column that no task reads. NULL stands for all columns but the mask. */
+  const char* columns;
+} th_task_info;
+
+typedef struct th_task_setup {
+  uint32_t struct_size;
+  void* context;
+  /* The model in training. It has no weights yet. */
+  const th_predictor* predictor;
+  /* What the config asks for: at least one. */
+  const th_direction* directions;
+  size_t direction_count;
+  /* For a task that must know its data, its tags say. Save what you learn: a trained model is
+   * used without its data, and this is then empty. */
+  th_record_source training_data;
+  /* The task's own parameters, such as a classifier's. The host puts "task.NAME." before them. */
+  th_parameter_sink parameters;
+  /* Gives a special token's id, adding it to the vocabulary if it is new. */
+  th_error* (*add_token)(void* context, th_string name, int32_t* id)TH_NODISCARD;
+  /* Announces a name that `measure` will be called with. */
+  th_error* (*add_measure)(void* context, const char* name, int32_t higher_is_better)TH_NODISCARD;
+  /* The read-only model of [frozen.NAME]. */
+  th_error* (*find_frozen)(void* context, th_string name, const th_predictor** frozen)TH_NODISCARD;
+  /* The runner of a programming language. */
+  th_error* (*find_runner)(void* context, th_string language, const th_judge** judge)TH_NODISCARD;
+  /* Since 1.1. The tokens in a sequence of text that may be cut anywhere, unless the config says
+   * otherwise: the model's context, or less if that would take too much memory. */
+  int32_t default_length;
+} th_task_setup;
+
+typedef struct th_request {
+  uint32_t struct_size;
+  /* The step being trained, counted from 1; else the last one trained. */
+  int64_t step;
+  int32_t training;
+  th_direction direction;
+  const th_record* records;
+  /* For each record, the key of its random draws (random.h). */
+  const uint64_t* keys;
+  size_t record_count;
+  /* For `evaluate`: how the user wants text decoded. */
+  const th_decoding* decoding;
+} th_request;
+
+/* The host copies what it is given. `record` is an index into the request, and never decreases. */
+typedef struct th_task_output {
+  uint32_t struct_size;
+  void* context;
+  /* From `prepare`, any number for each record; from `prompt`, exactly one. */
+  th_error* (*example)(void* context, size_t record, const th_example* example)TH_NODISCARD;
+  /* From `evaluate`, exactly one for each record. Metrics read the TH_U8 columns "hypothesis" and
+   * "reference"; the latter is left out if the record has no answer. If the decoding asks for
+   * several hypotheses, the others are "hypothesis.2" and so on. */
+  th_error* (*result)(void* context, size_t record, const th_record* result)TH_NODISCARD;
+  /* From `prepare`, in training: a change to the task's state, for `commit`. */
+  th_error* (*change)(void* context, size_t record, th_string change)TH_NODISCARD;
+  /* Adds to a mean that is logged as SPLIT/TASK/name. */
+  th_error* (*measure)(void* context, const char* name, double sum, double count)TH_NODISCARD;
+  /* Text for the loggers to show. Only a step's first few are kept. */
+  void (*sample)(void* context, th_string text);
+  /* Counts a record that was left out or cut short, as in "dropped: longer than the context". */
+  void (*tally)(void* context, size_t record, const char* what);
+  /* From `prepare`, in training: a JSON value on one line, for people to use. It goes to
+   * outputs/TASK.jsonl in the run folder, once, however often the run resumes. */
+  th_error* (*keep)(void* context, size_t record, th_string line)TH_NODISCARD;
+} th_task_output;
+
+typedef struct th_task {
+  uint32_t struct_size;
+  th_error* (*declare)(void* instance, const th_task_setup* setup, th_task_info* info);
+  /* Turns records into examples. It only reads the task's state. */
+  th_error* (*prepare)(void* instance, const th_request* request, const th_task_output* output);
+
+  /* All the rest are optional. */
+
+  /* Gets the task's own parameters, as in th_model. */
+  th_error* (*bind)(void* instance, th_tensor* const* parameters, size_t count);
+  /* Applies a step's changes, in the records' order. It is called once in each step of the task. */
+  th_error* (*commit)(void* instance, const th_string* changes, size_t count);
+  /* The sum over the batch's examples, as a scalar. The default is the labels' cross-entropy. */
+  th_error* (*loss)(void* instance, const th_forward* forward, th_tensor** loss);
+  /* Gives the model's answer for each record: for metrics, and for `trainhost predict`. */
+  th_error* (*evaluate)(void* instance, const th_request* request, const th_task_output* output);
+  /* Gives the example that `trainhost generate` continues for each record's text or source. */
+  th_error* (*prompt)(void* instance, const th_request* request, const th_task_output* output);
+} th_task;
+
+#endif

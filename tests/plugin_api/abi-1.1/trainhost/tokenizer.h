@@ -1,0 +1,47 @@
+/* A tokenizer turns text into ids and back. It is made ready once, by `build` or by th_plugin's
+ * `load`; from then on its functions are called from many threads at once. */
+#ifndef TRAINHOST_TOKENIZER_H
+#define TRAINHOST_TOKENIZER_H
+
+#include "record.h"
+
+#define TH_KIND_TOKENIZER "tokenizer"
+
+/* The names under which the host and tasks ask for the usual special tokens. */
+#define TH_TOKEN_END "<eos>"
+#define TH_TOKEN_UNKNOWN "<unk>"
+#define TH_TOKEN_MASK "<mask>"
+/* Nobody adds these two. A tokenizer has them if its pretrained model expects them: before every
+ * text, as BERT does "[CLS]", or first in the decoder whatever the language, as Marian does. */
+#define TH_TOKEN_BEGIN "<bos>"
+#define TH_TOKEN_DECODER_START "<decoder start>"
+
+enum {
+  /* The text or ids go on from earlier ones: add, or strip, no leading space. */
+  TH_TEXT_CONTINUES = 1,
+  /* The text is in a language that the run translates into, and never from. */
+  TH_TEXT_TARGET = 2
+};
+
+typedef struct th_tokenizer {
+  uint32_t struct_size;
+  /* Optional. Loads the tokenizer's files, or trains it on the TH_TEXT columns of `training_data`.
+   * th_plugin's `save` must then give all that `load` needs without those files. */
+  th_error* (*build)(void* instance, const th_record_source* training_data);
+  /* Ids run from 0 to this size. The host appends the special tokens that the tokenizer lacks. */
+  th_error* (*size)(void* instance, int32_t* size);
+  /* Writes int32_t ids, with no special token added. Text that spells one stays text, unless an
+   * option of the tokenizer says otherwise. */
+  th_error* (*encode)(void* instance, th_string text, uint32_t flags, const th_sink* ids);
+  th_error* (*decode)(void* instance, const int32_t* ids, size_t count, uint32_t flags,
+                      const th_sink* text);
+  /* Writes a token's spelling, by which it is matched with another vocabulary's. */
+  th_error* (*spell)(void* instance, int32_t id, const th_sink* spelling);
+  /* Optional. Sets the id of the special token with this name, if there is one. */
+  th_error* (*find_special)(void* instance, th_string name, int32_t* id);
+  /* Since 1.1. Optional. Is shown the user's data and prompts before `encode` is. Refuses a text
+   * that could be read in two ways, with TH_ERROR_INPUT. The host adds the file and the line. */
+  th_error* (*check)(void* instance, th_string text);
+} th_tokenizer;
+
+#endif
