@@ -18,6 +18,7 @@ dependencies:
   - pcre2=10.47
   - libutf8proc=2.11.3
   - libcurl=8.23.0
+  - cpp-httplib=0.43.2
   - nlohmann_json=3.12.0
   - dlpack=1.3
   - fmt=12.1.0
