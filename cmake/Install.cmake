@@ -9,3 +9,18 @@ install(DIRECTORY configs docs plugin_api/examples plugin_api/templates
   PATTERN .clang-tidy EXCLUDE
   PATTERN target EXCLUDE)
 install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/trainhost)
+
+# The manual links to files by their paths in the repository. In the installed copy, links to headers
+# and examples lead to where those are installed, and links to other sources become plain text.
+install(CODE [=[
+  file(GLOB pages "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/share/trainhost/docs/*.md")
+  foreach(page IN LISTS pages)
+    file(READ "${page}" text)
+    string(REPLACE "](../plugin_api/include" "](../../../include" text "${text}")
+    string(REGEX REPLACE "]\\(\\.\\./plugin_api/(examples|templates)" "](../\\1" text "${text}")
+    string(REGEX REPLACE
+      "\\[([^][]*)]\\(\\.\\./(cmake|host|plugin_api|plugins|tests|textio|tools)[^)]*\\)"
+      "\\1" text "${text}")
+    file(WRITE "${page}" "${text}")
+  endforeach()
+]=])

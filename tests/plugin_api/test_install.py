@@ -49,6 +49,18 @@ def test_it_has_all_that_was_built_and_no_path_into_the_checkout(installed):
     assert not any(str(BUILD) in path or str(ROOT) in path for path in run_paths)
 
 
+def test_the_installed_manual_links_only_to_installed_files(installed):
+    manual = installed / "share/trainhost"
+    targets = {
+        (page.parent / path).resolve()
+        for page in (*manual.glob("*.md"), *manual.glob("docs/*.md"))
+        for path in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    }
+    assert [target for target in targets if not target.exists()] == []
+    for path in ("include/trainhost/parallel.h", "share/trainhost/examples/lion.c"):
+        assert (installed / path).resolve() in targets
+
+
 def test_raw_text_to_generated_text_with_no_environment_and_no_python(installed, tmp_path):
     # The loader lists on stderr all that any of the processes loads.
     bare = {"env": {"LD_DEBUG": "files"}, "cwd": tmp_path, "capture_output": True, "check": True}

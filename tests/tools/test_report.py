@@ -68,6 +68,14 @@ def test_it_draws_the_runs_and_lists_only_the_settings_that_differ(trainhost, ru
     assert np.corrcoef(losses, heights)[0, 1] < -0.9999
 
 
+def test_a_tasks_loss_is_drawn_only_if_it_differs_from_the_total(trainhost, run):
+    alone = Page(trainhost("report", run, "--output", "-").stdout)
+    assert "train/loss" in alone.curves and "train/clm/loss" not in alone.curves
+    weighted = trainhost.train(CONFIG, {"task.clm.weight": 0.5}, name="weighted")
+    both = Page(trainhost("report", run, weighted, "--output", "-").stdout)
+    assert len(both.curves["train/loss"]) == len(both.curves["train/clm/loss"]) == 2
+
+
 def test_users_text_stays_text_and_nothing_is_fetched(trainhost, run):
     folder = run.path.rename(run.path.with_name("<i onload=x>"))
     sample = {"step": 10, "name": HOSTILE, "text": HOSTILE}

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <set>
@@ -109,10 +110,21 @@ std::string_view group_of(std::string_view metric) {
   return metric.starts_with("train/") ? "Training" : "Other";
 }
 
+// With a single task of weight 1, train/TASK/loss is the same curve as train/loss.
+bool repeats_total_loss(const std::string& metric, const History& run) {
+  const auto total = run.curves.find("train/loss");
+  if (total == run.curves.end() || metric == total->first) return false;
+  if (!metric.starts_with("train/") || !metric.ends_with("/loss")) return false;
+  const auto is_same = [](Point a, Point b) { return a.step == b.step && a.value == b.value; };
+  return std::ranges::equal(run.curves.at(metric), total->second, is_same);
+}
+
 std::string charts(Runs runs) {
   std::set<std::string> metrics;
   for (const History& run : runs) {
-    for (const auto& [metric, points] : run.curves) metrics.insert(metric);
+    for (const auto& [metric, points] : run.curves) {
+      if (!repeats_total_loss(metric, run)) metrics.insert(metric);
+    }
   }
   std::string html;
   for (const std::string_view group : kChartGroups) {
