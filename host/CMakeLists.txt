@@ -64,6 +64,7 @@ add_library(trainhost_host STATIC
   config/document.cpp
   config/experiment.cpp
   config/json_schema.cpp
+  config/migration.cpp
   config/schema.cpp
   config/section.cpp
   config/tables.cpp

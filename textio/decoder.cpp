@@ -40,12 +40,6 @@ class Decoder : public ByteStream {
     ucnv_setToUCallBack(converter_.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
                         &status);
     if (U_FAILURE(status) != 0) throw StreamError(u_errorName(status));
-    // NUL is valid UTF-8, so the converter alone would take such files for text.
-    if (marked == nullptr && start.find('\0') <= std::min(start.find('\n'), start.size()) + 1) {
-      throw StreamError(
-          "there is a NUL byte: the file is binary, or UTF-16 with no byte order mark; save it as "
-          "UTF-8");
-    }
   }
 
   void convert(std::string_view bytes, std::string& text) {

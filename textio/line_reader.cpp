@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <textio/line_reader.hpp>
 #include <trainhost/error.hpp>
 #include <trainhost/limits.hpp>
@@ -23,12 +24,19 @@ std::optional<std::string_view> LineReader::next() {
   start_ = is_last ? buffer_.size() : end + 1;
   // Files that were joined each bring their own mark.
   while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  if (is_last && line.ends_with('\n')) line.remove_suffix(1);
   if (is_last && line.empty()) {
     --number_;
     return std::nullopt;
   }
   // There are two where a program wrote CRLF to a text file on Windows.
   while (line.ends_with('\r')) line.remove_suffix(1);
+  // NUL is valid UTF-8, and mined text has a stray one now and then.
+  if (line.starts_with('\0') || std::ranges::count(line, '\0') > 1) {
+    fail(
+        "there are NUL bytes: the file is binary, damaged, or UTF-16 with no byte order mark; save "
+        "it as UTF-8");
+  }
   return line;
 }
 
@@ -37,8 +45,12 @@ size_t LineReader::find_line_end() {
     const size_t end = buffer_.find(line_end_, searched);
     const bool is_too_long = std::min(end, buffer_.size()) - start_ > th::kMaxTextBytes;
     if (!is_too_long) {
-      if (end != std::string::npos) return end;
-      searched = buffer_.size() - start_;
+      // An editor may have added one line feed to the end of a text that has no other.
+      const bool may_be_added = number_ == 1 && end + 1 == buffer_.size() && line_end_ == '\n' &&
+                                buffer_.find_last_not_of("\r\n") != std::string::npos &&
+                                buffer_.find('\r') < buffer_.find_last_not_of("\r\n");
+      if (end != std::string::npos && !may_be_added) return end;
+      searched = std::min(end, buffer_.size()) - start_;
       if (read_more()) continue;
     }
     // In a text with no line feed, CR ends the lines, as it did on old Macs.

@@ -7,6 +7,7 @@
 #include "host/support/messages.hpp"
 #include "host/train/combinations.hpp"
 #include "host/train/evaluation.hpp"
+#include "host/train/unread_columns.hpp"
 
 namespace trainhost {
 namespace {
@@ -28,6 +29,7 @@ int eval(const Arguments& arguments, World& world) {
       world.placement().size == 1 ? Mesh::alone() : Mesh(world, opening.experiment["parallel"]);
   Assembly assembly(opening.experiment, data, opening.origin(), mesh);
   check_combinations(assembly);
+  if (!own) refuse_unread_columns(data, assembly.tasks);
   check_data_agrees(assembly);
   Evaluator evaluator(assembly, split);
   if (!evaluator.has_data()) {

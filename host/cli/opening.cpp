@@ -3,6 +3,7 @@
 #include "host/checkpoint/run_folder.hpp"
 #include "host/cli/stored_config.hpp"
 #include "host/config/changes.hpp"
+#include "host/config/migration.hpp"
 #include "host/parallel/supervisor.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
@@ -59,6 +60,7 @@ Data& Opening::resolve(const std::vector<std::string>& unneeded,
   }
   // A run that began from model.init has kept all that it took from there.
   const Json kept = own && init_path ? (*own)["config"] : Json();
+  if (own) experiment.keep(options_kept_by((*own)["config"], own->find("lineage").is_null()));
   experiment.resolve(init ? init->tables() : kept, unneeded);
   try {
     // Ours and torchrun show each rank all the GPUs; other launchers may show it only its own.

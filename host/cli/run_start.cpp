@@ -99,11 +99,15 @@ void RunStart::check_owner(const std::vector<Change>* changes) const {
   const std::string owner = recorded.is_string() ? recorded.get<std::string>() : "another config";
   if (changes != nullptr) {
     const auto change = std::ranges::find_if(*changes, alters_the_run);
-    if (change == changes->end()) return;
+    // A warm start fills what its config leaves unset from the run, which hides a difference.
+    const bool may_differ =
+        experiment_.init() && fs::is_regular_file(owner) && read_file(owner) != read_file(config_);
+    if (change == changes->end() && !may_differ) return;
     refuse(
-        "{} holds the run of {}, from which {} differs ({}: {}). Set another run.name or run.dir; "
+        "{} holds the run of {}, from which {} differs{}. Set another run.name or run.dir; "
         "or, to go on with that run under this config, add --resume-from last once.",
-        folder_.path(), owner, config_, change->key, change->description);
+        folder_.path(), owner, config_,
+        change == changes->end() ? "" : fmt::format(" ({}: {})", change->key, change->description));
   }
   const fs::path stored = folder_.path() / RunFolder::kConfig;
   if (!fs::exists(stored) || read_file(stored) == experiment_.to_toml(folder_.path())) return;

@@ -49,7 +49,10 @@ void compare_table(const Json& before, const Section& now, std::vector<Change>& 
     // An option that a plugin has gained since then is no change by the user.
     const bool is_new = old_value.is_null() && option.fallback != nullptr &&
                         parse_toml_value(option.fallback) == new_value;
-    if (nlohmann::json(old_value) == nlohmann::json(new_value) || is_new) continue;
+    // Unset, it refused every text to which it would make a difference.
+    const bool is_settled = old_value.is_null() && now.key() == "tokenizer" &&
+                            std::string_view(option.name) == "special_tokens";
+    if (nlohmann::json(old_value) == nlohmann::json(new_value) || is_new || is_settled) continue;
     if (!now.kind().is_mutable && !is_harmless(option, old_value, new_value)) {
       now.refuse(option.name, fmt::format("was {} and is now {}, but it {}", shown(old_value),
                                           shown(new_value), kAdvice));

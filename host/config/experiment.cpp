@@ -104,8 +104,9 @@ void Experiment::resolve(const Json& inherited, const std::vector<std::string>& 
     }
     const bool inherits =
         kind.name == "model" || nested_member(document_->root(), kind.name + ".from_init") == true;
-    sections_.emplace_back(document_, kind, "", catalog_,
-                           inherits ? heritable(kind, member(inherited, kind.name)) : Json());
+    Json defaults = inherits ? heritable(kind, member(inherited, kind.name)) : Json::object();
+    if (kept_.contains(kind.name)) defaults.update(kept_[kind.name]);
+    sections_.emplace_back(document_, kind, "", catalog_, defaults);
   }
   admit_powerful_options();
 }
@@ -116,15 +117,31 @@ void Experiment::admit_powerful_options() const {
     for (const th_option& option : section.schema()) {
       if (!is_powerful(section, option)) continue;
       const std::string key = fmt::format("{}.{}", section.key(), option.name);
-      const std::string setting =
-          fmt::format("{} = {}", key, toml_value(nested_member(resolved, key)));
-      const Author author = document_->author(key);
-      if (author == Author::kTrustedRun) continue;
-      if (author == Author::kRun)
-        admit_code(author, identity(document_->as_stored(), key), setting);
-      admit_code(Author::kUser, identity(resolved, key), setting);
+      admit(document_->author(key), key,
+            fmt::format("{} = {}", key, toml_value(nested_member(resolved, key))));
     }
   }
+}
+
+void Experiment::admit_unit_tests() const {
+  Author author = Author::kUser;
+  for (const auto& [name, table] : member(document_->root(), "data").items()) {
+    for (const char* split : {"train", "valid", "test"}) {
+      if (!table.contains(split)) continue;
+      author = std::max(author, document_->author(fmt::format("data.{}.{}", name, split)));
+    }
+  }
+  admit(author, "", "data whose unit tests would be run");
+}
+
+void Experiment::admit(Author author, const std::string& key, std::string_view description) const {
+  if (author == Author::kTrustedRun) return;
+  const std::string as_resolved = identity(to_json(), key);
+  // A project that has moved is known by the paths that its run stored.
+  if (author == Author::kRun && !is_trusted(as_resolved)) {
+    admit_code(author, identity(document_->as_stored(), key), description);
+  }
+  admit_code(Author::kUser, as_resolved, description);
 }
 
 void Experiment::resolve_named(const TableKind& kind) {
@@ -139,7 +156,8 @@ void Experiment::resolve_named(const TableKind& kind) {
     if (member(member(tables, name), "enabled") == false) {
       disabled_.push_back(fmt::format("{}.{}", kind.name, toml_key(name)));
     } else {
-      sections_.emplace_back(document_, kind, name, catalog_);
+      sections_.emplace_back(document_, kind, name, catalog_,
+                             member(kept_, fmt::format("{}.{}", kind.name, name)));
     }
   }
 }
@@ -168,8 +186,10 @@ std::vector<Section*> Experiment::all(const std::string& kind) {
 }
 
 const Section& Experiment::implied(const std::string& kind, const std::string& name) {
-  if (const Section* written = find(fmt::format("{}.{}", kind, name))) return *written;
-  return sections_.emplace_back(document_, *find_table_kind(kind), name, catalog_);
+  const std::string key = fmt::format("{}.{}", kind, name);
+  if (const Section* written = find(key)) return *written;
+  return sections_.emplace_back(document_, *find_table_kind(kind), name, catalog_,
+                                member(kept_, key));
 }
 
 void Experiment::default_tokenizer(const Json& table) {

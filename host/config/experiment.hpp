@@ -13,6 +13,8 @@ class Experiment {
   // Plugins are found through `catalog` if it is given, and else through run.plugin_path.
   explicit Experiment(Document document, const Catalog* catalog = nullptr);
 
+  // Before `resolve`: gives values to options that the config leaves unset, by table's key.
+  void keep(Json options) { kept_ = std::move(options); }
   // Checks the other tables, but for the kinds in `unneeded`. The model's options and the tokenizer
   // default to those of `inherited`, an earlier run's resolved config.
   void resolve(const Json& inherited = {}, const std::vector<std::string>& unneeded = {});
@@ -37,6 +39,9 @@ class Experiment {
   // Replaces the default tokenizer with the one that `table` describes.
   void default_tokenizer(const Json& table);
 
+  // Refuses to run the unit tests in data that someone else's run names.
+  void admit_unit_tests() const;
+
   Json to_json() const;
   // For a file in `folder`, with the run folder written as "." if it is that one.
   std::string to_toml(const fs::path& folder = {}) const;
@@ -44,9 +49,11 @@ class Experiment {
  private:
   void resolve_named(const TableKind& kind);
   void admit_powerful_options() const;
+  void admit(Author author, const std::string& key, std::string_view description) const;
 
   std::shared_ptr<const Document> document_;
   Catalog catalog_;
+  Json kept_;
   std::list<Section> sections_;
   std::vector<std::string> disabled_;
 };

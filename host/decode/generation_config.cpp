@@ -163,7 +163,9 @@ class GenerationReader {
 
 std::optional<int32_t> GenerationConfig::limit_after(size_t prompt_length) const {
   if (max_new_tokens > 0) return max_new_tokens;
-  if (max_length > 0) return std::max(max_length - static_cast<int32_t>(prompt_length), 1);
+  // A limit that the prompt alone exceeds was not meant for such prompts.
+  const int32_t room = max_length - static_cast<int32_t>(prompt_length);
+  if (room > 0) return room;
   return std::nullopt;
 }
 

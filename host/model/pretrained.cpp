@@ -31,7 +31,9 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
            folder_);
   }
   if (fs::exists(folder_ / HuggingFaceFolder::kConfig)) {
-    open_huggingface(name, is_on_hub);
+    const bool inherits_tokenizer =
+        nested_member(user.document().root(), "tokenizer.from_init") == true;
+    open_huggingface(name, is_on_hub, inherits_tokenizer);
   } else {
     folder_ = checkpoint_.emplace(open_checkpoint(folder_)).folder();
     tensors_ = std::make_unique<SavedTensors>(checkpoint_->tensors(checkpoint_->weights_in_use()));
@@ -40,15 +42,20 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
   for (const auto& [stored, entry] : tensors_->entries()) unread_.insert(stored);
 }
 
-void Pretrained::open_huggingface(const std::string& name, bool is_on_hub) {
+void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, bool needs_tokenizer) {
   foreign_ = std::make_unique<HuggingFaceFolder>(folder_, catalog_);
   const Experiment own = experiment();
   const Instance model(own["model"]);  // It refuses sizes that do not go together.
   if (!foreign_->tokenizer_files().empty()) {
-    Vocabulary vocabulary(own["tokenizer"]);
-    restore(vocabulary);
-    read_generation_config(vocabulary);  // It refuses what is not implemented.
-    spellings_ = vocabulary.spellings();
+    try {
+      Vocabulary vocabulary(own["tokenizer"]);
+      restore(vocabulary);
+      spellings_ = vocabulary.spellings();
+      read_generation_config(vocabulary);  // It refuses what is not implemented.
+    } catch (const th::InputError&) {
+      // The config's own tokenizer is then taken to give the model's ids.
+      if (needs_tokenizer) throw;
+    }
   }
   if (is_on_hub) downloaded(name, {"--commit", folder_.filename()});
   foreign_->find_weights(name);

@@ -61,7 +61,7 @@ class Pretrained {
  private:
   using Reader = std::function<th::Tensor(const std::string& stored_name)>;
 
-  void open_huggingface(const std::string& name, bool is_on_hub);
+  void open_huggingface(const std::string& name, bool is_on_hub, bool needs_tokenizer);
   // Has the model's plugin make a parameter from what `read` gives for the tensors that are stored.
   th::Tensor made_of(const Reader& read, const std::string& name,
                      const std::optional<th_adapters>& merging) const;

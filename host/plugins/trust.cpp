@@ -20,11 +20,13 @@ fs::path trust_record(std::string_view code) {
 
 }  // namespace
 
-void admit_code(Author author, std::string_view code, std::string_view description) {
-  if (author == Author::kTrustedRun) return;
-  const fs::path record = trust_record(code);
+bool is_trusted(std::string_view code) {
   std::error_code ignored;
-  if (fs::exists(record, ignored)) return;
+  return fs::exists(trust_record(code), ignored);
+}
+
+void admit_code(Author author, std::string_view code, std::string_view description) {
+  if (author == Author::kTrustedRun || is_trusted(code)) return;
   if (author == Author::kRun) {
     refuse(
         "the run names {}, which no config of yours has used. It can do all that you can, so add "
@@ -32,6 +34,8 @@ void admit_code(Author author, std::string_view code, std::string_view descripti
         description);
   }
   // If the folder is read-only, later commands on the run need the flag.
+  const fs::path record = trust_record(code);
+  std::error_code ignored;
   fs::create_directories(record.parent_path(), ignored);
   const std::ofstream created(record);
 }

@@ -46,13 +46,17 @@ void replace_folder(const fs::path& from, const fs::path& to) {
 File::File(fs::path path, int flags)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0 && flags == O_RDONLY) refuse("cannot read {}: {}", path_, errno_text());
+  if (descriptor_ < 0 && errno == ELOOP) fail("cannot write {}: it is a link", path_);
   if (descriptor_ < 0) fail("cannot write {}: {}", path_, errno_text());
 }
 
 File File::open(const fs::path& path) { return {path, O_RDONLY}; }
 File File::create(const fs::path& path) { return {path, O_WRONLY | O_CREAT | O_TRUNC}; }
-File File::for_appending(const fs::path& path) { return {path, O_WRONLY | O_CREAT | O_APPEND}; }
-File File::for_locking(const fs::path& path) { return {path, O_RDWR | O_CREAT}; }
+// In someone else's run folder, a link might lead to a file of the user's.
+File File::for_appending(const fs::path& path) {
+  return {path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW};
+}
+File File::for_locking(const fs::path& path) { return {path, O_RDWR | O_CREAT | O_NOFOLLOW}; }
 
 File::File(File&& other) noexcept
     : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}

@@ -20,13 +20,13 @@ bool is_credential_name(std::string name) {
 }
 
 // Generated tokens have longer runs of letters and digits than names and numbers do.
-bool looks_generated(std::string_view value) {
+bool looks_generated(std::string_view value, size_t shortest = 12) {
   size_t run = 0;
   bool has_digit = false;
   return std::ranges::any_of(value, [&](unsigned char letter) {
     run = std::isalnum(letter) != 0 ? run + 1 : 0;
     has_digit = run > 0 && (has_digit || std::isdigit(letter) != 0);
-    return run >= (has_digit ? 12 : 20);
+    return run >= (has_digit ? shortest : shortest + 8);
   });
 }
 
@@ -41,6 +41,19 @@ size_t end_of_user_info(std::string_view url) {
   return is_password ? url.rfind('@') : kNowhere;
 }
 
+// Webhooks have their token in the path, where names are longer than in a query.
+std::string with_path_masked(std::string_view host_and_path, std::string_view mask) {
+  size_t slash = host_and_path.find('/');
+  std::string shown(host_and_path.substr(0, slash));
+  while (slash != kNowhere) {
+    host_and_path.remove_prefix(slash + 1);
+    slash = host_and_path.find('/');
+    const std::string_view segment = host_and_path.substr(0, slash);
+    shown.append("/").append(looks_generated(segment, 20) ? mask : segment);
+  }
+  return shown;
+}
+
 std::string with_secrets_masked(std::string_view url, std::string_view mask) {
   std::string shown;
   if (const size_t at = end_of_user_info(url); at != kNowhere) {
@@ -48,7 +61,7 @@ std::string with_secrets_masked(std::string_view url, std::string_view mask) {
     url.remove_prefix(at);
   }
   size_t separator = url.find_first_of("?#");
-  shown += url.substr(0, separator);
+  shown += with_path_masked(url.substr(0, separator), mask);
   while (separator != kNowhere) {
     url.remove_prefix(separator);
     separator = url.find_first_of("&;#", 1);

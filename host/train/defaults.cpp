@@ -49,7 +49,7 @@ std::string choose_warm_start_rates(const Assembly& assembly, const th_optimizer
   if (!schedule.has("kind")) {
     schedule.fill("kind", "linear");
     schedule.fill("warmup", (last_step + 9) / 10);
-    // Above zero, so that the last step trains, and so does a run that is made longer.
+    // Above zero, so that the last step trains.
     schedule.fill("min_lr", optimizer.get<double>("lr") / 10);
   }
   return fmt::format("{}{}", has_adapters ? "adapters" : "all of a pretrained model",

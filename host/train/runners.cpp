@@ -62,6 +62,7 @@ const th_judge* Runners::find(const std::string& language) {
 }
 
 void Runners::start() {
+  if (!by_language_.empty()) experiment_.admit_unit_tests();
   for (auto& [language, runner] : by_language_) runner.start();
 }
 

@@ -45,6 +45,7 @@ std::string Schedule::description() const {
 
 Schedule settle_schedule(const Assembly& assembly, const th_optimizer& optimizer, int64_t last_step,
                          const Checkpoint* resumed) {
+  const bool is_default = !assembly.experiment["schedule"].has("kind");
   std::string chosen_for = fill_default_rates(assembly, optimizer, last_step, resumed);
   Experiment& experiment = assembly.experiment;
   Section& section = experiment["schedule"];
@@ -64,9 +65,10 @@ Schedule settle_schedule(const Assembly& assembly, const th_optimizer& optimizer
   const Json before = resumed == nullptr ? Json() : (*resumed)["config"].at("schedule");
   if (member(before, "kind") == schedule.kind) {
     section.fill("decay_start", before.at("decay_start"));
-    // After a decay to zero, the steps that a run has gained would train nothing.
+    // The steps that a run has gained would train nothing after a decay to zero, and little at a
+    // floor that the user did not choose.
     const bool is_stretched =
-        schedule.floor == 0 &&
+        (schedule.floor == 0 || is_default) &&
         last_step > section.get<int64_t>("decay_start") + before.at("decay_steps").get<int64_t>() &&
         has_other_length(experiment["train"], (*resumed)["config"].at("train"));
     if (!is_stretched) section.fill("decay_steps", before.at("decay_steps"));

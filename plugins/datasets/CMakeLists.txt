@@ -1,5 +1,5 @@
 bundle(dataset code SOURCES code.cpp code_formats.cpp LINK code_source rows)
-bundle(dataset conll SOURCES conll.cpp LINK text_file)
+bundle(dataset conll SOURCES conll.cpp LINK text_file Boost::headers)
 bundle(dataset jsonl SOURCES jsonl.cpp LINK rows)
 bundle(dataset parallel
   SOURCES language_names.cpp parallel.cpp parallel_rows.cpp

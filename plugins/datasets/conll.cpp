@@ -1,6 +1,7 @@
 // Tagged sentences: a word and its tag on each line, and a blank line after each sentence.
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <set>
 #include <textio/names.hpp>
 #include <trainhost/limits.hpp>
@@ -18,6 +19,15 @@ std::vector<std::string_view> columns_of(std::string_view line) {
   for (std::string_view& column : columns) column = unicode::trimmed(column);
   while (columns.back().empty()) columns.pop_back();
   return columns;
+}
+
+// A spreadsheet writes the words , and " as "," and """".
+std::string unquoted(std::string_view cell) {
+  if (cell.size() < 3 || !cell.starts_with('"') || !cell.ends_with('"')) return std::string(cell);
+  const std::string_view inner = cell.substr(1, cell.size() - 2);
+  const std::string text = boost::replace_all_copy(std::string(inner), R"("")", R"(")");
+  const bool needs_quotes = text != inner || inner.find_first_of(",;") != std::string_view::npos;
+  return needs_quotes ? text : std::string(cell);
 }
 
 // Spaces separate the items, so one inside an item becomes a no-break space.
@@ -45,9 +55,10 @@ bool is_conllu(const char* path) {
 }
 
 bool is_header(std::string_view word, std::string_view tag) {
-  static const std::set<std::string> kWords{"form", "token", "tokens", "word", "words"};
-  static const std::set<std::string> kTags{"label", "labels", "ner",  "ner_tag", "ner_tags",
-                                           "pos",   "tag",    "tags", "upos"};
+  static const std::set<std::string> kWords{"form", "text", "token", "tokens", "word", "words"};
+  static const std::set<std::string> kTags{"class", "entity",  "iob",     "label",    "labels",
+                                           "ner",   "ner tag", "ner_tag", "ner_tags", "pos",
+                                           "tag",   "tags",    "upos"};
   return kWords.contains(textio::fold_case(word)) && kTags.contains(textio::fold_case(tag));
 }
 
@@ -104,8 +115,8 @@ class SentenceReader {
     } else {
       last_line_ = lines_.number();
       if (words_.empty()) first_line_ = last_line_;
-      append_item(words_, word);
-      append_item(tags_, tag);
+      append_item(words_, unquoted(word));
+      append_item(tags_, unquoted(tag));
       has_tags_ |= tag != "_";
       if (words_.size() + tags_.size() > th::kMaxTextBytes) {
         lines_.fail("the sentence " + th::too_long());
@@ -134,7 +145,7 @@ class SentenceReader {
   bool words_are_numbering() const {
     const std::vector<std::string_view> words = unicode::words(words_);
     const auto first = unicode::integer<size_t>(words.front());
-    if (width_ < 3 || words.size() < 2 || !first || *first > 1) return false;
+    if (width_ < 3 || !first || *first > 1) return false;
     for (size_t i = 1; i < words.size(); ++i) {
       if (unicode::integer<size_t>(words[i]) != *first + i) return false;
     }
@@ -146,7 +157,9 @@ class SentenceReader {
     const auto place = [&] {
       return datasets::place_of_lines(lines_.name(), first_line_, last_line_);
     };
-    if (sentences_++ == 0 && words_are_numbering()) {
+    ++sentences_;
+    const bool has_several_words = words_.find(' ') != std::string::npos;
+    if (has_several_words && !std::exchange(is_numbering_checked_, true) && words_are_numbering()) {
       throw th::InputError(
           fmt::format("{}: column {} numbers the words; set word_column and "
                       "tag_column",
@@ -167,6 +180,7 @@ class SentenceReader {
   size_t width_ = 0;
   size_t sentences_ = 0;
   bool has_tags_ = false;
+  bool is_numbering_checked_ = false;
   // The sentence in hand.
   std::string words_;
   std::string tags_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <textio/names.hpp>
 
 namespace datasets {
@@ -31,10 +32,27 @@ bool stands_for(std::string_view name, std::string_view code) {
       known, [&](const std::string& each) { return textio::same_name(word, each); });
 }
 
+// "text_de" and "Source (German)" without their words that any column might have.
+std::string without_generic_words(std::string_view heading) {
+  static const std::set<std::string> kGeneric{
+      "input",   "lang", "language", "original",    "output", "reference",
+      "segment", "sent", "sentence", "sentences",   "source", "src",
+      "target",  "text", "tgt",      "translation", "trg"};
+  std::string rest;
+  while (!heading.empty()) {
+    const std::string_view word = heading.substr(0, heading.find_first_of(" _-:()[]"));
+    heading.remove_prefix(std::min(word.size() + 1, heading.size()));
+    if (word.empty() || kGeneric.contains(textio::fold_case(word))) continue;
+    rest.append(rest.empty() ? "" : " ").append(word);
+  }
+  return rest;
+}
+
 }  // namespace
 
 bool name_same_language(std::string_view one, std::string_view other) {
-  return stands_for(one, other) || stands_for(other, one);
+  return stands_for(one, other) || stands_for(other, one) ||
+         stands_for(without_generic_words(one), other);
 }
 
 }  // namespace datasets

@@ -189,6 +189,28 @@ IdType numpy_type(const BinaryFile& file, std::string_view name) {
                           name.substr(0, 20)));
 }
 
+// Rows are laid end to end, so their padding would be trained on. Text seldom has one id three
+// times in a row, and padding puts that at an end of most rows.
+void refuse_padded_rows(BinaryFile& file, const TokenLayout& layout, uint64_t row_size) {
+  constexpr uint64_t kRun = 3;
+  constexpr uint64_t kRowsSampled = 1000;
+  if (row_size <= kRun || row_size >= layout.count) return;
+  const size_t width = layout.type.bytes;
+  const auto repeats_at = [&](uint64_t token) {
+    const std::string run = file.bytes(layout.byte_offset + token * width, kRun * width);
+    return run.ends_with(run.substr(0, run.size() - width));
+  };
+  // The end of the last row is the end of the file, where `pad_id` applies.
+  const uint64_t rows = std::min(layout.count / row_size - 1, kRowsSampled);
+  uint64_t padded = 0;
+  for (uint64_t row = 0; row < rows; ++row) {
+    if (repeats_at(row * row_size) || repeats_at((row + 1) * row_size - kRun)) ++padded;
+  }
+  if (4 * padded > rows) {
+    file.refuse("its rows look padded; save the ids without padding, as an array of one dimension");
+  }
+}
+
 TokenLayout numpy(BinaryFile& file, Asked /*asked*/) {
   if (!is_numpy(file)) file.refuse("it does not start as the files of numpy.save do");
   const bool is_version_1 = file.number<uint8_t>(6) == 1;
@@ -201,13 +223,20 @@ TokenLayout numpy(BinaryFile& file, Asked /*asked*/) {
     file.refuse("its array is in Fortran's order; save numpy.ascontiguousarray of it");
   }
   uint64_t count = 1;
+  uint64_t row_size = 0;
   for (std::string_view shape = numpy_entry(file, header, "shape", "()"); !shape.empty();) {
     uint64_t extent = 0;
     const char* end = std::from_chars(shape.begin(), shape.end(), extent).ptr;
-    if (end != shape.begin()) count *= extent;
+    if (end != shape.begin()) {
+      count *= extent;
+      row_size = extent;
+    }
     shape.remove_prefix(std::max<size_t>(end - shape.begin(), 1));
   }
-  return expect_count(ids_from(file, header_at + size, type), file, count, "its header");
+  TokenLayout layout =
+      expect_count(ids_from(file, header_at + size, type), file, count, "its header");
+  refuse_padded_rows(file, layout, row_size);
+  return layout;
 }
 
 // A chunk starts with its number of items, and then with the offsets of their starts and its end.

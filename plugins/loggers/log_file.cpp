@@ -41,14 +41,19 @@ std::string number_text(double value) {
 }
 
 fs::path chosen_path(const th::Host& host, const th_run& run, const char* name) {
-  return host.find<std::string>("file").value_or(fs::path(run.folder) / name);
+  const std::optional<std::string> chosen = host.find<std::string>("file");
+  if (!chosen) return fs::path(run.folder) / name;
+  // A rewrite must replace a link's target, and not the link.
+  return fs::is_regular_file(*chosen) ? fs::canonical(*chosen) : fs::path(*chosen);
 }
 
 LogFile::LogFile(const th::Host& host, const fs::path& path, std::string step_prefix)
-    : host_(host),
-      // A rewrite must replace a link's target, and not the link.
-      path_(fs::is_regular_file(path) ? fs::canonical(path) : fs::absolute(path)),
-      step_prefix_(std::move(step_prefix)) {}
+    : host_(host), path_(fs::absolute(path)), step_prefix_(std::move(step_prefix)) {
+  // In someone else's run folder, a link might lead to a file of the user's. /dev/stdout is fine.
+  if (fs::is_symlink(path_) && !fs::is_other(path_)) {
+    throw th::InputError(fmt::format("cannot write {}: it is a link", path_.string()));
+  }
+}
 
 void LogFile::append(std::string_view lines) {
   if (!file_) {

@@ -33,7 +33,7 @@ class Helper {
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, theirs.number(), STDIN_FILENO);
     posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log_.c_str(),
-                                     O_WRONLY | O_CREAT | O_APPEND, 0666);
+                                     O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0666);
     posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
     // In a session of its own, Ctrl-C does not reach it before the last steps have.
     posix_spawnattr_t attributes;

@@ -14,6 +14,7 @@ TEST_CASE("a URL loses its secrets and nothing else") {
            {"s3://b/f?X-Amz-Signature=a%2F", "s3://b/f?X-Amz-Signature=***"},
            {"http://h/?x=9f86d081884c7d65", "http://h/?x=***"},
            {"http://h/?9f86d081884c7d65", "http://h/?***"},
+           {"http://h/hooks/T01/9f86d081884C7d659a2fEaa0/", "http://h/hooks/T01/***/"},
            {"http://h/#access_token=abc", "http://h/#access_token=***"},
            {"http://h/?to=http://me:pw@g", "http://h/?to=***"},
            {"http://a:b@h,http://c:d@g", "http://***@h,http://***@g"},

@@ -183,3 +183,17 @@ def test_a_run_that_is_made_longer_never_goes_on_at_a_rate_of_zero(trainhost):
     run = trainhost.train(CONFIG, {"schedule.kind": "linear", "train.steps": 20})
     assert run.series("train/lr")[15] == pytest.approx(1e-2 / 4)
     assert "changed schedule.decay_steps: 10 -> 20" in run.stderr
+
+
+def test_a_longer_warm_start_stretches_its_default_decay(trainhost):
+    trainhost.train(CONFIG, name="first")
+    floor = trainhost.train(WARM).last("train/lr")
+    rates = trainhost.train(WARM, {"train.steps": 8}).series("train/lr")
+    assert rates[5] > rates[7] > rates[8] == pytest.approx(floor)
+
+
+def test_another_config_that_leaves_the_rate_unset_does_not_take_a_warm_start_over(trainhost):
+    trainhost.train(CONFIG, name="first")
+    trainhost.train(WARM + "optimizer.lr = 0.01", {}, "--stop-after", 2)
+    other = trainhost.write("other.toml", WARM)
+    assert "holds the run of" in trainhost.train(other, code=2).stderr

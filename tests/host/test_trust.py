@@ -89,3 +89,24 @@ def test_so_are_the_options_that_start_programs_or_write_elsewhere(trainhost, ke
     become_someone_else(trainhost)
     assert f"the run names {key}" in trainhost("run", "runs/run/config.toml", code=2).stderr
     trainhost("run", "runs/run/config.toml", "--trust-plugins")
+
+
+def test_a_config_that_lies_in_its_own_run_folder_stays_its_users(trainhost):
+    config = trainhost.write(
+        "own/exp.toml",
+        CONFIG.replace('= "train', '= "../train').replace('= "valid', '= "../valid')
+        + '[logger.csv]\nfile = "../curve.csv"\n[run]\ndir = "."\n',
+    )
+    trainhost("run", config, "--stop-after", 3)
+    assert "resuming" in trainhost("run", config).stderr
+
+
+@pytest.mark.parametrize("name", ["metrics.jsonl", "metrics.jsonl.abandoned", ".lock"])
+def test_a_link_in_a_run_folder_is_not_written_through(trainhost, name):
+    run = trainhost.train(CONFIG, {"checkpoint.every": 2}, "--stop-after", 3)
+    shutil.rmtree(run.checkpoint(3))
+    (run.path / name).unlink(missing_ok=True)
+    (run.path / name).symlink_to(trainhost.path / "elsewhere")
+    process = trainhost.start("run", "runs/run/config.toml")
+    assert f"{name}: it is a link" in process.communicate()[1].decode()
+    assert not (trainhost.path / "elsewhere").exists()

@@ -150,6 +150,7 @@ bool CellReader::has_spreadsheet_quoting() const {
   bool are_needed = false;
   bool are_in_every_row = true;
   bool go_with_commas = true;
+  size_t enclosed = 0;
   size_t width = 0;
   try {
     for (std::optional<Cells> row;
@@ -162,6 +163,7 @@ bool CellReader::has_spreadsheet_quoting() const {
         if (is_split && width > 1 && fits_unquoted(*row, delimiter_, width)) return false;
         are_needed |= is_split || contains(cell, '"');
         go_with_commas &= contains(cell, ',') == trial.enclosed_[i];
+        enclosed += trial.enclosed_[i] ? 1 : 0;
       }
       are_in_every_row &= count_filled(*row) == 0 || std::ranges::count(trial.enclosed_, true) > 0;
     }
@@ -169,9 +171,9 @@ bool CellReader::has_spreadsheet_quoting() const {
     return false;
   }
   if (are_needed || are_in_every_row) return true;
-  // Excel quotes the fields that hold a comma, even between tabs.
-  if (go_with_commas) fail_as_ambiguous();
-  return false;
+  // Excel quotes the fields that hold a comma, even between tabs. One such field may be chance.
+  if (go_with_commas && enclosed == 1) fail_as_ambiguous();
+  return go_with_commas;
 }
 
 void CellReader::fail_as_ambiguous() const {

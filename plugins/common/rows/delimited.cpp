@@ -120,7 +120,14 @@ class DelimitedReader : public Reader {
 
   // Spreadsheets leave empty cells beyond the last column.
   bool fits(const Cells& cells) const {
-    if (cells.size() < names_.size()) return false;
+    // Editors strip the tabs of empty cells from a line's end. A short row of CSV is broken.
+    if (cells.size() < names_.size()) {
+      const auto is_read = [&](const std::string& name) {
+        return std::ranges::count(request_.fields, name) > 0;
+      };
+      return format_ == Format::kTsv && layout_.header && !request_.fields.empty() &&
+             std::ranges::none_of(std::span(names_).subspan(cells.size()), is_read);
+    }
     const bool is_rest_empty = count_filled(std::span(cells).subspan(names_.size())) == 0;
     if (is_rest_empty) return format_ == Format::kTsv || cells.size() <= first_width_;
     return cells.size() == header_.size() && header_.back().empty();
@@ -137,7 +144,7 @@ class DelimitedReader : public Reader {
 
   Json named(Cells cells) const {
     Json row = Json::object();
-    for (size_t column = 0; column < names_.size(); ++column) {
+    for (size_t column = 0; column < std::min(names_.size(), cells.size()); ++column) {
       if (!names_[column].empty()) row[names_[column]] = std::move(cells[column]);
     }
     return row;

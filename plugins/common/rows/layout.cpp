@@ -40,18 +40,38 @@ size_t count_fields_in(const Cells& row, const Request& request) {
   });
 }
 
-// The row that names all the fields, if only titles and comments lie above it.
-std::optional<size_t> find_named_header(const Sample& sample, const Request& request) {
+struct Header {
+  const Sample* sample;
+  size_t index;
+  // Whether a row above it has as many cells, as data would.
+  bool follows_full_row;
+};
+
+// The first row that names all the fields.
+std::optional<Header> find_named_header(const Sample& sample, const Request& request) {
   size_t fullest_above = 0;
   for (size_t index = 0; index < sample.rows.size(); ++index) {
     const Cells& row = sample.rows[index];
     const size_t filled = count_filled(row);
-    if (filled > fullest_above && count_fields_in(row, request) == request.fields.size()) {
-      return index;
+    const bool follows_full_row = filled <= fullest_above;
+    // One field's name alone may well be a cell of data.
+    if ((!follows_full_row || request.fields.size() > 1) &&
+        count_fields_in(row, request) == request.fields.size()) {
+      return Header{&sample, index, follows_full_row};
     }
     if (!row.front().starts_with('#')) fullest_above = std::max(fullest_above, filled);
   }
   return std::nullopt;
+}
+
+std::optional<Header> earliest_named_header(const std::vector<Sample>& samples,
+                                            const Request& request) {
+  std::optional<Header> earliest;
+  for (const Sample& sample : samples) {
+    const std::optional<Header> header = find_named_header(sample, request);
+    if (header && (!earliest || header->index < earliest->index)) earliest = header;
+  }
+  return earliest;
 }
 
 // The first row with more in it than a title has.
@@ -61,10 +81,11 @@ size_t find_table(const Sample& sample) {
   return found == sample.rows.end() ? 0 : found - sample.rows.begin();
 }
 
-// How many rows have as many cells as the table's first, if that is several.
+// How many rows have as many cells as the table's first, if that is several and they are the most.
 size_t regularity(const Sample& sample) {
   const size_t width = sample.rows.empty() ? 0 : sample.rows[find_table(sample)].size();
-  return width < 2 ? 0 : std::ranges::count(sample.rows, width, &Cells::size);
+  const size_t regular = std::ranges::count(sample.rows, width, &Cells::size);
+  return width < 2 || 2 * regular <= sample.rows.size() ? 0 : regular;
 }
 
 const Sample& most_regular(const std::vector<Sample>& samples, const std::string& path) {
@@ -121,11 +142,18 @@ Layout find_layout(const std::string& path, Format format, const Request& reques
 
   std::vector<Sample> samples;
   for (const char delimiter : delimiters) {
-    const Sample& sample = samples.emplace_back(take_sample(path, format, delimiter, request));
-    if (!may_have_header || request.fields.empty()) continue;
-    if (const auto header = find_named_header(sample, request)) {
-      return layout_of(sample, format, header);
+    samples.push_back(take_sample(path, format, delimiter, request));
+  }
+  const bool looks_for_names = may_have_header && !request.fields.empty();
+  if (const auto header =
+          looks_for_names ? earliest_named_header(samples, request) : std::nullopt) {
+    if (header->follows_full_row && !request.header) {
+      throw th::InputError(
+          fmt::format("{}: row {} looks like a header, but the rows above it look like data; "
+                      "remove it, or set header = true to skip them",
+                      path, header->index + 1));
     }
+    return layout_of(*header->sample, format, header->index);
   }
 
   const Sample& sample = format == Format::kTsv ? samples.front() : most_regular(samples, path);

@@ -86,8 +86,8 @@ class HuggingFace {
     try {
       files_ = read();
       tokenizer_.emplace(files_, special_tokens_ == "parse");
-      is_ambiguous_ = !special_tokens_ && follows_settings(files_) &&
-                      !setting(settings_in(files_), "split_special_tokens", false);
+      is_ambiguous_ =
+          !special_tokens_ && !setting(settings_in(files_), "split_special_tokens", false);
     } catch (const Json::exception& error) {
       const std::string_view cause = error.what();
       throw th::InputError("a value is malformed:" +

@@ -59,11 +59,11 @@ std::string utf16(const std::u16string& text, bool big_endian) {
 }  // namespace
 
 TEST_CASE("a file gives the same lines however it was saved") {
-  const std::string saved =
-      GENERATE(as<std::string>(), "één\n\n😀 \n", "één\n\n😀 ", "één\r\n\r\n😀 \r\n",
-               "\uFEFFéén\r\n\n😀 ", "één\r\r😀 ", "één\r\r😀 \r", "één\r\r\n\r\r\n😀 \r\r\n",
-               "\uFEFFéén\n\n\uFEFF😀 \n", utf16(u"één\n\n", false) + utf16(u"😀 ", false),
-               utf16(u"één\r\n\r\n😀 \r\n", false), utf16(u"één\n\n😀 ", true));
+  const std::string saved = GENERATE(
+      as<std::string>(), "één\n\n😀 \n", "één\n\n😀 ", "één\r\n\r\n😀 \r\n", "\uFEFFéén\r\n\n😀 ",
+      "één\r\r😀 ", "één\r\r😀 \r", "één\r\r😀 \n", "één\r\r\n\r\r\n😀 \r\r\n",
+      "\uFEFFéén\n\n\uFEFF😀 \n", utf16(u"één\n\n", false) + utf16(u"😀 ", false),
+      utf16(u"één\r\n\r\n😀 \r\n", false), utf16(u"één\n\n😀 ", true));
   const Lines clean{"één", "", "😀 "};
   CHECK(lines_of(saved) == clean);
   for (const auto pack : {gzip, zstd}) {

@@ -41,6 +41,8 @@ TEST_CASE("a table gives the same rows however it was saved") {
       {Format::kCsv, "text, label\n\"a, \"\"b\"\"\nc;\", 1\nd, \"é\"\n"},
       {Format::kCsv, "Report,,\n,,\n# a, b, c\n,text,label\n0,\"a, \"\"b\"\"\nc;\",1\n1,d,é\n"},
       {Format::kCsv, "text,label\n\"a, \"\"b\"\"\nc;\",1\n\uFEFFLabel,Text\né,d\n"},
+      {Format::kCsv, "Exported,May\ntext,label\n\"a, \"\"b\"\"\nc;\",1\nd,é\n"},
+      {Format::kTsv, "text\tlabel\tnote\n\"a, \"\"b\"\"\nc;\"\t1\nd\té\tx\n"},
       {Format::kTsv, "text\tlabel\n\"a, \"\"b\"\"\nc;\"\t1\nd\té\n"},
       {Format::kJson, R"({"text": "a, \"b\"\nc;", "label": 1, "x": [NaN, -Infinity]})"
                       "\r\n\n\uFEFF"
@@ -73,6 +75,7 @@ TEST_CASE("quotes in TSV are text unless a spreadsheet wrote them") {
       {"a\tb\n\"Go\tGeh\"\n", {{"a", "b"}, {"\"Go", "Geh\""}}},
       {"a\tb\n\"Go\nnow\"\tGeh\n", {{"a", "b"}, {"Go\nnow", "Geh"}}},
       {"a\tb\n\"Go\tnow\"\tGeh\n", {{"a", "b"}, {"Go\tnow", "Geh"}}},
+      {"a\tb\n\"Go, now\"\t\"Geh, nun\"\n", {{"a", "b"}, {"Go, now", "Geh, nun"}}},
       {"\"a\"\t\"b\"\n\"Go\"\t\"Geh\"\n", {{"a", "b"}, {"Go", "Geh"}}},
   }));
   CAPTURE(saved);
@@ -84,8 +87,12 @@ TEST_CASE("a header is not read as data, nor data as a header") {
     CHECK(table_in(header + std::string("one\teins\n"), Format::kTsv, kPairs) ==
           Table{{"one", "eins"}});
   }
-  CHECK(table_in("one\teins\nen\tde\n", Format::kTsv, kPairs) ==
-        Table{{"one", "eins"}, {"en", "de"}});
+  CHECK_THROWS_WITH(table_in("Pairs\tMay\nDE\tEN\neins\tone\n", Format::kTsv, kPairs),
+                    Catch::Matchers::ContainsSubstring("row 2 looks like a header"));
+  CHECK(table_in("id;text\n1;a, text, b\n", Format::kCsv, {.fields = {"text"}}) ==
+        Table{{"a, text, b"}});
+  CHECK(table_in("a\nb; c\nd\n", Format::kCsv, {.fields = {"1"}, .header = false}) ==
+        Table{{"a"}, {"b; c"}, {"d"}});
   CHECK(table_in("a, b;c\nd;e\n", Format::kCsv, kPairs) == Table{{"a, b", "c"}, {"d", "e"}});
   CHECK(table_in("3,a\n4,b\n", Format::kCsv, {.fields = {"2"}, .header = false}) ==
         Table{{"a"}, {"b"}});
@@ -109,7 +116,6 @@ TEST_CASE("a table that is broken or ambiguous is refused with the cause") {
       {Format::kCsv, "text,label\n\"a\" b,1\n", ":2: text follows a field's closing quote"},
       {Format::kCsv, "text,label\n\"a,1\nb,2\n", ":2: a quote in the row from line 2 is not"},
       {Format::kCsv, "Report\nbody;label\na;1\n", ":2: no column 'text': the header has 'body'"},
-      {Format::kCsv, "a,1\ntext,label\n", ":1: no column 'text'"},
       {Format::kCsv, "text,label,text\na,1,b\n", ":1: the header names 'text' twice"},
       {Format::kCsv, "a,b;c\nd,e;f\n", "either ',' or ';' may separate the fields"},
       {Format::kCsv, "text,label\ncaf\xE9,1\n", ":2: invalid UTF-8 at byte 4"},

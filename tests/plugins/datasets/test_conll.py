@@ -49,6 +49,7 @@ def test_wnut17_has_its_published_counts(trainhost):
         ("EU,B-ORG\n", "tags:1: column 2, the tag, is missing"),
         ("EU\tB-ORG\n\tO\n", "tags:2: column 1, the word, is missing"),
         ("1\tEU\tB-ORG\n2\tsays\tO\n", "tags:1-2: column 1 numbers the words"),
+        ("1\tYes\tO\n\n1\tEU\tB-ORG\n2\tsays\tO\n", "tags:3-4: column 1 numbers the words"),
         ("EU\tB-ORG\t_\n", "tags: every tag is _"),
     ],
 )

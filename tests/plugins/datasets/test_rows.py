@@ -3,6 +3,7 @@
 import csv
 import json
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -110,3 +111,21 @@ def test_an_unread_language_is_refused_only_if_pairs_would_be_lost(trainhost):
     trainhost.write("a.tsv", "en\tde\tRemarks\none\teins\tchecked\ntwo\tzwei\t\n")
     message = trainhost.refuses(WITNESS, by_ending("a.tsv") | EN_DE)
     assert "'Remarks', which no task reads" in message
+
+
+@pytest.mark.parametrize("header", ["text_de,text_en", "German sentence,Source (English)"])
+def test_a_heading_names_its_language_among_other_words(trainhost, header):
+    trainhost.write("a.csv", f"{header}\neins,one\n")
+    changes = by_ending("a.csv", columns=["en", "de"]) | EN_DE
+    assert records(trainhost, changes) == [{"source": "one", "target": "eins"}]
+
+
+def test_padded_rows_of_ids_are_refused(trainhost):
+    np.save(trainhost.path / "a.npy", np.array([[5, 6, 0, 0, 0], [7, 0, 0, 0, 0], [1, 2, 3, 4, 5]]))
+    changes = by_ending("a.npy", vocab_size=8, eos_id=1)
+    assert "a.npy: its rows look padded" in trainhost.refuses(WITNESS, changes)
+
+
+def test_a_spreadsheets_conll_has_its_words_unquoted(trainhost):
+    trainhost.write("a.conll", 'text\tlabel\n""""\tO\nHi\tO\n","\tO\n"\tO\n')
+    assert texts(trainhost, by_ending("a.conll")) == ['" Hi , "']

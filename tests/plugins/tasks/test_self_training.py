@@ -280,3 +280,11 @@ def test_ranks_keep_and_learn_what_one_process_does(train, ranks, zero):
 def test_ranks_that_share_an_example_are_refused(train):
     run = train(1, {}, "--nproc", 2, "--set", "parallel.tensor=2", code=2)
     assert "task.self_training cannot run with parallel.tensor" in run.stderr
+
+
+def test_the_unit_tests_of_someone_elses_run_need_trust(train, trainhost):
+    run = train(1, {})
+    trainhost("eval", run)
+    trainhost.env["XDG_STATE_HOME"] = str(trainhost.path / "other-state")
+    assert "--trust-plugins" in trainhost("eval", run, code=2).stderr
+    trainhost("eval", run, "--trust-plugins")
