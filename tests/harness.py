@@ -16,12 +16,17 @@ DEVICE = os.environ.get("TRAINHOST_TEST_DEVICE")
 ON_DEVICE = {"run.device": DEVICE, "run.deterministic": True, "train.tf32": False} if DEVICE else {}
 
 
+def unavailable(reason):
+    """Skips a test that lacks its corpus or model. In CI, where nobody reads skips, it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def corpus(name):
-    """The folder of a public corpus. Skips the test if it is not on this machine."""
+    """The folder of a public corpus."""
     for folder in (os.environ.get("TRAINHOST_DATA"), ROOT / "data"):
         if folder and (Path(folder) / name).is_dir():
             return Path(folder).resolve() / name
-    pytest.skip(f"needs the corpus {name}: run tools/get-data {name}, or set TRAINHOST_DATA")
+    unavailable(f"needs the corpus {name}: run tools/get-data {name}, or set TRAINHOST_DATA")
 
 
 def toml_value(value):

@@ -6,7 +6,7 @@ import random
 import pytest
 import torch
 import transformers
-from harness import settings
+from harness import settings, unavailable
 from huggingface_hub import constants, snapshot_download
 
 from plugins.tasks import toys
@@ -29,7 +29,7 @@ def from_hub(trainhost, name):
     try:
         snapshot_download(name, allow_patterns=["config.json"])
     except Exception as error:
-        pytest.skip(f"cannot download {name}: {error}")
+        unavailable(f"cannot download {name}: {error}")
     return f"hf:{name}"
 
 

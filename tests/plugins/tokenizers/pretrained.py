@@ -5,9 +5,8 @@ import io
 import json
 from pathlib import Path
 
-import pytest
 import sentencepiece
-from harness import settings
+from harness import settings, unavailable
 from plugins.datasets.witness import SENTENCES, WITNESS
 from plugins.tokenizers.round_trip import tokenizer
 from tokenizers import Tokenizer
@@ -31,13 +30,13 @@ HARD_TEXTS = [
 
 @functools.cache
 def published(name):
-    """The folder of a model's tokenizer. Skips the test if that cannot be downloaded."""
+    """The folder of a model's tokenizer."""
     from huggingface_hub import snapshot_download
 
     try:
         return Path(snapshot_download(name, allow_patterns=FILES))
     except OSError as error:
-        pytest.skip(f"cannot download {name}: {error}")
+        unavailable(f"cannot download {name}: {error}")
 
 
 def reference(path):
