@@ -12,18 +12,18 @@ function(bundle kind name)
 endfunction()
 
 # Sibling plugins include the code that they share as "KIND/file.hpp", and that which several
-# kinds share as "common/file.hpp".
+# kinds share as "common/file.hpp". No kind includes the files of another.
 include_directories(.)
 
-# First, because others link their libraries.
+# First, because the kinds link its libraries.
 add_subdirectory(common)
-add_subdirectory(http)
-add_subdirectory(runners)
+
 add_subdirectory(datasets)
 add_subdirectory(loggers)
 add_subdirectory(metrics)
 add_subdirectory(models)
 add_subdirectory(monitors)
 add_subdirectory(optimizers)
+add_subdirectory(runners)
 add_subdirectory(tasks)
 add_subdirectory(tokenizers)

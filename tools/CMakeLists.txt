@@ -22,7 +22,7 @@ add_helper(download
           download/settings.cpp ../host/support/files.cpp ../host/support/text.cpp
   LINK http_client OpenSSL::Crypto Boost::headers fmt::fmt nlohmann_json::nlohmann_json
        trainhost::plugin_api)
-add_helper(plugins-new SOURCES scaffold/main.cpp LINK trainhost::plugin_api fmt::fmt)
+add_helper(plugins-new SOURCES scaffold/main.cpp LINK trainhost::plugin_api Boost::headers fmt::fmt)
 add_helper(plugins-verify
   SOURCES verify/checks.cpp verify/child.cpp verify/experiments.cpp verify/handles.cpp
     verify/main.cpp verify/model_checks.cpp verify/results.cpp

@@ -1,3 +1,15 @@
+add_library(file_descriptor STATIC file_descriptor.cpp)
+
+add_library(source_code STATIC
+  source_code/functions.cpp source_code/lexer.cpp source_code/problem.cpp)
+target_link_libraries(source_code PUBLIC trainhost::plugin_api Boost::headers fmt::fmt)
+
+if(TARGET CURL::libcurl)
+  add_library(http_client STATIC http/client.cpp)
+  target_include_directories(http_client INTERFACE ..)
+  target_link_libraries(http_client PRIVATE CURL::libcurl trainhost::plugin_api)
+endif()
+
 # Without these libraries, `bundle` leaves out the plugins that read text.
 if(NOT TARGET ZLIB::ZLIB OR NOT TARGET trainhost::zstd)
   message(STATUS "Leaving out text_file and rows: they need zlib and zstd")

@@ -1,4 +1,4 @@
-bundle(dataset code SOURCES code.cpp code_formats.cpp LINK code_source rows)
+bundle(dataset code SOURCES code.cpp code_formats.cpp LINK source_code rows)
 bundle(dataset conll SOURCES conll.cpp LINK text_file Boost::headers)
 bundle(dataset jsonl SOURCES jsonl.cpp LINK rows)
 bundle(dataset parallel

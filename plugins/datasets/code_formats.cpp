@@ -8,18 +8,18 @@
 #include <trainhost/limits.hpp>
 
 #include "common/rows/fields.hpp"
+#include "common/serialize.hpp"
+#include "common/source_code/problem.hpp"
 #include "common/text_file.hpp"
 #include "datasets/identified_line.hpp"
-#include "runners/source/problem.hpp"
-#include "runners/wire.hpp"
 
 namespace datasets {
 namespace {
 
 using rows::Json;
-using runners::Problem;
-using runners::Syntax;
-using runners::syntax_of;
+using source_code::Problem;
+using source_code::Syntax;
+using source_code::syntax_of;
 
 // The language that a task id's prefix or a file's ending stands for, or "".
 std::string language_called(const std::string& name) {
@@ -132,15 +132,15 @@ class CodeReader {
         add(CodeEntry::kPrompt, id, language_given(stated.empty() && !is_weak ? guessed : stated));
     const Syntax syntax = syntax_of(entry.language);
     entry.prompt = text(object, "prompt");
-    const Problem problem = runners::problem_from_prompt(
+    const Problem problem = source_code::problem_from_prompt(
         entry.prompt, text(object, "test"), optional_text(object, "entry_point"), syntax);
     if (problem.entry.empty() && syntax != Syntax::kOther) {
       position_->fail("the prompt does not end inside a function, so 'entry_point' must name one");
     }
-    entry.tests = runners::wire::pack(problem);
+    entry.tests = common::serialize(problem);
     const std::string solution = optional_text(object, "canonical_solution");
     if (!unicode::trimmed(solution).empty()) {
-      entry.function = runners::whole_function(problem, solution, syntax);
+      entry.function = source_code::whole_function(problem, solution, syntax);
     }
   }
 
@@ -159,8 +159,8 @@ class CodeReader {
       const std::string code = optional_text(object, name);
       if (!is_tests) {
         entry.function = code;
-      } else if (const auto problem = runners::problem_from_harness(code)) {
-        entry.tests = runners::wire::pack(*problem);
+      } else if (const auto problem = source_code::problem_from_harness(code)) {
+        entry.tests = common::serialize(*problem);
       } else if (!unicode::trimmed(code).empty()) {
         sink_.skip("tests with no TOFILL line");
       }
@@ -190,7 +190,7 @@ class CodeReader {
       program.append(*line).append("\n");
       if (program.size() > th::kMaxTextBytes) lines.fail("the program " + th::too_long());
     }
-    const std::optional<Problem> problem = runners::problem_from_harness(program);
+    const std::optional<Problem> problem = source_code::problem_from_harness(program);
     if (!problem) {
       sink_.skip("file that is no JSON, no `ID | function` lines and has no TOFILL line");
       return;
@@ -201,8 +201,8 @@ class CodeReader {
                            language_given(language_called(path.extension())));
     position_ = nullptr;
     entry.place = path_;
-    entry.function = runners::gold_function(*problem, syntax_of(entry.language));
-    entry.tests = runners::wire::pack(*problem);
+    entry.function = source_code::gold_function(*problem, syntax_of(entry.language));
+    entry.tests = common::serialize(*problem);
   }
 
   std::string path_;

@@ -7,8 +7,8 @@
 #include <trainhost/limits.hpp>
 
 #include "common/text_file.hpp"
+#include "common/unicode.hpp"
 #include "datasets/add_record.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

@@ -3,7 +3,7 @@
 
 #include <textio/line_reader.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace datasets {
 

@@ -7,8 +7,8 @@
 #include <map>
 #include <trainhost/logger.hpp>
 
+#include "common/unicode.hpp"
 #include "loggers/terminal.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loggers/utf8.hpp"
+#include "common/unicode.hpp"
 
 namespace loggers {
 
@@ -14,7 +14,7 @@ inline std::string csv_cell(std::string_view text) {
   };
   std::string cell;
   bool is_at_start = true;
-  for (const char letter : valid_utf8(text)) {
+  for (const char letter : unicode::to_valid_utf8(text)) {
     if (is_at_start && is_in(kOpensFormula, letter)) cell += '\'';
     cell.append(letter == '"' ? 2 : 1, letter);
     is_at_start = is_in(kOpensCell, letter) || (is_at_start && is_in(" \"", letter));

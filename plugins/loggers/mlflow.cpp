@@ -4,10 +4,10 @@
 #include <chrono>
 #include <trainhost/logger.hpp>
 
-#include "http/environment.hpp"
+#include "common/environment.hpp"
+#include "common/unicode.hpp"
 #include "loggers/mlflow_server.hpp"
 #include "loggers/sample_names.hpp"
-#include "loggers/utf8.hpp"
 
 namespace {
 
@@ -48,7 +48,7 @@ void flatten(const Json& table, const std::string& prefix, Settings& settings) {
       flatten(value, prefix + name + ".", settings);
     } else {
       const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-      settings[key_for(prefix + name)] = loggers::valid_utf8(text.substr(0, kValueBytes));
+      settings[key_for(prefix + name)] = unicode::to_valid_utf8(text.substr(0, kValueBytes));
     }
   }
 }
@@ -129,9 +129,9 @@ class Mlflow {
   // The option comes first, and then MLflow's variables, which must agree with each other.
   std::string experiment_id() {
     const std::optional<std::string> option = host_.find<std::string>("experiment");
-    const std::string id = option ? "" : http::variable("MLFLOW_EXPERIMENT_ID");
+    const std::string id = option ? "" : env::get("MLFLOW_EXPERIMENT_ID");
     const std::string name =
-        option.value_or(http::variable("MLFLOW_EXPERIMENT_NAME", id.empty() ? "trainhost" : ""));
+        option.value_or(env::get("MLFLOW_EXPERIMENT_NAME", id.empty() ? "trainhost" : ""));
     const Json found = server_.find(
         name.empty() ? "experiments/get?experiment_id=" + http::percent_encoded(id)
                      : "experiments/get-by-name?experiment_name=" + http::percent_encoded(name));
@@ -151,7 +151,7 @@ class Mlflow {
 
   Json find_or_create(const th_run& run) {
     // A launcher, such as `mlflow run`, has made the run.
-    if (const std::string id = http::variable("MLFLOW_RUN_ID"); !id.empty()) {
+    if (const std::string id = env::get("MLFLOW_RUN_ID"); !id.empty()) {
       const Json found = server_.find("runs/get?run_id=" + http::percent_encoded(id));
       if (found.is_null()) throw th::InputError("MLFLOW_RUN_ID names no run: " + id);
       server_.post("runs/set-tag", {{"run_id", id}, {"key", kIdTag}, {"value", run.id}});
@@ -218,7 +218,7 @@ class Mlflow {
   void upload(const std::string& name, std::string_view text) {
     if (artifacts_.empty()) return;
     try {
-      server_.upload(artifacts_ + "/" + http::percent_encoded(name), loggers::valid_utf8(text),
+      server_.upload(artifacts_ + "/" + http::percent_encoded(name), unicode::to_valid_utf8(text),
                      has_lost_a_file_ ? 0 : kUploadRetries);
     } catch (const std::runtime_error& error) {
       if (std::exchange(has_lost_a_file_, true)) return;

@@ -8,7 +8,7 @@
 #include <thread>
 #include <trainhost/limits.hpp>
 
-#include "http/environment.hpp"
+#include "common/environment.hpp"
 
 namespace loggers {
 namespace {
@@ -19,7 +19,7 @@ constexpr double kLongestBackoffSeconds = 120;
 constexpr size_t kReasonBytes = 300;
 
 std::string tracking_url(const th::Host& host) {
-  std::string url = host.find<std::string>("url").value_or(http::variable("MLFLOW_TRACKING_URI"));
+  std::string url = host.find<std::string>("url").value_or(env::get("MLFLOW_TRACKING_URI"));
   if (url.empty()) throw th::OptionError("url", "must be set, or else MLFLOW_TRACKING_URI");
   while (url.ends_with('/')) url.pop_back();
   return url;
@@ -42,31 +42,31 @@ http::Address checked_address(const std::string& url, bool is_in_config) {
 
 http::Credentials stored_credentials() {
   boost::property_tree::iptree file;
-  const std::string path = http::variable("HOME") + "/.mlflow/credentials";
+  const std::string path = env::get("HOME") + "/.mlflow/credentials";
   if (std::filesystem::is_regular_file(path)) boost::property_tree::read_ini(path, file);
   const std::string user =
-      http::variable("MLFLOW_TRACKING_USERNAME", file.get("mlflow.mlflow_tracking_username", ""));
+      env::get("MLFLOW_TRACKING_USERNAME", file.get("mlflow.mlflow_tracking_username", ""));
   const std::string password =
-      http::variable("MLFLOW_TRACKING_PASSWORD", file.get("mlflow.mlflow_tracking_password", ""));
+      env::get("MLFLOW_TRACKING_PASSWORD", file.get("mlflow.mlflow_tracking_password", ""));
   if (!user.empty() && !password.empty()) return {user, password};
-  return {.token = http::variable("MLFLOW_TRACKING_TOKEN")};
+  return {.token = env::get("MLFLOW_TRACKING_TOKEN")};
 }
 
 http::Options client_options() {
-  return {.stall_seconds = http::number_variable("MLFLOW_HTTP_REQUEST_TIMEOUT", 120),
+  return {.stall_seconds = env::get_number("MLFLOW_HTTP_REQUEST_TIMEOUT", 120),
           .credentials = stored_credentials(),
-          .verifies_server = !http::flag_variable("MLFLOW_TRACKING_INSECURE_TLS"),
-          .trusted_certificates = http::variable("MLFLOW_TRACKING_SERVER_CERT_PATH"),
-          .client_certificate = http::variable("MLFLOW_TRACKING_CLIENT_CERT_PATH")};
+          .verifies_server = !env::get_flag("MLFLOW_TRACKING_INSECURE_TLS"),
+          .trusted_certificates = env::get("MLFLOW_TRACKING_SERVER_CERT_PATH"),
+          .client_certificate = env::get("MLFLOW_TRACKING_CLIENT_CERT_PATH")};
 }
 
 // The first retry is immediate. The others wait twice the factor, four times, and so on.
 double backoff_seconds(int retry, const http::Response& response) {
   if (response.retry_after_seconds > 0 &&
-      http::flag_variable("MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER", true)) {
+      env::get_flag("MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER", true)) {
     return response.retry_after_seconds;
   }
-  const double factor = http::number_variable("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", 2);
+  const double factor = env::get_number("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", 2);
   return retry == 0 ? 0 : std::min(std::ldexp(factor, retry), kLongestBackoffSeconds);
 }
 
@@ -97,7 +97,7 @@ MlflowServer::MlflowServer(const th::Host& host)
       address_(checked_address(url_, host.find<std::string>("url").has_value())),
       client_(client_options()),
       max_retries_(static_cast<int>(
-          std::min(http::number_variable("MLFLOW_HTTP_REQUEST_MAX_RETRIES", 7), 100.0))) {}
+          std::min(env::get_number("MLFLOW_HTTP_REQUEST_MAX_RETRIES", 7), 100.0))) {}
 
 Json MlflowServer::find(const std::string& call) {
   const http::Response response = send({.url = url_ + kApi + call}, max_retries_);
@@ -144,9 +144,9 @@ void MlflowServer::upload(const std::string& url, std::string contents, int retr
 // run lasts and does not delay the run's end for it.
 http::Response MlflowServer::send(http::Request request, int retries) {
   request.follows = [](const auto&... /*unused*/) {
-    return http::flag_variable("MLFLOW_ALLOW_HTTP_REDIRECTS", true);
+    return env::get_flag("MLFLOW_ALLOW_HTTP_REDIRECTS", true);
   };
-  if (const std::string workspace = http::variable("MLFLOW_WORKSPACE"); !workspace.empty()) {
+  if (const std::string workspace = env::get("MLFLOW_WORKSPACE"); !workspace.empty()) {
     request.headers.push_back("X-MLFLOW-WORKSPACE: " + workspace);
   }
   for (int retry = 0;; ++retry) {

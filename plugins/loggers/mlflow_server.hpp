@@ -2,7 +2,7 @@
 
 #include <trainhost/plugin.hpp>
 
-#include "http/client.hpp"
+#include "common/http/client.hpp"
 #include "loggers/json.hpp"
 
 namespace loggers {

@@ -15,7 +15,7 @@
 namespace loggers {
 namespace {
 
-using runners::Descriptor;
+using common::FileDescriptor;
 
 constexpr size_t kMaxConnections = 64;
 constexpr size_t kMaxRequestBytes = 16384;
@@ -30,9 +30,9 @@ std::unique_ptr<addrinfo, void (*)(addrinfo*)> parsed(const std::string& address
   return {is_valid ? found : nullptr, freeaddrinfo};
 }
 
-Descriptor listen_on(const std::string& address, int port) {
+FileDescriptor listen_on(const std::string& address, int port) {
   const auto place = parsed(address, port);
-  Descriptor listener(socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  FileDescriptor listener(socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   // Or a resumed run could not have its port back for a minute.
   const int yes = 1;
   if (!listener || setsockopt(listener.number(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
@@ -48,7 +48,7 @@ Descriptor listen_on(const std::string& address, int port) {
 }  // namespace
 
 struct PageServer::Connection {
-  Descriptor socket;
+  FileDescriptor socket;
   std::string request{};
   // What is left to send, once the request is whole.
   std::string response{};
@@ -68,8 +68,8 @@ int PageServer::port() const {
   // The port lies at the same place in an address of IPv4.
   sockaddr_in6 own{};
   socklen_t size = sizeof own;
-  runners::checked(getsockname(listener_.number(), reinterpret_cast<sockaddr*>(&own), &size),
-                   "getsockname");
+  common::check_syscall(getsockname(listener_.number(), reinterpret_cast<sockaddr*>(&own), &size),
+                        "getsockname");
   return ntohs(own.sin6_port);
 }
 
@@ -90,7 +90,8 @@ void PageServer::serve() const {
     }
     if (watched[1].revents == 0) continue;
     if (connections.size() == kMaxConnections) connections.pop_front();
-    Descriptor socket(accept4(listener_.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    FileDescriptor socket(
+        accept4(listener_.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (socket) connections.push_back({std::move(socket)});
   }
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <thread>
 
-#include "runners/sandbox/descriptor.hpp"
+#include "common/file_descriptor.hpp"
 
 namespace loggers {
 
@@ -36,9 +36,9 @@ class PageServer {
   std::string response_to(std::string_view request) const;
 
   Page page_;
-  runners::Descriptor listener_;
+  common::FileDescriptor listener_;
   // Shutting the second down ends the thread.
-  std::pair<runners::Descriptor, runners::Descriptor> stop_ = runners::make_socket_pair();
+  std::pair<common::FileDescriptor, common::FileDescriptor> stop_ = common::make_socket_pair();
   std::thread thread_;
 };
 

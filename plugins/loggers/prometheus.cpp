@@ -6,8 +6,8 @@
 #include <mutex>
 #include <trainhost/logger.hpp>
 
+#include "common/unicode.hpp"
 #include "loggers/page_server.hpp"
-#include "loggers/utf8.hpp"
 
 namespace {
 
@@ -15,7 +15,7 @@ using loggers::PageServer;
 
 std::string label(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
-  for (const char letter : loggers::valid_utf8(value)) {
+  for (const char letter : unicode::to_valid_utf8(value)) {
     if (letter == '\\' || letter == '"' || letter == '\n') text += '\\';
     text += letter == '\n' ? 'n' : letter;
   }

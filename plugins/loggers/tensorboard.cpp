@@ -3,16 +3,15 @@
 
 #include <chrono>
 
+#include "common/unicode.hpp"
 #include "loggers/events.hpp"
 #include "loggers/log_file.hpp"
 #include "loggers/sample_names.hpp"
-#include "loggers/utf8.hpp"
 
 namespace {
 
 namespace events = loggers::events;
 namespace fs = std::filesystem;
-using loggers::valid_utf8;
 
 // TensorBoard renders texts as Markdown, so they go in a fence that nothing in them can close.
 std::string fenced(std::string_view text) {
@@ -23,7 +22,7 @@ std::string fenced(std::string_view text) {
     if (letter != '\x02' && letter != '\x03') run = letter == '`' ? run + 1 : 0;
     longest = std::max(longest, run);
   }
-  return fmt::format("{0}\n{1}\n{0}", std::string(longest + 1, '`'), valid_utf8(text));
+  return fmt::format("{0}\n{1}\n{0}", std::string(longest + 1, '`'), unicode::to_valid_utf8(text));
 }
 
 class TensorBoard {
@@ -47,13 +46,14 @@ class TensorBoard {
     unix_time_ = report.unix_time;
     std::string values = events::scalar("time", report.time);
     for (const th_number& number : th::numbers(report)) {
-      values += events::scalar(valid_utf8(number.name), number.value);
+      values += events::scalar(unicode::to_valid_utf8(number.name), number.value);
     }
     file_->append(events::summary(unix_time_, report.step, values));
   }
 
   void text(int64_t step, std::string_view name, std::string_view text) {
-    const std::string value = events::markdown(valid_utf8(names_.next(step, name)), fenced(text));
+    const std::string value =
+        events::markdown(unicode::to_valid_utf8(names_.next(step, name)), fenced(text));
     file_->append(events::summary(unix_time_, step, value));
   }
 

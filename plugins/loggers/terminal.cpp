@@ -7,9 +7,9 @@
 
 #include <cmath>
 #include <cstdio>
-#include <cstdlib>
 
-#include "tokenizers/unicode.hpp"
+#include "common/environment.hpp"
+#include "common/unicode.hpp"
 
 namespace loggers {
 namespace {
@@ -17,14 +17,9 @@ namespace {
 constexpr size_t kMinBarColumns = 10;
 constexpr size_t kMaxBarColumns = 40;
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 bool shows_utf8() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    const std::string_view locale = environment(name);
+    const std::string locale = env::get(name);
     if (!locale.empty()) return locale.ends_with("-8") || locale.ends_with("utf8");
   }
   return false;
@@ -52,7 +47,7 @@ bool steers_terminal(char32_t code) {
 
 }  // namespace
 
-bool can_redraw() { return isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"; }
+bool can_redraw() { return isatty(STDERR_FILENO) != 0 && env::get("TERM") != "dumb"; }
 
 size_t terminal_columns() {
   winsize size{};

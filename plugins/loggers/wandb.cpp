@@ -9,9 +9,9 @@
 #include <filesystem>
 #include <trainhost/logger.hpp>
 
+#include "common/file_descriptor.hpp"
 #include "loggers/json.hpp"
 #include "loggers/sample_names.hpp"
-#include "runners/sandbox/descriptor.hpp"
 
 namespace {
 
@@ -26,7 +26,7 @@ constexpr const char* kSource =
 class Helper {
  public:
   Helper(const std::string& python, fs::path log) : log_(std::move(log)) {
-    auto [ours, theirs] = runners::make_socket_pair();
+    auto [ours, theirs] = common::make_socket_pair();
     socket_ = std::move(ours);
     fs::create_directories(log_.parent_path());
     posix_spawn_file_actions_t files;
@@ -49,20 +49,20 @@ class Helper {
   Helper(const Helper&) = delete;
   Helper& operator=(const Helper&) = delete;
   ~Helper() {
-    socket_ = runners::Descriptor();
+    socket_ = common::FileDescriptor();
     waitpid(process_, nullptr, 0);
   }
 
   void call(const Json& message) const {
-    runners::send_message(socket_, loggers::json_text(message));
-    const std::optional<std::string> error = runners::receive_message(socket_);
+    common::send_message(socket_, loggers::json_text(message));
+    const std::optional<std::string> error = common::receive_message(socket_);
     if (!error) throw std::runtime_error("its Python process has ended; see " + log_.string());
     if (!error->empty()) throw std::runtime_error(*error);
   }
 
  private:
   fs::path log_;
-  runners::Descriptor socket_;
+  common::FileDescriptor socket_;
   pid_t process_ = 0;
 };
 

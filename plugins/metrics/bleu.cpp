@@ -1,10 +1,11 @@
 // Corpus BLEU (Papineni et al., 2002), equal to sacreBLEU's with one reference.
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 #include <trainhost/metric.hpp>
 
+#include "common/unicode.hpp"
 #include "metrics/ngrams.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 
@@ -13,15 +14,6 @@ using metrics::Words;
 using TextView = std::u32string_view;
 
 constexpr size_t kMaxOrder = 4;
-
-Text replaced(TextView text, TextView from, TextView to) {
-  Text result;
-  for (size_t at = text.find(from); at != TextView::npos; at = text.find(from)) {
-    result.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  return result.append(text);
-}
 
 bool is_digit(char32_t code) { return code >= '0' && code <= '9'; }
 bool is_stop(char32_t code) { return code == '.' || code == ','; }
@@ -67,7 +59,7 @@ Words split_13a(Text text) {
                                  {U"&amp;", U"&"},
                                  {U"&lt;", U"<"},
                                  {U"&gt;", U">"}}) {
-    text = replaced(text, from, to);
+    boost::replace_all(text, from, to);
   }
   return split_punctuation(U" " + text + U" ");
 }

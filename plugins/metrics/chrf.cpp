@@ -3,8 +3,8 @@
 #include <cctype>
 #include <trainhost/metric.hpp>
 
+#include "common/unicode.hpp"
 #include "metrics/ngrams.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

@@ -5,8 +5,8 @@
 #include <compare>
 #include <trainhost/metric.hpp>
 
+#include "common/unicode.hpp"
 #include "metrics/overlap.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

@@ -4,7 +4,7 @@
 #include <cwctype>
 #include <stdexcept>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace metrics {
 namespace {

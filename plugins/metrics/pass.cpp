@@ -4,7 +4,7 @@
 #include <set>
 #include <trainhost/metric.hpp>
 
-#include "metrics/first_passing.hpp"
+#include "common/first_passing.hpp"
 
 namespace {
 
@@ -55,18 +55,18 @@ class Pass {
 
   std::vector<double> score(std::span<const th::Record> results) const {
     std::vector<th::Record> tested;
-    std::vector<metrics::Contest> contests;
+    std::vector<common::RankedCandidates> problems;
     for (const th::Record& result : results) {
       const std::string_view problem = result.text((TH_COLUMN_TESTS_PREFIX + language_).c_str());
       if (problem.empty()) continue;
       tested.push_back(result);
-      contests.push_back({problem, numbered_texts(result, "hypothesis")});
+      problems.push_back({problem, numbered_texts(result, "hypothesis")});
     }
     std::array<double, TH_VERDICT_NO_SOLUTION + 1> verdicts{};
     double first_passed = 0;
-    for (const metrics::Outcome& outcome : metrics::first_passing(judge_, contests)) {
-      ++verdicts.at(outcome.winner ? TH_VERDICT_PASSED : outcome.first_verdict);
-      first_passed += outcome.winner == 0 ? 1 : 0;
+    for (const common::SearchResult& outcome : common::find_first_passing(judge_, problems)) {
+      ++verdicts.at(outcome.passed_rank ? TH_VERDICT_PASSED : outcome.first_verdict);
+      first_passed += outcome.passed_rank == 0 ? 1 : 0;
     }
 
     std::vector scores{share(first_passed, tested.size())};

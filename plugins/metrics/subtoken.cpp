@@ -4,8 +4,8 @@
 #include <set>
 #include <trainhost/metric.hpp>
 
+#include "common/unicode.hpp"
 #include "metrics/ngrams.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

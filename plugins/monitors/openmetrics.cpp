@@ -2,8 +2,8 @@
 #include <cstdlib>
 #include <trainhost/monitor.hpp>
 
-#include "http/client.hpp"
-#include "tokenizers/unicode.hpp"
+#include "common/http/client.hpp"
+#include "common/unicode.hpp"
 
 namespace {
 

@@ -1,9 +1,3 @@
-# Reading and assembling source code, which the `code` dataset shares.
-add_library(code_source STATIC
-  source/detokenize.cpp source/functions.cpp source/lexer.cpp source/problem.cpp source/program.cpp)
-target_link_libraries(code_source
-  PUBLIC trainhost::plugin_api trainhost::xxhash fmt::fmt Boost::headers)
-
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|aarch64")
   message(STATUS "Leaving out the runners: their sandbox needs Linux on x86-64 or AArch64")
   return()
@@ -11,15 +5,17 @@ endif()
 
 # It starts once for every candidate, and where the C++ library may be out of sight.
 add_executable(warden
-  sandbox/descriptor.cpp warden/census.cpp warden/filter.cpp warden/launch.cpp warden/main.cpp
-  warden/watch.cpp)
+  warden/census.cpp warden/filter.cpp warden/launch.cpp warden/main.cpp warden/watch.cpp)
+target_link_libraries(warden PRIVATE file_descriptor)
 target_link_options(warden PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 set_target_properties(warden PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/runner")
 
 add_library(runner_library STATIC
-  rulings.cpp runner.cpp sandbox/descriptor.cpp sandbox/sandbox.cpp sandbox/tools.cpp workshop.cpp)
-target_link_libraries(runner_library PUBLIC code_source Threads::Threads ${CMAKE_DL_LIBS})
+  detokenize.cpp program.cpp rulings.cpp runner.cpp sandbox/sandbox.cpp sandbox/tools.cpp
+  workshop.cpp)
+target_link_libraries(runner_library
+  PUBLIC file_descriptor source_code trainhost::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(runner_library PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(runner_library warden)
 

@@ -1,7 +1,7 @@
 // Any other language, by the config's own commands.
+#include "common/unicode.hpp"
 #include "runners/rulings.hpp"
 #include "runners/runner.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace runners {
 namespace {
@@ -64,7 +64,7 @@ class Command : public Language {
     const std::string proof = replace_all(prove_, kProofField, token + " passed");
     const size_t marker = tests.rfind(kProofMarker);
     if (marker == std::string::npos) return tests + "\n" + proof + "\n";
-    const size_t start = line_start(tests, marker);
+    const size_t start = source_code::line_start(tests, marker);
     return tests.replace(start, tests.find('\n', marker) - start, proof);
   }
 

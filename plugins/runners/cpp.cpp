@@ -70,7 +70,7 @@ class Cpp : public Language {
       return Job{{{"driver.cpp", std::string(kDriver)}},
                  {compile_step({"-c", "driver.cpp", "-o", folder / "driver.o"})}};
     };
-    driver_ = contents_of(workshop.build(compile_driver, {}) / "driver.o");
+    driver_ = common::read_file_or_empty(workshop.build(compile_driver, {}) / "driver.o");
   }
 
   Syntax syntax() const override { return Syntax::kCpp; }

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "runners/source/functions.hpp"
-#include "tokenizers/unicode.hpp"
+#include "common/source_code/functions.hpp"
+#include "common/unicode.hpp"
 
 namespace runners {
 namespace {
@@ -37,7 +37,7 @@ bool needs_text(const Tokens& tokens) {
 
 // Anything more might clash with a name in a header that is left out, and must not then compile.
 bool is_one_function(const Tokens& tokens) {
-  const std::vector<Function> functions = functions_in(tokens);
+  const std::vector<source_code::Function> functions = source_code::functions_in(tokens);
   return functions.size() == 1 && functions[0].first == 0 && functions[0].end == tokens.size() &&
          !tokens.mentions("#");
 }

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "runners/source/program.hpp"
+#include "runners/program.hpp"
 #include "runners/workshop.hpp"
 
 namespace runners {

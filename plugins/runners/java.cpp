@@ -64,7 +64,7 @@ class Compiler {
 
   // Nothing if the compiler has died.
   std::optional<Compiled> compile(const std::string& source, const std::stop_token& stop) const {
-    send_message(warden_->service(), source);
+    common::send_message(warden_->service(), source);
     const auto next = [&] { return await_message(warden_->service(), stop); };
     std::optional<th::Ruling> ruling = parse_ruling(next().value_or(""));
     if (!ruling) return std::nullopt;
@@ -97,7 +97,7 @@ class Java : public Language {
                       "-XDstringConcat=inline", "-d", folder, "Driver.java", "Compiler.java"}))}};
     };
     helpers_ = workshop.build(compile_helpers, {});
-    driver_ = contents_of(helpers_ / "TrainhostDriver.class");
+    driver_ = common::read_file_or_empty(helpers_ / "TrainhostDriver.class");
     Step service = workshop.compile_step(
         machine(java_, {"-Xmx1g", "-cp", helpers_, "TrainhostCompiler",
                         fmt::to_string(host.get<double>("compile_timeout"))}));

@@ -43,7 +43,7 @@ class Python : public Language {
           {{"driver.py", std::string(kDriver)}},
           {workshop.compile_step({python_, "-c", script, "driver.py", folder / "driver.pyc"})}};
     };
-    driver_ = contents_of(workshop.build(compile_driver, {}) / "driver.pyc");
+    driver_ = common::read_file_or_empty(workshop.build(compile_driver, {}) / "driver.pyc");
   }
 
   Syntax syntax() const override { return Syntax::kPython; }

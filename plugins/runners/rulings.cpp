@@ -5,7 +5,7 @@
 #include <cstring>
 #include <random>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace runners {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <trainhost/runner.hpp>
 
+#include "runners/program.hpp"
 #include "runners/sandbox/job.hpp"
-#include "runners/source/program.hpp"
 
 namespace runners {
 

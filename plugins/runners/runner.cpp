@@ -4,8 +4,8 @@
 #include <future>
 #include <thread>
 
+#include "common/serialize.hpp"
 #include "runners/digest.hpp"
-#include "runners/wire.hpp"
 
 namespace runners {
 namespace {
@@ -54,7 +54,7 @@ using Case = std::variant<size_t, th::Ruling>;
 }  // namespace
 
 Controls controls_from(std::string_view harness, std::string_view good, std::string_view bad) {
-  const Problem problem = problem_from_harness(harness).value_or(Problem());
+  const Problem problem = source_code::problem_from_harness(harness).value_or(Problem());
   const auto with = [&](std::string_view function) {
     return Program{problem.head, std::string(function), problem.tests, problem.entry};
   };
@@ -83,11 +83,11 @@ void Runner::judge(std::span<const th::Trial> trials, const th::RulingSink& sink
   std::vector<std::string> keys;
   std::unordered_map<std::string, size_t> index_of;
   const auto case_of = [&](const th::Trial& trial) -> Case {
-    std::optional<Problem> problem = wire::unpack<Problem>(trial.problem);
+    std::optional<Problem> problem = common::deserialize<Problem>(trial.problem);
     if (!problem) throw th::InputError("a problem is empty, or not from the dataset 'code'");
     auto assembled = assemble(*std::move(problem), trial.candidate, language_->syntax());
     if (const auto* ruling = std::get_if<th::Ruling>(&assembled)) return *ruling;
-    const std::string key = digest(wire::pack(std::get<Program>(assembled)));
+    const std::string key = digest(common::serialize(std::get<Program>(assembled)));
     if (const auto known = known_.find(key); known != known_.end()) return known->second;
     const auto [found, is_new] = index_of.try_emplace(key, programs.size());
     if (is_new) {

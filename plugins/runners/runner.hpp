@@ -4,7 +4,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "runners/source/program.hpp"
+#include "runners/program.hpp"
 #include "runners/workshop.hpp"
 
 namespace runners {

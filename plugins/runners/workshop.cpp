@@ -6,9 +6,9 @@
 
 #include <thread>
 
+#include "common/serialize.hpp"
 #include "runners/digest.hpp"
 #include "runners/rulings.hpp"
-#include "runners/wire.hpp"
 
 namespace runners {
 namespace {
@@ -33,17 +33,19 @@ std::string size_of(const fs::path& folder) {
 
 // A crash, or a cleaner of old files, may have taken a part of it.
 bool is_whole(const fs::path& folder) {
-  return fs::exists(folder / kSeal) && contents_of(folder / kSeal) == size_of(folder);
+  return fs::exists(folder / kSeal) &&
+         common::read_file_or_empty(folder / kSeal) == size_of(folder);
 }
 
-Descriptor open_to_write(const fs::path& path) {
+common::FileDescriptor open_to_write(const fs::path& path) {
   const int opened = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-  return Descriptor(checked(opened, ("cannot write " + path.string()).c_str()));
+  return common::FileDescriptor(
+      common::check_syscall(opened, ("cannot write " + path.string()).c_str()));
 }
 
 // Polled, so that a stop need not wait for another process.
-Descriptor lock(const fs::path& path, const std::stop_token& stop) {
-  Descriptor file = open_to_write(path);
+common::FileDescriptor lock(const fs::path& path, const std::stop_token& stop) {
+  common::FileDescriptor file = open_to_write(path);
   while (flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (stop.stop_requested()) throw Stopped();
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
@@ -126,7 +128,7 @@ std::string Workshop::search_path() const {
 fs::path Workshop::folder_for(const Recipe& recipe) const {
   Job job = recipe("");
   for (Step& step : job.steps) step.limits = {};
-  std::string key = wire::pack(job);
+  std::string key = common::serialize(job);
   for (const fs::path& tool : tools_) key += identity_of(tool);
   return cache_root() / digest(key);
 }
@@ -145,7 +147,7 @@ fs::path Workshop::build(const Recipe& recipe, const std::stop_token& stop) cons
     throw th::InputError(fmt::format("cannot make the cache {}: {}. Set XDG_CACHE_HOME.",
                                      folder.parent_path().string(), error.message()));
   }
-  const Descriptor held = lock(folder.string() + ".lock", stop);
+  const common::FileDescriptor held = lock(folder.string() + ".lock", stop);
   if (is_whole(folder)) return folder;
 
   const fs::path draft = folder.string() + ".draft";
@@ -160,7 +162,7 @@ fs::path Workshop::build(const Recipe& recipe, const std::stop_token& stop) cons
     throw th::InputError(fmt::format("{} did not build what the runner needs: {}",
                                      job.steps.at(outcome.step).command[0], describe(outcome)));
   }
-  write_all(open_to_write(draft / kSeal), size_of(draft));
+  common::write_all(open_to_write(draft / kSeal), size_of(draft));
   fs::remove_all(folder);
   fs::rename(draft, folder);
   return folder;

@@ -5,7 +5,7 @@ add_library(task_library STATIC
   library/sequence.cpp
   library/words.cpp)
 target_include_directories(task_library PUBLIC ..)
-target_link_libraries(task_library PUBLIC trainhost::plugin_api)
+target_link_libraries(task_library PUBLIC trainhost::plugin_api Boost::headers)
 
 foreach(task IN ITEMS
     back_translation clm denoising deobfuscation mlm token_classification translation)

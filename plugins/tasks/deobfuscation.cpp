@@ -1,6 +1,7 @@
 // Deobfuscation: recover the names that placeholders such as VAR_0 stand for in code.
 #include <map>
 
+#include "common/unicode.hpp"
 #include "tasks/library/dictionary.hpp"
 #include "tasks/library/seq2seq.hpp"
 #include "tasks/library/words.hpp"
@@ -111,7 +112,7 @@ class Deobfuscation {
     for (auto entry = std::ranges::find_if(tokens, is_placeholder); entry != tokens.end();) {
       const auto next = std::find_if(entry + 1, tokens.end(), is_placeholder);
       const std::string text = model_.predictor().decode({entry + 1, next}, TH_TEXT_CONTINUES);
-      if (const auto words = tasks::split_words(text); !words.empty()) {
+      if (const auto words = unicode::words(text); !words.empty()) {
         dictionary.push_back({placeholders_.at(*entry), std::string(words.front())});
       }
       entry = next;

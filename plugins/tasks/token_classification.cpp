@@ -1,6 +1,7 @@
 // Token classification: tag each word, by a linear head on the hidden state of its first token.
 #include <set>
 
+#include "common/unicode.hpp"
 #include "tasks/library/sequence.hpp"
 #include "tasks/library/words.hpp"
 
@@ -54,7 +55,7 @@ class TokenClassification {
     for (size_t i = 0; i < request.size(); ++i) {
       std::string words;
       std::string tags;
-      for (const std::string_view word : tasks::split_words(request[i].text("text.raw"))) {
+      for (const std::string_view word : unicode::words(request[i].text("text.raw"))) {
         tasks::append_item(words, word);
         tasks::append_item(tags, tags_.at(*label++));
       }
@@ -80,7 +81,7 @@ class TokenClassification {
   }
 
   void load(std::string_view state) {
-    const std::vector<std::string_view> tags = tasks::split_words(state);
+    const std::vector<std::string_view> tags = unicode::words(state);
     tags_.assign(tags.begin(), tags.end());
   }
 
@@ -91,7 +92,7 @@ class TokenClassification {
   std::vector<th::Tokens> encode(std::string_view text) const {
     if (predictor_.layout_version() == 0) return tasks::encode_words(predictor_, text);
     std::string spaced;
-    for (const std::string_view word : tasks::split_words(text)) tasks::append_item(spaced, word);
+    for (const std::string_view word : unicode::words(text)) tasks::append_item(spaced, word);
     if (!predictor_.find_token(TH_TOKEN_END_ONLY)) return tasks::encode_words(predictor_, spaced);
     return tasks::encode_words(predictor_, " " + spaced, TH_TEXT_CONTINUES);
   }
@@ -101,7 +102,7 @@ class TokenClassification {
     data.for_each([&](th::Record record) {
       for (const th_column& column : record.columns()) {
         if (!std::string_view(column.name).ends_with(".tags")) continue;
-        for (const std::string_view tag : tasks::split_words(th::text_of(column))) {
+        for (const std::string_view tag : unicode::words(th::text_of(column))) {
           found.emplace(tag);
         }
       }
@@ -114,7 +115,7 @@ class TokenClassification {
 
   th::Tokens labels_of(std::string_view tags) const {
     th::Tokens labels;
-    for (const std::string_view tag : tasks::split_words(tags)) {
+    for (const std::string_view tag : unicode::words(tags)) {
       const auto found = std::ranges::find(tags_, tag);
       labels.push_back(found == tags_.end() ? TH_NO_LABEL
                                             : static_cast<int32_t>(found - tags_.begin()));

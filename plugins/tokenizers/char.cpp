@@ -2,9 +2,9 @@
 #include <trainhost/limits.hpp>
 #include <unordered_map>
 
+#include "common/unicode.hpp"
 #include "tokenizers/huggingface/folder.hpp"
 #include "tokenizers/option_file.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

@@ -6,8 +6,8 @@
 #include <trainhost/tokenizer.hpp>
 
 #include "common/text_file.hpp"
+#include "common/unicode.hpp"
 #include "tokenizers/merges.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include <trainhost/tokenizer.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace {
 

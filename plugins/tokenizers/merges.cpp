@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace tokenizers {
 namespace {

@@ -7,10 +7,10 @@
 #include <array>
 #include <trainhost/tokenizer.hpp>
 
+#include "common/unicode.hpp"
 #include "tokenizers/option_file.hpp"
 #include "tokenizers/sentencepiece_export.hpp"
 #include "tokenizers/sentencepiece_training.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

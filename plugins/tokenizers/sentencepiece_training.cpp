@@ -6,7 +6,7 @@
 
 #include <trainhost/random.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace tokenizers {
 namespace {

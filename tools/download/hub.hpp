@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "http/client.hpp"
+#include "common/http/client.hpp"
 #include "tools/download/settings.hpp"
 
 namespace download {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -33,13 +34,6 @@ bool is_fit_name(std::string_view name) {
          std::ranges::all_of(name, fits);
 }
 
-std::string replaced(std::string text, std::string_view mark, std::string_view value) {
-  for (size_t at = 0; (at = text.find(mark, at)) != std::string::npos; at += value.size()) {
-    text.replace(at, mark.size(), value);
-  }
-  return text;
-}
-
 void copy_filled_in(const fs::path& source, const std::string& kind, const std::string& name) {
   std::string file = source.filename();
   if (file == "plugin.cpp") file = name + ".cpp";
@@ -47,7 +41,9 @@ void copy_filled_in(const fs::path& source, const std::string& kind, const std::
   std::ostringstream text;
   text << std::ifstream(source).rdbuf();
   std::ofstream copy(fs::path(name) / file);
-  copy << replaced(replaced(text.str(), "@KIND@", kind), "@NAME@", name) << std::flush;
+  copy << boost::replace_all_copy(boost::replace_all_copy(text.str(), "@KIND@", kind), "@NAME@",
+                                  name)
+       << std::flush;
   if (!text || !copy) {
     throw std::runtime_error(fmt::format("cannot copy {} to {}/{}", source.string(), name, file));
   }

@@ -6,7 +6,7 @@
 #include <trainhost/limits.hpp>
 
 #include "common/text_file.hpp"
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace rows {
 namespace {

@@ -7,7 +7,7 @@
 #include "common/rows/fields.hpp"
 #include "common/rows/formats.hpp"
 #include "common/rows/layout.hpp"
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace rows {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <textio/names.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace rows {
 namespace {

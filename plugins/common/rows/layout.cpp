@@ -5,7 +5,7 @@
 #include <set>
 #include <textio/names.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace rows {
 namespace {

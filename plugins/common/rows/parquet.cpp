@@ -7,7 +7,7 @@
 
 #include "common/rows/formats.hpp"
 #include "common/rows/parquet_module.hpp"
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace rows {
 namespace {

@@ -5,7 +5,7 @@
 #include <trainhost/limits.hpp>
 
 #include "common/rows/fields.hpp"
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace rows {
 

@@ -10,6 +10,14 @@ namespace runners {
 
 using Words = std::vector<std::string>;
 
+// The null-terminated array that exec takes as argv or envp. It points into `words`.
+inline std::vector<char*> c_strings(const Words& words) {
+  std::vector<char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 // For a process and all its descendants together.
 struct Limits {
   // Time on a processor, plus time with nothing to run. Waiting for a processor is free.

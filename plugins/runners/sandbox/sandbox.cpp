@@ -11,8 +11,8 @@
 #include <csignal>
 #include <trainhost/error.hpp>
 
-#include "runners/wire.hpp"
-#include "tokenizers/unicode.hpp"
+#include "common/serialize.hpp"
+#include "common/unicode.hpp"
 
 namespace runners {
 namespace {
@@ -67,9 +67,7 @@ std::vector<fs::path> folders_to_cover() {
 // posix_spawn does not copy the host's memory, as fork would. The new session and the blocked
 // signals keep Ctrl-C from the sandbox.
 pid_t spawn(const Words& command, const std::array<int, 4>& descriptors) {
-  std::vector<char*> arguments;
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = c_strings(command);
   std::array<char*, 1> no_environment{};
 
   posix_spawn_file_actions_t actions;
@@ -114,9 +112,10 @@ bool was_disturbed(const Outcome& outcome) {
 
 }  // namespace
 
-std::optional<std::string> await_message(const Descriptor& socket, const std::stop_token& stop) {
+std::optional<std::string> await_message(const common::FileDescriptor& socket,
+                                         const std::stop_token& stop) {
   for (pollfd event{socket.number(), POLLIN}; !stop.stop_requested();) {
-    if (poll(&event, 1, kStopCheckMilliseconds) > 0) return receive_message(socket);
+    if (poll(&event, 1, kStopCheckMilliseconds) > 0) return common::receive_message(socket);
   }
   throw Stopped();
 }
@@ -127,30 +126,30 @@ Warden::Process::~Process() {
 }
 
 Warden::Warden(const Words& command, const std::stop_token& stop) {
-  Descriptor complaints;
+  common::FileDescriptor complaints;
   {
-    Descriptor far_control;
-    Descriptor far_service;
-    Descriptor far_complaints;
-    std::tie(control_, far_control) = make_socket_pair();
-    std::tie(service_, far_service) = make_socket_pair();
-    std::tie(complaints, far_complaints) = make_pipe();
+    common::FileDescriptor far_control;
+    common::FileDescriptor far_service;
+    common::FileDescriptor far_complaints;
+    std::tie(control_, far_control) = common::make_socket_pair();
+    std::tie(service_, far_service) = common::make_socket_pair();
+    std::tie(complaints, far_complaints) = common::make_pipe();
     static_assert(kServiceDescriptor == 3);
     process_.id = spawn(command, {far_control.number(), far_complaints.number(),
                                   far_complaints.number(), far_service.number()});
   }
   if (await_message(control_, stop) != kGreeting) {
     std::string cause;
-    while (read_some(complaints, cause)) {
+    while (common::read_some(complaints, cause)) {
     }
     refuse_to_go_unsealed(cause.empty() ? command[0] + " ended without a word" : cause);
   }
 }
 
-void Warden::start(const Job& job) const { send_message(control_, wire::pack(job)); }
+void Warden::start(const Job& job) const { common::send_message(control_, common::serialize(job)); }
 
 Outcome Warden::outcome(const std::stop_token& stop) const {
-  return wire::unpack<Outcome>(await_message(control_, stop).value_or(""))
+  return common::deserialize<Outcome>(await_message(control_, stop).value_or(""))
       .value_or(Outcome{.ending = Ending::kLost});
 }
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "runners/sandbox/descriptor.hpp"
+#include "common/file_descriptor.hpp"
 #include "runners/sandbox/job.hpp"
 #include "runners/sandbox/tools.hpp"
 
@@ -21,7 +21,8 @@ struct Access {
 };
 
 // Waits for a message. Nothing comes if the other end is closed.
-std::optional<std::string> await_message(const Descriptor& socket, const std::stop_token& stop);
+std::optional<std::string> await_message(const common::FileDescriptor& socket,
+                                         const std::stop_token& stop);
 
 // A warden at work. It ends, with all its processes, when this is destroyed or trainhost dies.
 class Warden {
@@ -32,7 +33,7 @@ class Warden {
 
   void start(const Job& job) const;
   // Talks to the step that is a service.
-  const Descriptor& service() const { return service_; }
+  const common::FileDescriptor& service() const { return service_; }
   Outcome outcome(const std::stop_token& stop) const;
 
  private:
@@ -43,8 +44,8 @@ class Warden {
   };
 
   Process process_;
-  Descriptor control_;
-  Descriptor service_;
+  common::FileDescriptor control_;
+  common::FileDescriptor service_;
 };
 
 class Sandbox {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace runners {
 namespace {

@@ -8,7 +8,7 @@
 #include <map>
 #include <memory>
 
-#include "runners/sandbox/descriptor.hpp"
+#include "common/file_descriptor.hpp"
 
 namespace runners {
 namespace {
@@ -26,7 +26,7 @@ struct Status {
 
 // See proc_pid_stat(5). The name in brackets may hold anything, so fields count from its end.
 Status status_of(const std::string& folder, pid_t id) {
-  const std::string line = contents_of(folder + "/" + std::to_string(id) + "/stat");
+  const std::string line = common::read_file_or_empty(folder + "/" + std::to_string(id) + "/stat");
   const size_t name_end = line.rfind(") ");
   if (name_end == std::string::npos) return {};
   Status status{.id = id, .state = line[name_end + 2]};

@@ -167,14 +167,14 @@ int install_filter(bool reports_traces) {
   return requests;
 }
 
-std::optional<Request> next_request(const Descriptor& requests) {
+std::optional<Request> next_request(const common::FileDescriptor& requests) {
   seccomp_notif request{};
   if (ioctl(requests.number(), SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) return std::nullopt;
   return Request{request.id,
                  std::ranges::count(kStarting, static_cast<uint32_t>(request.data.nr)) > 0};
 }
 
-void consent(const Descriptor& requests, const Request& request) {
+void consent(const common::FileDescriptor& requests, const Request& request) {
   seccomp_notif_resp response{.id = request.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
   ioctl(requests.number(), SECCOMP_IOCTL_NOTIF_SEND, &response);
 }

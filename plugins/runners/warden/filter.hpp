@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "runners/sandbox/descriptor.hpp"
+#include "common/file_descriptor.hpp"
 
 namespace runners {
 
@@ -21,7 +21,7 @@ struct Request {
 };
 
 // Nothing if the caller has died meanwhile.
-std::optional<Request> next_request(const Descriptor& requests);
-void consent(const Descriptor& requests, const Request& request);
+std::optional<Request> next_request(const common::FileDescriptor& requests);
+void consent(const common::FileDescriptor& requests, const Request& request);
 
 }  // namespace runners

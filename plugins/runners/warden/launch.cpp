@@ -16,13 +16,6 @@ namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
 
-std::vector<char*> c_strings(const Words& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 void set_limit(int resource, int64_t value) {
   rlimit limit{};
   getrlimit(resource, &limit);
@@ -73,10 +66,10 @@ struct Child {
 }  // namespace
 
 Launched launch(const Step& step) {
-  auto [input, input_writer] = make_pipe();
-  auto [output, output_writer] = make_pipe();
-  auto [report, report_writer] = make_pipe();
-  write_all(input_writer, step.input);
+  auto [input, input_writer] = common::make_pipe();
+  auto [output, output_writer] = common::make_pipe();
+  auto [report, report_writer] = common::make_pipe();
+  common::write_all(input_writer, step.input);
   Child child{
       step,
       c_strings(step.command),
@@ -87,13 +80,14 @@ Launched launch(const Step& step) {
 
   alignas(16) static std::array<char, 1 << 16> stack;
   const auto start = [](void* self) -> int { static_cast<Child*>(self)->become_step(); };
-  const pid_t id = checked(clone(start, stack.data() + stack.size(),
-                                 CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &child),
-                           "cannot start a process");
+  const pid_t id =
+      common::check_syscall(clone(start, stack.data() + stack.size(),
+                                  CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &child),
+                            "cannot start a process");
   if (child.error != 0) {
     throw std::system_error(child.error, std::generic_category(), "cannot run " + step.command[0]);
   }
-  return {id, std::move(output), std::move(report), Descriptor(child.requests)};
+  return {id, std::move(output), std::move(report), common::FileDescriptor(child.requests)};
 }
 
 }  // namespace runners

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runners/sandbox/descriptor.hpp"
+#include "common/file_descriptor.hpp"
 #include "runners/sandbox/job.hpp"
 
 namespace runners {
@@ -8,10 +8,10 @@ namespace runners {
 // A step's first process, and the warden's ends of its channels.
 struct Launched {
   pid_t id = 0;
-  Descriptor output{};
-  Descriptor report{};
+  common::FileDescriptor output{};
+  common::FileDescriptor report{};
   // See filter.hpp.
-  Descriptor requests{};
+  common::FileDescriptor requests{};
 };
 
 // Starts it under its limits. Throws if it cannot be started.

@@ -9,8 +9,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "common/serialize.hpp"
 #include "runners/warden/watch.hpp"
-#include "runners/wire.hpp"
 
 namespace runners {
 namespace {
@@ -34,7 +34,8 @@ void take_charge() {
 class Scratch {
  public:
   explicit Scratch(const fs::path& parent) : path_(parent / "trainhost-XXXXXX") {
-    checked(mkdtemp(path_.data()) == nullptr ? -1 : 0, "cannot make a scratch folder");
+    common::check_syscall(mkdtemp(path_.data()) == nullptr ? -1 : 0,
+                          "cannot make a scratch folder");
     fs::current_path(path_);
   }
   Scratch(const Scratch&) = delete;
@@ -48,7 +49,7 @@ class Scratch {
   std::string path_;
 };
 
-Outcome run_job(const Job& job, const Descriptor& host, const char* scratch_parent) {
+Outcome run_job(const Job& job, const common::FileDescriptor& host, const char* scratch_parent) {
   Outcome outcome;
   uint32_t step = 0;
   try {
@@ -56,7 +57,8 @@ Outcome run_job(const Job& job, const Descriptor& host, const char* scratch_pare
     if (scratch_parent != nullptr) scratch.emplace(scratch_parent);
     for (const File& file : job.files) {
       const int opened = open(file.name.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0700);
-      write_all(Descriptor(checked(opened, file.name.c_str())), file.contents);
+      common::write_all(common::FileDescriptor(common::check_syscall(opened, file.name.c_str())),
+                        file.contents);
     }
     for (;; ++step) {
       outcome = run_step(job.steps.at(step), host);
@@ -73,11 +75,12 @@ Outcome run_job(const Job& job, const Descriptor& host, const char* scratch_pare
 
 int serve(const char* scratch_parent) {
   take_charge();
-  const Descriptor host(STDIN_FILENO);
-  send_message(host, kGreeting);
-  while (const std::optional<Job> job = wire::unpack<Job>(receive_message(host).value_or(""))) {
+  const common::FileDescriptor host(STDIN_FILENO);
+  common::send_message(host, kGreeting);
+  while (const std::optional<Job> job =
+             common::deserialize<Job>(common::receive_message(host).value_or(""))) {
     const Outcome outcome = run_job(*job, host, scratch_parent);
-    send_message(host, wire::pack(outcome));
+    common::send_message(host, common::serialize(outcome));
     if (!outcome.left_no_trace) break;
   }
   return 0;

@@ -33,11 +33,12 @@ double seconds_in(timeval time) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
 }
 
-Descriptor child_signals() {
+common::FileDescriptor child_signals() {
   sigset_t set;
   sigemptyset(&set);
   sigaddset(&set, SIGCHLD);
-  return Descriptor(checked(signalfd(-1, &set, SFD_CLOEXEC), "cannot watch for signals"));
+  return common::FileDescriptor(
+      common::check_syscall(signalfd(-1, &set, SFD_CLOEXEC), "cannot watch for signals"));
 }
 
 class Watch {
@@ -47,12 +48,12 @@ class Watch {
     outcome_.left_no_trace = step.may_leave_no_trace && child_.requests;
   }
 
-  Outcome until_it_ends(const Descriptor& host) && {
+  Outcome until_it_ends(const common::FileDescriptor& host) && {
     while (!ending_) attend(host);
     end_all();
-    while (read_some(child_.output, outcome_.output)) {
+    while (common::read_some(child_.output, outcome_.output)) {
     }
-    while (read_some(child_.report, outcome_.report)) {
+    while (common::read_some(child_.report, outcome_.report)) {
     }
     outcome_.ending = ending_.value_or(Ending::kLost);
     // Whether the warden happened to look in time must not matter.
@@ -63,7 +64,7 @@ class Watch {
   }
 
  private:
-  void attend(const Descriptor& host) {
+  void attend(const common::FileDescriptor& host) {
     std::array<pollfd, 5> events{{{host.number(), POLLIN},
                                   {signals_.number(), POLLIN},
                                   {child_.requests.number(), POLLIN},
@@ -74,13 +75,13 @@ class Watch {
         std::chrono::ceil<std::chrono::milliseconds>(last_look_ + tick_ - Clock::now());
     poll(events.data(), events.size(), std::max(0, static_cast<int>(wait.count())));
 
-    if (output.revents != 0 && !read_some(child_.output, outcome_.output))
-      child_.output = Descriptor();
-    if (report.revents != 0 && !read_some(child_.report, outcome_.report))
-      child_.report = Descriptor();
+    if (output.revents != 0 && !common::read_some(child_.output, outcome_.output))
+      child_.output = common::FileDescriptor();
+    if (report.revents != 0 && !common::read_some(child_.report, outcome_.report))
+      child_.report = common::FileDescriptor();
     if (signal.revents != 0) {
       std::string ignored;
-      read_some(signals_, ignored);
+      common::read_some(signals_, ignored);
       while (reap(WNOHANG)) {
       }
     }
@@ -89,7 +90,7 @@ class Watch {
     if ((request.revents & POLLIN) != 0) {
       consider_request();
     } else if (request.revents != 0) {
-      child_.requests = Descriptor();
+      child_.requests = common::FileDescriptor();
     }
     if (!ending_) ending_ = passed_limit(Clock::now() >= last_look_ + tick_ ? look() : Census());
   }
@@ -158,7 +159,7 @@ class Watch {
 
   const Limits& limits_;
   std::chrono::milliseconds tick_;
-  Descriptor signals_ = child_signals();
+  common::FileDescriptor signals_ = child_signals();
   Launched child_;
   Outcome outcome_;
   std::optional<Ending> ending_;
@@ -172,7 +173,7 @@ class Watch {
 
 }  // namespace
 
-Outcome run_step(const Step& step, const Descriptor& host) {
+Outcome run_step(const Step& step, const common::FileDescriptor& host) {
   return Watch(step).until_it_ends(host);
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <ranges>
 
+#include "common/unicode.hpp"
 #include "tasks/library/words.hpp"
 
 namespace tasks {
@@ -17,10 +18,10 @@ bool in_identifier(unsigned char byte) {
 
 Dictionary parse_dictionary(std::string_view text) {
   Dictionary dictionary;
-  if (split_words(text).empty()) return dictionary;
+  if (unicode::words(text).empty()) return dictionary;
   for (const auto part : std::views::split(text, '|')) {
     const std::string_view entry(part.begin(), part.end());
-    const std::vector<std::string_view> words = split_words(entry);
+    const std::vector<std::string_view> words = unicode::words(entry);
     if (words.size() != 2) {
       throw th::InputError("the target '" + std::string(text) +
                            "' is not a dictionary such as 'FUNC_0 area | VAR_0 width'; `from` must "

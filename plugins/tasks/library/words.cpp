@@ -1,23 +1,14 @@
 #include "tasks/library/words.hpp"
 
-namespace tasks {
+#include "common/unicode.hpp"
 
-std::vector<std::string_view> split_words(std::string_view text) {
-  constexpr std::string_view space = " \t\n\v\f\r";
-  std::vector<std::string_view> words;
-  for (size_t start = text.find_first_not_of(space); start != std::string_view::npos;) {
-    const size_t end = text.find_first_of(space, start);
-    words.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(space, end);
-  }
-  return words;
-}
+namespace tasks {
 
 std::vector<th::Tokens> encode_words(const th::Predictor& predictor, std::string_view text,
                                      uint32_t flags) {
   std::vector<th::Tokens> encoded;
   size_t start = 0;
-  for (const std::string_view word : split_words(text)) {
+  for (const std::string_view word : unicode::words(text)) {
     const size_t end = word.data() + word.size() - text.data();
     th::Tokens& tokens = encoded.emplace_back(predictor.encode(
         text.substr(start, end - start), start == 0 ? flags : uint32_t{TH_TEXT_CONTINUES}));

@@ -5,9 +5,6 @@
 
 namespace tasks {
 
-// The runs of `text` between ASCII white space.
-std::vector<std::string_view> split_words(std::string_view text);
-
 // The tokens of each word of `text`, with the white space before it. Every word has at least one.
 // `flags` are the tokenizer's, for the first word.
 std::vector<th::Tokens> encode_words(const th::Predictor& predictor, std::string_view text,

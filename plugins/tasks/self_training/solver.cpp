@@ -1,6 +1,6 @@
 #include "tasks/self_training/solver.hpp"
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace tasks {
 
@@ -16,18 +16,18 @@ std::vector<std::vector<std::string>> Solver::answers(const Way& way,
   return texts;
 }
 
-std::vector<metrics::Outcome> Solver::solve(const Way& way, const th::Judge& judge,
-                                            std::span<Attempt> attempts) const {
+std::vector<common::SearchResult> Solver::solve(const Way& way, const th::Judge& judge,
+                                                std::span<Attempt> attempts) const {
   std::vector<Hypotheses> hypotheses = generate(way, attempts);
-  std::vector<metrics::Contest> contests(attempts.size());
+  std::vector<common::RankedCandidates> problems(attempts.size());
   for (size_t i = 0; i < attempts.size(); ++i) {
-    contests[i] = {th::problem_of(request_[attempts[i].record], way.to),
+    problems[i] = {th::problem_of(request_[attempts[i].record], way.to),
                    candidates(attempts[i].text(way.from), std::move(hypotheses[i]))};
   }
-  std::vector<metrics::Outcome> outcomes = metrics::first_passing(judge, contests);
+  std::vector<common::SearchResult> outcomes = common::find_first_passing(judge, problems);
   for (size_t i = 0; i < attempts.size(); ++i) {
-    if (const std::optional<size_t> winner = outcomes[i].winner) {
-      attempts[i].texts[way.to] = std::move(contests[i].candidates[*winner]);
+    if (const std::optional<size_t> passed_rank = outcomes[i].passed_rank) {
+      attempts[i].texts[way.to] = std::move(problems[i].candidates[*passed_rank]);
     }
   }
   return outcomes;

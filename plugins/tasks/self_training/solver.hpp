@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "metrics/first_passing.hpp"
+#include "common/first_passing.hpp"
 #include "tasks/self_training/writer.hpp"
 
 namespace tasks {
@@ -38,8 +38,8 @@ class Solver {
                                                 std::span<const Attempt> attempts) const;
 
   // Gives each attempt its best passing candidate in the language way.to, if it has one.
-  std::vector<metrics::Outcome> solve(const Way& way, const th::Judge& judge,
-                                      std::span<Attempt> attempts) const;
+  std::vector<common::SearchResult> solve(const Way& way, const th::Judge& judge,
+                                          std::span<Attempt> attempts) const;
 
  private:
   using Hypotheses = std::vector<th::Hypothesis>;

@@ -240,9 +240,9 @@ class SelfTraining {
   void solve_all(const th::Request& request, const th::TaskOutput& output, const Way& way,
                  std::vector<Attempt>& attempts) const {
     const tasks::Solver solver(predictor_, *writer_, request, output, decoding(request));
-    for (const metrics::Outcome& outcome : solver.solve(way, judges_.at(way.to), attempts)) {
-      output.measure("pass_rate", outcome.winner ? 1 : 0);
-      output.measure("first_pass_rate", outcome.winner == 0 ? 1 : 0);
+    for (const common::SearchResult& outcome : solver.solve(way, judges_.at(way.to), attempts)) {
+      output.measure("pass_rate", outcome.passed_rank ? 1 : 0);
+      output.measure("first_pass_rate", outcome.passed_rank == 0 ? 1 : 0);
     }
     std::erase_if(attempts, [&](const Attempt& each) { return !each.texts.contains(way.to); });
     for (const std::string& other : other_targets(way)) {

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace huggingface {
 

@@ -3,7 +3,7 @@
 
 #include <utf8proc.h>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace huggingface {
 

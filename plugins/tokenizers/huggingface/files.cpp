@@ -5,10 +5,10 @@
 #include <trainhost/limits.hpp>
 
 #include "common/text_file.hpp"
+#include "common/unicode.hpp"
 #include "tokenizers/huggingface/auto_tokenizer.hpp"
 #include "tokenizers/huggingface/classes.hpp"
 #include "tokenizers/option_file.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace huggingface {
 namespace {

@@ -5,7 +5,7 @@
 #include <trainhost/error.hpp>
 #include <trainhost/limits.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace huggingface {
 namespace {

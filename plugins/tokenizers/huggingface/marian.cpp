@@ -4,10 +4,10 @@
 #include <sentencepiece_trainer.h>
 #include <trainhost/tokenizer.h>
 
+#include "common/unicode.hpp"
 #include "tokenizers/huggingface/added_tokens.hpp"
 #include "tokenizers/huggingface/settings.hpp"
 #include "tokenizers/huggingface/tokenizer.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace huggingface {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace huggingface {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
+#include "common/unicode.hpp"
 #include "tokenizers/huggingface/json.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace huggingface {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <trainhost/error.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace huggingface {
 namespace {

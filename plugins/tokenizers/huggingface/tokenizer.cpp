@@ -3,8 +3,8 @@
 #include <trainhost/huggingface.h>
 #include <trainhost/tokenizer.h>
 
+#include "common/unicode.hpp"
 #include "tokenizers/huggingface/settings.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace huggingface {
 namespace {
@@ -13,9 +13,7 @@ namespace {
 template <class Use>
 auto with_valid(std::string_view text, const Use& use) {
   if (!unicode::first_invalid_byte(text)) return use(text);
-  std::string mended;
-  for (const char32_t code : unicode::code_points(text)) unicode::append(mended, code);
-  return use(mended);
+  return use(unicode::to_valid_utf8(text));
 }
 
 }  // namespace

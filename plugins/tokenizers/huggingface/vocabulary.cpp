@@ -4,7 +4,7 @@
 
 #include <trainhost/error.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace huggingface {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "common/text_file.hpp"
+#include "common/unicode.hpp"
 #include "scratch_file.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace {
 

@@ -2,7 +2,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 using namespace loggers;
 

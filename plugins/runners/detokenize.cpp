@@ -1,11 +1,16 @@
-#include "runners/source/detokenize.hpp"
+#include "runners/detokenize.hpp"
 
 #include <algorithm>
 
-#include "tokenizers/unicode.hpp"
+#include "common/unicode.hpp"
 
 namespace runners {
 namespace {
+
+using source_code::kNowhere;
+using source_code::replace_all;
+using source_code::Token;
+using source_code::Tokens;
 
 // A tokenised literal has a space inside each quote. Plain code's ' ' would be an empty character.
 bool could_be_tokenized(const Token& token, Syntax syntax) {

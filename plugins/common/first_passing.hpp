@@ -3,32 +3,32 @@
 
 #include <trainhost/runner.hpp>
 
-namespace metrics {
+namespace common {
 
-struct Contest {
+struct RankedCandidates {
   std::string_view problem;
   // The best first.
   std::vector<std::string> candidates;
 };
 
-struct Outcome {
+struct SearchResult {
   // The rank of the first candidate that passed, from 0.
-  std::optional<size_t> winner{};
+  std::optional<size_t> passed_rank{};
   // That of the candidate of rank 0.
   th_verdict first_verdict = TH_VERDICT_NO_SOLUTION;
 };
 
 // Most problems are settled by an early candidate, and a test may cost a compilation. So it tests
 // in rounds that double: rank 0, rank 1, ranks 2 and 3, and so on.
-inline std::vector<Outcome> first_passing(const th::Judge& judge,
-                                          std::span<const Contest> contests) {
-  std::vector<Outcome> outcomes(contests.size());
+inline std::vector<SearchResult> find_first_passing(const th::Judge& judge,
+                                                    std::span<const RankedCandidates> problems) {
+  std::vector<SearchResult> outcomes(problems.size());
   for (size_t begin = 0, end = 1;; begin = std::exchange(end, 2 * end)) {
     std::vector<th::Trial> trials;
     std::vector<std::pair<size_t, size_t>> entries;
-    for (size_t i = 0; i < contests.size(); ++i) {
-      const auto& [problem, candidates] = contests[i];
-      if (outcomes[i].winner) continue;
+    for (size_t i = 0; i < problems.size(); ++i) {
+      const auto& [problem, candidates] = problems[i];
+      if (outcomes[i].passed_rank) continue;
       for (size_t rank = begin; rank < std::min(end, candidates.size()); ++rank) {
         trials.push_back({problem, candidates[rank]});
         entries.emplace_back(i, rank);
@@ -37,12 +37,12 @@ inline std::vector<Outcome> first_passing(const th::Judge& judge,
     if (trials.empty()) return outcomes;
     const std::vector<th::Ruling> rulings = judge.judge(trials);
     for (size_t trial = 0; trial < trials.size(); ++trial) {
-      const auto [contest, rank] = entries[trial];
-      Outcome& outcome = outcomes[contest];
+      const auto [problem_index, rank] = entries[trial];
+      SearchResult& outcome = outcomes[problem_index];
       if (rank == 0) outcome.first_verdict = rulings[trial].verdict;
-      if (rulings[trial].passed() && !outcome.winner) outcome.winner = rank;
+      if (rulings[trial].passed() && !outcome.passed_rank) outcome.passed_rank = rank;
     }
   }
 }
 
-}  // namespace metrics
+}  // namespace common

@@ -1,9 +1,9 @@
-#include "runners/source/lexer.hpp"
+#include "common/source_code/lexer.hpp"
 
 #include <algorithm>
 #include <utility>
 
-namespace runners {
+namespace source_code {
 namespace {
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -150,4 +150,4 @@ std::string dedent(std::string_view text, std::string_view indent) {
   return replace_all(lines, std::string("\n").append(indent), "\n").substr(1);
 }
 
-}  // namespace runners
+}  // namespace source_code

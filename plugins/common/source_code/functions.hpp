@@ -1,9 +1,9 @@
 // Finding the functions that some code defines, and renaming one.
 #pragma once
 
-#include "runners/source/lexer.hpp"
+#include "common/source_code/lexer.hpp"
 
-namespace runners {
+namespace source_code {
 
 // Indices of tokens.
 struct Function {
@@ -25,4 +25,4 @@ std::string_view function_to_test(const Tokens& tokens, std::string_view wanted)
 // that are spelt like it stay.
 std::string renamed(const Tokens& tokens, std::string_view from, std::string_view to);
 
-}  // namespace runners
+}  // namespace source_code

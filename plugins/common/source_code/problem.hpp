@@ -4,9 +4,9 @@
 #include <optional>
 #include <tuple>
 
-#include "runners/source/lexer.hpp"
+#include "common/source_code/lexer.hpp"
 
-namespace runners {
+namespace source_code {
 
 // A whole function is tested as head + function + closing + tests, and what continues the prompt
 // as head + opening + continuation + tests.
@@ -40,4 +40,4 @@ std::string whole_function(const Problem& problem, std::string_view continuation
 // A harness's reference function. Empty if it has none.
 std::string gold_function(const Problem& problem, Syntax syntax);
 
-}  // namespace runners
+}  // namespace source_code

@@ -1,4 +1,4 @@
-#include "http/client.hpp"
+#include "common/http/client.hpp"
 
 #include <curl/curl.h>
 

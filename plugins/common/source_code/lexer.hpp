@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace runners {
+namespace source_code {
 
 inline constexpr size_t kNowhere = std::string_view::npos;
 
@@ -75,4 +75,4 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 // Takes `indent` off every line that starts with it.
 std::string dedent(std::string_view text, std::string_view indent);
 
-}  // namespace runners
+}  // namespace source_code

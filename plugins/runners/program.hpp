@@ -4,9 +4,15 @@
 #include <trainhost/runner.hpp>
 #include <variant>
 
-#include "runners/source/problem.hpp"
+#include "common/source_code/problem.hpp"
 
 namespace runners {
+
+using source_code::Problem;
+using source_code::replace_all;
+using source_code::Syntax;
+using source_code::Token;
+using source_code::Tokens;
 
 // Joined in this order, the first three are the source file.
 struct Program {

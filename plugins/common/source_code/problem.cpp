@@ -1,11 +1,11 @@
-#include "runners/source/problem.hpp"
+#include "common/source_code/problem.hpp"
 
 #include <algorithm>
 
-#include "runners/source/functions.hpp"
-#include "tokenizers/unicode.hpp"
+#include "common/source_code/functions.hpp"
+#include "common/unicode.hpp"
 
-namespace runners {
+namespace source_code {
 namespace {
 
 // Java's functions lie in a class.
@@ -109,4 +109,4 @@ std::string gold_function(const Problem& problem, Syntax syntax) {
   return "";
 }
 
-}  // namespace runners
+}  // namespace source_code

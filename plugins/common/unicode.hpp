@@ -53,6 +53,13 @@ inline std::u32string code_points(std::string_view text) {
   return codes;
 }
 
+// `text` with U+FFFD in place of each byte that is not UTF-8. A model may generate such bytes.
+inline std::string to_valid_utf8(std::string_view text) {
+  std::string valid;
+  for_each_character(text, [&](const Character& character) { append(valid, character.code); });
+  return valid;
+}
+
 // The offset of the first byte that is not UTF-8.
 inline std::optional<size_t> first_invalid_byte(std::string_view text) {
   for (size_t at = 0; at < text.size();) {

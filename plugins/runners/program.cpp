@@ -1,9 +1,9 @@
-#include "runners/source/program.hpp"
+#include "runners/program.hpp"
 
+#include "common/source_code/functions.hpp"
+#include "common/unicode.hpp"
+#include "runners/detokenize.hpp"
 #include "runners/digest.hpp"
-#include "runners/source/detokenize.hpp"
-#include "runners/source/functions.hpp"
-#include "tokenizers/unicode.hpp"
 
 namespace runners {
 namespace {
@@ -24,7 +24,7 @@ bool is_indented_whole(const Tokens& tokens) {
 
 bool is_whole(const Tokens& tokens) {
   if (tokens.syntax() == Syntax::kPython && !tokens.indent_of(0).empty()) return false;
-  return tokens.lowest_depth() >= 0 && !functions_in(tokens).empty();
+  return tokens.lowest_depth() >= 0 && !source_code::functions_in(tokens).empty();
 }
 
 // Moves a Java candidate's imports to the head, and takes off a class that holds all the rest.
@@ -67,17 +67,18 @@ bool calls(const Tokens& tokens, std::string_view name) {
 // The candidate, with its function under the name that the tests use.
 std::string fitted(const Tokens& tokens, const Problem& problem) {
   const Syntax syntax = tokens.syntax();
-  const std::string_view name = function_to_test(tokens, problem.entry);
+  const std::string_view name = source_code::function_to_test(tokens, problem.entry);
   if (name.empty() || name == problem.entry) return std::string(tokens.code());
   if (syntax == Syntax::kPython && !tokens.mentions(problem.entry) &&
       !Tokens(problem.head + problem.tests, syntax).mentions(name)) {
     return fmt::format("{}\n{} = {}\n", tokens.code(), problem.entry, name);
   }
   // A variable of the new name would hide the function from its own body.
-  const std::string cleared = calls(tokens, problem.entry)
-                                  ? std::string(tokens.code())
-                                  : renamed(tokens, problem.entry, problem.entry + "_variable");
-  return renamed(Tokens(cleared, syntax), name, problem.entry);
+  const std::string cleared =
+      calls(tokens, problem.entry)
+          ? std::string(tokens.code())
+          : source_code::renamed(tokens, problem.entry, problem.entry + "_variable");
+  return source_code::renamed(Tokens(cleared, syntax), name, problem.entry);
 }
 
 std::string with_every_name_replaced(const std::string& code, Syntax syntax, std::string_view from,
@@ -96,8 +97,10 @@ std::string with_every_name_replaced(const std::string& code, Syntax syntax, std
 void hide_secrets(Program& program, Syntax syntax) {
   const std::string secret = digest(program.solution);
   for (std::string* part : {&program.head, &program.tests}) {
-    if (part->find(kGoldName) == std::string::npos || program.entry == kGoldName) continue;
-    *part = with_every_name_replaced(*part, syntax, kGoldName, "gold_" + secret);
+    if (part->find(source_code::kGoldName) == std::string::npos ||
+        program.entry == source_code::kGoldName)
+      continue;
+    *part = with_every_name_replaced(*part, syntax, source_code::kGoldName, "gold_" + secret);
   }
   if (program.tests.find(kResults) == std::string::npos) return;
   program.results_tag = fmt::format("#{}:", secret);
@@ -125,7 +128,7 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   if (const Tokens given(code, syntax); syntax == Syntax::kJava && !repeats_prompt) {
     code = bare_methods(given, problem.head);
   } else if (syntax == Syntax::kPython && (!has_prompt || is_indented_whole(given))) {
-    code = dedent(code, given.indent_of(0));
+    code = source_code::dedent(code, given.indent_of(0));
   }
 
   const Tokens tokens(code, syntax);
@@ -137,7 +140,8 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   Program program{.head = problem.head, .tests = problem.tests, .entry = problem.entry};
   if (has_prompt && (repeats_prompt || !is_whole(tokens))) {
     program.solution = problem.opening + std::string(candidate) + "\n";
-  } else if (syntax != Syntax::kOther && function_to_test(tokens, problem.entry).empty()) {
+  } else if (syntax != Syntax::kOther &&
+             source_code::function_to_test(tokens, problem.entry).empty()) {
     return th::Ruling{TH_VERDICT_NO_SOLUTION, "it defines no function"};
   } else if (is_strict && !tokens.mentions("#") &&
              (tokens.final_depth() != 0 || tokens.lowest_depth() != 0)) {

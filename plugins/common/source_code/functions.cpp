@@ -1,8 +1,8 @@
-#include "runners/source/functions.hpp"
+#include "common/source_code/functions.hpp"
 
 #include <algorithm>
 
-namespace runners {
+namespace source_code {
 namespace {
 
 std::vector<Function> python_functions(const Tokens& tokens) {
@@ -209,4 +209,4 @@ std::string renamed(const Tokens& tokens, std::string_view from, std::string_vie
   return result.append(tokens.code().substr(copied));
 }
 
-}  // namespace runners
+}  // namespace source_code

@@ -6,26 +6,26 @@
 #include <cstdlib>
 #include <string>
 
-namespace http {
+namespace env {
 
 // An empty variable counts as unset.
-inline std::string variable(const char* name, const std::string& fallback = "") {
+inline std::string get(const char* name, const std::string& fallback = "") {
   const char* value = std::getenv(name);
   return value == nullptr || *value == '\0' ? fallback : value;
 }
 
-inline bool flag_variable(const char* name, bool fallback = false) {
-  std::string value = variable(name, fallback ? "1" : "0");
+inline bool get_flag(const char* name, bool fallback = false) {
+  std::string value = get(name, fallback ? "1" : "0");
   std::ranges::transform(value, value.begin(), [](unsigned char c) { return std::tolower(c); });
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
 // The fallback also stands in for a value that is negative or no number.
-inline double number_variable(const char* name, double fallback) {
-  const std::string text = variable(name);
+inline double get_number(const char* name, double fallback) {
+  const std::string text = get(name);
   char* end = nullptr;
   const double number = std::strtod(text.c_str(), &end);
   return !text.empty() && *end == '\0' && number >= 0 ? number : fallback;
 }
 
-}  // namespace http
+}  // namespace env

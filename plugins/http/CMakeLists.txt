@@ -1,5 +1,0 @@
-if(TARGET CURL::libcurl)
-  add_library(http_client STATIC client.cpp)
-  target_include_directories(http_client INTERFACE ..)
-  target_link_libraries(http_client PRIVATE CURL::libcurl trainhost::plugin_api)
-endif()
