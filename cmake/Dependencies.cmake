@@ -36,6 +36,12 @@ trainhost_find(parquet parquet/arrow/reader.h parquet arrow)
 trainhost_find(pcre2 pcre2.h pcre2-8)
 trainhost_find(utf8proc utf8proc.h utf8proc)
 trainhost_find(sentencepiece sentencepiece_trainer.h sentencepiece sentencepiece_train)
+# Only the header is used: the package's own target would add TLS and compression, and link their
+# libraries. Its version check accepts no newer minor version, so the version is compared here.
+find_package(httplib CONFIG QUIET)
+if(httplib_VERSION VERSION_GREATER_EQUAL 0.43 AND NOT HTTPLIB_IS_COMPILED)
+  trainhost_find(httplib httplib.h)
+endif()
 foreach(name IN ITEMS toml xxhash)
   if(NOT TARGET trainhost::${name})
     message(FATAL_ERROR "trainhost needs ${name}: add its prefix to CMAKE_PREFIX_PATH")

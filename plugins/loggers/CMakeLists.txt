@@ -14,8 +14,8 @@ bundle(logger csv SOURCES csv.cpp LINK log_file)
 bundle(logger jsonl SOURCES jsonl.cpp LINK log_file nlohmann_json::nlohmann_json)
 bundle(logger mlflow SOURCES mlflow.cpp mlflow_server.cpp
   LINK http_client Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
-bundle(logger prometheus SOURCES prometheus.cpp page_server.cpp
-  LINK file_descriptor Boost::headers fmt::fmt Threads::Threads)
+bundle(logger prometheus SOURCES prometheus.cpp http_server.cpp
+  LINK trainhost::httplib Boost::headers fmt::fmt Threads::Threads)
 bundle(logger tensorboard SOURCES tensorboard.cpp events.cpp LINK log_file)
 bundle(logger wandb SOURCES wandb.cpp LINK file_descriptor fmt::fmt nlohmann_json::nlohmann_json)
 target_include_directories(logger_wandb PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

@@ -7,11 +7,11 @@
 #include <trainhost/logger.hpp>
 
 #include "common/unicode.hpp"
-#include "loggers/page_server.hpp"
+#include "loggers/http_server.hpp"
 
 namespace {
 
-using loggers::PageServer;
+using loggers::HttpServer;
 
 std::string label(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
@@ -35,7 +35,7 @@ class Prometheus {
 
   explicit Prometheus(const th::Host& host)
       : host_(host), address_(host.get<std::string>("address")) {
-    if (!PageServer::is_address(address_)) {
+    if (!HttpServer::is_ip_address(address_)) {
       throw th::OptionError("address", "must be an IP address, such as 127.0.0.1, 0.0.0.0 or ::");
     }
   }
@@ -44,7 +44,7 @@ class Prometheus {
     run_ = label("run", run.name);
     last_step_ = run.last_step;
     server_.emplace(address_, host_.get<int>("port"),
-                    PageServer::Page{"/metrics", "text/plain; version=0.0.4; charset=utf-8",
+                    HttpServer::Page{"/metrics", "text/plain; version=0.0.4; charset=utf-8",
                                      [this] { return page(); }});
     const bool is_ipv6 = address_.find(':') != std::string::npos;
     host_.note(fmt::format("serving http://{}:{}/metrics",
@@ -100,7 +100,7 @@ class Prometheus {
   std::optional<Moment> latest_;
   std::map<std::string, double> values_;
   // Last, so that its thread ends before the rest goes.
-  std::optional<PageServer> server_;
+  std::optional<HttpServer> server_;
 };
 
 }  // namespace

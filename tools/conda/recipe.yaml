@@ -30,6 +30,7 @@ requirements:
     - cmake
     - ninja
   host:
+    - cpp-httplib
     - dlpack
     - fmt
     - icu

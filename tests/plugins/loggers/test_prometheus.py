@@ -3,6 +3,7 @@ import http.client
 import re
 import socket
 
+import pytest
 from plugins.loggers.watching import NAME, refuses, running
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -37,8 +38,9 @@ def test_the_page_holds_a_line_of_the_log(trainhost):
     assert {sample.labels["run"] for samples in page.values() for sample in samples} == {NAME}
 
 
-def test_a_port_that_is_taken_is_tried_until_it_is_free(trainhost):
-    with socket.create_server(("127.0.0.1", 0)) as other:
+@pytest.mark.parametrize("offers_to_share", [False, True])
+def test_a_port_that_is_taken_is_tried_until_it_is_free(trainhost, offers_to_share):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=offers_to_share) as other:
         port = other.getsockname()[1]
         with running(trainhost, {"logger.prometheus.port": port}) as run:
             run.until(lambda: f"port {port}: Address already in use" in run.stderr)
