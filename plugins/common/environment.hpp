@@ -1,4 +1,4 @@
-// Environment variables, read as the services' official Python clients read them.
+// Reads environment variables, by the conventions of the Python clients of MLflow and the Hub.
 #pragma once
 
 #include <algorithm>
@@ -20,7 +20,7 @@ inline bool get_flag(const char* name, bool fallback = false) {
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
-// The fallback also stands in for a value that is negative or no number.
+// The fallback is also returned if the value is negative or not a number.
 inline double get_number(const char* name, double fallback) {
   const std::string text = get(name);
   char* end = nullptr;

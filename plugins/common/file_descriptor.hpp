@@ -10,7 +10,7 @@ namespace common {
 // Throws a std::system_error if a system call returned -1.
 int check_syscall(long result, const char* what);
 
-// An open file descriptor, or -1.
+// Owns a file descriptor, or holds -1.
 class FileDescriptor {
  public:
   explicit FileDescriptor(int number = -1) : number_(number) {}
@@ -28,18 +28,18 @@ class FileDescriptor {
   int number_;
 };
 
-// The end to read comes first.
+// Returns the read end, and then the write end.
 std::pair<FileDescriptor, FileDescriptor> make_pipe();
 std::pair<FileDescriptor, FileDescriptor> make_socket_pair();
 
 void write_all(const FileDescriptor& file, std::string_view bytes);
-// Appends what one read gives. False at the end of the file.
+// Appends the bytes of one read() call. Returns false at the end of the file, or on an error.
 bool read_some(const FileDescriptor& file, std::string& bytes);
 // Empty if it cannot be read.
 std::string read_file_or_empty(const std::string& path);
 
-// On a socket, a message is its length in four bytes, lowest first, and then itself. If the other
-// end is closed, sending does nothing, and receiving gives nothing.
+// A message on a socket is its length, as four little-endian bytes, and then its bytes. If the
+// other end is closed, sending does nothing, and receiving returns nothing.
 void send_message(const FileDescriptor& socket, std::string_view message);
 std::optional<std::string> receive_message(const FileDescriptor& socket);
 

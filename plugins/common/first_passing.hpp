@@ -1,4 +1,4 @@
-// The best candidate that passes a problem's tests, found without testing all the rest.
+// Finds each problem's best candidate that passes its tests, without testing all the others.
 #pragma once
 
 #include <trainhost/runner.hpp>
@@ -14,7 +14,7 @@ struct RankedCandidates {
 struct SearchResult {
   // The rank of the first candidate that passed, from 0.
   std::optional<size_t> passed_rank{};
-  // That of the candidate of rank 0.
+  // The verdict of the candidate of rank 0.
   th_verdict first_verdict = TH_VERDICT_NO_SOLUTION;
 };
 

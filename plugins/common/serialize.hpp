@@ -1,4 +1,5 @@
-// Structs as bytes, for the same build to read back. A struct lists its members in `fields()`.
+// A minimal binary serialisation of structs, for the same build to read back. A struct lists its
+// members in a static function `fields()`.
 #pragma once
 
 #include <cstdint>
@@ -50,7 +51,7 @@ std::string serialize(const Value& value) {
   return bytes;
 }
 
-// Nothing unless the bytes are one whole value.
+// Returns nothing unless the bytes are exactly one value.
 template <class Value>
 std::optional<Value> deserialize(std::string_view bytes) {
   Value value{};

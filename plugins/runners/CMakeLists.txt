@@ -3,21 +3,23 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES 
   return()
 endif()
 
-# It starts once for every candidate, and where the C++ library may be out of sight.
-add_executable(warden
-  warden/census.cpp warden/filter.cpp warden/launch.cpp warden/main.cpp warden/watch.cpp)
-target_link_libraries(warden PRIVATE file_descriptor)
-target_link_options(warden PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
-set_target_properties(warden PROPERTIES
+# The first process of each sandbox. The C++ library is linked statically, since the shared one may
+# not be visible in the sandbox, and loading it would slow the start of every candidate.
+add_executable(sandbox-init
+  sandbox_init/launch.cpp sandbox_init/main.cpp sandbox_init/resource_usage.cpp
+  sandbox_init/seccomp_filter.cpp sandbox_init/supervisor.cpp)
+target_link_libraries(sandbox-init PRIVATE file_descriptor)
+target_link_options(sandbox-init PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+set_target_properties(sandbox-init PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/runner")
 
 add_library(runner_library STATIC
-  detokenize.cpp program.cpp rulings.cpp runner.cpp sandbox/sandbox.cpp sandbox/tools.cpp
-  workshop.cpp)
+  detokenize.cpp program.cpp runner.cpp sandbox/sandbox.cpp sandbox/tools.cpp toolchain.cpp
+  verdict.cpp)
 target_link_libraries(runner_library
   PUBLIC file_descriptor source_code trainhost::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(runner_library PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
-add_dependencies(runner_library warden)
+add_dependencies(runner_library sandbox-init)
 
 # Runners find the tools that came with the libraries, with no environment activated.
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /bin OUTPUT_VARIABLE tool_path)

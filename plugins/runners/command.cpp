@@ -1,7 +1,7 @@
-// Any other language, by the config's own commands.
+// Runs tests in any language, with the compile and run commands that the config gives.
 #include "common/unicode.hpp"
-#include "runners/rulings.hpp"
 #include "runners/runner.hpp"
+#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {
@@ -11,14 +11,14 @@ constexpr std::string_view kProofField = "{proof}";
 
 class Command : public Language {
  public:
-  Command(const th::Host& host, Workshop& workshop)
-      : workshop_(workshop),
+  Command(const th::Host& host, Toolchain& toolchain)
+      : toolchain_(toolchain),
         file_(host.get<std::string>("file")),
         prove_(host.get<std::string>("prove")),
-        controls_{{.tests = host.get<std::string>("good")},
-                  {.tests = host.get<std::string>("bad")}},
-        compile_(command_in(host, "compile", workshop)),
-        run_(command_in(host, "run", workshop)) {
+        self_test_{{.tests = host.get<std::string>("good")},
+                   {.tests = host.get<std::string>("bad")}},
+        compile_(command_in(host, "compile", toolchain)),
+        run_(command_in(host, "run", toolchain)) {
     if (file_.empty() || file_.find('/') != std::string::npos) {
       throw th::OptionError("file", "must be a file's name, with no folder");
     }
@@ -29,37 +29,39 @@ class Command : public Language {
   }
 
   Syntax syntax() const override { return Syntax::kOther; }
-  Controls controls() const override { return controls_; }
+  SelfTest self_test() const override { return self_test_; }
 
   th::Ruling run(const Program& program, const std::stop_token& stop) override {
-    const std::string token = make_token();
+    const std::string token = make_proof_token();
     Job job{{{file_, program.head + program.solution + with_proof(program.tests, token)}}};
-    if (!compile_.empty()) job.steps.push_back(workshop_.compile_step(compile_));
-    job.steps.push_back(workshop_.test_step(run_, ""));
+    if (!compile_.empty()) job.steps.push_back(toolchain_.compile_step(compile_));
+    job.steps.push_back(toolchain_.test_step(run_, ""));
     // Many compilers want a home for their caches.
-    for (Step& step : job.steps) step.environment = {workshop_.search_path(), "HOME=/tmp"};
-    const Outcome outcome = workshop_.sandbox().run(job, {}, stop);
-    th::Ruling ruling = ruling_on(job, outcome, program, token);
-    // Nothing tells a test that failed from any other error that ends a program in good order.
-    const bool has_failed = outcome.ending == Ending::kExited && outcome.code != 0;
-    if (ruling.verdict == TH_VERDICT_RUNTIME_ERROR && has_failed)
+    for (Step& step : job.steps) step.environment = {toolchain_.search_path(), "HOME=/tmp"};
+    const Outcome outcome = toolchain_.sandbox().run(job, {}, stop);
+    th::Ruling result = verdict_for(job, outcome, program, token);
+    // A failed test cannot be told from any other non-zero exit status, so both count as failed.
+    const bool has_failed = outcome.termination == Termination::kExited && outcome.code != 0;
+    if (result.verdict == TH_VERDICT_RUNTIME_ERROR && has_failed)
       return {TH_VERDICT_FAILED, describe(outcome)};
-    return ruling;
+    return result;
   }
 
  private:
-  // One string is split at its spaces. A program that starts with "./" is the compiler's product.
-  static Words command_in(const th::Host& host, const char* option, Workshop& workshop) {
-    Words words = host.find<Words>(option).value_or(Words());
+  // Reads the command in `option`. A single string is split at its spaces. A program that starts
+  // with "./" was made by the compile step, so it is not looked for on PATH.
+  static Strings command_in(const th::Host& host, const char* option, Toolchain& toolchain) {
+    Strings words = host.find<Strings>(option).value_or(Strings());
     if (words.size() == 1) {
       const std::string line = words[0];
       const std::vector<std::string_view> parts = unicode::words(line);
       words.assign(parts.begin(), parts.end());
     }
-    if (!words.empty() && !words[0].starts_with("./")) words[0] = workshop.tool(option, words[0]);
+    if (!words.empty() && !words[0].starts_with("./")) words[0] = toolchain.tool(option, words[0]);
     return words;
   }
 
+  // Adds the code that reports the proof token: on the tests' TOPROVE line, or else after them.
   std::string with_proof(std::string tests, const std::string& token) const {
     const std::string proof = replace_all(prove_, kProofField, token + " passed");
     const size_t marker = tests.rfind(kProofMarker);
@@ -68,12 +70,12 @@ class Command : public Language {
     return tests.replace(start, tests.find('\n', marker) - start, proof);
   }
 
-  const Workshop& workshop_;
+  const Toolchain& toolchain_;
   std::string file_;
   std::string prove_;
-  Controls controls_;
-  Words compile_;
-  Words run_;
+  SelfTest self_test_;
+  Strings compile_;
+  Strings run_;
 };
 
 th_option required(const char* name, const char* help, uint32_t flags = 0) {

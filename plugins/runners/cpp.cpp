@@ -1,11 +1,12 @@
-// C++: GCC, with precompiled headers and mold.
+// The C++ runner. It compiles with GCC, and saves time with precompiled headers and the mold
+// linker.
 #include <fmt/format.h>
 
 #include <set>
 
 #include "runners/cpp_headers.hpp"
-#include "runners/rulings.hpp"
 #include "runners/runner.hpp"
+#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {
@@ -23,8 +24,8 @@ constexpr std::string_view kGoogleTestMain =
     "int main(int argc, char** argv) { ::testing::InitGoogleTest(&argc, argv); "
     "return RUN_ALL_TESTS(); }\n";
 
-// The candidate's macros end where it does, so that they cannot rewrite the tests.
-std::string fenced(const std::string& solution) {
+// Saves and restores each macro that the candidate defines, so that it cannot rewrite the tests.
+std::string with_scoped_macros(const std::string& solution) {
   const Tokens tokens(solution, Syntax::kCpp);
   std::set<std::string_view> macros;
   for (int i = 0; i < tokens.size(); ++i) {
@@ -46,83 +47,84 @@ bool includes(const Program& program, std::string_view header) {
   return (program.head + program.tests).find(header) != std::string::npos;
 }
 
-Words joined(Words words, const Words& more) {
+Strings concatenated(Strings words, const Strings& more) {
   words.insert(words.end(), more.begin(), more.end());
   return words;
 }
 
 class Cpp : public Language {
  public:
-  Cpp(const th::Host& host, Workshop& workshop)
-      : workshop_(workshop),
-        flags_(host.find<Words>("flags").value_or(Words())),
-        headers_(workshop, [this](const Words& arguments) { return compile_step(arguments); }) {
-    const fs::path compiler = workshop.tool("compiler", host.get<std::string>("compiler"));
-    // GoogleTest and the C++ library may lie beside the compiler, where it does not look by itself.
+  Cpp(const th::Host& host, Toolchain& toolchain)
+      : toolchain_(toolchain),
+        flags_(host.find<Strings>("flags").value_or(Strings())),
+        headers_(toolchain, [this](const Strings& arguments) { return compile_step(arguments); }) {
+    const fs::path compiler = toolchain.tool("compiler", host.get<std::string>("compiler"));
+    // GoogleTest and the C++ library may be installed in the compiler's prefix, which it does not
+    // search by default.
     const fs::path prefix = compiler.parent_path().parent_path();
     compile_ = {compiler, "-pipe", "-w", "-fmax-errors=1", "-idirafter", prefix / "include"};
     link_ = {"-s", "-L", prefix / "lib", "-Wl,-rpath," + (prefix / "lib").string(),
              "-Wl,--wrap=main,--wrap=__assert_fail,--as-needed"};
     if (fs::exists(compiler.parent_path() / "ld.mold")) {
-      link_ = joined(link_, {"-fuse-ld=mold", "-Wl,--no-fork,--no-threads"});
+      link_ = concatenated(link_, {"-fuse-ld=mold", "-Wl,--no-fork,--no-threads"});
     }
     const auto compile_driver = [&](const fs::path& folder) {
       return Job{{{"driver.cpp", std::string(kDriver)}},
                  {compile_step({"-c", "driver.cpp", "-o", folder / "driver.o"})}};
     };
-    driver_ = common::read_file_or_empty(workshop.build(compile_driver, {}) / "driver.o");
+    driver_ = common::read_file_or_empty(toolchain.build(compile_driver, {}) / "driver.o");
   }
 
   Syntax syntax() const override { return Syntax::kCpp; }
 
-  Controls controls() const override {
-    return controls_from("//TOFILL\nint main() { return f_filled(2) == 4 ? 0 : 1; }\n",
-                         "int f_filled(int x) { return x * x; }",
-                         "int f_filled(int x) { return x; }");
+  SelfTest self_test() const override {
+    return make_self_test("//TOFILL\nint main() { return f_filled(2) == 4 ? 0 : 1; }\n",
+                          "int f_filled(int x) { return x * x; }",
+                          "int f_filled(int x) { return x; }");
   }
 
   th::Ruling run(const Program& program, const std::stop_token& stop) override {
     const std::string lines = split_includes(program.head).lines;
-    if (const auto header = headers_.abridged(lines, program, stop)) {
-      th::Ruling ruling = run_with(header, program, stop);
-      if (ruling.verdict != TH_VERDICT_COMPILE_ERROR) return ruling;
+    if (const auto header = headers_.reduced(lines, program, stop)) {
+      th::Ruling result = run_with(header, program, stop);
+      if (result.verdict != TH_VERDICT_COMPILE_ERROR) return result;
     }
     return run_with(headers_.exact(lines, stop), program, stop);
   }
 
  private:
-  Step compile_step(const Words& arguments) const {
-    return workshop_.compile_step(joined(joined(compile_, arguments), flags_));
+  Step compile_step(const Strings& arguments) const {
+    return toolchain_.compile_step(concatenated(concatenated(compile_, arguments), flags_));
   }
 
-  th::Ruling run_with(const std::optional<Headers::Precompiled>& header, const Program& program,
-                      const std::stop_token& stop) const {
+  th::Ruling run_with(const std::optional<PrecompiledHeaders::Precompiled>& header,
+                      const Program& program, const std::stop_token& stop) const {
     std::string source = header ? split_includes(program.head).rest : program.head;
-    source += fenced(program.solution) + program.tests;
-    Words arguments = joined({"main.cpp", "driver.o", "-o", "main"}, link_);
-    Access access;
+    source += with_scoped_macros(program.solution) + program.tests;
+    Strings arguments = concatenated({"main.cpp", "driver.o", "-o", "main"}, link_);
+    Mounts mounts;
     if (header) {
-      arguments = joined(header->arguments, arguments);
-      access.readable = {header->folder};
+      arguments = concatenated(header->arguments, arguments);
+      mounts.readable = {header->folder};
     }
     const bool uses_mocks = includes(program, "gmock/gmock.h");
     if (uses_mocks || includes(program, "gtest/gtest.h")) {
       source += kGoogleTestCheck;
       if (!Tokens(program.tests, Syntax::kCpp).mentions("main")) source += kGoogleTestMain;
       if (uses_mocks) arguments.emplace_back("-lgmock");
-      arguments = joined(arguments, {"-lgtest", "-lpthread"});
+      arguments = concatenated(arguments, {"-lgtest", "-lpthread"});
     }
-    const std::string token = make_token();
+    const std::string token = make_proof_token();
     const Job job{{{"main.cpp", source}, {"driver.o", driver_}},
-                  {compile_step(arguments), workshop_.test_step({"./main"}, token)}};
-    return ruling_on(job, workshop_.sandbox().run(job, access, stop), program, token);
+                  {compile_step(arguments), toolchain_.test_step({"./main"}, token)}};
+    return verdict_for(job, toolchain_.sandbox().run(job, mounts, stop), program, token);
   }
 
-  const Workshop& workshop_;
-  Words flags_;
-  Headers headers_;
-  Words compile_;
-  Words link_;
+  const Toolchain& toolchain_;
+  Strings flags_;
+  PrecompiledHeaders headers_;
+  Strings compile_;
+  Strings link_;
   std::string driver_;
 };
 

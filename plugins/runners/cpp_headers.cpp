@@ -8,12 +8,12 @@
 namespace runners {
 namespace {
 
-// Precompiling headers costs about as much as parsing them this often. An abridged header pays for
-// itself at once.
+// Precompiling a header takes about as long as parsing it this many times. A reduced header is
+// worth precompiling on its first use.
 constexpr int kUsesBeforePrecompiling = 3;
 
-constexpr std::string_view kEverything = "#include <bits/stdc++.h>";
-// The special functions of <cmath> are instantiated in every program that includes them.
+constexpr std::string_view kIncludeAll = "#include <bits/stdc++.h>";
+// Leaves out the special functions of <cmath>, which every program would otherwise instantiate.
 constexpr std::string_view kNoSpecialFunctions = "#define _GLIBCXX_BITS_SPECFUN_H\n";
 constexpr std::string_view kContainerHeaders =
     "algorithm array cassert cctype cfloat climits cmath cstdint cstdio cstdlib cstring deque "
@@ -35,7 +35,8 @@ bool needs_text(const Tokens& tokens) {
   });
 }
 
-// Anything more might clash with a name in a header that is left out, and must not then compile.
+// Only a lone function gets the reduced header. Other code might clash with a name in a header that
+// is left out, and would then compile here although it should not.
 bool is_one_function(const Tokens& tokens) {
   const std::vector<source_code::Function> functions = source_code::functions_in(tokens);
   return functions.size() == 1 && functions[0].first == 0 && functions[0].end == tokens.size() &&
@@ -57,33 +58,31 @@ Includes split_includes(const std::string& head) {
   return {lines, head.substr(end)};
 }
 
-std::optional<Headers::Precompiled> Headers::exact(const std::string& lines,
-                                                   const std::stop_token& stop) {
+std::optional<PrecompiledHeaders::Precompiled> PrecompiledHeaders::exact(
+    const std::string& lines, const std::stop_token& stop) {
   return lines.empty() ? std::nullopt : precompiled(lines, {}, stop);
 }
 
-std::optional<Headers::Precompiled> Headers::abridged(const std::string& lines,
-                                                      const Program& program,
-                                                      const std::stop_token& stop) {
-  if (lines.find(kEverything) == std::string::npos ||
+std::optional<PrecompiledHeaders::Precompiled> PrecompiledHeaders::reduced(
+    const std::string& lines, const Program& program, const std::stop_token& stop) {
+  if (lines.find(kIncludeAll) == std::string::npos ||
       !is_one_function(Tokens(program.solution, Syntax::kCpp))) {
     return std::nullopt;
   }
   std::string parts = include_lines(kContainerHeaders);
-  Words instances{"std::vector<int>"};
+  Strings instances{"std::vector<int>"};
   if (needs_text(Tokens(program.head + program.solution + program.tests, Syntax::kCpp))) {
     parts += include_lines(kTextHeaders);
     instances.insert(instances.end(),
                      {"std::vector<std::string>", "std::vector<std::vector<int>>"});
   }
-  return precompiled(std::string(kNoSpecialFunctions) + replace_all(lines, kEverything, parts),
+  return precompiled(std::string(kNoSpecialFunctions) + replace_all(lines, kIncludeAll, parts),
                      instances, stop);
 }
 
-// The classes in `instances` are compiled once here, and only linked from then on.
-std::optional<Headers::Precompiled> Headers::precompiled(const std::string& lines,
-                                                         const Words& instances,
-                                                         const std::stop_token& stop) {
+// `instances` are class templates that are instantiated once, here, and from then on only linked.
+std::optional<PrecompiledHeaders::Precompiled> PrecompiledHeaders::precompiled(
+    const std::string& lines, const Strings& instances, const std::stop_token& stop) {
   std::string declarations;
   for (const std::string& name : instances)
     declarations += fmt::format("extern template class {};\n", name);
@@ -98,15 +97,15 @@ std::optional<Headers::Precompiled> Headers::precompiled(const std::string& line
     return job;
   };
 
-  std::optional<fs::path> folder = workshop_.find_built(recipe);
+  std::optional<fs::path> folder = toolchain_.find_built(recipe);
   if (!folder) {
-    // One worker builds it, while the others carry on without.
+    // One worker builds the header. The others compile without it in the meantime.
     const int worthwhile_use = instances.empty() ? kUsesBeforePrecompiling : 1;
     if (const std::scoped_lock lock(mutex_); ++uses_[lines] != worthwhile_use) return std::nullopt;
     try {
-      folder = workshop_.build(recipe, stop);
+      folder = toolchain_.build(recipe, stop);
     } catch (const th::InputError&) {
-      // If the headers are at fault, compiling the candidate will say so.
+      // If the headers themselves do not compile, compiling the candidate reports the error.
       return std::nullopt;
     }
   }

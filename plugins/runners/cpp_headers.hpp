@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "runners/program.hpp"
-#include "runners/workshop.hpp"
+#include "runners/toolchain.hpp"
 
 namespace runners {
 
@@ -17,31 +17,32 @@ struct Includes {
 
 Includes split_includes(const std::string& head);
 
-class Headers {
+class PrecompiledHeaders {
  public:
-  // What to give the compiler in place of the lines.
+  // The compiler's arguments that replace the #include lines, and the folder that they refer to.
   struct Precompiled {
     fs::path folder;
-    Words arguments;
+    Strings arguments;
   };
-  using CompileStep = std::function<Step(const Words& arguments)>;
+  using CompileStep = std::function<Step(const Strings& arguments)>;
 
-  Headers(const Workshop& workshop, CompileStep compile_step)
-      : workshop_(workshop), compile_step_(std::move(compile_step)) {}
+  PrecompiledHeaders(const Toolchain& toolchain, CompileStep compile_step)
+      : toolchain_(toolchain), compile_step_(std::move(compile_step)) {}
 
-  // Nothing until the lines have proved common.
+  // Precompiles exactly these #include lines. Returns nothing until they have been used a few
+  // times.
   std::optional<Precompiled> exact(const std::string& lines, const std::stop_token& stop);
 
-  // Even precompiled, <bits/stdc++.h> costs more than a small program does. This has only the parts
-  // of it that the program seems to need, so an error under it proves nothing.
-  std::optional<Precompiled> abridged(const std::string& lines, const Program& program,
-                                      const std::stop_token& stop);
+  // Even precompiled, <bits/stdc++.h> takes longer to compile than a small program. This header has
+  // only the parts that the program seems to need, so after a compile error, retry with `exact`.
+  std::optional<Precompiled> reduced(const std::string& lines, const Program& program,
+                                     const std::stop_token& stop);
 
  private:
-  std::optional<Precompiled> precompiled(const std::string& lines, const Words& instances,
+  std::optional<Precompiled> precompiled(const std::string& lines, const Strings& instances,
                                          const std::stop_token& stop);
 
-  const Workshop& workshop_;
+  const Toolchain& toolchain_;
   CompileStep compile_step_;
   std::mutex mutex_;
   std::map<std::string, int> uses_;

@@ -7,7 +7,7 @@
 namespace runners {
 namespace {
 
-using source_code::kNowhere;
+using source_code::kNotFound;
 using source_code::replace_all;
 using source_code::Token;
 using source_code::Tokens;
@@ -17,16 +17,16 @@ bool could_be_tokenized(const Token& token, Syntax syntax) {
   if (token.kind != Token::kLiteral) return true;
   const size_t quote = token.text.find_first_of("'\"");
   const size_t first = token.text.find_first_not_of(token.text[quote], quote);
-  if (first == kNowhere || (syntax != Syntax::kPython && token == "' '")) return false;
+  if (first == kNotFound || (syntax != Syntax::kPython && token == "' '")) return false;
   return token.text[first] == ' ' &&
          token.text[token.text.find_last_not_of(token.text[quote])] == ' ';
 }
 
 bool is_tokenized(std::string_view line, Syntax syntax) {
-  if (line.find('\n') != kNowhere) return false;
-  if (syntax == Syntax::kPython) return line.find(" NEW_LINE") != kNowhere;
+  if (line.find('\n') != kNotFound) return false;
+  if (syntax == Syntax::kPython) return line.find(" NEW_LINE") != kNotFound;
   const size_t bracket = line.find('(');
-  if (bracket == kNowhere || bracket == 0 || line.substr(bracket - 1, 3) != " ( ") return false;
+  if (bracket == kNotFound || bracket == 0 || line.substr(bracket - 1, 3) != " ( ") return false;
   return std::ranges::all_of(Tokens(line, syntax),
                              [&](const Token& token) { return could_be_tokenized(token, syntax); });
 }

@@ -7,7 +7,8 @@ namespace runners {
 
 using source_code::Syntax;
 
-// As a compiler takes it. Code that is not tokenised comes back as it is.
+// Restores the code's line breaks, indentation and literals. Code that is not tokenised is returned
+// unchanged.
 std::string detokenized(std::string_view code, Syntax syntax);
 
 }  // namespace runners

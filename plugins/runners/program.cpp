@@ -3,7 +3,7 @@
 #include "common/source_code/functions.hpp"
 #include "common/unicode.hpp"
 #include "runners/detokenize.hpp"
-#include "runners/digest.hpp"
+#include "runners/hash.hpp"
 
 namespace runners {
 namespace {
@@ -11,9 +11,9 @@ namespace {
 constexpr size_t kMaxCandidateBytes = size_t{256} << 10U;
 constexpr std::string_view kResults = "#Results:";
 
-// Python's bodies are indented, so an indented candidate is whole only if it does nothing but
-// define and import.
-bool is_indented_whole(const Tokens& tokens) {
+// An indented Python candidate is usually the body that continues a prompt. It counts as a whole
+// function only if its outermost lines are all definitions and imports.
+bool is_indented_whole_function(const Tokens& tokens) {
   for (int i = 0; i < tokens.size(); ++i) {
     const bool is_outermost = tokens[i].starts_line && tokens[i].depth == 0 &&
                               tokens.indent_of(i).size() <= tokens.indent_of(0).size();
@@ -22,13 +22,13 @@ bool is_indented_whole(const Tokens& tokens) {
   return tokens.mentions("def");
 }
 
-bool is_whole(const Tokens& tokens) {
+bool is_whole_function(const Tokens& tokens) {
   if (tokens.syntax() == Syntax::kPython && !tokens.indent_of(0).empty()) return false;
   return tokens.lowest_depth() >= 0 && !source_code::functions_in(tokens).empty();
 }
 
 // Moves a Java candidate's imports to the head, and takes off a class that holds all the rest.
-std::string bare_methods(const Tokens& tokens, std::string& head) {
+std::string unwrap_java_class(const Tokens& tokens, std::string& head) {
   int first = 0;
   while (tokens[first] == "import") {
     while (first < tokens.size() && tokens[first++] != ";") {
@@ -65,7 +65,7 @@ bool calls(const Tokens& tokens, std::string_view name) {
 }
 
 // The candidate, with its function under the name that the tests use.
-std::string fitted(const Tokens& tokens, const Problem& problem) {
+std::string with_entry_point(const Tokens& tokens, const Problem& problem) {
   const Syntax syntax = tokens.syntax();
   const std::string_view name = source_code::function_to_test(tokens, problem.entry);
   if (name.empty() || name == problem.entry) return std::string(tokens.code());
@@ -73,7 +73,7 @@ std::string fitted(const Tokens& tokens, const Problem& problem) {
       !Tokens(problem.head + problem.tests, syntax).mentions(name)) {
     return fmt::format("{}\n{} = {}\n", tokens.code(), problem.entry, name);
   }
-  // A variable of the new name would hide the function from its own body.
+  // First rename any variable that has the tests' name, since it would shadow the renamed function.
   const std::string cleared =
       calls(tokens, problem.entry)
           ? std::string(tokens.code())
@@ -93,9 +93,10 @@ std::string with_every_name_replaced(const std::string& code, Syntax syntax, std
   return result.append(code, copied);
 }
 
-// A candidate cannot spell a name that is made from its own hash.
-void hide_secrets(Program& program, Syntax syntax) {
-  const std::string secret = digest(program.solution);
+// Renames the reference function and the results marker after the candidate's own hash, so that the
+// candidate can neither call the one nor print the other.
+void rename_harness_secrets(Program& program, Syntax syntax) {
+  const std::string secret = hash_hex(program.solution);
   for (std::string* part : {&program.head, &program.tests}) {
     if (part->find(source_code::kGoldName) == std::string::npos ||
         program.entry == source_code::kGoldName)
@@ -126,19 +127,19 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   if (repeats_prompt) candidate.remove_prefix(prompt.size());
   std::string code = detokenized(candidate, syntax);
   if (const Tokens given(code, syntax); syntax == Syntax::kJava && !repeats_prompt) {
-    code = bare_methods(given, problem.head);
-  } else if (syntax == Syntax::kPython && (!has_prompt || is_indented_whole(given))) {
+    code = unwrap_java_class(given, problem.head);
+  } else if (syntax == Syntax::kPython && (!has_prompt || is_indented_whole_function(given))) {
     code = source_code::dedent(code, given.indent_of(0));
   }
 
   const Tokens tokens(code, syntax);
   const bool is_strict = syntax == Syntax::kCpp || syntax == Syntax::kJava;
-  // Left open, these would swallow the tests.
+  // An unclosed comment or literal would swallow the tests.
   if (is_strict && tokens.is_unfinished()) {
     return th::Ruling{TH_VERDICT_COMPILE_ERROR, "a comment or a literal is not closed"};
   }
   Program program{.head = problem.head, .tests = problem.tests, .entry = problem.entry};
-  if (has_prompt && (repeats_prompt || !is_whole(tokens))) {
+  if (has_prompt && (repeats_prompt || !is_whole_function(tokens))) {
     program.solution = problem.opening + std::string(candidate) + "\n";
   } else if (syntax != Syntax::kOther &&
              source_code::function_to_test(tokens, problem.entry).empty()) {
@@ -147,9 +148,9 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
              (tokens.final_depth() != 0 || tokens.lowest_depth() != 0)) {
     return th::Ruling{TH_VERDICT_COMPILE_ERROR, "its brackets do not match"};
   } else {
-    program.solution = fmt::format("{}\n{}\n", fitted(tokens, problem), problem.closing);
+    program.solution = fmt::format("{}\n{}\n", with_entry_point(tokens, problem), problem.closing);
   }
-  hide_secrets(program, syntax);
+  rename_harness_secrets(program, syntax);
   return program;
 }
 

@@ -1,4 +1,4 @@
-// Putting a candidate into its problem.
+// Assembles a test program from a problem and a candidate solution.
 #pragma once
 
 #include <trainhost/runner.hpp>
@@ -14,13 +14,13 @@ using source_code::Syntax;
 using source_code::Token;
 using source_code::Tokens;
 
-// Joined in this order, the first three are the source file.
+// The source file is head + solution + tests.
 struct Program {
   std::string head{};
   std::string solution{};
   std::string tests{};
   std::string entry{};
-  // If the tests print "#Results: PASSED, ALL", what they print in place of "#Results:".
+  // For tests that print "#Results: PASSED, ALL": the text that replaces "#Results:". Else empty.
   std::string results_tag{};
 
   static auto fields(auto& self) {
@@ -28,7 +28,7 @@ struct Program {
   }
 };
 
-// A ruling, if there is no need to run anything.
+// Returns a verdict instead of a program if the candidate can be rejected without running it.
 std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view candidate,
                                            Syntax syntax);
 

@@ -1,8 +1,8 @@
-// Python: a fresh interpreter for each candidate.
+// The Python runner. Each candidate runs in a fresh interpreter.
 #include <fmt/format.h>
 
-#include "runners/rulings.hpp"
 #include "runners/runner.hpp"
+#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {
@@ -34,43 +34,43 @@ std::string solution_file(const Program& program) {
 
 class Python : public Language {
  public:
-  Python(const th::Host& host, Workshop& workshop)
-      : workshop_(workshop), python_(workshop.tool("python", host.get<std::string>("python"))) {
+  Python(const th::Host& host, Toolchain& toolchain)
+      : toolchain_(toolchain), python_(toolchain.tool("python", host.get<std::string>("python"))) {
     const auto compile_driver = [&](const fs::path& folder) {
       const char* script =
           "import py_compile, sys; py_compile.compile(*sys.argv[1:], doraise=True)";
       return Job{
           {{"driver.py", std::string(kDriver)}},
-          {workshop.compile_step({python_, "-c", script, "driver.py", folder / "driver.pyc"})}};
+          {toolchain.compile_step({python_, "-c", script, "driver.py", folder / "driver.pyc"})}};
     };
-    driver_ = common::read_file_or_empty(workshop.build(compile_driver, {}) / "driver.pyc");
+    driver_ = common::read_file_or_empty(toolchain.build(compile_driver, {}) / "driver.pyc");
   }
 
   Syntax syntax() const override { return Syntax::kPython; }
 
-  Controls controls() const override {
-    return controls_from("#TOFILL\nassert f_filled(2) == 4\n", "def f_filled(x): return x * x",
-                         "def f_filled(x): return x");
+  SelfTest self_test() const override {
+    return make_self_test("#TOFILL\nassert f_filled(2) == 4\n", "def f_filled(x): return x * x",
+                          "def f_filled(x): return x");
   }
 
   th::Ruling run(const Program& program, const std::stop_token& stop) override {
-    const std::string token = make_token();
+    const std::string token = make_proof_token();
     Step step =
-        workshop_.test_step({python_, "-S", "-s", "-B", "driver.pyc", program.entry}, token);
+        toolchain_.test_step({python_, "-S", "-s", "-B", "driver.pyc", program.entry}, token);
     // Sets of strings then have the same order every time, and numpy starts no thread for each
     // core.
     step.environment = {"PYTHONHASHSEED=0", "PYTHONUTF8=1", "OMP_NUM_THREADS=1"};
-    // Making a sandbox takes half as long as most tests do.
-    step.may_leave_no_trace = true;
+    // Creating a sandbox takes half as long as a typical test, so it is reused if it stays clean.
+    step.tracks_side_effects = true;
     const Job job{{{"driver.pyc", driver_},
                    {"solution.py", solution_file(program)},
                    {"tests.py", program.tests}},
                   {step}};
-    return ruling_on(job, workshop_.sandbox().run(job, {}, stop), program, token);
+    return verdict_for(job, toolchain_.sandbox().run(job, {}, stop), program, token);
   }
 
  private:
-  const Workshop& workshop_;
+  const Toolchain& toolchain_;
   fs::path python_;
   std::string driver_;
 };

@@ -5,28 +5,28 @@
 #include <thread>
 
 #include "common/serialize.hpp"
-#include "runners/digest.hpp"
+#include "runners/hash.hpp"
 
 namespace runners {
 namespace {
 
-constexpr size_t kMaxKnownVerdicts = 200'000;
-constexpr std::chrono::milliseconds kPatience(100);
+constexpr size_t kMaxCachedVerdicts = 200'000;
+constexpr std::chrono::milliseconds kPollInterval(100);
 
 // Runs programs in order on a few threads. Destroying it stops them.
-class Pool {
+class WorkerPool {
  public:
-  Pool(Language& language, std::span<const Program> programs, size_t jobs)
+  WorkerPool(Language& language, std::span<const Program> programs, size_t jobs)
       : language_(language), programs_(programs), promises_(programs.size()) {
-    for (std::promise<th::Ruling>& promise : promises_) rulings_.emplace_back(promise.get_future());
+    for (std::promise<th::Ruling>& promise : promises_) results_.emplace_back(promise.get_future());
     while (threads_.size() < std::min(jobs, programs.size()))
       threads_.emplace_back([this] { work(); });
   }
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
-  ~Pool() { stop_.request_stop(); }
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+  ~WorkerPool() { stop_.request_stop(); }
 
-  const std::shared_future<th::Ruling>& ruling(size_t index) const { return rulings_[index]; }
+  const std::shared_future<th::Ruling>& result(size_t index) const { return results_[index]; }
 
  private:
   void work() {
@@ -42,18 +42,18 @@ class Pool {
   Language& language_;
   std::span<const Program> programs_;
   std::vector<std::promise<th::Ruling>> promises_;
-  std::vector<std::shared_future<th::Ruling>> rulings_;
+  std::vector<std::shared_future<th::Ruling>> results_;
   std::atomic<size_t> next_ = 0;
   std::stop_source stop_;
   std::vector<std::jthread> threads_;
 };
 
-// A program to run, by its index, or the ruling on it.
-using Case = std::variant<size_t, th::Ruling>;
+// The index of a program to run, or the result if it is known without running anything.
+using Lookup = std::variant<size_t, th::Ruling>;
 
 }  // namespace
 
-Controls controls_from(std::string_view harness, std::string_view good, std::string_view bad) {
+SelfTest make_self_test(std::string_view harness, std::string_view good, std::string_view bad) {
   const Problem problem = source_code::problem_from_harness(harness).value_or(Problem());
   const auto with = [&](std::string_view function) {
     return Program{problem.head, std::string(function), problem.tests, problem.entry};
@@ -63,14 +63,14 @@ Controls controls_from(std::string_view harness, std::string_view good, std::str
 
 void Runner::start(const th_runner_setup& setup) {
   jobs_ = setup.jobs;
-  language_ = make_language_(workshop_.emplace(host_));
-  const Controls controls = language_->controls();
-  const th::Ruling good = language_->run(controls.good, {});
+  language_ = make_language_(toolchain_.emplace(host_));
+  const SelfTest self_test = language_->self_test();
+  const th::Ruling good = language_->run(self_test.good, {});
   if (!good.passed()) {
     throw th::InputError(fmt::format("its control, a correct program, gets the verdict {}: {}",
                                      th_verdict_name(good.verdict), good.detail));
   }
-  const th::Ruling bad = language_->run(controls.bad, {});
+  const th::Ruling bad = language_->run(self_test.bad, {});
   if (bad.verdict != TH_VERDICT_FAILED && bad.verdict != TH_VERDICT_RUNTIME_ERROR) {
     throw th::InputError(
         fmt::format("its control, a program that fails its test, gets the verdict {}{}{}",
@@ -82,13 +82,13 @@ void Runner::judge(std::span<const th::Trial> trials, const th::RulingSink& sink
   std::vector<Program> programs;
   std::vector<std::string> keys;
   std::unordered_map<std::string, size_t> index_of;
-  const auto case_of = [&](const th::Trial& trial) -> Case {
+  const auto look_up = [&](const th::Trial& trial) -> Lookup {
     std::optional<Problem> problem = common::deserialize<Problem>(trial.problem);
     if (!problem) throw th::InputError("a problem is empty, or not from the dataset 'code'");
     auto assembled = assemble(*std::move(problem), trial.candidate, language_->syntax());
-    if (const auto* ruling = std::get_if<th::Ruling>(&assembled)) return *ruling;
-    const std::string key = digest(common::serialize(std::get<Program>(assembled)));
-    if (const auto known = known_.find(key); known != known_.end()) return known->second;
+    if (const auto* result = std::get_if<th::Ruling>(&assembled)) return *result;
+    const std::string key = hash_hex(common::serialize(std::get<Program>(assembled)));
+    if (const auto cached = cache_.find(key); cached != cache_.end()) return cached->second;
     const auto [found, is_new] = index_of.try_emplace(key, programs.size());
     if (is_new) {
       programs.push_back(std::get<Program>(std::move(assembled)));
@@ -96,31 +96,31 @@ void Runner::judge(std::span<const th::Trial> trials, const th::RulingSink& sink
     }
     return found->second;
   };
-  std::vector<Case> cases;
+  std::vector<Lookup> lookups;
   for (const th::Trial& trial : trials) {
     sink.proceed();
-    cases.push_back(case_of(trial));
+    lookups.push_back(look_up(trial));
   }
 
-  const Pool pool(*language_, programs, jobs_);
-  for (const Case& each : cases) {
+  const WorkerPool pool(*language_, programs, jobs_);
+  for (const Lookup& each : lookups) {
     const size_t* index = std::get_if<size_t>(&each);
     if (index == nullptr) {
       sink.ruling(std::get<th::Ruling>(each));
       continue;
     }
-    const std::shared_future<th::Ruling>& ruling = pool.ruling(*index);
+    const std::shared_future<th::Ruling>& result = pool.result(*index);
     do {
       sink.proceed();
-    } while (ruling.wait_for(kPatience) != std::future_status::ready);
-    remember(keys[*index], ruling.get());
-    sink.ruling(ruling.get());
+    } while (result.wait_for(kPollInterval) != std::future_status::ready);
+    add_to_cache(keys[*index], result.get());
+    sink.ruling(result.get());
   }
 }
 
-void Runner::remember(const std::string& key, const th::Ruling& ruling) {
-  if (known_.size() >= kMaxKnownVerdicts) known_.clear();
-  if (ruling.verdict != TH_VERDICT_TIMEOUT) known_.emplace(key, ruling);
+void Runner::add_to_cache(const std::string& key, const th::Ruling& result) {
+  if (cache_.size() >= kMaxCachedVerdicts) cache_.clear();
+  if (result.verdict != TH_VERDICT_TIMEOUT) cache_.emplace(key, result);
 }
 
 }  // namespace runners

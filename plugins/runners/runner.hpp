@@ -1,37 +1,38 @@
-// What all bundled runners share: controls, a pool of workers and a cache of verdicts.
+// What all bundled runners share: the self-test at start-up, a thread pool and a cache of verdicts.
 #pragma once
 
 #include <memory>
 #include <unordered_map>
 
 #include "runners/program.hpp"
-#include "runners/workshop.hpp"
+#include "runners/toolchain.hpp"
 
 namespace runners {
 
-// Programs whose verdicts are known.
-struct Controls {
+// A program that must pass and one that must fail. A runner tries both at start-up.
+struct SelfTest {
   Program good;
   Program bad;
 };
 
-// A harness with a TOFILL line, and a right and a wrong function for it.
-Controls controls_from(std::string_view harness, std::string_view good, std::string_view bad);
+// Makes a self-test from a harness with a TOFILL line, and a right and a wrong function for it.
+SelfTest make_self_test(std::string_view harness, std::string_view good, std::string_view bad);
 
-// How one language is built and run. It is made from (const th::Host&, Workshop&).
+// Compiles and runs programs in one language. A subclass is constructed from (const th::Host&,
+// Toolchain&).
 class Language {
  public:
   virtual ~Language() = default;
 
   virtual Syntax syntax() const = 0;
-  virtual Controls controls() const = 0;
+  virtual SelfTest self_test() const = 0;
   // Several threads call it at once.
   virtual th::Ruling run(const Program& program, const std::stop_token& stop) = 0;
 };
 
 class Runner {
  public:
-  using MakeLanguage = std::function<std::unique_ptr<Language>(Workshop&)>;
+  using MakeLanguage = std::function<std::unique_ptr<Language>(Toolchain&)>;
 
   Runner(const th::Host& host, MakeLanguage make_language)
       : host_(host), make_language_(std::move(make_language)) {}
@@ -40,27 +41,28 @@ class Runner {
   void judge(std::span<const th::Trial> trials, const th::RulingSink& sink);
 
  private:
-  void remember(const std::string& key, const th::Ruling& ruling);
+  void add_to_cache(const std::string& key, const th::Ruling& result);
 
   th::Host host_;
   MakeLanguage make_language_;
-  std::optional<Workshop> workshop_;
+  std::optional<Toolchain> toolchain_;
   std::unique_ptr<Language> language_;
   size_t jobs_ = 1;
-  // By the digest of the program.
-  std::unordered_map<std::string, th::Ruling> known_;
+  // Cached results, by the hash of the program.
+  std::unordered_map<std::string, th::Ruling> cache_;
 };
 
-// The plugin for a language.
+// Makes the runner plugin for a subclass of Language.
 template <class Class>
 th_plugin runner(th::About about) {
-  struct Bound : Runner {
-    explicit Bound(const th::Host& host)
-        : Runner(host,
-                 [host](Workshop& workshop) { return std::make_unique<Class>(host, workshop); }) {}
+  struct LanguageRunner : Runner {
+    explicit LanguageRunner(const th::Host& host)
+        : Runner(host, [host](Toolchain& toolchain) {
+            return std::make_unique<Class>(host, toolchain);
+          }) {}
   };
-  about.options = Workshop::options(std::move(about.options));
-  return th::runner<Bound>(std::move(about));
+  about.options = Toolchain::options(std::move(about.options));
+  return th::runner<LanguageRunner>(std::move(about));
 }
 
 }  // namespace runners

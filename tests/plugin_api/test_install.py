@@ -40,7 +40,7 @@ def files_in(folder):
 
 def test_it_has_all_that_was_built_and_no_path_into_the_checkout(installed):
     assert files_in(installed / "lib") == files_in(BUILD / "lib")
-    assert (installed / "lib/trainhost/runner/warden").exists()
+    assert (installed / "lib/trainhost/runner/sandbox-init").exists()
     assert not any(path.is_symlink() for path in installed.rglob("*"))
     for path in [*installed.glob("lib/cmake/*/*"), *installed.glob("lib/pkgconfig/*")]:
         assert str(ROOT) not in path.read_text() and str(BUILD) not in path.read_text(), path

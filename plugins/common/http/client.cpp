@@ -13,7 +13,7 @@ namespace http {
 namespace {
 
 constexpr int kMaxRedirects = 20;
-// libcurl ignores a longer one.
+// libcurl ignores a longer time-out.
 constexpr double kMaxStallSeconds = 32767;
 
 class Url {
@@ -56,7 +56,7 @@ Value info(CURL* curl, CURLINFO what) {
   return value;
 }
 
-// Receives a body on libcurl's behalf, through which no exception may pass.
+// Collects a response's body. It stores any exception, since none may pass through libcurl.
 struct Receiver {
   CURL* curl;
   const Request& request;

@@ -1,4 +1,5 @@
-// HTTP for the plugins and helpers that talk to a server. No message holds a URL's credentials.
+// An HTTP client over libcurl, for plugins and helper programs. Its error messages never contain a
+// URL's credentials.
 #pragma once
 
 #include <functional>
@@ -23,7 +24,7 @@ struct Address {
 
 std::optional<Address> parse(const std::string& url);
 
-// For a path or a query: all but letters, digits, slashes and "-._~" as %XX.
+// Encodes a path or a query: every byte but letters, digits, slashes and "-._~" becomes %XX.
 std::string percent_encoded(std::string_view text);
 
 // The server could not be reached, or the connection broke.
@@ -33,7 +34,7 @@ struct NetworkError : std::runtime_error {
 
 struct Response {
   long status = 0;
-  // With names in lower case.
+  // The names are in lower case.
   std::map<std::string, std::string> headers{};
   std::string body{};
   // From Retry-After; 0 without one.
@@ -52,7 +53,7 @@ struct Request {
   std::string url;
   std::vector<std::string> headers{};
   std::optional<std::string> body{};
-  // Whether to follow a redirect. Without it, none is followed.
+  // Decides whether to follow a redirect. If it is not set, none is followed.
   std::function<bool(const Response& redirect, bool is_same_origin)> follows{};
   // Takes a successful response's body in pieces, uncompressed and of any size, in place of `body`.
   std::function<void(long status, std::string_view piece)> receive{};
@@ -70,7 +71,7 @@ struct Options {
   double stall_seconds;
   // The longest that a whole exchange may take; 0 is no limit.
   double total_seconds = 0;
-  // They go only to the origin of a request's URL. That URL's own credentials replace them.
+  // Sent only to the origin of a request's URL. Credentials in the URL itself take precedence.
   Credentials credentials{};
   bool verifies_server = true;
   // A file or folder of certificates, in place of the system's or those that the environment names.
@@ -79,7 +80,7 @@ struct Options {
   std::string client_certificate{};
 };
 
-// Keeps its connections open.
+// A client reuses its connections between requests.
 class Client {
  public:
   explicit Client(Options options);

@@ -25,7 +25,8 @@ std::vector<Function> python_functions(const Tokens& tokens) {
   return functions;
 }
 
-// The name in the declaration from `first` to its `{`, or -1 if that is no function's.
+// The index of the name in the declaration from `first` to `brace`, or -1 if it declares no
+// function.
 int declared_function(const Tokens& tokens, int first, int brace) {
   int name = -1;
   for (int i = first; i < brace; ++i) {
@@ -50,7 +51,7 @@ int count_items(const Tokens& tokens, int open) {
   return count;
 }
 
-// Decides which of the tokens that are spelt like a function stand for it.
+// Decides which of the tokens with a function's name really refer to that function.
 class Uses {
  public:
   Uses(const Tokens& tokens, std::string_view name) : tokens_(tokens) {
@@ -94,7 +95,7 @@ class Uses {
     return tokens_[i + 1] == "=" && tokens_[i].depth > 0 && tokens_[opener_of(i) - 2] != "def";
   }
 
-  // Methods have names of their own, apart from variables'.
+  // In Java, a method and a variable may have the same name.
   bool includes_in_java(int i) const {
     if (tokens_[i - 1].is_any_of({".", "::"})) {
       return tokens_[i - 2] == "this" && (tokens_[i - 1] == "::" || tokens_[i + 1] == "(");
@@ -105,7 +106,8 @@ class Uses {
     return !is_inner_method;
   }
 
-  // As when max(list) calls std's max(a, b).
+  // Whether a call has more arguments than the function takes, as when max(list) calls std::max(a,
+  // b).
   bool is_library_overload(int i) const {
     return most_parameters_ >= 0 && !is_variadic_ && tokens_[i + 1] == "(" &&
            tokens_[i - 1] != ">" && count_items(tokens_, i + 1) > most_parameters_ &&

@@ -5,7 +5,7 @@
 
 namespace source_code {
 
-// Indices of tokens.
+// A function's definition, as indices of tokens.
 struct Function {
   int first;
   int name;
@@ -15,14 +15,15 @@ struct Function {
   int end;
 };
 
-// Those inside `depth` brackets, in order. The last may be unfinished.
+// The functions that are defined inside `depth` brackets, in order. The last may be unfinished.
 std::vector<Function> functions_in(const Tokens& tokens, int depth = 0);
 
-// The one called `wanted`, or else the first that no other uses. Empty if there is none.
+// The name `wanted` if such a function is defined, or else that of the first function that no other
+// uses. Empty if there is no function.
 std::string_view function_to_test(const Tokens& tokens, std::string_view wanted);
 
-// The code with the function `from` called `to`. Members, keyword arguments, comments and literals
-// that are spelt like it stay.
+// Renames the function `from` to `to`. Members, keyword arguments, comments and literals with the
+// same spelling are left alone.
 std::string renamed(const Tokens& tokens, std::string_view from, std::string_view to);
 
 }  // namespace source_code

@@ -15,9 +15,9 @@ bool is_of_name(char letter) {
 
 bool is_literal_prefix(std::string_view name, Syntax syntax) {
   if (syntax == Syntax::kPython) {
-    return name.size() <= 2 && name.find_first_not_of("bBfFrRuU") == kNowhere;
+    return name.size() <= 2 && name.find_first_not_of("bBfFrRuU") == kNotFound;
   }
-  return syntax == Syntax::kCpp && name.size() <= 3 && name.find_first_not_of("LuU8R") == kNowhere;
+  return syntax == Syntax::kCpp && name.size() <= 3 && name.find_first_not_of("LuU8R") == kNotFound;
 }
 
 }  // namespace
@@ -68,8 +68,8 @@ Tokens::Tokens(std::string_view code, Syntax syntax) : code_(code), syntax_(synt
 
 size_t Tokens::skip_past(size_t from, std::string_view closer) {
   const size_t found = code_.find(closer, from);
-  is_unfinished_ |= found == kNowhere;
-  return found == kNowhere ? code_.size() : found + closer.size();
+  is_unfinished_ |= found == kNotFound;
+  return found == kNotFound ? code_.size() : found + closer.size();
 }
 
 size_t Tokens::end_of_literal(size_t quote, bool is_raw) {
@@ -93,7 +93,7 @@ Token Tokens::token_at(size_t start) {
     return Token{kind, code_.substr(start, end - start), start};
   };
   const auto is_at = [&](size_t at, std::string_view letters) {
-    return at < code_.size() && letters.find(code_[at]) != kNowhere;
+    return at < code_.size() && letters.find(code_[at]) != kNotFound;
   };
   const bool is_number = is_digit(code_[start]);
   const std::string_view in_number = syntax_ == Syntax::kCpp ? ".'" : ".";
@@ -138,7 +138,7 @@ size_t line_start(std::string_view text, size_t offset) {
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
   std::string replaced;
-  for (size_t found = 0; (found = text.find(from)) != kNowhere;) {
+  for (size_t found = 0; (found = text.find(from)) != kNotFound;) {
     replaced.append(text.substr(0, found)).append(to);
     text.remove_prefix(found + from.size());
   }

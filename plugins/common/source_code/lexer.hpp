@@ -7,12 +7,12 @@
 
 namespace source_code {
 
-inline constexpr size_t kNowhere = std::string_view::npos;
+inline constexpr size_t kNotFound = std::string_view::npos;
 
 // kOther is any language that is roughly like C.
 enum class Syntax { kPython, kCpp, kJava, kOther };
 
-// By the name's part before its first underscore, as in CodeGen's "java_sa".
+// Goes by the language's name up to its first underscore, so CodeGen's "java_sa" is Java.
 Syntax syntax_of(std::string_view language);
 
 struct Token {
@@ -21,7 +21,7 @@ struct Token {
   Kind kind = kSymbol;
   std::string_view text{};
   size_t offset = 0;
-  // The brackets that are open around it. A bracket itself counts as outside.
+  // The number of brackets that are open around the token. A bracket itself counts as outside.
   int depth = 0;
   bool starts_line = false;
   bool in_directive = false;
@@ -41,7 +41,7 @@ class Tokens {
   int size() const { return static_cast<int>(tokens_.size()); }
   auto begin() const { return tokens_.begin(); }
   auto end() const { return tokens_.end(); }
-  // An empty symbol if there is no such token.
+  // Returns an empty symbol if the index is out of range.
   const Token& operator[](int index) const;
 
   bool mentions(std::string_view name) const;
@@ -50,7 +50,7 @@ class Tokens {
   // The white space between the start of a token's line and the first thing on it.
   std::string_view indent_of(int index) const;
 
-  // Opening brackets less closing ones, and the lowest that this ever is.
+  // The bracket depth at the end of the code, and the lowest depth anywhere in it.
   int final_depth() const { return depth_; }
   int lowest_depth() const { return lowest_depth_; }
   // Whether a comment or a literal is left open.

@@ -8,12 +8,12 @@
 namespace source_code {
 namespace {
 
-// Java's functions lie in a class.
+// The top-level functions. In Java, those are the methods of a top-level class.
 std::vector<Function> outer_functions(const Tokens& tokens) {
   return functions_in(tokens, tokens.syntax() == Syntax::kJava ? 1 : 0);
 }
 
-// With the white space before it, if nothing else is on its line.
+// The offset of a token, or of the start of its line if it is the first token there.
 size_t start_of(const Tokens& tokens, int index) {
   const Token& token = tokens[index];
   return token.starts_line ? line_start(tokens.code(), token.offset) : token.offset;
@@ -42,7 +42,7 @@ std::string tidy(const std::string& function) {
   const std::string_view indent =
       std::string_view(function).substr(0, function.find_first_not_of(" \t"));
   // Dedenting would change a text block.
-  const bool is_safe = function.find(R"(""")") == kNowhere;
+  const bool is_safe = function.find(R"(""")") == kNotFound;
   return std::string(unicode::trimmed(is_safe ? dedent(function, indent) : function));
 }
 
@@ -56,7 +56,8 @@ Problem problem_from_prompt(std::string_view prompt, std::string_view tests, std
   size_t start = line_start(prompt, prompt.find_last_not_of(unicode::kAsciiSpace));
   if (!functions.empty() && functions.back().end == tokens.size()) {
     const Function& last = functions.back();
-    // Where no semicolon ends the lines before it, only its own line is surely part of it.
+    // In a language that may lack semicolons, only the name's own line is sure to be part of the
+    // function.
     start = syntax == Syntax::kOther ? line_start(prompt, tokens[last.name].offset)
                                      : start_of(tokens, last.first);
     if (entry.empty()) problem.entry = tokens[last.name].text;
@@ -72,11 +73,11 @@ Problem problem_from_prompt(std::string_view prompt, std::string_view tests, std
 
 std::optional<Problem> problem_from_harness(std::string_view program) {
   constexpr std::string_view kMarker = "TOFILL";
-  for (size_t at = 0; (at = program.find(kMarker, at)) != kNowhere; at += kMarker.size()) {
+  for (size_t at = 0; (at = program.find(kMarker, at)) != kNotFound; at += kMarker.size()) {
     const size_t start = line_start(program, at);
     const size_t end = std::min(program.find('\n', at), program.size());
     const std::string_view before = program.substr(start, at - start);
-    if (before.find_first_not_of(" \t#/-;%") != kNowhere) continue;
+    if (before.find_first_not_of(" \t#/-;%") != kNotFound) continue;
     return Problem{.head = std::string(program.substr(0, start)),
                    .tests = std::string(program.substr(end)),
                    .entry = std::string(kFilledName)};

@@ -29,10 +29,12 @@ struct Problem {
 inline constexpr std::string_view kFilledName = "f_filled";
 inline constexpr std::string_view kGoldName = "f_gold";
 
-// A HumanEval problem. Without an `entry`, the function is the prompt's last.
+// Makes a problem from HumanEval's fields. If `entry` is empty, the prompt's last function is
+// tested.
 Problem problem_from_prompt(std::string_view prompt, std::string_view tests, std::string_view entry,
                             Syntax syntax);
-// A program with a TOFILL comment on a line of its own. Nothing if it has none.
+// Makes a problem from a TransCoder harness: a program with a TOFILL comment on a line of its own.
+// Returns nothing if there is no such line.
 std::optional<Problem> problem_from_harness(std::string_view program);
 
 // The function that `continuation` completes, without its documentation or the class around it.

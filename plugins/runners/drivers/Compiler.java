@@ -54,9 +54,9 @@ final class TrainhostCompiler {
 
   private static void serve(String source, JavaFileManager files, double seconds) throws Exception {
     var classes = new Classes(files);
-    var complaints = new StringWriter();
+    var messages = new StringWriter();
     var sources = List.of(new Source(source));
-    var task = new FutureTask<>(JAVAC.getTask(complaints, classes, null, OPTIONS, null, sources));
+    var task = new FutureTask<>(JAVAC.getTask(messages, classes, null, OPTIONS, null, sources));
     if (succeeds(task, seconds)) {
       send("passed");
       for (var entry : classes.written.entrySet()) {
@@ -64,10 +64,10 @@ final class TrainhostCompiler {
         send(entry.getValue().toByteArray());
       }
       send("");
-    } else if (complaints.toString().contains("java.lang.OutOfMemoryError")) {
+    } else if (messages.toString().contains("java.lang.OutOfMemoryError")) {
       giveUp("memory_limit the compiler ran out of memory");
     } else {
-      send("compile_error " + complaints);
+      send("compile_error " + messages);
     }
     OUT.flush();
   }
@@ -88,8 +88,8 @@ final class TrainhostCompiler {
     return false;
   }
 
-  private static void giveUp(String ruling) throws IOException {
-    send(ruling);
+  private static void giveUp(String result) throws IOException {
+    send(result);
     OUT.flush();
     Runtime.getRuntime().halt(0);
   }

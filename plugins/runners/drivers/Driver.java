@@ -9,10 +9,10 @@ final class TrainhostDriver {
     byte[] token = new byte[64];
     int length = System.in.read(token);
     FileOutputStream report = new FileOutputStream("/proc/self/fd/3");
-    String ruling = run(arguments[0], arguments[1]);
+    String result = run(arguments[0], arguments[1]);
     System.out.flush();
     report.write(token, 0, length);
-    report.write(ruling.substring(0, Math.min(ruling.length(), 2000)).getBytes());
+    report.write(result.substring(0, Math.min(result.length(), 2000)).getBytes());
     Runtime.getRuntime().halt(0);
   }
 

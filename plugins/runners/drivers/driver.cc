@@ -50,8 +50,8 @@ extern "C" int __wrap_main(int argc, char** argv, char** environment) {
   } catch (const std::exception& error) {
     // Tests throw this very type; the library throws those derived from it.
     report(typeid(error) == typeid(std::runtime_error) ? "failed" : "runtime_error", error.what());
-  } catch (const char* complaint) {
-    report("failed", complaint);
+  } catch (const char* message) {
+    report("failed", message);
   } catch (...) {
     report("runtime_error", "it threw something that is not a std::exception");
   }

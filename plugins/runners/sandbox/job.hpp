@@ -1,4 +1,5 @@
-// What a runner asks of the warden, the program that watches over a sandbox, and what comes back.
+// The messages between a runner and sandbox-init, the first process of its sandbox: a Job goes in,
+// and an Outcome comes back.
 #pragma once
 
 #include <cstdint>
@@ -8,19 +9,19 @@
 
 namespace runners {
 
-using Words = std::vector<std::string>;
+using Strings = std::vector<std::string>;
 
 // The null-terminated array that exec takes as argv or envp. It points into `words`.
-inline std::vector<char*> c_strings(const Words& words) {
+inline std::vector<char*> c_strings(const Strings& words) {
   std::vector<char*> pointers;
   for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
   pointers.push_back(nullptr);
   return pointers;
 }
 
-// For a process and all its descendants together.
+// Resource limits, for a process and all its descendants together.
 struct Limits {
-  // Time on a processor, plus time with nothing to run. Waiting for a processor is free.
+  // CPU time plus time asleep. Time spent waiting for a free CPU does not count.
   double seconds = 0;
   int64_t memory_bytes = 0;
   int64_t output_bytes = 0;
@@ -35,20 +36,22 @@ struct Limits {
 };
 
 struct Step {
-  // The first word is a path.
-  Words command{};
-  Words environment{};
+  // The program's path, and then its arguments.
+  Strings command{};
+  Strings environment{};
   Limits limits{};
   // Standard input: a few bytes.
   std::string input{};
-  // A service has the warden's kServiceDescriptor for its standard input and output.
+  // A service is a long-running process, such as the Java compiler. Its standard input and output
+  // are the socket kServiceDescriptor.
   bool is_service = false;
-  // Whether to watch for `left_no_trace`, which slows a program that does leave one.
-  bool may_leave_no_trace = false;
+  // Whether to track system calls for Outcome::is_sandbox_clean. It slows down a program that makes
+  // calls with side effects.
+  bool tracks_side_effects = false;
 
   static auto fields(auto& self) {
     return std::tie(self.command, self.environment, self.limits, self.input, self.is_service,
-                    self.may_leave_no_trace);
+                    self.tracks_side_effects);
   }
 };
 
@@ -59,7 +62,7 @@ struct File {
   static auto fields(auto& self) { return std::tie(self.name, self.contents); }
 };
 
-// Files for a fresh folder, and steps to run there until one does not exit with 0.
+// Files to write to an empty folder, and steps to run there in order, until one fails.
 struct Job {
   std::vector<File> files{};
   std::vector<Step> steps{};
@@ -67,45 +70,45 @@ struct Job {
   static auto fields(auto& self) { return std::tie(self.files, self.steps); }
 };
 
-enum class Ending : uint8_t {
+enum class Termination : uint8_t {
   kExited,
   kSignalled,
-  kOutOfTime,
-  kOutOfMemory,
-  kTooMuchOutput,
-  kTooManyProcesses,
-  // No fault of the program's; `output` says why.
+  kTimeLimit,
+  kMemoryLimit,
+  kOutputLimit,
+  kProcessLimit,
+  // The step could not be started, which is not the program's fault. `output` has the reason.
   kNotStarted,
-  // The warden itself was killed.
-  kLost
+  // sandbox-init itself was killed.
+  kSandboxKilled
 };
 
-// Of the last step that ran.
+// How a job ended. It describes the last step that ran.
 struct Outcome {
   uint32_t step = 0;
-  Ending ending = Ending::kExited;
+  Termination termination = Termination::kExited;
   // The exit status or the signal.
   int32_t code = 0;
   // Standard output and error together.
   std::string output{};
   // What was written to kReportDescriptor.
   std::string report{};
-  // The job only computed, read and printed, so its sandbox is as new, and takes another.
-  bool left_no_trace = false;
+  // The job only computed, read and printed, so the sandbox can be reused for another.
+  bool is_sandbox_clean = false;
 
-  bool succeeded() const { return ending == Ending::kExited && code == 0; }
+  bool succeeded() const { return termination == Termination::kExited && code == 0; }
 
   static auto fields(auto& self) {
-    return std::tie(self.step, self.ending, self.code, self.output, self.report,
-                    self.left_no_trace);
+    return std::tie(self.step, self.termination, self.code, self.output, self.report,
+                    self.is_sandbox_clean);
   }
 };
 
 inline constexpr int kReportDescriptor = 3;
 inline constexpr int kServiceDescriptor = 3;
 
-// The warden's standard input is a socket. It sends this greeting, and then an outcome for each
-// job. When the other end is closed, it ends everything at once.
-inline constexpr std::string_view kGreeting = "warden";
+// The standard input of sandbox-init is a socket. It sends this message once it has started, and
+// then an Outcome for each Job. When the runner closes the socket, it kills all processes.
+inline constexpr std::string_view kReadyMessage = "sandbox-init";
 
 }  // namespace runners

@@ -26,37 +26,38 @@ fs::path beside_this_plugin(const char* name) {
   return fs::canonical(library.dli_fname).replace_filename(name);
 }
 
-void append(Words& words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
+void append(Strings& arguments, const Strings& more) {
+  arguments.insert(arguments.end(), more.begin(), more.end());
 }
 
-// The system's programs and libraries, and of /etc only what finds them.
-Words system_view() {
-  Words words;
+// bubblewrap's arguments that mount the system's programs and libraries, and the parts of /etc that
+// are needed to find them.
+Strings system_mounts() {
+  Strings arguments;
   for (const char* folder : kSystemFolders) {
     if (fs::is_symlink(folder)) {
-      append(words, {"--symlink", fs::read_symlink(folder), folder});
+      append(arguments, {"--symlink", fs::read_symlink(folder), folder});
     } else if (fs::exists(folder)) {
-      append(words, {"--ro-bind", folder, folder});
+      append(arguments, {"--ro-bind", folder, folder});
     }
   }
   for (const fs::directory_entry& entry : fs::directory_iterator("/etc")) {
     const std::string name = entry.path().filename();
     if (name == "ld.so.cache" || name == "alternatives" || name.starts_with("java")) {
-      append(words, {"--ro-bind-try", entry.path(), entry.path()});
+      append(arguments, {"--ro-bind-try", entry.path(), entry.path()});
     }
   }
-  return words;
+  return arguments;
 }
 
-// Containers often keep their project under /usr, where it must be covered.
-std::vector<fs::path> folders_to_cover() {
+// Containers often keep their project under /usr. An empty tmpfs is mounted over such a folder.
+std::vector<fs::path> folders_to_hide() {
   const auto holds_tools = [](const fs::path& part) {
     return part == "bin" || part == "include" || part.string().starts_with("lib");
   };
   std::vector<fs::path> folders = private_folders();
   std::erase_if(folders, [&](const fs::path& folder) {
-    return !lies_in(folder, "/usr") || lies_in("/usr/local", folder) ||
+    return !is_under(folder, "/usr") || is_under("/usr/local", folder) ||
            std::ranges::any_of(folder, holds_tools);
   });
   // Outer ones first.
@@ -66,7 +67,7 @@ std::vector<fs::path> folders_to_cover() {
 
 // posix_spawn does not copy the host's memory, as fork would. The new session and the blocked
 // signals keep Ctrl-C from the sandbox.
-pid_t spawn(const Words& command, const std::array<int, 4>& descriptors) {
+pid_t spawn(const Strings& command, const std::array<int, 4>& descriptors) {
   const std::vector<char*> arguments = c_strings(command);
   std::array<char*, 1> no_environment{};
 
@@ -91,7 +92,7 @@ pid_t spawn(const Words& command, const std::array<int, 4>& descriptors) {
   return id;
 }
 
-[[noreturn]] void refuse_to_go_unsealed(std::string_view cause) {
+[[noreturn]] void throw_sandbox_unavailable(std::string_view cause) {
   throw th::OptionError(
       "sandbox",
       fmt::format("is on, but the sandbox cannot start: {}\n"
@@ -104,10 +105,11 @@ pid_t spawn(const Words& command, const std::array<int, 4>& descriptors) {
                   unicode::trimmed(cause)));
 }
 
-bool was_disturbed(const Outcome& outcome) {
+bool was_killed_externally(const Outcome& outcome) {
   constexpr std::array kFromOutside{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGKILL};
-  return outcome.ending == Ending::kLost || (outcome.ending == Ending::kSignalled &&
-                                             std::ranges::count(kFromOutside, outcome.code) > 0);
+  return outcome.termination == Termination::kSandboxKilled ||
+         (outcome.termination == Termination::kSignalled &&
+          std::ranges::count(kFromOutside, outcome.code) > 0);
 }
 
 }  // namespace
@@ -120,101 +122,108 @@ std::optional<std::string> await_message(const common::FileDescriptor& socket,
   throw Stopped();
 }
 
-Warden::Process::~Process() {
+SandboxProcess::Process::~Process() {
   while (id > 0 && waitpid(id, nullptr, 0) < 0 && errno == EINTR) {
   }
 }
 
-Warden::Warden(const Words& command, const std::stop_token& stop) {
-  common::FileDescriptor complaints;
+SandboxProcess::SandboxProcess(const Strings& command, const std::stop_token& stop) {
+  common::FileDescriptor errors;
   {
-    common::FileDescriptor far_control;
-    common::FileDescriptor far_service;
-    common::FileDescriptor far_complaints;
-    std::tie(control_, far_control) = common::make_socket_pair();
-    std::tie(service_, far_service) = common::make_socket_pair();
-    std::tie(complaints, far_complaints) = common::make_pipe();
+    common::FileDescriptor child_control;
+    common::FileDescriptor child_service;
+    common::FileDescriptor child_errors;
+    std::tie(control_, child_control) = common::make_socket_pair();
+    std::tie(service_, child_service) = common::make_socket_pair();
+    std::tie(errors, child_errors) = common::make_pipe();
     static_assert(kServiceDescriptor == 3);
-    process_.id = spawn(command, {far_control.number(), far_complaints.number(),
-                                  far_complaints.number(), far_service.number()});
+    process_.id = spawn(command, {child_control.number(), child_errors.number(),
+                                  child_errors.number(), child_service.number()});
   }
-  if (await_message(control_, stop) != kGreeting) {
+  if (await_message(control_, stop) != kReadyMessage) {
     std::string cause;
-    while (common::read_some(complaints, cause)) {
+    while (common::read_some(errors, cause)) {
     }
-    refuse_to_go_unsealed(cause.empty() ? command[0] + " ended without a word" : cause);
+    throw_sandbox_unavailable(cause.empty() ? command[0] + " ended without a word" : cause);
   }
 }
 
-void Warden::start(const Job& job) const { common::send_message(control_, common::serialize(job)); }
+void SandboxProcess::start(const Job& job) const {
+  common::send_message(control_, common::serialize(job));
+}
 
-Outcome Warden::outcome(const std::stop_token& stop) const {
+Outcome SandboxProcess::outcome(const std::stop_token& stop) const {
   return common::deserialize<Outcome>(await_message(control_, stop).value_or(""))
-      .value_or(Outcome{.ending = Ending::kLost});
+      .value_or(Outcome{.termination = Termination::kSandboxKilled});
 }
 
-Sandbox::Sandbox(bool is_sealed, int64_t scratch_bytes)
-    : warden_(beside_this_plugin("warden")), scratch_bytes_(scratch_bytes) {
-  if (!fs::exists(warden_)) {
+Sandbox::Sandbox(bool is_isolated, int64_t scratch_bytes)
+    : init_program_(beside_this_plugin("sandbox-init")), scratch_bytes_(scratch_bytes) {
+  if (!fs::exists(init_program_)) {
     throw th::InputError(
-        fmt::format("{} is missing; runners need it beside them", warden_.string()));
+        fmt::format("{} is missing; runners need it beside them", init_program_.string()));
   }
-  if (!is_sealed) return;
+  if (!is_isolated) return;
   bubblewrap_ = find_tool("bwrap");
-  if (!bubblewrap_) refuse_to_go_unsealed("bwrap is not on PATH");
-  system_view_ = system_view();
-  covered_ = folders_to_cover();
+  if (!bubblewrap_) throw_sandbox_unavailable("bwrap is not on PATH");
+  system_mounts_ = system_mounts();
+  hidden_folders_ = folders_to_hide();
 }
 
-void Sandbox::show(const fs::path& path) {
-  const auto holds_it = [&](const fs::path& folder) { return lies_in(path, folder); };
-  const bool is_in_system =
-      std::ranges::any_of(kSystemFolders, holds_it) && std::ranges::none_of(covered_, holds_it);
-  if (!is_in_system && std::ranges::none_of(shown_, holds_it)) shown_.push_back(path);
+void Sandbox::mount_read_only(const fs::path& path) {
+  const auto holds_it = [&](const fs::path& folder) { return is_under(path, folder); };
+  const bool is_in_system = std::ranges::any_of(kSystemFolders, holds_it) &&
+                            std::ranges::none_of(hidden_folders_, holds_it);
+  if (!is_in_system && std::ranges::none_of(tool_mounts_, holds_it)) tool_mounts_.push_back(path);
 }
 
-Words Sandbox::command(const Access& access) const {
-  if (!bubblewrap_) return {warden_, fs::temp_directory_path()};
-  Words words{*bubblewrap_, "--unshare-all", "--unshare-user", "--disable-userns", "--as-pid-1"};
-  append(words, {"--cap-drop", "ALL", "--hostname", "sandbox", "--chdir", "/tmp"});
-  append(words, system_view_);
-  for (const fs::path& folder : covered_) append(words, {"--size", "4096", "--tmpfs", folder});
-  append(words, {"--proc", "/proc", "--dev", "/dev", "--size", "1048576", "--tmpfs", "/dev/shm"});
-  append(words, {"--size", std::to_string(scratch_bytes_), "--tmpfs", "/tmp"});
-  for (const fs::path& path : shown_) append(words, {"--ro-bind", path, path});
-  for (const fs::path& path : access.readable) append(words, {"--ro-bind", path, path});
-  for (const fs::path& path : access.writable) append(words, {"--bind", path, path});
-  append(words, {"--ro-bind", warden_, "/warden", "--remount-ro", "/dev", "--remount-ro", "/"});
-  words.emplace_back("/warden");
-  return words;
+Strings Sandbox::command(const Mounts& mounts) const {
+  if (!bubblewrap_) return {init_program_, fs::temp_directory_path()};
+  Strings arguments{*bubblewrap_, "--unshare-all", "--unshare-user", "--disable-userns",
+                    "--as-pid-1"};
+  append(arguments, {"--cap-drop", "ALL", "--hostname", "sandbox", "--chdir", "/tmp"});
+  append(arguments, system_mounts_);
+  for (const fs::path& folder : hidden_folders_)
+    append(arguments, {"--size", "4096", "--tmpfs", folder});
+  append(arguments,
+         {"--proc", "/proc", "--dev", "/dev", "--size", "1048576", "--tmpfs", "/dev/shm"});
+  append(arguments, {"--size", std::to_string(scratch_bytes_), "--tmpfs", "/tmp"});
+  for (const fs::path& path : tool_mounts_) append(arguments, {"--ro-bind", path, path});
+  for (const fs::path& path : mounts.readable) append(arguments, {"--ro-bind", path, path});
+  for (const fs::path& path : mounts.writable) append(arguments, {"--bind", path, path});
+  append(arguments, {"--ro-bind", init_program_, "/sandbox-init", "--remount-ro", "/dev",
+                     "--remount-ro", "/"});
+  arguments.emplace_back("/sandbox-init");
+  return arguments;
 }
 
-std::unique_ptr<Warden> Sandbox::open(const Access& access, const std::stop_token& stop) const {
-  return std::make_unique<Warden>(command(access), stop);
+std::unique_ptr<SandboxProcess> Sandbox::open(const Mounts& mounts,
+                                              const std::stop_token& stop) const {
+  return std::make_unique<SandboxProcess>(command(mounts), stop);
 }
 
-std::unique_ptr<Warden> Sandbox::take_spare() const {
+std::unique_ptr<SandboxProcess> Sandbox::take_idle() const {
   const std::scoped_lock lock(mutex_);
-  if (spares_.empty()) return nullptr;
-  std::unique_ptr<Warden> spare = std::move(spares_.back());
-  spares_.pop_back();
-  return spare;
+  if (idle_.empty()) return nullptr;
+  std::unique_ptr<SandboxProcess> process = std::move(idle_.back());
+  idle_.pop_back();
+  return process;
 }
 
-Outcome Sandbox::run(const Job& job, const Access& access, const std::stop_token& stop) const {
-  const bool is_plain = access.readable.empty() && access.writable.empty();
-  std::unique_ptr<Warden> warden = is_plain ? take_spare() : nullptr;
-  if (!warden) warden = open(access, stop);
-  warden->start(job);
-  Outcome outcome = warden->outcome(stop);
-  if (was_disturbed(outcome)) {
-    warden = open(access, stop);
-    warden->start(job);
-    outcome = warden->outcome(stop);
+Outcome Sandbox::run(const Job& job, const Mounts& mounts, const std::stop_token& stop) const {
+  const bool has_no_mounts = mounts.readable.empty() && mounts.writable.empty();
+  std::unique_ptr<SandboxProcess> process = has_no_mounts ? take_idle() : nullptr;
+  if (!process) process = open(mounts, stop);
+  process->start(job);
+  Outcome outcome = process->outcome(stop);
+  if (was_killed_externally(outcome)) {
+    process = open(mounts, stop);
+    process->start(job);
+    outcome = process->outcome(stop);
   }
-  if (is_plain && outcome.left_no_trace) {
+  if (has_no_mounts && outcome.is_sandbox_clean) {
     const std::scoped_lock lock(mutex_);
-    spares_.push_back(std::move(warden));
+    idle_.push_back(std::move(process));
   }
   return outcome;
 }

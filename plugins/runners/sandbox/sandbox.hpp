@@ -1,4 +1,4 @@
-// Runs jobs under bubblewrap, each in a sandbox that is as new. Any thread may.
+// Runs jobs under bubblewrap, each in a clean sandbox. Several threads may run jobs at once.
 #pragma once
 
 #include <memory>
@@ -11,33 +11,35 @@
 
 namespace runners {
 
-// Thrown when a stop is requested. The sandbox is gone by the time that it is caught.
+// Thrown when a stop is requested. Unwinding the stack ends the sandbox.
 struct Stopped {};
 
-// What one job sees besides the system and the tools, each at its own path.
-struct Access {
+// Extra paths for one job, besides the system and the tools. Each has the same path in the sandbox.
+struct Mounts {
   std::vector<fs::path> readable{};
   std::vector<fs::path> writable{};
 };
 
-// Waits for a message. Nothing comes if the other end is closed.
+// Waits for a message. Returns nothing if the other end is closed.
 std::optional<std::string> await_message(const common::FileDescriptor& socket,
                                          const std::stop_token& stop);
 
-// A warden at work. It ends, with all its processes, when this is destroyed or trainhost dies.
-class Warden {
+// A running sandbox-init. It ends, with all its descendants, when this is destroyed or trainhost
+// dies.
+class SandboxProcess {
  public:
-  Warden(const Words& command, const std::stop_token& stop);
-  Warden(const Warden&) = delete;
-  Warden& operator=(const Warden&) = delete;
+  SandboxProcess(const Strings& command, const std::stop_token& stop);
+  SandboxProcess(const SandboxProcess&) = delete;
+  SandboxProcess& operator=(const SandboxProcess&) = delete;
 
   void start(const Job& job) const;
-  // Talks to the step that is a service.
+  // The socket to a step that is a service.
   const common::FileDescriptor& service() const { return service_; }
   Outcome outcome(const std::stop_token& stop) const;
 
  private:
-  // Declared before the sockets, so that they are closed when it waits.
+  // Declared before the sockets, so that they are closed before its destructor waits for the
+  // process.
   struct Process {
     pid_t id = 0;
     ~Process();
@@ -50,29 +52,29 @@ class Warden {
 
 class Sandbox {
  public:
-  // Without `is_sealed` there is no bubblewrap: only the limits hold.
-  Sandbox(bool is_sealed, int64_t scratch_bytes);
+  // Without `is_isolated`, bubblewrap is not used, and only the resource limits apply.
+  Sandbox(bool is_isolated, int64_t scratch_bytes);
 
-  // Lets every job read a file or folder. Not while jobs run.
-  void show(const fs::path& path);
+  // Lets every job read a file or folder. Do not call it while jobs run.
+  void mount_read_only(const fs::path& path);
 
-  std::unique_ptr<Warden> open(const Access& access, const std::stop_token& stop) const;
-  // If something outside ends the job, as a scheduler's signal to all processes does, it runs
-  // again.
-  Outcome run(const Job& job, const Access& access, const std::stop_token& stop) const;
+  std::unique_ptr<SandboxProcess> open(const Mounts& mounts, const std::stop_token& stop) const;
+  // Runs a job. If it is killed from outside, as when a scheduler signals all processes, it is run
+  // once more.
+  Outcome run(const Job& job, const Mounts& mounts, const std::stop_token& stop) const;
 
  private:
-  Words command(const Access& access) const;
-  std::unique_ptr<Warden> take_spare() const;
+  Strings command(const Mounts& mounts) const;
+  std::unique_ptr<SandboxProcess> take_idle() const;
 
-  fs::path warden_;
+  fs::path init_program_;
   std::optional<fs::path> bubblewrap_;
   int64_t scratch_bytes_;
-  Words system_view_;
-  std::vector<fs::path> covered_;
-  std::vector<fs::path> shown_;
+  Strings system_mounts_;
+  std::vector<fs::path> hidden_folders_;
+  std::vector<fs::path> tool_mounts_;
   mutable std::mutex mutex_;
-  mutable std::vector<std::unique_ptr<Warden>> spares_;
+  mutable std::vector<std::unique_ptr<SandboxProcess>> idle_;
 };
 
 }  // namespace runners

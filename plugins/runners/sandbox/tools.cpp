@@ -16,7 +16,7 @@ bool is_program(const fs::path& path) {
 }
 
 bool is_installation(const fs::path& folder) {
-  const auto is_inside = [&](const fs::path& each) { return lies_in(each, folder); };
+  const auto is_inside = [&](const fs::path& each) { return is_under(each, folder); };
   return folder.filename() != ".local" && folder != folder.root_path() &&
          (folder == "/usr" || std::ranges::none_of(private_folders(), is_inside));
 }
@@ -59,7 +59,7 @@ std::vector<fs::path> private_folders() {
   return folders;
 }
 
-bool lies_in(const fs::path& path, const fs::path& folder) {
+bool is_under(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 

@@ -13,15 +13,16 @@ namespace fs = std::filesystem;
 // with, and then on PATH.
 std::optional<fs::path> find_tool(const std::string& name);
 
-// What must be in sight for a tool to work: the folder above its `bin`, before and after following
-// links. If that would show the user's own files, just the tool.
+// What to mount for a tool to work: the folder above its `bin`, before and after following links.
+// If that would expose the user's own files, only the tool itself.
 std::vector<fs::path> installation_of(const fs::path& tool);
 
-// Changes when the tool is replaced.
+// A cache key that changes when the tool is replaced.
 std::string identity_of(const fs::path& tool);
 
-// The user's home and the current folder, where runs go.
+// The folders to keep out of the sandbox: the user's home, and the current folder, which holds
+// runs.
 std::vector<fs::path> private_folders();
-bool lies_in(const fs::path& path, const fs::path& folder);
+bool is_under(const fs::path& path, const fs::path& folder);
 
 }  // namespace runners

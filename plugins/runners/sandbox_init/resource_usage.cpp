@@ -1,4 +1,4 @@
-#include "runners/warden/census.hpp"
+#include "runners/sandbox_init/resource_usage.hpp"
 
 #include <dirent.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@
 namespace runners {
 namespace {
 
-struct Status {
+struct ProcessStat {
   pid_t id = 0;
   pid_t parent = 0;
   char state = 'X';
@@ -25,11 +25,11 @@ struct Status {
 };
 
 // See proc_pid_stat(5). The name in brackets may hold anything, so fields count from its end.
-Status status_of(const std::string& folder, pid_t id) {
+ProcessStat read_stat(const std::string& folder, pid_t id) {
   const std::string line = common::read_file_or_empty(folder + "/" + std::to_string(id) + "/stat");
   const size_t name_end = line.rfind(") ");
   if (name_end == std::string::npos) return {};
-  Status status{.id = id, .state = line[name_end + 2]};
+  ProcessStat status{.id = id, .state = line[name_end + 2]};
   const char* rest = line.c_str() + name_end + 3;
   for (int field = 4; field <= 24; ++field) {
     char* end = nullptr;
@@ -43,44 +43,44 @@ Status status_of(const std::string& folder, pid_t id) {
   return status;
 }
 
-std::vector<Status> statuses_in(const std::string& folder) {
-  std::vector<Status> statuses;
+std::vector<ProcessStat> read_stats(const std::string& folder) {
+  std::vector<ProcessStat> stats;
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
   while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
     const auto id = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
-    if (id > 0) statuses.push_back(status_of(folder, id));
+    if (id > 0) stats.push_back(read_stat(folder, id));
   }
-  return statuses;
+  return stats;
 }
 
-bool has_busy_thread(const Status& process) {
+bool has_busy_thread(const ProcessStat& process) {
   if (process.is_busy() || process.threads <= 1) return process.is_busy();
-  return std::ranges::any_of(statuses_in("/proc/" + std::to_string(process.id) + "/task"),
-                             &Status::is_busy);
+  return std::ranges::any_of(read_stats("/proc/" + std::to_string(process.id) + "/task"),
+                             &ProcessStat::is_busy);
 }
 
 }  // namespace
 
-Census take_census() {
-  std::multimap<pid_t, Status> by_parent;
-  for (const Status& status : statuses_in("/proc")) by_parent.emplace(status.parent, status);
-  Census census;
+ResourceUsage measure_descendants() {
+  std::multimap<pid_t, ProcessStat> by_parent;
+  for (const ProcessStat& status : read_stats("/proc")) by_parent.emplace(status.parent, status);
+  ResourceUsage usage;
   for (std::vector<pid_t> parents{getpid()}; !parents.empty();) {
     auto child = by_parent.extract(parents.back());
     if (child.empty()) {
       parents.pop_back();
       continue;
     }
-    const Status& status = child.mapped();
+    const ProcessStat& status = child.mapped();
     parents.push_back(status.id);
-    census.processes.push_back(status.id);
-    census.threads += status.threads;
-    census.resident_bytes += status.pages * sysconf(_SC_PAGESIZE);
-    census.cpu_seconds +=
+    usage.processes.push_back(status.id);
+    usage.threads += status.threads;
+    usage.resident_bytes += status.pages * sysconf(_SC_PAGESIZE);
+    usage.cpu_seconds +=
         static_cast<double>(status.ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
-    census.is_busy = census.is_busy || has_busy_thread(status);
+    usage.is_busy = usage.is_busy || has_busy_thread(status);
   }
-  return census;
+  return usage;
 }
 
 }  // namespace runners

@@ -1,7 +1,8 @@
-// The warden: the first process of a sandbox. It runs jobs within their limits; see job.hpp.
+// sandbox-init is the first process of a sandbox. It runs jobs and enforces their limits. The
+// protocol is in sandbox/job.hpp.
 //
-//   warden          works in the current folder
-//   warden FOLDER   makes a scratch folder inside FOLDER, and removes it at the end
+//   sandbox-init          works in the current folder
+//   sandbox-init FOLDER   makes a scratch folder inside FOLDER, and removes it at the end
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -10,18 +11,19 @@
 #include <filesystem>
 
 #include "common/serialize.hpp"
-#include "runners/warden/watch.hpp"
+#include "runners/sandbox_init/supervisor.hpp"
 
 namespace runners {
 namespace {
 
 namespace fs = std::filesystem;
 
-void take_charge() {
-  // Candidates then cannot trace the warden, or open its descriptors through /proc.
+void become_init() {
+  // This keeps candidates from tracing this process, or opening its descriptors through /proc.
   prctl(PR_SET_DUMPABLE, 0);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // Only the host says when to stop, and nothing that it ignores or has open reaches a candidate.
+  // Block all signals, since only the runner ends this process, by closing the socket. Candidates
+  // must not inherit the host's ignored signals or open descriptors.
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
@@ -31,16 +33,16 @@ void take_charge() {
   }
 }
 
-class Scratch {
+class ScratchFolder {
  public:
-  explicit Scratch(const fs::path& parent) : path_(parent / "trainhost-XXXXXX") {
+  explicit ScratchFolder(const fs::path& parent) : path_(parent / "trainhost-XXXXXX") {
     common::check_syscall(mkdtemp(path_.data()) == nullptr ? -1 : 0,
                           "cannot make a scratch folder");
     fs::current_path(path_);
   }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
     std::error_code ignored;
     fs::remove_all(path_, ignored);
   }
@@ -53,7 +55,7 @@ Outcome run_job(const Job& job, const common::FileDescriptor& host, const char* 
   Outcome outcome;
   uint32_t step = 0;
   try {
-    std::optional<Scratch> scratch;
+    std::optional<ScratchFolder> scratch;
     if (scratch_parent != nullptr) scratch.emplace(scratch_parent);
     for (const File& file : job.files) {
       const int opened = open(file.name.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0700);
@@ -64,24 +66,24 @@ Outcome run_job(const Job& job, const common::FileDescriptor& host, const char* 
       outcome = run_step(job.steps.at(step), host);
       if (!outcome.succeeded() || step + 1 == job.steps.size()) break;
     }
-    outcome.left_no_trace &= step == 0;
-    for (const File& file : job.files) outcome.left_no_trace &= unlink(file.name.c_str()) == 0;
+    outcome.is_sandbox_clean &= step == 0;
+    for (const File& file : job.files) outcome.is_sandbox_clean &= unlink(file.name.c_str()) == 0;
   } catch (const std::exception& error) {
-    outcome = {.ending = Ending::kNotStarted, .output = error.what()};
+    outcome = {.termination = Termination::kNotStarted, .output = error.what()};
   }
   outcome.step = step;
   return outcome;
 }
 
 int serve(const char* scratch_parent) {
-  take_charge();
+  become_init();
   const common::FileDescriptor host(STDIN_FILENO);
-  common::send_message(host, kGreeting);
+  common::send_message(host, kReadyMessage);
   while (const std::optional<Job> job =
              common::deserialize<Job>(common::receive_message(host).value_or(""))) {
     const Outcome outcome = run_job(*job, host, scratch_parent);
     common::send_message(host, common::serialize(outcome));
-    if (!outcome.left_no_trace) break;
+    if (!outcome.is_sandbox_clean) break;
   }
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "runners/warden/launch.hpp"
+#include "runners/sandbox_init/launch.hpp"
 
 #include <sched.h>
 #include <sys/personality.h>
@@ -9,7 +9,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "runners/warden/filter.hpp"
+#include "runners/sandbox_init/seccomp_filter.hpp"
 
 namespace runners {
 namespace {
@@ -23,20 +23,20 @@ void set_limit(int resource, int64_t value) {
   setrlimit(resource, &limit);
 }
 
-// The child shares the warden's memory until it execs, and its descriptors until it says so. That
-// is how the filter's descriptor, and the reason for a failure, get back.
+// The child shares its parent's memory until it calls exec, and its parent's descriptors until it
+// calls unshare. That is how the parent gets the filter's listener, and the errno of a failed exec.
 struct Child {
   const Step& step;
   std::vector<char*> command;
   std::vector<char*> environment;
   std::array<int, 4> descriptors;
-  int requests = -1;
+  int listener = -1;
   int error = 0;
 
-  [[noreturn]] void become_step() {
+  [[noreturn]] void exec_step() {
     setpgid(0, 0);
-    // Resident memory is what is limited. This bound only holds until the warden next looks, and
-    // leaves room for a growing array's copy and for threads' stacks.
+    // The real limit is on resident memory, which the supervisor samples. This looser one applies
+    // between samples, and leaves room for a growing array's copy and for threads' stacks.
     set_limit(RLIMIT_DATA, 3 * step.limits.memory_bytes + 512 * kMebibyte);
     set_limit(RLIMIT_FSIZE, step.limits.file_bytes);
     set_limit(RLIMIT_NOFILE, 256);
@@ -51,8 +51,9 @@ struct Child {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
-    // The warden cannot consent to anything before the exec, so only traceless calls may follow.
-    requests = install_filter(step.may_leave_no_trace);
+    // The parent is suspended until the exec and cannot answer notifications, so only calls that
+    // the filter allows outright may follow.
+    listener = install_filter(step.tracks_side_effects);
     unshare(CLONE_FILES);
     for (int number = 0; number < std::ssize(descriptors); ++number) {
       dup2(descriptors[number], number);
@@ -65,7 +66,7 @@ struct Child {
 
 }  // namespace
 
-Launched launch(const Step& step) {
+StepProcess launch(const Step& step) {
   auto [input, input_writer] = common::make_pipe();
   auto [output, output_writer] = common::make_pipe();
   auto [report, report_writer] = common::make_pipe();
@@ -79,7 +80,7 @@ Launched launch(const Step& step) {
   if (step.is_service) child.descriptors[0] = child.descriptors[1] = kServiceDescriptor;
 
   alignas(16) static std::array<char, 1 << 16> stack;
-  const auto start = [](void* self) -> int { static_cast<Child*>(self)->become_step(); };
+  const auto start = [](void* self) -> int { static_cast<Child*>(self)->exec_step(); };
   const pid_t id =
       common::check_syscall(clone(start, stack.data() + stack.size(),
                                   CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &child),
@@ -87,7 +88,7 @@ Launched launch(const Step& step) {
   if (child.error != 0) {
     throw std::system_error(child.error, std::generic_category(), "cannot run " + step.command[0]);
   }
-  return {id, std::move(output), std::move(report), common::FileDescriptor(child.requests)};
+  return {id, std::move(output), std::move(report), common::FileDescriptor(child.listener)};
 }
 
 }  // namespace runners

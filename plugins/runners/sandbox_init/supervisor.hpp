@@ -5,8 +5,8 @@
 
 namespace runners {
 
-// Runs a step until its first process ends, it passes a limit, or `host` is closed. None of its
-// processes is left afterwards. SIGCHLD must be blocked.
+// Runs a step until its first process ends, it exceeds a limit, or `host` is closed. All its
+// processes are then killed. SIGCHLD must be blocked.
 Outcome run_step(const Step& step, const common::FileDescriptor& host);
 
 }  // namespace runners

@@ -8,7 +8,7 @@
 namespace runners {
 
 // A 128-bit hash, in hexadecimal.
-inline std::string digest(std::string_view bytes) {
+inline std::string hash_hex(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }

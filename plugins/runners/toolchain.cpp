@@ -1,4 +1,4 @@
-#include "runners/workshop.hpp"
+#include "runners/toolchain.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -7,14 +7,14 @@
 #include <thread>
 
 #include "common/serialize.hpp"
-#include "runners/digest.hpp"
-#include "runners/rulings.hpp"
+#include "runners/hash.hpp"
+#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
-constexpr const char* kSeal = "size";
+constexpr const char* kSizeFile = "size";
 
 fs::path cache_root() {
   const char* xdg = std::getenv("XDG_CACHE_HOME");
@@ -26,15 +26,16 @@ fs::path cache_root() {
 std::string size_of(const fs::path& folder) {
   uintmax_t size = 0;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename() != kSeal) size += entry.file_size();
+    if (entry.path().filename() != kSizeFile) size += entry.file_size();
   }
   return std::to_string(size);
 }
 
-// A crash, or a cleaner of old files, may have taken a part of it.
-bool is_whole(const fs::path& folder) {
-  return fs::exists(folder / kSeal) &&
-         common::read_file_or_empty(folder / kSeal) == size_of(folder);
+// Whether a cache entry has its recorded size. A crash or a cleaner of old files may have removed a
+// part of it.
+bool is_complete(const fs::path& folder) {
+  return fs::exists(folder / kSizeFile) &&
+         common::read_file_or_empty(folder / kSizeFile) == size_of(folder);
 }
 
 common::FileDescriptor open_to_write(const fs::path& path) {
@@ -43,7 +44,7 @@ common::FileDescriptor open_to_write(const fs::path& path) {
       common::check_syscall(opened, ("cannot write " + path.string()).c_str()));
 }
 
-// Polled, so that a stop need not wait for another process.
+// Takes a file lock. It polls, so that a stop request does not wait for another process.
 common::FileDescriptor lock(const fs::path& path, const std::stop_token& stop) {
   common::FileDescriptor file = open_to_write(path);
   while (flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -72,7 +73,7 @@ Limits compile_limits_in(const th::Host& host) {
 
 }  // namespace
 
-std::vector<th_option> Workshop::options(std::vector<th_option> own) {
+std::vector<th_option> Toolchain::options(std::vector<th_option> own) {
   own.insert(
       own.end(),
       {th::option("timeout", TH_OPTION_FLOAT, "10",
@@ -92,69 +93,69 @@ std::vector<th_option> Workshop::options(std::vector<th_option> own) {
   return own;
 }
 
-Workshop::Workshop(const th::Host& host)
+Toolchain::Toolchain(const th::Host& host)
     : test_limits_(test_limits_in(host)),
       compile_limits_(compile_limits_in(host)),
       sandbox_(host.get<bool>("sandbox"), test_limits_.file_bytes) {
-  for (const std::string& path : host.find<Words>("mounts").value_or(Words())) {
+  for (const std::string& path : host.find<Strings>("mounts").value_or(Strings())) {
     if (!fs::exists(path))
       throw th::OptionError("mounts", "names " + path + ", which is not there");
-    sandbox_.show(path);
+    sandbox_.mount_read_only(path);
   }
 }
 
-fs::path Workshop::tool(const char* option, const std::string& name) {
+fs::path Toolchain::tool(const char* option, const std::string& name) {
   const std::optional<fs::path> found = find_tool(name);
   if (!found)
     throw th::OptionError(option, fmt::format("names '{}', but there is no such program", name));
-  for (const fs::path& path : installation_of(*found)) sandbox_.show(path);
+  for (const fs::path& path : installation_of(*found)) sandbox_.mount_read_only(path);
   return tools_.emplace_back(*found);
 }
 
-Step Workshop::test_step(Words command, std::string token) const {
+Step Toolchain::test_step(Strings command, std::string token) const {
   return {.command = std::move(command), .limits = test_limits_, .input = std::move(token)};
 }
 
-Step Workshop::compile_step(Words command) const {
+Step Toolchain::compile_step(Strings command) const {
   return {std::move(command), {search_path(), "TMPDIR=."}, compile_limits_};
 }
 
-std::string Workshop::search_path() const {
+std::string Toolchain::search_path() const {
   std::string path = "PATH=";
   for (const fs::path& tool : tools_) path += tool.parent_path().string() + ":";
   return path + "/usr/local/bin:/usr/bin:/bin";
 }
 
-fs::path Workshop::folder_for(const Recipe& recipe) const {
+fs::path Toolchain::folder_for(const Recipe& recipe) const {
   Job job = recipe("");
   for (Step& step : job.steps) step.limits = {};
   std::string key = common::serialize(job);
   for (const fs::path& tool : tools_) key += identity_of(tool);
-  return cache_root() / digest(key);
+  return cache_root() / hash_hex(key);
 }
 
-std::optional<fs::path> Workshop::find_built(const Recipe& recipe) const {
+std::optional<fs::path> Toolchain::find_built(const Recipe& recipe) const {
   const fs::path folder = folder_for(recipe);
-  return is_whole(folder) ? std::optional(folder) : std::nullopt;
+  return is_complete(folder) ? std::optional(folder) : std::nullopt;
 }
 
-fs::path Workshop::build(const Recipe& recipe, const std::stop_token& stop) const {
+fs::path Toolchain::build(const Recipe& recipe, const std::stop_token& stop) const {
   fs::path folder = folder_for(recipe);
-  if (is_whole(folder)) return folder;
+  if (is_complete(folder)) return folder;
   std::error_code error;
   fs::create_directories(folder.parent_path(), error);
   if (error) {
     throw th::InputError(fmt::format("cannot make the cache {}: {}. Set XDG_CACHE_HOME.",
                                      folder.parent_path().string(), error.message()));
   }
-  const common::FileDescriptor held = lock(folder.string() + ".lock", stop);
-  if (is_whole(folder)) return folder;
+  const common::FileDescriptor lock_file = lock(folder.string() + ".lock", stop);
+  if (is_complete(folder)) return folder;
 
   const fs::path draft = folder.string() + ".draft";
   fs::remove_all(draft);
   fs::create_directory(draft);
   Job job = recipe(draft);
-  // A short compile_timeout is meant for candidates.
+  // compile_timeout is meant for candidates, and may be too short for a precompiled header.
   for (Step& step : job.steps) step.limits.seconds = std::max(step.limits.seconds, 120.0);
   const Outcome outcome = sandbox_.run(job, {.writable = {draft}}, stop);
   if (!outcome.succeeded() || fs::is_empty(draft)) {
@@ -162,7 +163,7 @@ fs::path Workshop::build(const Recipe& recipe, const std::stop_token& stop) cons
     throw th::InputError(fmt::format("{} did not build what the runner needs: {}",
                                      job.steps.at(outcome.step).command[0], describe(outcome)));
   }
-  common::write_all(open_to_write(draft / kSeal), size_of(draft));
+  common::write_all(open_to_write(draft / kSizeFile), size_of(draft));
   fs::remove_all(folder);
   fs::rename(draft, folder);
   return folder;

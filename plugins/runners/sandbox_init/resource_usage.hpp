@@ -1,4 +1,4 @@
-// What the warden's descendants are using, from /proc.
+// Measures the resources that the descendants of this process use, from /proc.
 #pragma once
 
 #include <sys/types.h>
@@ -8,16 +8,16 @@
 
 namespace runners {
 
-struct Census {
+struct ResourceUsage {
   std::vector<pid_t> processes;
   int64_t threads = 0;
   int64_t resident_bytes = 0;
-  // With that of the children that they have waited for.
+  // Includes the time of the children that they have waited for.
   double cpu_seconds = 0;
   // Whether any thread is running, or waits only for a processor or the disk.
   bool is_busy = false;
 };
 
-Census take_census();
+ResourceUsage measure_descendants();
 
 }  // namespace runners

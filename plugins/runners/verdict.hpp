@@ -1,0 +1,25 @@
+// Turns the outcome of a sandboxed job into a verdict.
+#pragma once
+
+#include <trainhost/runner.hpp>
+
+#include "runners/program.hpp"
+#include "runners/sandbox/job.hpp"
+
+namespace runners {
+
+// A random secret for one trial. When the tests have finished, the driver reports "TOKEN VERDICT
+// DETAIL". A candidate cannot pass without that report, for example by exiting early with 0.
+std::string make_proof_token();
+// Parses "VERDICT DETAIL".
+std::optional<th::Ruling> parse_verdict(std::string_view text);
+
+// The job's last step runs the tests, and any earlier ones compile. Throws if a step could not be
+// started.
+th::Ruling verdict_for(const Job& job, const Outcome& outcome, const Program& program,
+                       std::string_view token);
+
+// How the process ended, such as "exit status 1", and the end of its output.
+std::string describe(const Outcome& outcome);
+
+}  // namespace runners
