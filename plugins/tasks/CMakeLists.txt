@@ -13,6 +13,6 @@ foreach(task IN ITEMS
 endforeach()
 
 bundle(task self_training
-  SOURCES self_training/caches.cpp self_training/solver.cpp self_training/task.cpp
-    self_training/writer.cpp
+  SOURCES self_training/candidate_generator.cpp self_training/pair_caches.cpp
+    self_training/prompt_format.cpp self_training/task.cpp
   LINK task_library rows)

@@ -13,12 +13,12 @@ class BackTranslation {
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     if (generator_name_) {
-      learner_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from});
+      model_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from});
       generator_ = tasks::Seq2Seq(setup.frozen(*generator_name_));
       for (const th_direction& direction : setup.directions()) check_generator(direction);
     } else {
-      learner_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from, &th_direction::to});
-      generator_ = learner_;
+      model_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from, &th_direction::to});
+      generator_ = model_;
     }
     info.flags = TH_TASK_SOURCES_ONLY;
     info.columns = TH_COLUMN_TEXT;
@@ -28,11 +28,11 @@ class BackTranslation {
   }
 
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
-    const th::Predictor& learner = learner_.predictor();
+    const th::Predictor& predictor = model_.predictor();
     const std::vector<th::Tokens> translations = translate(request, output);
     for (size_t i = 0; i < request.size(); ++i) {
-      const std::string original = learner.decode(real_text(request[i]));
-      const std::string translation = learner.decode(translations[i]);
+      const std::string original = predictor.decode(real_text(request[i]));
+      const std::string translation = predictor.decode(translations[i]);
       const bool empty = translation.find_first_not_of(" \t\r\n") == std::string::npos;
       output.measure("copy_rate", translation == original ? 1 : 0);
       output.measure("empty_rate", empty ? 1 : 0);
@@ -41,17 +41,19 @@ class BackTranslation {
         output.tally(i, "dropped: the translation is empty");
         continue;
       }
-      learner_.teach(request, output, i, tasks::sentence(learner, request.to(), translations[i]),
-                     request.from(), learner_.target(request.from(), real_text(request[i])));
+      model_.emit_example(request, output, i,
+                          tasks::encoder_input(predictor, request.to(), translations[i]),
+                          request.from(), model_.target(request.from(), real_text(request[i])));
     }
   }
 
-  // So that a model trained without any pairs can be asked to translate.
+  // With this, `trainhost generate` can translate with a model that was trained on no parallel
+  // data.
   void prompt(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
       th::Sequence source =
-          tasks::sentence(learner_.predictor(), request.from(), real_text(request[i]));
-      output.example(i, learner_.prompt(output, i, std::move(source), request.to(), max_ratio_));
+          tasks::encoder_input(model_.predictor(), request.from(), real_text(request[i]));
+      output.example(i, model_.prompt(output, i, std::move(source), request.to(), max_ratio_));
     }
   }
 
@@ -59,7 +61,8 @@ class BackTranslation {
   static th::TokenSpan real_text(th::Record record) { return record.integers(TH_COLUMN_TEXT); }
 
   void check_generator(const th_direction& direction) const {
-    if (generator_.predictor().find_language(direction.from) && generator_.writes(direction.to)) {
+    if (generator_.predictor().find_language(direction.from) &&
+        generator_.can_generate(direction.to)) {
       return;
     }
     throw th::OptionError("generator", std::string("names a model that does not translate from '") +
@@ -67,27 +70,29 @@ class BackTranslation {
                                            direction.to + "'");
   }
 
-  // Each record in the language request.to(), as the learner's tokens.
+  // Translates each record into request.to(). The results use the tokenizer of the model in
+  // training.
   std::vector<th::Tokens> translate(const th::Request& request,
                                     const th::TaskOutput& output) const {
     std::vector<th::Sequence> sources(request.size());
     for (size_t i = 0; i < request.size(); ++i) {
-      sources[i] = tasks::sentence(generator_.predictor(), request.from(),
-                                   carried(real_text(request[i]), learner_, generator_));
+      sources[i] = tasks::encoder_input(generator_.predictor(), request.from(),
+                                        retokenize(real_text(request[i]), model_, generator_));
     }
     auto decoding = th::sized<th_decoding>();
     decoding.temperature = request.training() ? temperature_.at(request.step()) : 0;
     std::vector<th::Tokens> translations;
     for (const auto& hypotheses :
          generator_.translate(request, output, std::move(sources), decoding, max_ratio_)) {
-      translations.push_back(carried(hypotheses.front().tokens, generator_, learner_));
+      translations.push_back(retokenize(hypotheses.front().tokens, generator_, model_));
     }
     return translations;
   }
 
-  // A frozen generator has a tokenizer of its own, so tokens cross as text.
-  th::Tokens carried(th::TokenSpan tokens, const tasks::Seq2Seq& from,
-                     const tasks::Seq2Seq& to) const {
+  // A frozen generator has its own tokenizer, so tokens are converted by decoding and encoding
+  // them.
+  th::Tokens retokenize(th::TokenSpan tokens, const tasks::Seq2Seq& from,
+                        const tasks::Seq2Seq& to) const {
     if (!generator_name_) return {tokens.begin(), tokens.end()};
     return to.predictor().encode(from.predictor().decode(tokens));
   }
@@ -96,7 +101,7 @@ class BackTranslation {
   th::Knots temperature_;
   double label_smoothing_;
   double max_ratio_;
-  tasks::Seq2Seq learner_;
+  tasks::Seq2Seq model_;
   tasks::Seq2Seq generator_;
 };
 

@@ -29,9 +29,9 @@ class Clm {
       if (!request.to().empty()) {
         if (auto pair = pair_of(request, output, i)) output.example(i, {{*std::move(pair)}});
       } else if (completions_) {
-        teach_completion(request, output, i);
+        emit_completion(request, output, i);
       } else {
-        teach_text(request[i], output, i);
+        emit_text(request[i], output, i);
       }
     }
   }
@@ -39,7 +39,7 @@ class Clm {
   void prompt(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
       if (request.to().empty()) {
-        output.example(i, {{{.tokens = opened(request[i].integers(TH_COLUMN_TEXT))}}});
+        output.example(i, {{{.tokens = with_start_token(request[i].integers(TH_COLUMN_TEXT))}}});
       } else if (auto pair = pair_of(request, output, i)) {
         pair->labels.clear();
         output.example(i, {{*std::move(pair)}});
@@ -48,57 +48,59 @@ class Clm {
   }
 
  private:
-  th::Tokens opened(th::TokenSpan text) const {
+  th::Tokens with_start_token(th::TokenSpan text) const {
     const bool is_mid_stream = windows_ || (completions_ && predictor_.layout_version() == 0);
     return predictor_.prompt(text, is_mid_stream ? TH_TEXT_CONTINUES : 0);
   }
 
-  void teach_text(th::Record record, const th::TaskOutput& output, size_t index) const {
+  void emit_text(th::Record record, const th::TaskOutput& output, size_t index) const {
     const th::TokenSpan text = record.integers(TH_COLUMN_TEXT);
-    th::Tokens tokens = windows_ ? th::Tokens(text.begin(), text.end()) : opened(text);
+    th::Tokens tokens = windows_ ? th::Tokens(text.begin(), text.end()) : with_start_token(text);
     if (!windows_) tokens.push_back(predictor_.end_token());
-    std::string counted(record.has(TH_COLUMN_LOSS_MASK) ? record.text(TH_COLUMN_LOSS_MASK) : "");
-    counted.insert(0, tokens.size() - counted.size(), '\1');
+    std::string loss_mask(record.has(TH_COLUMN_LOSS_MASK) ? record.text(TH_COLUMN_LOSS_MASK) : "");
+    loss_mask.insert(0, tokens.size() - loss_mask.size(), '\1');
     // A document longer than `length` goes on in further sequences, so that none of it is lost.
     for (size_t start = 0; start + 1 < tokens.size(); start += length_) {
       const size_t size = std::min(length_ + 1, tokens.size() - start);
       th::Sequence sequence = th::next_token_sequence(std::span(tokens).subspan(start, size));
       for (size_t at = 0; at < sequence.labels.size(); ++at) {
-        if (counted[start + at + 1] == 0) sequence.labels[at] = TH_NO_LABEL;
+        if (loss_mask[start + at + 1] == 0) sequence.labels[at] = TH_NO_LABEL;
       }
       output.example(index, {{std::move(sequence)}});
     }
   }
 
-  void teach_completion(const th::Request& request, const th::TaskOutput& output,
-                        size_t record) const {
+  void emit_completion(const th::Request& request, const th::TaskOutput& output,
+                       size_t record) const {
     if (!request[record].has("prompt") || !request[record].has("completion")) {
       throw th::OptionError("packing", R"(needs data with columns = ["prompt", "completion"])");
     }
-    const th::TokenSpan answer = request[record].integers("completion");
-    th::Tokens tokens = opened(request[record].integers("prompt"));
-    if (tokens.size() + answer.size() > length_) {
+    const th::TokenSpan completion = request[record].integers("completion");
+    th::Tokens tokens = with_start_token(request[record].integers("prompt"));
+    if (tokens.size() + completion.size() > length_) {
       if (!tasks::keep_overlong(request, output, record)) return;
-      // The end of a prompt says most about what comes next.
-      const size_t kept = std::min(tokens.size(), length_ - std::min(answer.size(), length_ / 2));
+      // Truncate the prompt from the left, since its end matters most for the completion.
+      const size_t kept =
+          std::min(tokens.size(), length_ - std::min(completion.size(), length_ / 2));
       tokens.erase(tokens.begin(), tokens.end() - static_cast<ptrdiff_t>(kept));
     }
     const size_t given = tokens.size();
-    tokens.insert(tokens.end(), answer.begin(), answer.end());
-    th::Sequence sequence = tasks::completion(predictor_, request.from(), std::move(tokens), given);
+    tokens.insert(tokens.end(), completion.begin(), completion.end());
+    th::Sequence sequence =
+        tasks::completion_sequence(predictor_, request.from(), std::move(tokens), given);
     tasks::truncate(sequence, length_);
     output.example(record, {{std::move(sequence)}});
   }
 
-  // "<eos> source <eos> target", of which both sides are predicted.
+  // A pair as the sequence "<eos> source <eos> target". Both sides count in the loss.
   std::optional<th::Sequence> pair_of(const th::Request& request, const th::TaskOutput& output,
                                       size_t record) const {
-    auto pair = tasks::side_by_side(predictor_, request, output, record, length_, false);
+    auto pair = tasks::concatenate_pair(predictor_, request, output, record, length_, false);
     if (pair) {
       pair->attention = TH_CAUSAL;
       pair->labels = pair->tokens;
       std::ranges::rotate(pair->tokens, pair->tokens.end() - 1);
-      pair->tokens.front() = opened({}).front();
+      pair->tokens.front() = with_start_token({}).front();
     }
     return pair;
   }

@@ -1,7 +1,8 @@
-// Denoising auto-encoding: write a text again, given a damaged copy.
+// Denoising auto-encoding: reconstruct a text from a copy whose tokens are shuffled, dropped or
+// masked.
 #include <cmath>
 
-#include "tasks/library/disguise_options.hpp"
+#include "tasks/library/mask_options.hpp"
 #include "tasks/library/seq2seq.hpp"
 
 namespace {
@@ -24,7 +25,7 @@ class Denoising {
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     model_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from, &th_direction::to});
-    disguise_ = tasks::declare_disguise(host_, setup);
+    masker_ = tasks::declare_masker(host_, setup);
     info.flags = TH_TASK_PURE | (tasks::has_pairs(setup) ? TH_TASK_PAIRS : 0);
     info.columns = TH_COLUMN_TEXT;
     info.label_smoothing = host_.get<double>("label_smoothing");
@@ -34,25 +35,25 @@ class Denoising {
     for (size_t i = 0; i < request.size(); ++i) {
       th::Random random = request.random(i);
       const th::TokenSpan text = request[i].integers(tasks::input_column(request[i]).c_str());
-      th::Sequence source = damaged(request.from(), text, random);
+      th::Sequence source = noised(request.from(), text, random);
       th::Sequence target = model_.target(request.from(), text);
-      // A pair is repaired as one text, so that each side can help with the other.
+      // A pair is denoised as one text, so that each side gives context for the other.
       if (!request.to().empty()) {
         const th::TokenSpan other = request[i].integers(TH_COLUMN_TARGET);
-        source = tasks::concatenated(std::move(source), damaged(request.to(), other, random));
+        source = tasks::concatenated(std::move(source), noised(request.to(), other, random));
         target = tasks::concatenated(std::move(target), model_.target(request.to(), other));
       }
-      model_.teach(request, output, i, std::move(source), request.from(), std::move(target));
+      model_.emit_example(request, output, i, std::move(source), request.from(), std::move(target));
     }
   }
 
  private:
-  th::Sequence damaged(std::string_view language, th::TokenSpan text, th::Random& random) const {
+  th::Sequence noised(std::string_view language, th::TokenSpan text, th::Random& random) const {
     th::Tokens tokens = tasks::shuffle_locally(text, shuffle_, random);
     tokens = tasks::drop_tokens(tokens, drop_, random);
-    tokens = spans_ ? tasks::blank_spans(tokens, blank_, *spans_, disguise_, random)
-                    : tasks::blank_tokens(tokens, blank_, disguise_, random);
-    return tasks::sentence(model_.predictor(), language, tokens);
+    tokens = spans_ ? tasks::mask_spans(tokens, blank_, *spans_, masker_, random)
+                    : tasks::mask_tokens(tokens, blank_, masker_, random);
+    return tasks::encoder_input(model_.predictor(), language, tokens);
   }
 
   th::Host host_;
@@ -60,7 +61,7 @@ class Denoising {
   double drop_;
   double blank_;
   std::optional<tasks::SpanLength> spans_;
-  tasks::Disguise disguise_;
+  tasks::TokenMasker masker_;
   tasks::Seq2Seq model_;
 };
 

@@ -35,50 +35,50 @@ class Deobfuscation {
 
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
-      tasks::Puzzle puzzle = puzzle_of(request, i);
-      const auto lacks_token = [&](const tasks::Entry& entry) {
+      tasks::ObfuscatedCode obfuscated = obfuscate(request, i);
+      const auto lacks_token = [&](const tasks::DictionaryEntry& entry) {
         return !tokens_.contains(entry.placeholder);
       };
-      if (std::erase_if(puzzle.hidden, lacks_token) > 0) {
+      if (std::erase_if(obfuscated.hidden, lacks_token) > 0) {
         output.tally(i, "cut: a placeholder beyond `classes`, `functions` or `variables`");
       }
-      model_.teach(request, output, i, source(request, puzzle.code), request.to(),
-                   model_.target(request.to(), encode(puzzle.hidden)));
+      model_.emit_example(request, output, i, source(request, obfuscated.code), request.to(),
+                          model_.target(request.to(), encode(obfuscated.hidden)));
     }
   }
 
   void evaluate(const th::Request& request, const th::TaskOutput& output) const {
-    std::vector<tasks::Puzzle> puzzles(request.size());
+    std::vector<tasks::ObfuscatedCode> obfuscated(request.size());
     std::vector<th::Sequence> sources(request.size());
     for (size_t i = 0; i < request.size(); ++i) {
-      puzzles[i] = puzzle_of(request, i);
-      sources[i] = source(request, puzzles[i].code);
+      obfuscated[i] = obfuscate(request, i);
+      sources[i] = source(request, obfuscated[i].code);
     }
     const auto hypotheses =
         model_.translate(request, output, std::move(sources), request.decoding(), max_ratio_);
     for (size_t i = 0; i < request.size(); ++i) {
       std::optional<std::string> reference;
-      if (request[i].has(TH_COLUMN_TARGET)) reference = format_dictionary(puzzles[i].hidden);
+      if (request[i].has(TH_COLUMN_TARGET)) reference = format_dictionary(obfuscated[i].hidden);
       std::vector<std::string> answers;
       for (const th::Hypothesis& each : hypotheses[i]) {
         answers.push_back(format_dictionary(decode(each.tokens)));
       }
-      tasks::report(output, i, puzzles[i].code, answers, reference);
+      tasks::report_result(output, i, obfuscated[i].code, answers, reference);
     }
   }
 
  private:
-  tasks::Puzzle puzzle_of(const th::Request& request, size_t index) const {
+  tasks::ObfuscatedCode obfuscate(const th::Request& request, size_t index) const {
     const th::Record record = request[index];
     const auto text = [&](const char* tokens, const char* raw) {
       if (record.has(raw)) return std::string(record.text(raw));
       return record.has(tokens) ? model_.predictor().decode(record.integers(tokens)) : "";
     };
     th::Random random = request.random(index);
-    return tasks::hide_some({text(TH_COLUMN_SOURCE, "source.raw"),
-                             tasks::parse_dictionary(text(TH_COLUMN_TARGET, "target.raw"))},
-                            request.training() ? hide_.at(request.step()) : hide_in_evaluation_,
-                            random);
+    return tasks::partially_obfuscate(
+        {text(TH_COLUMN_SOURCE, "source.raw"),
+         tasks::parse_dictionary(text(TH_COLUMN_TARGET, "target.raw"))},
+        request.training() ? hide_.at(request.step()) : hide_in_evaluation_, random);
   }
 
   th::Sequence source(const th::Request& request, std::string_view code) const {
@@ -93,12 +93,12 @@ class Deobfuscation {
       }
     }
     tasks::append_text(tokens, model_.predictor(), text);
-    return tasks::sentence(model_.predictor(), request.from(), tokens);
+    return tasks::encoder_input(model_.predictor(), request.from(), tokens);
   }
 
   th::Tokens encode(const tasks::Dictionary& dictionary) const {
     th::Tokens tokens;
-    for (const tasks::Entry& entry : dictionary) {
+    for (const tasks::DictionaryEntry& entry : dictionary) {
       tokens.push_back(tokens_.at(entry.placeholder));
       tasks::append_text(tokens, model_.predictor(), " " + entry.name);
     }

@@ -3,7 +3,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "tasks/library/disguise_options.hpp"
+#include "tasks/library/mask_options.hpp"
 #include "tasks/library/sequence.hpp"
 #include "tasks/library/words.hpp"
 
@@ -28,7 +28,7 @@ class Mlm {
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();
-    disguise_ = tasks::declare_disguise(host_, setup);
+    masker_ = tasks::declare_masker(host_, setup);
     if (frequency_power_ > 0 && counts_.empty()) count_tokens(setup.training_data());
     const bool pairs = tasks::has_pairs(setup);
     length_ = tasks::sequence_length(host_.find<int32_t>("length"), setup, !pairs);
@@ -45,7 +45,7 @@ class Mlm {
     for (size_t i = 0; i < request.size(); ++i) {
       th::Random random = request.random(i);
       for (th::Sequence& sequence : sequences_of(request, output, i)) {
-        hide(sequence, request.training(), random);
+        apply_masking(sequence, request.training(), random);
         output.example(i, {{std::move(sequence)}});
       }
     }
@@ -91,29 +91,30 @@ class Mlm {
   std::vector<th::Sequence> sequences_of(const th::Request& request, const th::TaskOutput& output,
                                          size_t record) const {
     if (!request.to().empty()) {
-      auto pair = tasks::side_by_side(predictor_, request, output, record, length_, true);
+      auto pair = tasks::concatenate_pair(predictor_, request, output, record, length_, true);
       return pair ? std::vector{*std::move(pair)} : std::vector<th::Sequence>();
     }
     const th::TokenSpan text = request[record].integers(TH_COLUMN_TEXT);
-    if (!windows_) return sentences_of(text, request.from());
-    th::Sequence window = tasks::passage(predictor_, request.from(), {text.begin(), text.end()});
+    if (!windows_) return split_into_inputs(text, request.from());
+    th::Sequence window =
+        tasks::bidirectional_sequence(predictor_, request.from(), {text.begin(), text.end()});
     if (begin_ && text.front() != begin_) tasks::prepend(window, *begin_);
     return {window};
   }
 
   // A text longer than `length` goes on in further sequences, so that none of it is lost.
-  std::vector<th::Sequence> sentences_of(th::TokenSpan text, std::string_view language) const {
+  std::vector<th::Sequence> split_into_inputs(th::TokenSpan text, std::string_view language) const {
     std::vector<th::Sequence> sentences;
     while (!text.empty()) {
-      const size_t size = std::min(text.size(), tasks::room_in_sentence(predictor_, length_));
-      sentences.push_back(tasks::sentence(predictor_, language, text.first(size)));
+      const size_t size = std::min(text.size(), tasks::max_text_tokens(predictor_, length_));
+      sentences.push_back(tasks::encoder_input(predictor_, language, text.first(size)));
       text = text.subspan(size);
     }
     return sentences;
   }
 
   // Evaluation always masks single tokens, chosen uniformly, so that runs can be compared.
-  void hide(th::Sequence& sequence, bool training, th::Random& random) const {
+  void apply_masking(th::Sequence& sequence, bool training, th::Random& random) const {
     std::vector<double> weights(sequence.tokens.size());
     std::ranges::transform(sequence.tokens, weights.begin(), [&](int32_t token) {
       if (token == predictor_.end_token() || token == begin_) return 0.0;
@@ -126,7 +127,7 @@ class Mlm {
     for (size_t i = 0; i < chosen.size(); ++i) {
       if (!chosen[i]) continue;
       sequence.labels[i] = sequence.tokens[i];
-      sequence.tokens[i] = training ? disguise_(sequence.tokens[i], random) : disguise_.mask;
+      sequence.tokens[i] = training ? masker_(sequence.tokens[i], random) : masker_.mask;
     }
   }
 
@@ -138,20 +139,20 @@ class Mlm {
       std::string_view before = line.substr(0, at);
       if (with_space && before.ends_with(' ')) before.remove_suffix(1);
       tasks::append_text(tokens, predictor_, before);
-      tokens.push_back(disguise_.mask);
+      tokens.push_back(masker_.mask);
       line.remove_prefix(at + mask.size());
     }
     tasks::append_text(tokens, predictor_, line);
     return tokens;
   }
 
-  // Gives the probability of each token that it puts in.
+  // Replaces each mask with its likeliest token, and returns the probabilities of those tokens.
   std::vector<float> fill_masks(th::Tokens& tokens, std::string_view language) const {
-    if (std::ranges::count(tokens, disguise_.mask) == 0) return {};
+    if (std::ranges::count(tokens, masker_.mask) == 0) return {};
     std::vector<th::Example> examples;
-    for (th::Sequence& sequence : sentences_of(tokens, language)) {
+    for (th::Sequence& sequence : split_into_inputs(tokens, language)) {
       for (const int32_t token : sequence.tokens) {
-        sequence.labels.push_back(token == disguise_.mask ? token : TH_NO_LABEL);
+        sequence.labels.push_back(token == masker_.mask ? token : TH_NO_LABEL);
       }
       examples.push_back({{std::move(sequence)}});
     }
@@ -162,7 +163,7 @@ class Mlm {
       probabilities = best.to_vector<float>();
       auto place = tokens.begin();
       for (const int32_t id : ids.to_vector<int32_t>()) {
-        place = std::find(place, tokens.end(), disguise_.mask);
+        place = std::find(place, tokens.end(), masker_.mask);
         *place++ = id;
       }
     });
@@ -177,7 +178,7 @@ class Mlm {
   bool windows_ = false;
   std::optional<int32_t> begin_;
   th::Predictor predictor_;
-  tasks::Disguise disguise_;
+  tasks::TokenMasker masker_;
   // How often each token occurs in the training data. Empty without `frequency_power`.
   std::vector<int64_t> counts_;
 };

@@ -86,9 +86,9 @@ class TokenClassification {
   }
 
  private:
-  // Words are set apart by one space, however the text does it. A pretrained tokenizer gets one
-  // before the first word too, as with add_prefix_space in transformers: to RoBERTa, a word without
-  // it is other tokens than in the rest of the sentence.
+  // Encodes each word after exactly one space. A pretrained tokenizer gets a space before the first
+  // word too, as with add_prefix_space in transformers, since RoBERTa tokenises a word differently
+  // without it.
   std::vector<th::Tokens> encode(std::string_view text) const {
     if (predictor_.layout_version() == 0) return tasks::encode_words(predictor_, text);
     std::string spaced;
@@ -126,7 +126,7 @@ class TokenClassification {
   // A sentence longer than the context goes on in further examples, so that every word is tagged.
   std::vector<th::Example> examples_of(std::string_view language, std::span<const th::Tokens> words,
                                        th::TokenSpan labels) const {
-    const size_t room = tasks::room_in_sentence(predictor_, predictor_.model().context);
+    const size_t room = tasks::max_text_tokens(predictor_, predictor_.model().context);
     std::vector<th::Example> examples;
     for (size_t next = 0; next < words.size();) {
       th::Tokens tokens;
@@ -138,7 +138,7 @@ class TokenClassification {
         token_labels.resize(tokens.size(), TH_NO_LABEL);
         ++next;
       } while (next < words.size() && tokens.size() + words[next].size() <= room);
-      th::Sequence sequence = tasks::sentence(predictor_, language, tokens);
+      th::Sequence sequence = tasks::encoder_input(predictor_, language, tokens);
       token_labels.push_back(TH_NO_LABEL);
       token_labels.insert(token_labels.begin(), sequence.tokens.size() - token_labels.size(),
                           TH_NO_LABEL);
@@ -158,7 +158,7 @@ class TokenClassification {
     std::vector<th::Example> examples;
     for (size_t i = 0; i < request.size(); ++i) {
       const auto words = encode(request[i].text("text.raw"));
-      // Any label will do to mark the rows.
+      // The labels are dummies, which only mark the first token of each word.
       std::ranges::move(examples_of(request.from(), words, th::Tokens(words.size())),
                         std::back_inserter(examples));
     }

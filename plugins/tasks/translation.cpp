@@ -19,8 +19,8 @@ class Translation {
 
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
     for (size_t i = 0; i < request.size(); ++i) {
-      model_.teach(request, output, i, source(request, i), request.to(),
-                   model_.target(request.to(), request[i].integers(TH_COLUMN_TARGET)));
+      model_.emit_example(request, output, i, source(request, i), request.to(),
+                          model_.target(request.to(), request[i].integers(TH_COLUMN_TARGET)));
     }
   }
 
@@ -41,7 +41,7 @@ class Translation {
       for (const th::Hypothesis& each : hypotheses[i]) {
         answers.push_back(model_.predictor().decode(each.tokens));
       }
-      tasks::report(
+      tasks::report_result(
           output, i, record.text("source.raw"), answers,
           record.has("target.raw") ? std::optional(record.text("target.raw")) : std::nullopt);
     }
@@ -51,7 +51,8 @@ class Translation {
   th::Sequence source(const th::Request& request, size_t index) const {
     const th::Record record = request[index];
     if (record.has("source.spans")) return labelled_source(request.from(), record);
-    return tasks::sentence(model_.predictor(), request.from(), record.integers(TH_COLUMN_SOURCE));
+    return tasks::encoder_input(model_.predictor(), request.from(),
+                                record.integers(TH_COLUMN_SOURCE));
   }
 
   // Each token takes its word's span label, and the special tokens take 0.
@@ -64,13 +65,13 @@ class Translation {
     const std::vector<th::Tokens> words = tasks::encode_words(model_.predictor(), text);
     tasks::require_one_for_each_word("span labels", labels.size(), words.size(), text);
     th::Tokens tokens;
-    th::Tokens spans(tasks::beginning(model_.predictor()).size());
+    th::Tokens spans(tasks::bos_tokens(model_.predictor()).size());
     for (size_t i = 0; i < words.size(); ++i) {
       tokens.insert(tokens.end(), words[i].begin(), words[i].end());
       spans.insert(spans.end(), words[i].size(), labels[i]);
     }
     spans.push_back(0);
-    th::Sequence made = tasks::sentence(model_.predictor(), language, tokens);
+    th::Sequence made = tasks::encoder_input(model_.predictor(), language, tokens);
     made.more_integers.emplace_back("spans", std::move(spans));
     return made;
   }

@@ -34,7 +34,7 @@ Dictionary parse_dictionary(std::string_view text) {
 
 std::string format_dictionary(const Dictionary& dictionary) {
   std::string text;
-  for (const Entry& entry : dictionary) {
+  for (const DictionaryEntry& entry : dictionary) {
     append_item(text, entry.placeholder + " " + entry.name, " | ");
   }
   return text;
@@ -52,25 +52,25 @@ std::vector<std::string_view> split_identifiers(std::string_view code) {
   return runs;
 }
 
-Puzzle hide_some(const Puzzle& whole, double share, th::Random& random) {
-  Puzzle puzzle;
+ObfuscatedCode partially_obfuscate(const ObfuscatedCode& whole, double share, th::Random& random) {
+  ObfuscatedCode obfuscated;
   std::map<std::string_view, std::string_view> shown;
-  for (const Entry& entry : whole.hidden) {
+  for (const DictionaryEntry& entry : whole.hidden) {
     if (random.chance(share)) {
-      puzzle.hidden.push_back(entry);
+      obfuscated.hidden.push_back(entry);
     } else {
       shown.emplace(entry.placeholder, entry.name);
     }
   }
-  if (puzzle.hidden.empty() && !whole.hidden.empty()) {
-    puzzle.hidden.push_back(whole.hidden[random.below(whole.hidden.size())]);
-    shown.erase(puzzle.hidden.back().placeholder);
+  if (obfuscated.hidden.empty() && !whole.hidden.empty()) {
+    obfuscated.hidden.push_back(whole.hidden[random.below(whole.hidden.size())]);
+    shown.erase(obfuscated.hidden.back().placeholder);
   }
   for (const std::string_view run : split_identifiers(whole.code)) {
     const auto found = shown.find(run);
-    puzzle.code += found == shown.end() ? run : found->second;
+    obfuscated.code += found == shown.end() ? run : found->second;
   }
-  return puzzle;
+  return obfuscated;
 }
 
 }  // namespace tasks

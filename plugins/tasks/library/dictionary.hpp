@@ -8,14 +8,14 @@
 
 namespace tasks {
 
-struct Entry {
+struct DictionaryEntry {
   std::string placeholder;
   std::string name;
 
-  bool operator==(const Entry&) const = default;
+  bool operator==(const DictionaryEntry&) const = default;
 };
 
-using Dictionary = std::vector<Entry>;
+using Dictionary = std::vector<DictionaryEntry>;
 
 // Throws th::InputError for an entry that is not a placeholder and a name.
 Dictionary parse_dictionary(std::string_view text);
@@ -24,13 +24,13 @@ std::string format_dictionary(const Dictionary& dictionary);
 // Cuts code into its identifiers and the runs between them.
 std::vector<std::string_view> split_identifiers(std::string_view code);
 
-struct Puzzle {
+struct ObfuscatedCode {
   std::string code;
   Dictionary hidden;
 };
 
-// Leaves each name hidden with probability `share`, and at least one. The others go back into the
-// code, and out of the dictionary.
-Puzzle hide_some(const Puzzle& whole, double share, th::Random& random);
+// Keeps each name obfuscated with probability `share`, and at least one. The other names are put
+// back into the code, and left out of the dictionary.
+ObfuscatedCode partially_obfuscate(const ObfuscatedCode& whole, double share, th::Random& random);
 
 }  // namespace tasks

@@ -20,7 +20,7 @@ size_t poisson(double mean, th::Random& random) {
   return arrivals;
 }
 
-size_t portion(size_t total, double share, th::Random& random) {
+size_t stochastic_count(size_t total, double share, th::Random& random) {
   return std::min(total, static_cast<size_t>(static_cast<double>(total) * share + random.unit()));
 }
 
@@ -45,25 +45,25 @@ th::Tokens drop_tokens(th::TokenSpan tokens, double rate, th::Random& random) {
   return kept;
 }
 
-int32_t Disguise::operator()(int32_t token, th::Random& random) const {
+int32_t TokenMasker::operator()(int32_t token, th::Random& random) const {
   const double draw = random.unit();
   if (draw < keep) return token;
   return draw < keep + replace ? static_cast<int32_t>(random.below(vocabulary)) : mask;
 }
 
-th::Tokens blank_tokens(th::TokenSpan tokens, double rate, const Disguise& disguise,
-                        th::Random& random) {
-  th::Tokens blanked(tokens.begin(), tokens.end());
-  for (int32_t& token : blanked) {
-    if (random.chance(rate)) token = disguise(token, random);
+th::Tokens mask_tokens(th::TokenSpan tokens, double rate, const TokenMasker& masker,
+                       th::Random& random) {
+  th::Tokens masked(tokens.begin(), tokens.end());
+  for (int32_t& token : masked) {
+    if (random.chance(rate)) token = masker(token, random);
   }
-  return blanked;
+  return masked;
 }
 
-th::Tokens blank_spans(th::TokenSpan tokens, double rate, SpanLength length,
-                       const Disguise& disguise, th::Random& random) {
-  // The text is a random arrangement of spans and of untouched tokens, which have no length here.
-  const size_t budget = portion(tokens.size(), rate, random);
+th::Tokens mask_spans(th::TokenSpan tokens, double rate, SpanLength length,
+                      const TokenMasker& masker, th::Random& random) {
+  // Shuffle the spans (as their lengths) among the untouched tokens (as nullopt).
+  const size_t budget = stochastic_count(tokens.size(), rate, random);
   std::vector<std::optional<size_t>> pieces(tokens.size() - budget);
   for (size_t left = budget; left > 0;) {
     const size_t drawn =
@@ -73,14 +73,14 @@ th::Tokens blank_spans(th::TokenSpan tokens, double rate, SpanLength length,
   }
   random.shuffle(pieces);
 
-  th::Tokens blanked;
+  th::Tokens masked;
   size_t next = 0;
   for (const std::optional<size_t>& span : pieces) {
-    const int32_t first = span == 0 ? disguise.mask : tokens[next];
-    blanked.push_back(span ? disguise(first, random) : first);
+    const int32_t first = span == 0 ? masker.mask : tokens[next];
+    masked.push_back(span ? masker(first, random) : first);
     next += span.value_or(1);
   }
-  return blanked;
+  return masked;
 }
 
 std::vector<bool> choose_positions(std::span<const double> weights, double rate, double mean_span,
@@ -93,7 +93,7 @@ std::vector<bool> choose_positions(std::span<const double> weights, double rate,
   std::ranges::sort(starts);
 
   std::vector<bool> chosen(weights.size());
-  size_t left = std::max<size_t>(portion(starts.size(), rate, random), 1);
+  size_t left = std::max<size_t>(stochastic_count(starts.size(), rate, random), 1);
   for (const auto& [order, start] : starts) {
     if (left == 0) break;
     const size_t span = std::min(1 + poisson(mean_span - 1, random), left);

@@ -1,4 +1,5 @@
-// Ways to damage text for a model to repair. Every draw comes from the caller's th::Random.
+// Noise for denoising and masked language modelling. All randomness comes from the caller's
+// th::Random.
 #pragma once
 
 #include <trainhost/random.hpp>
@@ -6,23 +7,22 @@
 
 namespace tasks {
 
-// A Poisson variate, in time proportional to the mean.
+// Draws from a Poisson distribution, in time proportional to the mean.
 size_t poisson(double mean, th::Random& random);
 
-// `share` of `total`, rounded up or down at random so that short texts get no more than their
-// share.
-size_t portion(size_t total, double share, th::Random& random);
+// total * share with stochastic rounding, so that the expected value is right even for short texts.
+size_t stochastic_count(size_t total, double share, th::Random& random);
 
 // Sorts the tokens by index + U[0, reach), so that each moves fewer than `reach` places.
 th::Tokens shuffle_locally(th::TokenSpan tokens, double reach, th::Random& random);
 
-// Deletes each token with probability `rate`. If none is left, one comes back.
+// Deletes each token with probability `rate`. If all would be deleted, a random one is kept.
 th::Tokens drop_tokens(th::TokenSpan tokens, double rate, th::Random& random);
 
-// What a token that was chosen for hiding turns into.
-struct Disguise {
+// BERT's masking rule: a chosen token becomes the mask token, stays, or becomes a random token.
+struct TokenMasker {
   int32_t mask = 0;
-  // The probabilities that it stays, and that it becomes any id below `vocabulary`, instead.
+  // The probabilities that the token stays, and that it becomes a random id below `vocabulary`.
   double keep = 0;
   double replace = 0;
   int32_t vocabulary = 0;
@@ -30,20 +30,20 @@ struct Disguise {
   int32_t operator()(int32_t token, th::Random& random) const;
 };
 
-// Disguises each token with probability `rate`.
-th::Tokens blank_tokens(th::TokenSpan tokens, double rate, const Disguise& disguise,
-                        th::Random& random);
+// Applies the masker to each token with probability `rate`.
+th::Tokens mask_tokens(th::TokenSpan tokens, double rate, const TokenMasker& masker,
+                       th::Random& random);
 
 struct SpanLength {
   double mean = 1;
-  // Otherwise it is always the mean.
+  // Whether lengths are drawn from a Poisson distribution. If not, each is the mean.
   bool poisson = false;
 };
 
-// Covers `rate` of the tokens with spans that do not overlap, and leaves one disguised token in
-// the place of each. A span of no tokens inserts a mask.
-th::Tokens blank_spans(th::TokenSpan tokens, double rate, SpanLength length,
-                       const Disguise& disguise, th::Random& random);
+// BART's text infilling: covers `rate` of the tokens with spans that do not overlap, and replaces
+// each span with one masked token. An empty span inserts a mask.
+th::Tokens mask_spans(th::TokenSpan tokens, double rate, SpanLength length,
+                      const TokenMasker& masker, th::Random& random);
 
 // Chooses `rate` of the positions with a weight above 0, and at least one. Spans of
 // 1 + Poisson(mean_span - 1) positions start at places drawn by weight, without replacement.

@@ -3,7 +3,7 @@
 namespace tasks {
 namespace {
 
-constexpr double spare_tokens = 10;
+constexpr double extra_new_tokens = 10;
 
 std::string language_token(std::string_view language) {
   return language.empty() ? TH_TOKEN_END : "<lang:" + std::string(language) + ">";
@@ -11,23 +11,23 @@ std::string language_token(std::string_view language) {
 
 }  // namespace
 
-size_t prompt_room(const th::Predictor& predictor) {
+size_t max_prompt_tokens(const th::Predictor& predictor) {
   return std::max(predictor.model().context * 3 / 4, 1);
 }
 
-int32_t answer_limit(const th::Predictor& predictor, size_t source_size, double max_ratio) {
-  const double limit = max_ratio * static_cast<double>(source_size) + spare_tokens;
+int32_t max_new_tokens(const th::Predictor& predictor, size_t source_size, double max_ratio) {
+  const double limit = max_ratio * static_cast<double>(source_size) + extra_new_tokens;
   return static_cast<int32_t>(std::min<double>(limit, predictor.model().context));
 }
 
 Seq2Seq Seq2Seq::declare(const th::TaskSetup& setup, th_task_info& info,
-                         std::initializer_list<const char* th_direction::*> written) {
+                         std::initializer_list<const char* th_direction::*> output_sides) {
   const Seq2Seq made(setup.predictor());
   const bool causal = (setup.predictor().model().abilities & TH_MODEL_CAUSAL) != 0;
   info.needs = causal && !made.has_encoder() ? TH_MODEL_CAUSAL : TH_MODEL_ENCODER_DECODER;
   for (const th_direction& direction : setup.directions()) {
-    for (const auto side : written) {
-      if (!made.writes(direction.*side)) setup.add_token(language_token(direction.*side));
+    for (const auto side : output_sides) {
+      if (!made.can_generate(direction.*side)) setup.add_token(language_token(direction.*side));
     }
   }
   return made;
@@ -37,14 +37,16 @@ bool Seq2Seq::has_encoder() const {
   return (predictor_.model().abilities & TH_MODEL_ENCODER_DECODER) != 0;
 }
 
-std::optional<int32_t> Seq2Seq::start_of(std::string_view language) const {
+std::optional<int32_t> Seq2Seq::decoder_start_token(std::string_view language) const {
   const std::optional<int32_t> common = predictor_.find_token(TH_TOKEN_DECODER_START);
   return common ? common : predictor_.find_token(language_token(language));
 }
 
-bool Seq2Seq::writes(std::string_view language) const { return start_of(language).has_value(); }
+bool Seq2Seq::can_generate(std::string_view language) const {
+  return decoder_start_token(language).has_value();
+}
 
-void Seq2Seq::ask_for(std::string_view language, th::Sequence& source) const {
+void Seq2Seq::prepend_language_code(std::string_view language, th::Sequence& source) const {
   const std::optional<int32_t> code = predictor_.find_token(">>" + std::string(language) + "<<");
   if (!code) return;
   const std::string first = predictor_.decode(std::span(source.tokens).first(1));
@@ -52,9 +54,9 @@ void Seq2Seq::ask_for(std::string_view language, th::Sequence& source) const {
 }
 
 th::Sequence Seq2Seq::target(std::string_view language, th::TokenSpan tokens) const {
-  const std::optional<int32_t> start = start_of(language);
+  const std::optional<int32_t> start = decoder_start_token(language);
   if (!start) throw th::InputError("the model does not write '" + std::string(language) + "'");
-  th::Sequence made = ended(predictor_, language, tokens);
+  th::Sequence made = with_eos(predictor_, language, tokens);
   made.attention = TH_CAUSAL;
   made.labels = made.tokens;
   made.tokens.front() = *start;
@@ -62,7 +64,7 @@ th::Sequence Seq2Seq::target(std::string_view language, th::TokenSpan tokens) co
   return made;
 }
 
-th::Example Seq2Seq::arranged(th::Sequence source, th::Sequence target) const {
+th::Example Seq2Seq::make_example(th::Sequence source, th::Sequence target) const {
   source.tokens.back() = predictor_.end_token();  // It may have been cut off.
   if (has_encoder()) return {{std::move(source), std::move(target)}};
   source.attention = TH_CAUSAL;
@@ -70,9 +72,10 @@ th::Example Seq2Seq::arranged(th::Sequence source, th::Sequence target) const {
   return {{concatenated(std::move(source), target)}};
 }
 
-void Seq2Seq::teach(const th::Request& request, const th::TaskOutput& output, size_t record,
-                    th::Sequence source, std::string_view language, th::Sequence target) const {
-  ask_for(language, source);
+void Seq2Seq::emit_example(const th::Request& request, const th::TaskOutput& output, size_t record,
+                           th::Sequence source, std::string_view language,
+                           th::Sequence target) const {
+  prepend_language_code(language, source);
   const size_t source_size = source.tokens.size();
   const size_t target_size = target.tokens.size();
   if (has_encoder()) {
@@ -83,22 +86,22 @@ void Seq2Seq::teach(const th::Request& request, const th::TaskOutput& output, si
   }
   const bool whole = source.tokens.size() == source_size && target.tokens.size() == target_size;
   if (whole || keep_overlong(request, output, record)) {
-    output.example(record, arranged(std::move(source), std::move(target)));
+    output.example(record, make_example(std::move(source), std::move(target)));
   }
 }
 
 th::Example Seq2Seq::prompt(const th::TaskOutput& output, size_t record, th::Sequence source,
                             std::string_view language, double max_ratio) const {
-  ask_for(language, source);
-  const size_t room = has_encoder() ? context() : prompt_room(predictor_);
+  prepend_language_code(language, source);
+  const size_t room = has_encoder() ? context() : max_prompt_tokens(predictor_);
   if (source.tokens.size() > room) {
     output.tally(record, cut_to_fit);
     truncate(source, room);
   }
   th::Sequence start = target(language, {});
   start.labels.clear();
-  const int32_t limit = answer_limit(predictor_, source.tokens.size(), max_ratio);
-  th::Example made = arranged(std::move(source), std::move(start));
+  const int32_t limit = max_new_tokens(predictor_, source.tokens.size(), max_ratio);
+  th::Example made = make_example(std::move(source), std::move(start));
   made.max_tokens = limit;
   return made;
 }
@@ -117,8 +120,9 @@ std::vector<std::vector<th::Hypothesis>> Seq2Seq::translate(const th::Request& r
   return predictor_.generate(prompts, keys, decoding);
 }
 
-void report(const th::TaskOutput& output, size_t record, std::string_view source,
-            std::span<const std::string> hypotheses, std::optional<std::string_view> reference) {
+void report_result(const th::TaskOutput& output, size_t record, std::string_view source,
+                   std::span<const std::string> hypotheses,
+                   std::optional<std::string_view> reference) {
   std::vector<std::string> names(hypotheses.size());
   std::vector columns{th::column("source", source)};
   for (size_t i = 0; i < hypotheses.size(); ++i) {

@@ -5,8 +5,8 @@
 namespace tasks {
 namespace {
 
-constexpr std::array usual_columns{&th::Sequence::tokens, &th::Sequence::labels,
-                                   &th::Sequence::positions, &th::Sequence::languages};
+constexpr std::array standard_columns{&th::Sequence::tokens, &th::Sequence::labels,
+                                      &th::Sequence::positions, &th::Sequence::languages};
 
 void number_positions(th::Sequence& sequence) {
   sequence.positions.resize(sequence.tokens.size());
@@ -33,40 +33,41 @@ size_t sequence_length(std::optional<int32_t> option, const th::TaskSetup& setup
   return option.value_or(may_cut ? setup.default_length() : context);
 }
 
-th::Sequence passage(const th::Predictor& predictor, std::string_view language, th::Tokens tokens) {
+th::Sequence bidirectional_sequence(const th::Predictor& predictor, std::string_view language,
+                                    th::Tokens tokens) {
   th::Tokens languages(tokens.size(), predictor.find_language(language).value_or(0));
   return {.attention = TH_BIDIRECTIONAL,
           .tokens = std::move(tokens),
           .languages = std::move(languages)};
 }
 
-th::Sequence ended(const th::Predictor& predictor, std::string_view language,
-                   th::TokenSpan tokens) {
+th::Sequence with_eos(const th::Predictor& predictor, std::string_view language,
+                      th::TokenSpan tokens) {
   th::Tokens all(tokens.size() + 1, predictor.end_token());
   std::ranges::copy(tokens, all.begin());
-  return passage(predictor, language, std::move(all));
+  return bidirectional_sequence(predictor, language, std::move(all));
 }
 
-th::Sequence sentence(const th::Predictor& predictor, std::string_view language,
-                      th::TokenSpan tokens) {
-  th::Sequence made = ended(predictor, language, tokens);
-  for (const int32_t token : beginning(predictor)) prepend(made, token);
+th::Sequence encoder_input(const th::Predictor& predictor, std::string_view language,
+                           th::TokenSpan tokens) {
+  th::Sequence made = with_eos(predictor, language, tokens);
+  for (const int32_t token : bos_tokens(predictor)) prepend(made, token);
   return made;
 }
 
-th::Tokens beginning(const th::Predictor& predictor) {
+th::Tokens bos_tokens(const th::Predictor& predictor) {
   const std::optional<int32_t> token = predictor.find_token(TH_TOKEN_BEGIN);
   return token ? th::Tokens{*token} : th::Tokens();
 }
 
-size_t room_in_sentence(const th::Predictor& predictor, size_t length) {
-  const size_t frame = beginning(predictor).size() + 1;
-  return std::max(length, frame + 1) - frame;
+size_t max_text_tokens(const th::Predictor& predictor, size_t length) {
+  const size_t special_tokens = bos_tokens(predictor).size() + 1;
+  return std::max(length, special_tokens + 1) - special_tokens;
 }
 
-th::Sequence completion(const th::Predictor& predictor, std::string_view language,
-                        th::Tokens tokens, size_t given) {
-  th::Sequence made = passage(predictor, language, std::move(tokens));
+th::Sequence completion_sequence(const th::Predictor& predictor, std::string_view language,
+                                 th::Tokens tokens, size_t given) {
+  th::Sequence made = bidirectional_sequence(predictor, language, std::move(tokens));
   made.attention = TH_CAUSAL;
   made.labels.assign(made.tokens.size(), TH_NO_LABEL);
   for (size_t i = given; i < made.tokens.size(); ++i) made.labels[i - 1] = made.tokens[i];
@@ -84,7 +85,7 @@ void prepend(th::Sequence& sequence, int32_t token) {
 }
 
 th::Sequence concatenated(th::Sequence first, const th::Sequence& second) {
-  for (const auto column : usual_columns) {
+  for (const auto column : standard_columns) {
     std::ranges::copy(second.*column, std::back_inserter(first.*column));
   }
   return first;
@@ -92,7 +93,7 @@ th::Sequence concatenated(th::Sequence first, const th::Sequence& second) {
 
 void truncate(th::Sequence& sequence, size_t size) {
   const auto shorten = [size](auto& items) { items.resize(std::min(size, items.size())); };
-  for (const auto column : usual_columns) shorten(sequence.*column);
+  for (const auto column : standard_columns) shorten(sequence.*column);
   for (auto& [name, items] : sequence.more_integers) shorten(items);
   for (auto& [name, items] : sequence.more_floats) shorten(items);
 }
@@ -107,15 +108,16 @@ bool keep_overlong(const th::Request& request, const th::TaskOutput& output, siz
   return !request.training();
 }
 
-std::optional<th::Sequence> side_by_side(const th::Predictor& predictor, const th::Request& request,
-                                         const th::TaskOutput& output, size_t record, size_t room,
-                                         bool begins) {
+std::optional<th::Sequence> concatenate_pair(const th::Predictor& predictor,
+                                             const th::Request& request,
+                                             const th::TaskOutput& output, size_t record,
+                                             size_t room, bool adds_bos) {
   const th::Record pair = request[record];
-  th::Sequence first =
-      (begins ? sentence : ended)(predictor, request.from(), pair.integers(TH_COLUMN_SOURCE));
+  th::Sequence first = (adds_bos ? encoder_input : with_eos)(predictor, request.from(),
+                                                             pair.integers(TH_COLUMN_SOURCE));
   th::Sequence second =
-      ended(predictor, request.to(),
-            pair.has(TH_COLUMN_TARGET) ? pair.integers(TH_COLUMN_TARGET) : th::TokenSpan());
+      with_eos(predictor, request.to(),
+               pair.has(TH_COLUMN_TARGET) ? pair.integers(TH_COLUMN_TARGET) : th::TokenSpan());
   if (first.tokens.size() + second.tokens.size() > room) {
     if (!keep_overlong(request, output, record)) return std::nullopt;
     truncate_together(first, second, room);

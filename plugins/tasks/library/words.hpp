@@ -14,7 +14,8 @@ std::vector<th::Tokens> encode_words(const th::Predictor& predictor, std::string
 void require_one_for_each_word(std::string_view items, size_t count, size_t words,
                                std::string_view text);
 
-// Adds the tokens of `text`, as the start of a line if `tokens` is empty, else as its sequel.
+// Appends the tokens of `text`. It is encoded as the start of a line if `tokens` is empty, and else
+// as a continuation.
 void append_text(th::Tokens& tokens, const th::Predictor& predictor, std::string_view text);
 
 // Adds `item` to a list whose items are separated by `separator`.

@@ -1,28 +1,29 @@
 // Self-training (Rozière et al., 2022): write candidates, run their unit tests, and learn from
 // those that pass.
 //
-// What a record gives depends on its key, the step and the caches, and never on its batch mates.
+// A record's examples depend on its key, the step and the caches, and never on the rest of its
+// batch.
 #include <fmt/format.h>
 
-#include "tasks/self_training/caches.hpp"
-#include "tasks/self_training/solver.hpp"
+#include "tasks/self_training/candidate_generator.hpp"
+#include "tasks/self_training/pair_caches.hpp"
 
 namespace {
 
-using tasks::Attempt;
+using tasks::Direction;
 using tasks::Pair;
-using tasks::Way;
+using tasks::RecordTexts;
 
 // The column of the dataset `code` that a config names in place of a source language.
 constexpr std::string_view kPrompt = "prompt";
 
-tasks::Sides sides_of(const Way& way) { return {way.from, way.to}; }
+tasks::Sides sides_of(const Direction& direction) { return {direction.from, direction.to}; }
 
-Way way_of(const th::Request& request) {
+Direction direction_of(const th::Request& request) {
   return {std::string(request.from()), std::string(request.to())};
 }
 
-// A record that lacks the number, or has NaN for it, is not below.
+// False if the record lacks the column, or has NaN in it.
 bool is_below(th::Record record, const char* column, double least) {
   if (!record.has(column) || record.floats(column).empty()) return false;
   return record.floats(column).front() < static_cast<float>(least);
@@ -46,14 +47,15 @@ class SelfTraining {
     }
     for (const auto [from, to] : setup.directions()) {
       if (std::string_view(from) == to) throw th::InputError("from and to must be unequal");
-      ways_.push_back({from, to});
-      judges_[to] = setup.runner(to);
+      directions_.push_back({from, to});
+      runners_[to] = setup.runner(to);
     }
-    choose_writer(setup, info);
-    for (const Way& way : ways_) {
-      for (const Way& each : ways_fed_by(way)) caches_.open(sides_of(each));
+    choose_format(setup, info);
+    for (const Direction& direction : directions_) {
+      for (const Direction& each : derived_directions(direction)) caches_.open(sides_of(each));
     }
-    info.flags = TH_TASK_SOURCES_ONLY;  // It decides what the training data is, so it comes first.
+    // The flags decide what training_data() holds, so they are set first.
+    info.flags = TH_TASK_SOURCES_ONLY;
     if (check_for_tests(setup.training_data())) read_initial_cache();
     info.label_smoothing = host_.get<double>("label_smoothing");
     info.default_metrics = "pass";
@@ -64,31 +66,32 @@ class SelfTraining {
 
   void prepare(const th::Request& request, const th::TaskOutput& output) const {
     if (!request.training()) {
-      teach_references(request, output);
+      emit_references(request, output);
       return;
     }
-    const Way way = way_of(request);
-    std::vector<Way> warm = ways_fed_by(way);
-    std::erase_if(warm, [&](const Way& each) { return caches_.size(sides_of(each)) < warmup_; });
+    const Direction direction = direction_of(request);
+    std::vector<Direction> warm = derived_directions(direction);
+    std::erase_if(warm,
+                  [&](const Direction& each) { return caches_.size(sides_of(each)) < warmup_; });
     const double read_ratio = warm.empty() ? 0 : scheduled("read_ratio", request);
 
     std::vector<bool> reads;
-    std::vector<Attempt> attempts;
+    std::vector<RecordTexts> records;
     for (size_t i = 0; i < request.size(); ++i) {
       reads.push_back(request.random(i).chance(read_ratio));
       output.measure("read_rate", reads[i] ? 1 : 0);
-      output.measure("cached_pairs", static_cast<double>(caches_.size(sides_of(way))));
-      if (!reads[i] && has_good_tests(request, output, i, way.to)) {
-        attempts.push_back({i, {{way.from, text_of(request[i])}}});
+      output.measure("cached_pairs", static_cast<double>(caches_.size(sides_of(direction))));
+      if (!reads[i] && has_good_tests(request, output, i, direction.to)) {
+        records.push_back({i, {{direction.from, text_of(request[i])}}});
       }
     }
-    solve_all(request, output, way, attempts);
+    generate_verified(request, output, direction, records);
 
-    auto attempt = attempts.begin();
+    auto item = records.begin();
     for (size_t i = 0; i < request.size(); ++i) {
-      if (reads[i]) teach_cached(request, output, i, warm);
-      if (attempt != attempts.end() && attempt->record == i) {
-        teach_verified(request, output, way, *attempt++);
+      if (reads[i]) emit_cached(request, output, i, warm);
+      if (item != records.end() && item->record == i) {
+        emit_verified(request, output, direction, *item++);
       }
     }
   }
@@ -98,31 +101,32 @@ class SelfTraining {
   void load(std::string_view state) { caches_.load(state); }
 
   void prompt(const th::Request& request, const th::TaskOutput& output) const {
-    const Way way = way_of(request);
+    const Direction direction = direction_of(request);
     for (size_t i = 0; i < request.size(); ++i) {
       const std::string source = text_of(request[i]);
-      output.example(i, writer_->prompt(output, i, {way.from, source}, way.to));
+      output.example(i, format_->prompt(output, i, {direction.from, source}, direction.to));
     }
   }
 
   void evaluate(const th::Request& request, const th::TaskOutput& output) const {
-    const Way way = way_of(request);
-    std::vector<Attempt> attempts;
+    const Direction direction = direction_of(request);
+    std::vector<RecordTexts> records;
     for (size_t i = 0; i < request.size(); ++i) {
-      attempts.push_back({i, {{way.from, text_of(request[i])}}});
+      records.push_back({i, {{direction.from, text_of(request[i])}}});
     }
-    const tasks::Solver solver(predictor_, *writer_, request, output, request.decoding());
-    const auto answers = solver.answers(way, attempts);
+    const tasks::CandidateGenerator generator(predictor_, *format_, request, output,
+                                              request.decoding());
+    const auto hypothesis_texts = generator.hypothesis_texts(direction, records);
     for (size_t i = 0; i < request.size(); ++i) {
-      tasks::report(output, i, attempts[i].texts.at(way.from), answers[i],
-                    reference(request[i], way));
+      tasks::report_result(output, i, records[i].texts.at(direction.from), hypothesis_texts[i],
+                           reference(request[i], direction));
     }
   }
 
  private:
-  void choose_writer(const th::TaskSetup& setup, th_task_info& info) {
-    const size_t prompted = std::ranges::count(ways_, kPrompt, &Way::from);
-    if (prompted != 0 && prompted != ways_.size()) {
+  void choose_format(const th::TaskSetup& setup, th_task_info& info) {
+    const size_t prompted = std::ranges::count(directions_, kPrompt, &Direction::from);
+    if (prompted != 0 && prompted != directions_.size()) {
       throw th::InputError("prompts and source languages each need a task table of their own");
     }
     from_prompts_ = prompted != 0;
@@ -131,15 +135,16 @@ class SelfTraining {
     const auto max_ratio = host_.get<double>("max_ratio");
     if (completes_) {
       info.needs = TH_MODEL_CAUSAL;
-      writer_ = tasks::make_completer(predictor_, max_ratio);
+      format_ = tasks::make_completion_format(predictor_, max_ratio);
       return;
     }
     tasks::Seq2Seq::declare(setup, info, {&th_direction::to});
     if (!from_prompts_) tasks::Seq2Seq::declare(setup, info, {&th_direction::from});
-    writer_ = tasks::make_translator(tasks::Seq2Seq(predictor_), max_ratio);
+    format_ = tasks::make_translation_format(tasks::Seq2Seq(predictor_), max_ratio);
   }
 
-  // Outside training a record has the text itself, which a tokenizer may not give back.
+  // Prefers the raw text, which a record has outside training, since decoding its tokens may be
+  // lossy.
   std::string text_of(th::Record record, const std::string& column = TH_COLUMN_TEXT) const {
     const std::string raw = column + ".raw";
     if (record.has(raw.c_str())) return std::string(record.text(raw.c_str()));
@@ -147,9 +152,9 @@ class SelfTraining {
   }
 
   // The data's references are whole functions, not completions.
-  std::optional<std::string> reference(th::Record record, const Way& way) const {
-    if (completes_ || !record.has(way.to.c_str())) return std::nullopt;
-    return text_of(record, way.to);
+  std::optional<std::string> reference(th::Record record, const Direction& direction) const {
+    if (completes_ || !record.has(direction.to.c_str())) return std::nullopt;
+    return text_of(record, direction.to);
   }
 
   double scheduled(const char* option, const th::Request& request) const {
@@ -157,28 +162,28 @@ class SelfTraining {
   }
 
   // The other languages that a direction's source is translated into, for target-target pairs.
-  std::vector<std::string> other_targets(const Way& way) const {
+  std::vector<std::string> other_targets(const Direction& direction) const {
     std::vector<std::string> others;
     if (from_prompts_ || !host_.get<bool>("target_pairs")) return others;
-    for (const Way& each : ways_) {
-      if (each.from == way.from && each.to != way.to) others.push_back(each.to);
+    for (const Direction& each : directions_) {
+      if (each.from == direction.from && each.to != direction.to) others.push_back(each.to);
     }
     return others;
   }
 
-  // The pairs that a record of this direction can give.
-  std::vector<Way> ways_fed_by(const Way& way) const {
-    std::vector fed{way};
-    for (const std::string& other : other_targets(way)) {
-      fed.insert(fed.end(), {{way.from, other}, {way.to, other}});
+  // The directions of all the pairs that one record of this direction can produce.
+  std::vector<Direction> derived_directions(const Direction& direction) const {
+    std::vector derived{direction};
+    for (const std::string& other : other_targets(direction)) {
+      derived.insert(derived.end(), {{direction.from, other}, {direction.to, other}});
     }
-    return fed;
+    return derived;
   }
 
   // Refuses training data without tests in some language. Returns whether there is any such data.
   bool check_for_tests(const th::RecordSource& data) const {
     std::set<std::string> untested;
-    for (const Way& way : ways_) untested.insert(way.to);
+    for (const Direction& direction : directions_) untested.insert(direction.to);
     bool has_data = false;
     try {
       data.for_each([&](th::Record record) {
@@ -205,8 +210,8 @@ class SelfTraining {
     if (caches_.empty()) {
       throw th::OptionError(
           "initial_cache",
-          fmt::format("has no line with both sides of a pair, such as '{}' and '{}'", ways_[0].from,
-                      ways_[0].to));
+          fmt::format("has no line with both sides of a pair, such as '{}' and '{}'",
+                      directions_[0].from, directions_[0].to));
     }
     if (unused > 0) host_.warn(fmt::format("{} has {} lines with no pair for it", *path, unused));
   }
@@ -235,86 +240,90 @@ class SelfTraining {
     return made;
   }
 
-  // Each direction draws its own records, so a source whose translation passes is translated into
-  // the other targets here and now.
-  void solve_all(const th::Request& request, const th::TaskOutput& output, const Way& way,
-                 std::vector<Attempt>& attempts) const {
-    const tasks::Solver solver(predictor_, *writer_, request, output, decoding(request));
-    for (const common::SearchResult& outcome : solver.solve(way, judges_.at(way.to), attempts)) {
+  // Each direction samples its own records, so two targets would rarely get the same source. A
+  // source whose translation passes is therefore translated into the other targets at once.
+  void generate_verified(const th::Request& request, const th::TaskOutput& output,
+                         const Direction& direction, std::vector<RecordTexts>& records) const {
+    const tasks::CandidateGenerator generator(predictor_, *format_, request, output,
+                                              decoding(request));
+    for (const common::SearchResult& outcome :
+         generator.generate_and_test(direction, runners_.at(direction.to), records)) {
       output.measure("pass_rate", outcome.passed_rank ? 1 : 0);
       output.measure("first_pass_rate", outcome.passed_rank == 0 ? 1 : 0);
     }
-    std::erase_if(attempts, [&](const Attempt& each) { return !each.texts.contains(way.to); });
-    for (const std::string& other : other_targets(way)) {
-      const auto untested = std::ranges::stable_partition(attempts, [&](const Attempt& each) {
+    std::erase_if(records,
+                  [&](const RecordTexts& each) { return !each.texts.contains(direction.to); });
+    for (const std::string& other : other_targets(direction)) {
+      const auto untested = std::ranges::stable_partition(records, [&](const RecordTexts& each) {
         return !th::problem_of(request[each.record], other).empty();
       });
-      solver.solve({way.from, other}, judges_.at(other), {attempts.begin(), untested.begin()});
+      generator.generate_and_test({direction.from, other}, runners_.at(other),
+                                  {records.begin(), untested.begin()});
     }
-    std::ranges::sort(attempts, {}, &Attempt::record);
+    std::ranges::sort(records, {}, &RecordTexts::record);
   }
 
-  void teach(const th::Request& request, const th::TaskOutput& output, size_t record,
-             const Way& way, const Pair& pair) const {
-    const tasks::Text first{way.from, pair.at(way.from)};
-    const tasks::Text second{way.to, pair.at(way.to)};
-    writer_->teach(request, output, record, first, second);
+  void emit_example(const th::Request& request, const th::TaskOutput& output, size_t record,
+                    const Direction& direction, const Pair& pair) const {
+    const tasks::SideText first{direction.from, pair.at(direction.from)};
+    const tasks::SideText second{direction.to, pair.at(direction.to)};
+    format_->emit_example(request, output, record, first, second);
     if (!from_prompts_ && host_.get<bool>("reverse")) {
-      writer_->teach(request, output, record, second, first);
+      format_->emit_example(request, output, record, second, first);
     }
   }
 
-  void teach_verified(const th::Request& request, const th::TaskOutput& output, const Way& way,
-                      const Attempt& attempt) const {
-    const auto& [record, texts] = attempt;
+  void emit_verified(const th::Request& request, const th::TaskOutput& output,
+                     const Direction& direction, const RecordTexts& item) const {
+    const auto& [record, texts] = item;
     const std::string_view id = request[record].has("id") ? request[record].text("id") : "";
-    output.sample(texts.at(way.from) + " => " + texts.at(way.to));
-    for (const Way& each : ways_fed_by(way)) {
+    output.sample(texts.at(direction.from) + " => " + texts.at(direction.to));
+    for (const Direction& each : derived_directions(direction)) {
       if (!texts.contains(each.to)) continue;
       const Pair pair{*texts.find(each.from), *texts.find(each.to)};
-      teach(request, output, record, each, pair);
+      emit_example(request, output, record, each, pair);
       if (caches_.contains(pair)) continue;
-      const std::string line = tasks::Caches::line(pair, id, request.step());
+      const std::string line = tasks::PairCaches::line(pair, id, request.step());
       output.change(record, line);
       output.keep(record, line);
     }
   }
 
-  void teach_cached(const th::Request& request, const th::TaskOutput& output, size_t record,
-                    std::span<const Way> warm) const {
+  void emit_cached(const th::Request& request, const th::TaskOutput& output, size_t record,
+                   std::span<const Direction> warm) const {
     th::Random random(th::subkey(request.key(record), "cache"));
     for (auto left = host_.get<size_t>("read_size"); left > 0; --left) {
-      const Way& way = warm[random.below(warm.size())];
-      const auto [pair, removal] = caches_.draw(sides_of(way), random);
-      teach(request, output, record, way, pair);
+      const Direction& direction = warm[random.below(warm.size())];
+      const auto [pair, removal] = caches_.sample(sides_of(direction), random);
+      emit_example(request, output, record, direction, pair);
       if (random.chance(host_.get<double>("removal"))) output.change(record, removal);
     }
   }
 
   // An evaluation's loss is that of the references, where the data has any.
-  void teach_references(const th::Request& request, const th::TaskOutput& output) const {
-    const Way way = way_of(request);
+  void emit_references(const th::Request& request, const th::TaskOutput& output) const {
+    const Direction direction = direction_of(request);
     for (size_t i = 0; i < request.size(); ++i) {
-      const std::string target = reference(request[i], way).value_or("");
+      const std::string target = reference(request[i], direction).value_or("");
       if (target.empty()) continue;
       const std::string source = text_of(request[i]);
-      writer_->teach(request, output, i, {way.from, source}, {way.to, target});
+      format_->emit_example(request, output, i, {direction.from, source}, {direction.to, target});
     }
   }
 
   th::Host host_;
   size_t warmup_;
-  tasks::Caches caches_;
+  tasks::PairCaches caches_;
   th::Predictor predictor_;
-  std::unique_ptr<const tasks::Writer> writer_;
+  std::unique_ptr<const tasks::PromptFormat> format_;
   bool from_prompts_ = false;
   bool completes_ = false;
-  std::vector<Way> ways_;
-  std::map<std::string, th::Judge> judges_;
+  std::vector<Direction> directions_;
+  std::map<std::string, th::Judge> runners_;
 };
 
-constexpr th_option tunable(const char* name, th_option_type type, const char* fallback,
-                            const char* help, const char* allowed = nullptr) {
+constexpr th_option mutable_option(const char* name, th_option_type type, const char* fallback,
+                                   const char* help, const char* allowed = nullptr) {
   return th::option(name, type, fallback, help, allowed, TH_OPTION_MUTABLE);
 }
 
@@ -325,35 +334,40 @@ TH_EXPORT(th::task<SelfTraining>({
     .summary = "Self-training: translates or completes code, and learns from what passes its tests",
     .options =
         {
-            tunable("candidates", TH_OPTION_KNOTS, "4",
-                    "The beam's width, or the samples for each source", "[1, 1024]"),
-            tunable("temperature", TH_OPTION_KNOTS, "0",
-                    "Candidates are sampled at this temperature; 0 is a beam search", "[0, inf)"),
-            tunable("length_penalty", TH_OPTION_FLOAT, "0.5",
-                    "A candidate's rank goes by its log-probability over its length to this power"),
-            tunable("min_mutation_score", TH_OPTION_KNOTS, "0.9",
-                    "Leaves out sources whose tests kill a smaller share of mutants", "[0, 1]"),
-            tunable("min_asserts", TH_OPTION_KNOTS, "2",
-                    "Leaves out sources whose tests have fewer assertions", "[0, 1e6]"),
-            tunable("reverse", TH_OPTION_BOOL, "true",
-                    "Also learns each pair from its target to its source"),
+            mutable_option("candidates", TH_OPTION_KNOTS, "4",
+                           "The beam's width, or the samples for each source", "[1, 1024]"),
+            mutable_option("temperature", TH_OPTION_KNOTS, "0",
+                           "Candidates are sampled at this temperature; 0 is a beam search",
+                           "[0, inf)"),
+            mutable_option(
+                "length_penalty", TH_OPTION_FLOAT, "0.5",
+                "A candidate's rank goes by its log-probability over its length to this power"),
+            mutable_option("min_mutation_score", TH_OPTION_KNOTS, "0.9",
+                           "Leaves out sources whose tests kill a smaller share of mutants",
+                           "[0, 1]"),
+            mutable_option("min_asserts", TH_OPTION_KNOTS, "2",
+                           "Leaves out sources whose tests have fewer assertions", "[0, 1e6]"),
+            mutable_option("reverse", TH_OPTION_BOOL, "true",
+                           "Also learns each pair from its target to its source"),
             th::option("target_pairs", TH_OPTION_BOOL, "true",
                        "Also pairs a source's passing translations with each other"),
             th::option("continue_prompt", TH_OPTION_BOOL, "true",
                        "A decoder-only model goes on from a prompt as in `clm`, and does not "
                        "translate it"),
-            tunable("read_ratio", TH_OPTION_KNOTS, "0.5",
-                    "Share of the records that give way to cached pairs, once a cache is warm",
-                    "[0, 1]"),
-            tunable("read_size", TH_OPTION_INT, "1",
-                    "Cached pairs that each such record gives way to", "[1, 1024]"),
-            tunable("cache_warmup", TH_OPTION_INT, "500",
-                    "A cache is read only while it has this many pairs", "[1, 1e9]"),
-            tunable("cache_size", TH_OPTION_INT, nullptr,
-                    "Beyond this many pairs a cache loses its oldest; by default it has no limit",
-                    "[1, 1e9]"),
-            tunable("removal", TH_OPTION_FLOAT, "0",
-                    "The chance that a pair leaves its cache when it is read", "[0, 1]"),
+            mutable_option(
+                "read_ratio", TH_OPTION_KNOTS, "0.5",
+                "Share of the records that give way to cached pairs, once a cache is warm",
+                "[0, 1]"),
+            mutable_option("read_size", TH_OPTION_INT, "1",
+                           "Cached pairs that each such record gives way to", "[1, 1024]"),
+            mutable_option("cache_warmup", TH_OPTION_INT, "500",
+                           "A cache is read only while it has this many pairs", "[1, 1e9]"),
+            mutable_option(
+                "cache_size", TH_OPTION_INT, nullptr,
+                "Beyond this many pairs a cache loses its oldest; by default it has no limit",
+                "[1, 1e9]"),
+            mutable_option("removal", TH_OPTION_FLOAT, "0",
+                           "The chance that a pair leaves its cache when it is read", "[0, 1]"),
             th::option("initial_cache", TH_OPTION_PATH, nullptr,
                        "JSON lines of pairs to start from, such as another run's outputs; not "
                        "tested again"),

@@ -13,14 +13,15 @@ TEST_CASE("a dictionary reads back as it was written") {
   CHECK_THROWS_AS(tasks::parse_dictionary("def FUNC_0 ( ) :"), th::InputError);
 }
 
-TEST_CASE("hide_some restores whole identifiers, and hides at least one") {
-  const tasks::Puzzle whole{"VAR_1(VAR_10, MY_VAR_1, VAR_1)", {{"VAR_1", "f"}, {"VAR_10", "x"}}};
+TEST_CASE("partially_obfuscate restores whole identifiers, and hides at least one") {
+  const tasks::ObfuscatedCode whole{"VAR_1(VAR_10, MY_VAR_1, VAR_1)",
+                                    {{"VAR_1", "f"}, {"VAR_10", "x"}}};
   constexpr int trials = 20'000;
   std::map<std::string, double> shares;
   for (int trial = 0; trial < trials; ++trial) {
     th::Random random(trial);
-    const tasks::Puzzle puzzle = hide_some(whole, 0.4, random);
-    shares[puzzle.code + " " + format_dictionary(puzzle.hidden)] += 1.0 / trials;
+    const tasks::ObfuscatedCode obfuscated = partially_obfuscate(whole, 0.4, random);
+    shares[obfuscated.code + " " + format_dictionary(obfuscated.hidden)] += 1.0 / trials;
   }
   using Catch::Matchers::WithinAbs;
   const double alone = 0.4 * 0.6 + 0.6 * 0.6 / 2;

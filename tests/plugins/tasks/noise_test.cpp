@@ -12,7 +12,7 @@ using Catch::Matchers::WithinAbs;
 
 constexpr int trials = 20'000;
 constexpr int32_t mask = -1;
-constexpr tasks::Disguise always_mask{.mask = mask};
+constexpr tasks::TokenMasker always_mask{.mask = mask};
 
 th::Tokens numbered(size_t size) {
   th::Tokens tokens(size);
@@ -48,11 +48,11 @@ TEST_CASE("poisson has Poisson's probabilities") {
              WithinAbs(poisson_mass(3, count), 0.012));
 }
 
-TEST_CASE("portion is right on average, even for short texts") {
-  CHECK_THAT(mean_of([](auto& random) { return tasks::portion(3, 0.1, random); }),
+TEST_CASE("stochastic_count is right on average, even for short texts") {
+  CHECK_THAT(mean_of([](auto& random) { return tasks::stochastic_count(3, 0.1, random); }),
              WithinAbs(0.3, 0.013));
-  CHECK(mean_of([](auto& random) { return tasks::portion(7, 1, random); }) == 7);
-  CHECK(mean_of([](auto& random) { return tasks::portion(7, 0, random); }) == 0);
+  CHECK(mean_of([](auto& random) { return tasks::stochastic_count(7, 1, random); }) == 7);
+  CHECK(mean_of([](auto& random) { return tasks::stochastic_count(7, 0, random); }) == 0);
 }
 
 TEST_CASE("shuffle_locally permutes within its reach") {
@@ -91,10 +91,10 @@ TEST_CASE("drop_tokens brings back one token, any of them, if none is left") {
              WithinAbs(0.25, 0.013));
 }
 
-TEST_CASE("a disguise masks, keeps and replaces in its proportions") {
-  constexpr tasks::Disguise disguise{.mask = mask, .keep = 0.1, .replace = 0.3, .vocabulary = 2};
+TEST_CASE("a masker masks, keeps and replaces in its proportions") {
+  constexpr tasks::TokenMasker masker{.mask = mask, .keep = 0.1, .replace = 0.3, .vocabulary = 2};
   const auto share_of = [&](int32_t result) {
-    return mean_of([&](auto& random) { return disguise(7, random) == result; });
+    return mean_of([&](auto& random) { return masker(7, random) == result; });
   };
   CHECK_THAT(share_of(mask), WithinAbs(0.6, 0.014));
   CHECK_THAT(share_of(7), WithinAbs(0.1, 0.009));
@@ -102,36 +102,36 @@ TEST_CASE("a disguise masks, keeps and replaces in its proportions") {
   CHECK_THAT(share_of(1), WithinAbs(0.15, 0.01));
 }
 
-TEST_CASE("blank_tokens masks each token in place") {
+TEST_CASE("mask_tokens masks each token in place") {
   const size_t place = GENERATE(0, 9);
   const auto token = [&](auto& random) {
-    return tasks::blank_tokens(numbered(10), 0.3, always_mask, random).at(place);
+    return tasks::mask_tokens(numbered(10), 0.3, always_mask, random).at(place);
   };
   CHECK_THAT(mean_of([&](auto& random) { return token(random) == mask; }), WithinAbs(0.3, 0.013));
   CHECK_THAT(mean_of([&](auto& random) { return std::cmp_equal(token(random), place); }),
              WithinAbs(0.7, 0.013));
 }
 
-TEST_CASE("blank_spans removes exactly its budget, and keeps the rest in order") {
+TEST_CASE("mask_spans removes exactly its budget, and keeps the rest in order") {
   const tasks::SpanLength length{.mean = 3, .poisson = GENERATE(false, true)};
   CHECK(mean_of([&](auto& random) {
           const th::Tokens kept =
-              without_masks(tasks::blank_spans(numbered(40), 0.25, length, always_mask, random));
+              without_masks(tasks::mask_spans(numbered(40), 0.25, length, always_mask, random));
           return kept.size() == 30 && std::ranges::is_sorted(kept);
         }) == 1);
 }
 
-TEST_CASE("blank_spans leaves one mask for each fixed span") {
+TEST_CASE("mask_spans leaves one mask for each fixed span") {
   CHECK(mean_of([](auto& random) {
-          const auto tokens = tasks::blank_spans(numbered(40), 0.25, {3}, always_mask, random);
+          const auto tokens = tasks::mask_spans(numbered(40), 0.25, {3}, always_mask, random);
           return std::ranges::count(tokens, mask) == 4;  // 3 + 3 + 3 + 1
         }) == 1);
 }
 
-TEST_CASE("blank_spans draws Poisson lengths, of which 0 inserts a mask") {
+TEST_CASE("mask_spans draws Poisson lengths, of which 0 inserts a mask") {
   th::Random random(1);
   const th::Tokens tokens =
-      tasks::blank_spans(numbered(600'000), 0.1, {3, true}, always_mask, random);
+      tasks::mask_spans(numbered(600'000), 0.1, {3, true}, always_mask, random);
   // A mask between two tokens shows its span's length; neighbouring spans do not.
   std::vector<double> lengths(30);
   double spans = 0;
@@ -149,7 +149,7 @@ TEST_CASE("noise leaves an empty text empty") {
   th::Random random(1);
   CHECK(tasks::shuffle_locally({}, 3, random).empty());
   CHECK(tasks::drop_tokens({}, 1, random).empty());
-  CHECK(tasks::blank_spans({}, 1, {3, true}, always_mask, random).empty());
+  CHECK(tasks::mask_spans({}, 1, {3, true}, always_mask, random).empty());
   CHECK(tasks::choose_positions(std::vector{0.0}, 1, 1, random) == std::vector{false});
 }
 

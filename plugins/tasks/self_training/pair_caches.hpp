@@ -1,4 +1,4 @@
-// The verified pairs that self-training keeps, to learn from again.
+// Self-training's replay buffer: pairs that passed their tests, kept to be trained on again.
 #pragma once
 
 #include <deque>
@@ -15,17 +15,18 @@ namespace tasks {
 using Pair = std::map<std::string, std::string>;
 using Sides = std::set<std::string>;
 
-// One cache for each two sides. The const methods give changes, and only `commit` applies them.
-class Caches {
+// Holds one cache for each two sides. The const methods only describe changes, as JSON, and
+// `commit` applies them, so that all ranks make the same changes in the same order.
+class PairCaches {
  public:
-  struct Drawn {
+  struct Sample {
     const Pair& pair;
-    // The change that takes it out of its cache.
+    // The change that removes this pair from its cache.
     std::string removal;
   };
 
   // A cache that is over its capacity loses its oldest pairs.
-  explicit Caches(size_t capacity) : capacity_(capacity) {}
+  explicit PairCaches(size_t capacity) : capacity_(capacity) {}
 
   void open(const Sides& sides) { caches_.try_emplace(sides); }
   // Adds the pairs in a file of JSON lines, and returns how many lines had none for an open cache.
@@ -34,9 +35,9 @@ class Caches {
   bool empty() const;
   size_t size(const Sides& sides) const { return caches_.at(sides).pairs.size(); }
   bool contains(const Pair& pair) const;
-  Drawn draw(const Sides& sides, th::Random& random) const;
+  Sample sample(const Sides& sides, th::Random& random) const;
 
-  // The pair as a JSON object on one line. It is also the change that adds the pair.
+  // The pair as a JSON object on one line. Passing this to `commit` adds the pair.
   static std::string line(const Pair& pair, std::string_view id, int64_t step);
   void commit(std::span<const std::string_view> changes);
 

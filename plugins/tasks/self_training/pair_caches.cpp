@@ -1,4 +1,4 @@
-#include "tasks/self_training/caches.hpp"
+#include "tasks/self_training/pair_caches.hpp"
 
 #include <nlohmann/json.hpp>
 #include <ranges>
@@ -21,7 +21,7 @@ uint64_t fingerprint(const Pair& pair) {
 
 }  // namespace
 
-size_t Caches::read(const std::string& path) {
+size_t PairCaches::read(const std::string& path) {
   const auto reader = rows::open(path, rows::Format::kJson, {});
   size_t unused = 0;
   while (const std::optional<Json> object = reader->next()) {
@@ -43,28 +43,28 @@ size_t Caches::read(const std::string& path) {
   return unused;
 }
 
-bool Caches::empty() const {
+bool PairCaches::empty() const {
   return std::ranges::all_of(caches_, [](const auto& each) { return each.second.pairs.empty(); });
 }
 
-bool Caches::contains(const Pair& pair) const {
+bool PairCaches::contains(const Pair& pair) const {
   return caches_.at(sides_of(pair)).fingerprints.contains(fingerprint(pair));
 }
 
-Caches::Drawn Caches::draw(const Sides& sides, th::Random& random) const {
+PairCaches::Sample PairCaches::sample(const Sides& sides, th::Random& random) const {
   const std::deque<Pair>& pairs = caches_.at(sides).pairs;
   const size_t index = random.below(pairs.size());
   return {pairs[index], Json::array({sides, index}).dump()};
 }
 
-std::string Caches::line(const Pair& pair, std::string_view id, int64_t step) {
+std::string PairCaches::line(const Pair& pair, std::string_view id, int64_t step) {
   nlohmann::ordered_json object{{"id", id}, {"step", step}};
   object.update(pair);
   return object.dump();
 }
 
-void Caches::commit(std::span<const std::string_view> changes) {
-  // A removal names a place in the cache as the step found it, so removals go first, from the back.
+void PairCaches::commit(std::span<const std::string_view> changes) {
+  // A removal holds an index from the start of the step, so removals go first, highest index first.
   std::set<std::pair<Sides, size_t>, std::greater<>> removals;
   std::vector<Pair> additions;
   for (const std::string_view text : changes) {
@@ -85,7 +85,7 @@ void Caches::commit(std::span<const std::string_view> changes) {
   for (Pair& pair : additions) add(std::move(pair));
 }
 
-void Caches::add(Pair pair) {
+void PairCaches::add(Pair pair) {
   Cache& cache = caches_[sides_of(pair)];
   if (!cache.fingerprints.insert(fingerprint(pair)).second) return;
   cache.pairs.push_back(std::move(pair));
@@ -95,7 +95,7 @@ void Caches::add(Pair pair) {
   }
 }
 
-std::string Caches::save() const {
+std::string PairCaches::save() const {
   std::string state;
   for (const Cache& cache : caches_ | std::views::values) {
     for (const Pair& pair : cache.pairs) state.append(Json(pair).dump()).push_back('\n');
@@ -103,7 +103,7 @@ std::string Caches::save() const {
   return state;
 }
 
-void Caches::load(std::string_view state) {
+void PairCaches::load(std::string_view state) {
   for (Cache& cache : caches_ | std::views::values) cache = {};
   for (const auto line : std::views::split(state, '\n')) {
     if (!line.empty()) add(th::parse_json<Json>({line.begin(), line.end()}));

@@ -20,15 +20,15 @@ constexpr th_option replace_option(const char* fallback) {
 }
 
 // Reads those options, and adds <mask> to the vocabulary.
-inline Disguise declare_disguise(const th::Host& host, const th::TaskSetup& setup) {
-  const Disguise disguise{.mask = setup.add_token(TH_TOKEN_MASK),
-                          .keep = host.get<double>("keep"),
-                          .replace = host.get<double>("replace"),
-                          .vocabulary = setup.predictor().tokenizer_size()};
-  if (disguise.keep + disguise.replace > 1) {
+inline TokenMasker declare_masker(const th::Host& host, const th::TaskSetup& setup) {
+  const TokenMasker masker{.mask = setup.add_token(TH_TOKEN_MASK),
+                           .keep = host.get<double>("keep"),
+                           .replace = host.get<double>("replace"),
+                           .vocabulary = setup.predictor().tokenizer_size()};
+  if (masker.keep + masker.replace > 1) {
     throw th::OptionError("replace", "and `keep` add up to more than 1");
   }
-  return disguise;
+  return masker;
 }
 
 }  // namespace tasks
