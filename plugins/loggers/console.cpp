@@ -18,22 +18,22 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kRedrawInterval = std::chrono::milliseconds(100);
 constexpr std::string_view kClearLine = "\r\x1B[K";
 
-std::string figure(double value) {
+std::string format_number(double value) {
   return value == std::trunc(value) || std::abs(value) >= 1e4
              ? fmt::format("{:.10g}", std::round(value))
              : fmt::format("{:.5g}", value);
 }
 
-// The recent speed. Older steps fade, so that a slow start or a new stage is soon forgotten.
-class Pace {
+// The recent throughput, as an exponential moving average, so that a slow start is soon forgotten.
+class ThroughputMeter {
  public:
   void add(const th_progress& now) {
     if (last_) {
       const double elapsed = now.time - last_->time;
-      const double kept = std::exp(-elapsed / kMemorySeconds);
-      seconds_ = seconds_ * kept + elapsed;
-      steps_ = steps_ * kept + static_cast<double>(now.step - last_->step);
-      tokens_ = tokens_ * kept + static_cast<double>(now.tokens - last_->tokens);
+      const double decay = std::exp(-elapsed / kDecaySeconds);
+      seconds_ = seconds_ * decay + elapsed;
+      steps_ = steps_ * decay + static_cast<double>(now.step - last_->step);
+      tokens_ = tokens_ * decay + static_cast<double>(now.tokens - last_->tokens);
     }
     last_ = now;
   }
@@ -43,7 +43,7 @@ class Pace {
   double seconds_for(int64_t steps) const { return static_cast<double>(steps) * seconds_ / steps_; }
 
  private:
-  static constexpr double kMemorySeconds = 30;
+  static constexpr double kDecaySeconds = 30;
 
   std::optional<th_progress> last_;
   double seconds_ = 0;
@@ -53,7 +53,7 @@ class Pace {
 
 class Console {
  public:
-  // Its lines keep their place among the host's messages.
+  // Synchronous, so that its lines stay in order with the host's own messages.
   static constexpr uint32_t kFlags = TH_LOGGER_SYNCHRONOUS;
 
   explicit Console(const th::Host& host)
@@ -72,7 +72,7 @@ class Console {
   }
 
   void progress(const th_progress& progress) {
-    pace_.add(progress);
+    throughput_.add(progress);
     step_ = progress.step;
     loss_ = progress.loss;
     if (has_bar_ && Clock::now() - drawn_ >= kRedrawInterval) print_above_bar("");
@@ -91,7 +91,7 @@ class Console {
       if (!group.starts_with("valid/") && !group.starts_with("test/")) continue;
       lines += fmt::format("{}  {}", step_label(report.step), escaped(group));
       for (const auto& [name, value] : numbers) {
-        lines += fmt::format("  {} {}", escaped(name), figure(value));
+        lines += fmt::format("  {} {}", escaped(name), format_number(value));
       }
       lines += '\n';
     }
@@ -99,7 +99,7 @@ class Console {
   }
 
   void text(int64_t step, std::string_view name, std::string_view text) {
-    // Training may give samples with every line of the log, which would bury it.
+    // Training may produce samples at every logged step. Show them at most 20 times in a run.
     if (name.starts_with("train/") && step != sampled_step_) {
       if (sampled_step_ > 0 && step < sampled_step_ + last_step_ / 20) return;
       sampled_step_ = step;
@@ -120,10 +120,10 @@ class Console {
     return fmt::format("step {:{}}/{}", step, fmt::formatted_size("{}", last_step_), last_step_);
   }
 
-  void add_pace(std::vector<std::string>& details, int64_t step) const {
-    if (!pace_.known()) return;
-    details.push_back(loggers::short_count(pace_.tokens_per_second()) + " tokens/s");
-    details.push_back(loggers::clock_time(pace_.seconds_for(last_step_ - step)) + " left");
+  void add_throughput(std::vector<std::string>& details, int64_t step) const {
+    if (!throughput_.known()) return;
+    details.push_back(loggers::short_count(throughput_.tokens_per_second()) + " tokens/s");
+    details.push_back(loggers::clock_time(throughput_.seconds_for(last_step_ - step)) + " left");
   }
 
   template <class Groups>
@@ -134,15 +134,15 @@ class Console {
     for (const char* name : {"loss", "lr", "grad_norm"}) {
       const auto found = train->second.find(name);
       if (found == train->second.end()) continue;
-      details.push_back(fmt::format("{} {}", name, figure(found->second)));
+      details.push_back(fmt::format("{} {}", name, format_number(found->second)));
     }
-    add_pace(details, step);
+    add_throughput(details, step);
 
     std::vector<std::string> tasks;
     for (const auto& [group, numbers] : groups) {
       if (!group.starts_with("train/") || !numbers.contains("loss")) continue;
       tasks.push_back(fmt::format("{} {}", escaped(group.substr(strlen("train/"))),
-                                  figure(numbers.at("loss"))));
+                                  format_number(numbers.at("loss"))));
     }
     if (tasks.size() > 1) details.push_back(fmt::format("({})", fmt::join(tasks, ", ")));
     return fmt::format("{}\n", fmt::join(details, "  "));
@@ -151,7 +151,7 @@ class Console {
   std::string bar() const {
     std::vector<std::string> details;
     if (!std::isnan(loss_)) details.push_back(fmt::format("loss {:.4f}", loss_));
-    add_pace(details, step_);
+    add_throughput(details, step_);
     const double share =
         static_cast<double>(step_) / static_cast<double>(std::max(last_step_, step_));
     return loggers::progress_line(step_label(step_), share, std::move(details),
@@ -172,7 +172,7 @@ class Console {
   int64_t step_ = 0;
   int64_t sampled_step_ = 0;
   double loss_ = NAN;
-  Pace pace_;
+  ThroughputMeter throughput_;
   Clock::time_point drawn_;
 };
 

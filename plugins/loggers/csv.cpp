@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kHeaderStart = "step,time";
 
-// The first row's cells, still quoted. None if the row is unfinished.
+// The cells of the first row, still quoted. Empty if the row is unfinished.
 std::vector<std::string> read_header(std::istream& file) {
   std::vector<std::string> cells(1);
   bool in_quotes = false;
@@ -91,7 +91,7 @@ class Csv {
       next << header();
       file_->copy_steps(old, next, INT64_MAX, header(), std::string(added, ','));
     });
-    if (!rewritten) file_->append(header());  // A pipe cannot take back what it was given.
+    if (!rewritten) file_->append(header());  // A pipe cannot be rewritten.
   }
 
   th::Host host_;

@@ -8,13 +8,13 @@
 
 namespace loggers::events {
 
-// These make the values of a summary, which may be joined end to end.
+// These encode the values of a summary. Several values may be concatenated.
 std::string scalar(std::string_view tag, double value);
 std::string markdown(std::string_view tag, std::string_view text);
 
-// These make whole records. A file opens with the first.
+// These encode whole records. A file starts with a file_version record.
 std::string file_version(double unix_time);
-// Readers forget what earlier files hold from this step on.
+// Tells readers to discard what earlier files hold from this step on.
 std::string session_start(double unix_time, int64_t step);
 std::string summary(double unix_time, int64_t step, std::string_view values);
 

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
                           fmt::format("cannot {} {}", action, path.string()));
 }
 
-// Pipes and devices have nothing to sync, and say so with EINVAL.
+// fsync fails with EINVAL on a pipe or a device, which has nothing to sync.
 bool synced(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL; }
 
 void sync_path(const fs::path& path) {
@@ -75,20 +75,20 @@ bool LogFile::rewrite(const std::function<void(std::istream&, std::ostream&)>& e
   if (!fs::is_regular_file(path_)) return false;
   std::ifstream old(path_, std::ios::binary);
   if (!old) fail("read", path_);
-  const fs::path aside = fs::path(path_) += ".partial";
+  const fs::path temporary = fs::path(path_) += ".partial";
   try {
-    fs::remove(aside);  // In someone else's folder it might be a link to a file of the user's.
-    std::ofstream next(aside, std::ios::binary);
-    if (!next) fail("write", aside);
+    fs::remove(temporary);  // In someone else's folder it might be a link to a file of the user's.
+    std::ofstream next(temporary, std::ios::binary);
+    if (!next) fail("write", temporary);
     edit(old, next);
     if (old.bad()) fail("read", path_);
     next.close();
-    if (!next) fail("write", aside);
-    sync_path(aside);
-    fs::rename(aside, path_);
+    if (!next) fail("write", temporary);
+    sync_path(temporary);
+    fs::rename(temporary, path_);
   } catch (...) {
     std::error_code ignored;
-    fs::remove(aside, ignored);
+    fs::remove(temporary, ignored);
     throw;
   }
   file_.reset();
@@ -100,20 +100,21 @@ void LogFile::copy_steps(std::istream& old, std::ostream& next, int64_t first_st
                          std::string_view header, std::string_view suffix) const {
   LogFile abandoned(host_, fs::path(path_) += ".abandoned", step_prefix_);
   size_t damaged = 0;
-  bool opens_file = old.tellg() == 0;
-  for (std::string line; th::read_line(old, line); opens_file = false) {
-    const bool torn = old.eof();
+  bool is_first_line = old.tellg() == 0;
+  for (std::string line; th::read_line(old, line); is_first_line = false) {
+    const bool is_unfinished = old.eof();
     const std::optional<int64_t> step = step_of(line);
     // A power cut can leave zeros where the last lines were.
-    const bool is_sound = step && line.find('\0') == std::string::npos;
-    const bool ours = step || line.starts_with('\0') || (torn && step_prefix_.starts_with(line));
-    if (opens_file && !ours) refuse_foreign_file();
+    const bool is_valid = step && line.find('\0') == std::string::npos;
+    const bool is_log_line =
+        step || line.starts_with('\0') || (is_unfinished && step_prefix_.starts_with(line));
+    if (is_first_line && !is_log_line) refuse_foreign_file();
     if (line.ends_with('\r')) line.pop_back();
-    if (is_sound && !torn && *step < first_step) {
+    if (is_valid && !is_unfinished && *step < first_step) {
       next << line << suffix << '\n';
     } else {
       abandoned.append(fmt::format("{}{}\n", std::exchange(header, {}), line));
-      damaged += is_sound || torn ? 0 : 1;
+      damaged += is_valid || is_unfinished ? 0 : 1;
     }
   }
   abandoned.sync();

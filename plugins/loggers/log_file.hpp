@@ -24,7 +24,7 @@ class LogFile {
 
   const std::filesystem::path& path() const { return path_; }
 
-  // Hands whole lines to the system at once, so that they outlive the process.
+  // Writes whole lines and flushes them, so that they survive a crash of the process.
   void append(std::string_view lines);
   void sync();
 

@@ -27,7 +27,7 @@ int64_t milliseconds_now() {
   return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
 }
 
-// MLflow takes few characters in a name, and only a name that is a path in normal form.
+// MLflow allows few characters in a key, and a key must be a normalised path.
 std::string key_for(std::string_view name) {
   std::string key;
   for (const char letter : name) {
@@ -75,12 +75,12 @@ class Mlflow {
 
     for (const Json& metric : items_of(remote, "metrics")) {
       const auto step = metric.value("step", int64_t{0});
-      held_[metric.at("key")] = step;
-      last_held_ = std::max(last_held_, step);
+      last_steps_on_server_[metric.at("key")] = step;
+      last_step_on_server_ = std::max(last_step_on_server_, step);
     }
-    if (last_held_ >= run.first_step) {
+    if (last_step_on_server_ >= run.first_step) {
       host_.note(fmt::format("MLflow cannot forget steps, so it keeps its values up to step {}",
-                             last_held_));
+                             last_step_on_server_));
     }
 
     artifacts_ = server_.artifacts_url(remote.at("info").value("artifact_uri", ""));
@@ -162,7 +162,8 @@ class Mlflow {
         server_.post("runs/search", {{"experiment_ids", Json::array({experiment})},
                                      {"filter", fmt::format("tags.`{}` = '{}'", kIdTag, run.id)}});
     if (const Json runs = found.value("runs", Json::array()); !runs.empty()) {
-      // A creation whose answer was lost has left an empty twin.
+      // If the response to runs/create was lost, the retry left an empty duplicate. Take the run
+      // that has the parameters.
       return *std::max_element(runs.begin(), runs.end(), [](const Json& one, const Json& other) {
         return items_of(one, "params").size() < items_of(other, "params").size();
       });
@@ -175,7 +176,8 @@ class Mlflow {
         .at("run");
   }
 
-  // A parameter cannot change, so a setting that has is logged as the tag `changed.KEY`.
+  // MLflow's parameters are immutable, so a setting that has changed is logged as the tag
+  // `changed.KEY`.
   void log_settings(const Json& config, const Json& remote) {
     Settings settings;
     flatten(config, "", settings);
@@ -206,7 +208,8 @@ class Mlflow {
 
   void add(std::string_view name, double value, const th_report& report) {
     const std::string key = key_for(name);
-    if (const auto held = held_.find(key); held != held_.end() && held->second >= report.step)
+    if (const auto on_server = last_steps_on_server_.find(key);
+        on_server != last_steps_on_server_.end() && on_server->second >= report.step)
       return;
     unsent_.push_back({{"key", key},
                        {"value", loggers::number_or_name(value)},
@@ -214,14 +217,14 @@ class Mlflow {
                        {"timestamp", static_cast<int64_t>(report.unix_time * 1000)}});
   }
 
-  // It is given up soon, since a broken artifact store must not hold up the metrics.
+  // An upload gets few retries, so that a broken artifact store does not delay the metrics.
   void upload(const std::string& name, std::string_view text) {
     if (artifacts_.empty()) return;
     try {
       server_.upload(artifacts_ + "/" + http::percent_encoded(name), unicode::to_valid_utf8(text),
-                     has_lost_a_file_ ? 0 : kUploadRetries);
+                     has_upload_failed_ ? 0 : kUploadRetries);
     } catch (const std::runtime_error& error) {
-      if (std::exchange(has_lost_a_file_, true)) return;
+      if (std::exchange(has_upload_failed_, true)) return;
       host_.warn(fmt::format("{} was not uploaded, and others may not be: {}", name, error.what()));
     }
   }
@@ -231,12 +234,12 @@ class Mlflow {
   std::string id_;
   std::string artifacts_;
   // The last step of each metric that the server had when this process began.
-  std::map<std::string, int64_t> held_;
-  int64_t last_held_ = -1;
+  std::map<std::string, int64_t> last_steps_on_server_;
+  int64_t last_step_on_server_ = -1;
   int64_t last_reported_ = -1;
   Json::array_t unsent_;
   loggers::SampleNames names_;
-  bool has_lost_a_file_ = false;
+  bool has_upload_failed_ = false;
 };
 
 }  // namespace

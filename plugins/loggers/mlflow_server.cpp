@@ -102,7 +102,7 @@ MlflowServer::MlflowServer(const th::Host& host)
 Json MlflowServer::find(const std::string& call) {
   const http::Response response = send({.url = url_ + kApi + call}, max_retries_);
   if (field_of(response, "error_code") == "RESOURCE_DOES_NOT_EXIST") return {};
-  return answer_in(response, call);
+  return parse_response(response, call);
 }
 
 Json MlflowServer::post(const std::string& call, const Json& body) {
@@ -112,7 +112,7 @@ Json MlflowServer::post(const std::string& call, const Json& body) {
   if (field_of(response, "error_code") == "RESOURCE_ALREADY_EXISTS") {
     throw std::runtime_error(fmt::format("{}: another run got there first", call));
   }
-  return answer_in(response, call);
+  return parse_response(response, call);
 }
 
 std::string MlflowServer::artifacts_url(const std::string& uri) const {
@@ -137,11 +137,11 @@ void MlflowServer::upload(const std::string& url, std::string contents, int retr
   const http::Response response =
       send({"PUT", url, {"Content-Type: text/plain"}, std::move(contents)},
            std::min(retries, max_retries_));
-  if (!response.is_success()) answer_in(response, "an upload");
+  if (!response.is_success()) parse_response(response, "an upload");
 }
 
-// A server that has never answered is left to the host's queue, which tries it for as long as the
-// run lasts and does not delay the run's end for it.
+// Retries only if the server has responded before. Otherwise it throws, and the host's queue
+// retries for as long as the run lasts, without delaying the run's end.
 http::Response MlflowServer::send(http::Request request, int retries) {
   request.follows = [](const auto&... /*unused*/) {
     return env::get_flag("MLFLOW_ALLOW_HTTP_REDIRECTS", true);
@@ -154,11 +154,11 @@ http::Response MlflowServer::send(http::Request request, int retries) {
     std::string failure;
     try {
       response = client_.send(request);
-      has_answered_ = true;
+      has_responded_ = true;
       if (!response.is_transient() || retry == retries) return response;
       failure = fmt::format("{} answered with HTTP {}", address_.server, response.status);
     } catch (const http::NetworkError& error) {
-      if (!has_answered_ || retry == retries) throw;
+      if (!has_responded_ || retry == retries) throw;
       failure = error.what();
     }
     const double seconds = backoff_seconds(retry, response);
@@ -167,13 +167,13 @@ http::Response MlflowServer::send(http::Request request, int retries) {
   }
 }
 
-Json MlflowServer::answer_in(const http::Response& response, std::string_view call) const {
-  Json answer = th::parse_json<Json>(response.body.empty() ? "{}" : response.body);
-  if (response.status == 200 && answer.is_object()) return answer;
+Json MlflowServer::parse_response(const http::Response& response, std::string_view call) const {
+  Json parsed = th::parse_json<Json>(response.body.empty() ? "{}" : response.body);
+  if (response.status == 200 && parsed.is_object()) return parsed;
   const std::string message = fmt::format("{} answered {} with HTTP {}: {}", address_.server, call,
                                           response.status, reason_for(response));
-  const bool may_pass = response.is_transient() || response.status >= 500;
-  throw th::Error(may_pass ? TH_ERROR_FAILED : TH_ERROR_INPUT, message);
+  const bool is_retryable = response.is_transient() || response.status >= 500;
+  throw th::Error(is_retryable ? TH_ERROR_FAILED : TH_ERROR_INPUT, message);
 }
 
 }  // namespace loggers

@@ -7,14 +7,15 @@
 
 namespace loggers {
 
-// The REST API of an MLflow tracking server, with the official client's variables and back-off.
-// What asking again cannot mend is a th::InputError.
+// The REST API of an MLflow tracking server, with the official client's environment variables and
+// back-off. An error that a retry cannot fix has the code TH_ERROR_INPUT.
 class MlflowServer {
  public:
-  // It does not connect.
+  // The constructor makes no request.
   explicit MlflowServer(const th::Host& host);
 
-  // Null if there is no such thing. `call` is as in "experiments/get-by-name?experiment_name=a".
+  // A GET request, such as "experiments/get-by-name?experiment_name=a". Returns null if the
+  // resource does not exist.
   Json find(const std::string& call);
   Json post(const std::string& call, const Json& body);
 
@@ -24,14 +25,14 @@ class MlflowServer {
 
  private:
   http::Response send(http::Request request, int retries);
-  Json answer_in(const http::Response& response, std::string_view call) const;
+  Json parse_response(const http::Response& response, std::string_view call) const;
 
   th::Host host_;
   std::string url_;
   http::Address address_;
   http::Client client_;
   int max_retries_;
-  bool has_answered_ = false;
+  bool has_responded_ = false;
 };
 
 }  // namespace loggers

@@ -30,7 +30,7 @@ std::string number(double value) {
 
 class Prometheus {
  public:
-  // The port may be freed by a run that is ending.
+  // Starting is retried, since a run that is ending may still hold the port.
   static constexpr uint32_t kFlags = TH_LOGGER_RETRY;
 
   explicit Prometheus(const th::Host& host)
@@ -54,7 +54,8 @@ class Prometheus {
   void report(const th_report& report) {
     const std::scoped_lock lock(mutex_);
     latest_ = {report.step, report.time, report.unix_time};
-    // A score stays true until the next evaluation, but a monitor's number only while it comes.
+    // An evaluation's score holds until the next one, but a monitor's reading is dropped once it is
+    // no longer reported.
     std::erase_if(values_, [](const auto& each) { return each.first.starts_with("monitor/"); });
     for (const th_number& each : th::numbers(report)) values_[each.name] = each.value;
   }
@@ -62,7 +63,7 @@ class Prometheus {
   void finish(th_outcome /*outcome*/) { server_.reset(); }
 
  private:
-  struct Moment {
+  struct Timestamp {
     int64_t step;
     double time;
     double unix_time;
@@ -97,9 +98,9 @@ class Prometheus {
   int64_t last_step_ = 0;
 
   mutable std::mutex mutex_;
-  std::optional<Moment> latest_;
+  std::optional<Timestamp> latest_;
   std::map<std::string, double> values_;
-  // Last, so that its thread ends before the rest goes.
+  // Declared last, so that its threads end before the members that they read are destroyed.
   std::optional<HttpServer> server_;
 };
 

@@ -40,7 +40,7 @@ std::string bar(double share, size_t columns) {
 }
 
 // C1 controls, line separators, and the marks that reorder the text after them.
-bool steers_terminal(char32_t code) {
+bool is_unsafe_in_terminal(char32_t code) {
   return (code >= 0x80 && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
 }
@@ -62,7 +62,7 @@ std::string escaped(std::string_view text) {
     const auto code = static_cast<uint32_t>(character.code);
     if (!character.valid || (code < 0x20 && code != '\t') || code == 0x7F) {
       safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(character.bytes[0]));
-    } else if (steers_terminal(code)) {
+    } else if (is_unsafe_in_terminal(code)) {
       safe += fmt::format("\\u{:04x}", code);
     } else {
       safe += character.bytes;

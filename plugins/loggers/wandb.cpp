@@ -22,7 +22,7 @@ constexpr const char* kSource =
 #include "wandb_helper.py.inc"
     ;
 
-// wandb_helper.py, running. What it prints goes to the file `log`.
+// A child process that runs wandb_helper.py. Its output goes to the file `log`.
 class Helper {
  public:
   Helper(const std::string& python, fs::path log) : log_(std::move(log)) {
@@ -35,7 +35,8 @@ class Helper {
     posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log_.c_str(),
                                      O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0666);
     posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-    // In a session of its own, Ctrl-C does not reach it before the last steps have.
+    // The helper gets its own session, so that Ctrl-C does not end it before the last steps are
+    // logged.
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
@@ -76,7 +77,7 @@ class Wandb {
     const bool has_peers = host_.get<bool>("per_tensor_rank") && run.tensor_ranks > 1;
     if (run.tensor_rank > 0 && !has_peers) return;
     const std::string suffix = has_peers ? fmt::format("_tp_group_{}", run.tensor_rank) : "";
-    // The first rank keeps the run's own id, so that it goes on if the mesh changes.
+    // Tensor rank 0 uses the run's own id, so that its W&B run continues if the mesh changes.
     Json init{{"id", run.id + (run.tensor_rank > 0 ? suffix : "")},
               {"name", run.name + suffix},
               {"config", Json::parse(th::view(run.config_json))}};

@@ -42,7 +42,7 @@ class Logger:
         config.write_text(call["config"], encoding="utf-8")
         self.run.save(config, base_path=config.parent, policy="now")
 
-        # A history cannot be taken back, so steps that it has are not logged again. Offline, only
+        # W&B's history is append-only, so steps that it has are not logged again. Offline, only
         # this file knows which those are.
         self.mark = folder / "wandb" / f"{self.run.id}.next-step"
         marked = self.mark.read_text() if self.run.offline and self.mark.exists() else ""
@@ -77,10 +77,10 @@ def explained(error: Exception) -> str:
 
 
 def main() -> None:
-    # It would take any folder named wandb in the current one for the package.
+    # Drop the current folder, where a folder named wandb would shadow the package.
     sys.path[:] = [folder for folder in sys.path if folder]
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    # The client must find no stdin, or it would ask it for a key.
+    # Give the client an empty stdin, or it would prompt for an API key on the socket.
     channel = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     calls = channel.makefile("rb")

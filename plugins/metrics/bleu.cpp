@@ -16,7 +16,7 @@ using TextView = std::u32string_view;
 constexpr size_t kMaxOrder = 4;
 
 bool is_digit(char32_t code) { return code >= '0' && code <= '9'; }
-bool is_stop(char32_t code) { return code == '.' || code == ','; }
+bool is_period_or_comma(char32_t code) { return code == '.' || code == ','; }
 
 // In each pair of neighbours that `matches`, puts spaces around the first (0) or the second (1).
 // Pairs do not overlap, as a regular expression's matches do not, and scores depend on that.
@@ -45,8 +45,10 @@ Text spaced_out(TextView text, Matches matches) {
 Words split_punctuation(TextView text) {
   static constexpr TextView kSymbols = U"!\"#$%&()*+/:;<=>?@[\\]^_`{|}~";
   Text spaced = spaced_out(text, [](char32_t code) { return kSymbols.find(code) != Text::npos; });
-  spaced = set_apart(spaced, 1, [](char32_t a, char32_t b) { return !is_digit(a) && is_stop(b); });
-  spaced = set_apart(spaced, 0, [](char32_t a, char32_t b) { return is_stop(a) && !is_digit(b); });
+  spaced = set_apart(spaced, 1,
+                     [](char32_t a, char32_t b) { return !is_digit(a) && is_period_or_comma(b); });
+  spaced = set_apart(spaced, 0,
+                     [](char32_t a, char32_t b) { return is_period_or_comma(a) && !is_digit(b); });
   spaced = set_apart(spaced, 1, [](char32_t a, char32_t b) { return is_digit(a) && b == '-'; });
   return metrics::split_words(spaced);
 }
@@ -89,7 +91,8 @@ Words split_zh(TextView text) {
   return split_punctuation(spaced_out(text, is_chinese));
 }
 
-// As sacreBLEU picks it. A region or a script, as in "zh-CN" or "zho_Hans", makes no difference.
+// The tokenizer that sacreBLEU picks for a language. A region or a script, as in "zh-CN" or
+// "zho_Hans", is ignored.
 std::string tokenizer_for(std::string_view language) {
   const Text code =
       metrics::lowercased(unicode::code_points(language.substr(0, language.find_first_of("-_"))));
@@ -107,10 +110,11 @@ double bleu(const std::array<metrics::Overlap, kMaxOrder>& orders) {
   if (words.shared == 0 || orders.back().hypothesis == 0) return 0;
   double log_precision = 0;
   // NIST's smoothing: the orders that have no match get half of one, then a quarter, and so on.
-  double stand_in = 1;
+  double smoothed_count = 1;
   for (const metrics::Overlap& order : orders) {
-    if (order.shared == 0) stand_in /= 2;
-    log_precision += std::log((order.shared > 0 ? order.shared : stand_in) / order.hypothesis);
+    if (order.shared == 0) smoothed_count /= 2;
+    log_precision +=
+        std::log((order.shared > 0 ? order.shared : smoothed_count) / order.hypothesis);
   }
   const double log_brevity = std::min(0.0, 1 - words.reference / words.hypothesis);
   return 100 * std::exp(log_brevity + log_precision / kMaxOrder);

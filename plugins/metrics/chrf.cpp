@@ -16,7 +16,7 @@ bool is_punctuation(char32_t code) {
   return code < 0x80 && std::ispunct(static_cast<int>(code)) != 0;
 }
 
-// Each word gives up one mark at most: its last, or else its first.
+// Splits at most one punctuation mark off each word: its last character, or else its first.
 Words split_words_and_marks(const Text& text) {
   Words parts;
   for (const Text& word : metrics::split_words(text)) {

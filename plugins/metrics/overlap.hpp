@@ -24,7 +24,8 @@ struct Overlap {
   double f1() const { return shared > 0 ? 2 * shared / (hypothesis + reference) : 0; }
 };
 
-// An item that repeats is shared as often as the side with fewer has it.
+// Counts are clipped, as in BLEU: a repeated item matches as often as it occurs on the side with
+// fewer.
 template <class Item>
 Overlap overlap(std::vector<Item> hypothesis, std::vector<Item> reference) {
   std::ranges::sort(hypothesis);

@@ -38,7 +38,7 @@ class Pass {
 
   void declare(const th::MetricSetup& setup) {
     language_ = setup.language();
-    judge_ = setup.runner(language_);
+    runner_ = setup.runner(language_);
     has_beams_ = setup.beams() > 1;
     choose_ks(setup.samples());
     if (!ks_.empty()) setup.want_samples();
@@ -64,7 +64,7 @@ class Pass {
     }
     std::array<double, TH_VERDICT_NO_SOLUTION + 1> verdicts{};
     double first_passed = 0;
-    for (const common::SearchResult& outcome : common::find_first_passing(judge_, problems)) {
+    for (const common::SearchResult& outcome : common::find_first_passing(runner_, problems)) {
       ++verdicts.at(outcome.passed_rank ? TH_VERDICT_PASSED : outcome.first_verdict);
       first_passed += outcome.passed_rank == 0 ? 1 : 0;
     }
@@ -102,7 +102,7 @@ class Pass {
         trials.push_back({th::problem_of(result, language_), sample});
       }
     }
-    const std::vector<th::Ruling> rulings = judge_.judge(trials);
+    const std::vector<th::Ruling> rulings = runner_.judge(trials);
     std::vector<double> scores(ks_.size());
     std::span rest(rulings);
     for (const std::vector<std::string>& own : samples) {
@@ -119,7 +119,7 @@ class Pass {
   std::optional<std::vector<int32_t>> chosen_ks_;
   std::set<int32_t> ks_;
   std::string language_;
-  th::Judge judge_;
+  th::Judge runner_;
   bool has_beams_ = false;
 };
 

@@ -1,5 +1,5 @@
-// NVIDIA's GPUs, through the library that comes with their driver. It is loaded at run time, so
-// building this needs nothing of NVIDIA's.
+// Measures NVIDIA GPUs through NVML, the library that comes with their driver. It is loaded at run
+// time, so building this plugin needs no NVIDIA software.
 #include <dlfcn.h>
 
 #include <memory>
@@ -40,7 +40,8 @@ class Driver {
     check(name, find<int(Arguments...)>(name)(arguments...));
   }
 
-  // False if the GPU cannot tell that, or this process may not ask, as with MIG or in a container.
+  // Returns false if the GPU does not support the query or this process may not make it, as with
+  // MIG or in a container.
   template <class... Arguments>
   bool query(const char* name, Arguments... arguments) const {
     const int result = find<int(Arguments...)>(name)(arguments...);
@@ -90,8 +91,8 @@ class Nvml {
     }
   }
 
-  // One rank that hangs leaves its GPU idle while the others spin in a collective, so one idle GPU
-  // is enough. One that has never worked is not this run's.
+  // The run counts as idle if any of its GPUs is, since a hung rank's GPU is idle while the others
+  // spin in a collective. A GPU that has never been busy is taken to be unused by this run.
   void sample(const th::Readings& readings) {
     std::optional<bool> is_idle;
     for (Gpu& gpu : gpus_) {
@@ -108,7 +109,7 @@ class Nvml {
     bool has_worked = false;
   };
 
-  // Returns whether it is at work, if it can tell.
+  // Adds a GPU's readings, and returns whether it is busy, or nothing if that is unknown.
   std::optional<bool> measure(unsigned index, const th::Readings& readings) const {
     const auto add = [&](const char* name, double value) {
       readings.add("gpu" + std::to_string(index) + "/" + name, value);

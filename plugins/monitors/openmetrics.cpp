@@ -29,7 +29,7 @@ size_t series_length(std::string_view line) {
   return line.size();
 }
 
-// The first word of `rest`. A time stamp or an exemplar may follow it.
+// Parses the first word of `rest` as a number. A time stamp or an exemplar may follow it.
 std::optional<double> value_in(std::string_view rest) {
   const std::vector<std::string_view> words = unicode::words(rest);
   if (words.empty()) return std::nullopt;

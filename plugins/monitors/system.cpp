@@ -9,10 +9,11 @@ namespace {
 
 using Table = std::map<std::string, double>;
 
-// A process that only waits still has threads that wake now and then.
+// A process that uses fewer cores than this is idle. Even a blocked one has threads that wake now
+// and then.
 constexpr double kIdleCores = 0.02;
 
-// Of a file with lines such as "MemTotal:  1024 kB". Empty if it cannot be read.
+// Parses a file with lines such as "MemTotal: 1024 kB". Empty if it cannot be read.
 Table read_table(const char* path) {
   Table table;
   std::ifstream file(path);
@@ -61,13 +62,13 @@ void add_network_bytes(Table& counters) {
   }
 }
 
-// What only grows. A container may hide any but the clocks.
+// Reads the cumulative counters. In a container, all but the clocks may be missing.
 Table read_counters() {
   Table counters = read_table("/proc/self/io");
   add_cpu_ticks(counters);
   add_network_bytes(counters);
   counters["seconds"] = seconds_on(CLOCK_MONOTONIC);
-  // Without this thread, or frequent samples would make a stalled run look busy.
+  // Leave out this thread's own time, or frequent sampling would make a stalled run look busy.
   counters["cpu"] = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - seconds_on(CLOCK_THREAD_CPUTIME_ID);
   return counters;
 }
@@ -75,36 +76,36 @@ Table read_counters() {
 class System {
  public:
   void sample(const th::Readings& readings) {
-    add_levels(readings);
+    add_gauges(readings);
     Table now = read_counters();
     if (!before_.empty()) add_rates(readings, now);
     before_ = std::move(now);
   }
 
  private:
-  void add_levels(const th::Readings& readings) const {
-    Table levels = read_table("/proc/self/status");
-    levels.merge(read_table("/proc/meminfo"));
-    if (levels.empty()) throw std::runtime_error("cannot read /proc");
+  void add_gauges(const th::Readings& readings) const {
+    Table gauges = read_table("/proc/self/status");
+    gauges.merge(read_table("/proc/meminfo"));
+    if (gauges.empty()) throw std::runtime_error("cannot read /proc");
     for (const auto& [name, field] : {std::pair{"memory_total_bytes", "MemTotal"},
                                       {"memory_available_bytes", "MemAvailable"},
                                       {"process_memory_bytes", "VmRSS"},
                                       {"process_peak_memory_bytes", "VmHWM"},
                                       {"process_threads", "Threads"}}) {
-      if (levels.contains(field)) readings.add(name, levels.at(field));
+      if (gauges.contains(field)) readings.add(name, gauges.at(field));
     }
     if (double load = 0; std::ifstream("/proc/loadavg") >> load) readings.add("load", load);
   }
 
   void add_rates(const th::Readings& readings, const Table& now) const {
     // A counter falls when a network device goes away.
-    const auto growth = [&](const char* counter) -> std::optional<double> {
+    const auto increase = [&](const char* counter) -> std::optional<double> {
       if (!now.contains(counter) || !before_.contains(counter)) return std::nullopt;
       return std::max(0.0, now.at(counter) - before_.at(counter));
     };
     const auto add_ratio = [&](const char* name, const char* counter, const char* base) {
-      const std::optional<double> part = growth(counter);
-      const double whole = growth(base).value_or(0);
+      const std::optional<double> part = increase(counter);
+      const double whole = increase(base).value_or(0);
       if (part && whole > 0) readings.add(name, *part / whole);
     };
     add_ratio("cpu_utilization", "working", "ticks");
@@ -114,7 +115,7 @@ class System {
     add_ratio("process_written_bytes_per_sec", "write_bytes", "seconds");
     add_ratio("network_received_bytes_per_sec", "received", "seconds");
     add_ratio("network_sent_bytes_per_sec", "sent", "seconds");
-    readings.set_idle(growth("cpu") < kIdleCores * growth("seconds").value_or(0));
+    readings.set_idle(increase("cpu") < kIdleCores * increase("seconds").value_or(0));
   }
 
   Table before_;

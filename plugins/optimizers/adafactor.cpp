@@ -7,9 +7,9 @@
 
 namespace {
 
-constexpr double kSmallestRoot = std::numeric_limits<float>::epsilon();
+constexpr double kEpsilon = std::numeric_limits<float>::epsilon();
 
-// It stays a tensor: reading it would wait for the device.
+// The result stays a tensor, since reading its value would synchronise with the device.
 th::Tensor root_mean_square(const th::Tensor& tensor) {
   return tensor.call("linalg_vector_norm")
       .call("div.Scalar", std::sqrt(static_cast<double>(tensor.size())));
@@ -21,7 +21,8 @@ th::Tensor mean_along(const th::Tensor& tensor, int64_t axis) {
 
 class Adafactor {
  public:
-  // A step is relative to a parameter's size, and half of an adapter starts from zero.
+  // Adafactor scales a step by the parameter's root mean square, and one of LoRA's two matrices
+  // starts at zero, so adapters need a much higher learning rate.
   static constexpr double kFineTuningRate = 3e-4;
   static constexpr double kAdapterRate = 3e-2;
 
@@ -44,29 +45,32 @@ class Adafactor {
     for (const th::Trainable& parameter : update.parameters) {
       const double rate =
           std::min(update.rate, 1 / std::sqrt(static_cast<double>(parameter.updates)));
-      const th::Tensor size = root_mean_square(parameter.value).call("clamp_min", min_scale_);
-      decay_.shrink(parameter, update.rate);
+      const th::Tensor parameter_rms =
+          root_mean_square(parameter.value).call("clamp_min", min_scale_);
+      decay_.apply(parameter, update.rate);
       const th::Tensor gradient = parameter.gradient.call("mul_.Scalar", update.gradient_scale);
-      const th::Tensor direction = follow_variance(parameter, gradient.call("square"))
-                                       .call("clamp_min", kSmallestRoot * kSmallestRoot)
+      const th::Tensor direction = update_second_moment(parameter, gradient.call("square"))
+                                       .call("clamp_min", kEpsilon * kEpsilon)
                                        .call("rsqrt_")
                                        .call("mul_.Tensor", gradient);
       const th::Tensor excess =
           root_mean_square(direction).call("div.Scalar", clip_).call("clamp_min", 1.0);
-      parameter.value.call("addcmul_", direction, size.call("div.Tensor", excess),
+      parameter.value.call("addcmul_", direction, parameter_rms.call("div.Tensor", excess),
                            th::keyword("value", -rate));
     }
   }
 
  private:
-  // Updates the slots, and gives the second moment that they stand for.
-  th::Tensor follow_variance(const th::Trainable& parameter, const th::Tensor& squares) const {
-    const double share = std::pow(static_cast<double>(parameter.updates), beta2_decay_);
-    if (parameter.slots.size() == 1) return parameter.slots[0].call("lerp_.Scalar", squares, share);
-    const th::Tensor rows = parameter.slots[0].call("lerp_.Scalar", mean_along(squares, -1), share);
+  // Updates the running averages, and returns the estimate of the second moment.
+  th::Tensor update_second_moment(const th::Trainable& parameter, const th::Tensor& squares) const {
+    const double one_minus_beta2 = std::pow(static_cast<double>(parameter.updates), beta2_decay_);
+    if (parameter.slots.size() == 1)
+      return parameter.slots[0].call("lerp_.Scalar", squares, one_minus_beta2);
+    const th::Tensor rows =
+        parameter.slots[0].call("lerp_.Scalar", mean_along(squares, -1), one_minus_beta2);
     const th::Tensor columns =
-        parameter.slots[1].call("lerp_.Scalar", mean_along(squares, -2), share);
-    return rows.call("div.Tensor", mean_along(rows, -2).call("clamp_min", kSmallestRoot))
+        parameter.slots[1].call("lerp_.Scalar", mean_along(squares, -2), one_minus_beta2);
+    return rows.call("div.Tensor", mean_along(rows, -2).call("clamp_min", kEpsilon))
         .call("mul.Tensor", columns);
   }
 

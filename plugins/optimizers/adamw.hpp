@@ -32,7 +32,7 @@ class AdamW {
 
   void step(const th::Update& update) const {
     if (update.parameters.empty()) return;
-    // It is filled on the device: a copy from the CPU would wait for the device.
+    // Scalars are filled on the device, since a copy from the CPU would synchronise with it.
     const auto scalar = [&](auto value) {
       return update.parameters[0].value.call("new_full", th::Shape{1}, value);
     };
@@ -42,8 +42,8 @@ class AdamW {
       Group& group = by_decay[decay_.of(parameter)];
       group.values.push_back(parameter.value);
       group.gradients.push_back(parameter.gradient);
-      group.means.push_back(parameter.slots[0]);
-      group.squares.push_back(parameter.slots[1]);
+      group.exp_avgs.push_back(parameter.slots[0]);
+      group.exp_avg_sqs.push_back(parameter.slots[1]);
       th::Tensor& count = counts[parameter.updates];
       if (!count) count = scalar(parameter.updates);
       group.steps.push_back(count);
@@ -52,18 +52,18 @@ class AdamW {
     const th::Tensor divisor =
         update.gradient_scale == 1 ? th::Tensor() : scalar(1 / update.gradient_scale);
     for (const auto& [decay, group] : by_decay) {
-      th::call_for<0>("_fused_adamw_", group.values, group.gradients, group.means, group.squares,
-                      std::vector<th::Tensor>(), group.steps, th::keyword("lr", update.rate),
-                      th::keyword("beta1", betas_[0]), th::keyword("beta2", betas_[1]),
-                      th::keyword("weight_decay", decay), th::keyword("eps", eps_),
-                      th::keyword("amsgrad", false), th::keyword("maximize", false),
-                      th::keyword("grad_scale", divisor));
+      th::call_for<0>("_fused_adamw_", group.values, group.gradients, group.exp_avgs,
+                      group.exp_avg_sqs, std::vector<th::Tensor>(), group.steps,
+                      th::keyword("lr", update.rate), th::keyword("beta1", betas_[0]),
+                      th::keyword("beta2", betas_[1]), th::keyword("weight_decay", decay),
+                      th::keyword("eps", eps_), th::keyword("amsgrad", false),
+                      th::keyword("maximize", false), th::keyword("grad_scale", divisor));
     }
   }
 
  private:
   struct Group {
-    std::vector<th::Tensor> values, gradients, means, squares, steps;
+    std::vector<th::Tensor> values, gradients, exp_avgs, exp_avg_sqs, steps;
   };
 
   std::vector<double> betas_;

@@ -7,7 +7,7 @@ namespace optimizers {
 
 class WeightDecay {
  public:
-  explicit WeightDecay(const th::Host& host) : rate_(host.get<double>("weight_decay")) {}
+  explicit WeightDecay(const th::Host& host) : weight_decay_(host.get<double>("weight_decay")) {}
 
   static constexpr th_option option(const char* fallback) {
     return th::option("weight_decay", TH_OPTION_FLOAT, fallback,
@@ -16,16 +16,16 @@ class WeightDecay {
   }
 
   double of(const th::Trainable& parameter) const {
-    return parameter.role == TH_ROLE_BIAS || parameter.role == TH_ROLE_GAIN ? 0 : rate_;
+    return parameter.role == TH_ROLE_BIAS || parameter.role == TH_ROLE_GAIN ? 0 : weight_decay_;
   }
 
   // Decoupled decay: it acts on the value, not through the gradient.
-  void shrink(const th::Trainable& parameter, double learning_rate) const {
+  void apply(const th::Trainable& parameter, double learning_rate) const {
     if (of(parameter) > 0) parameter.value.call("mul_.Scalar", 1 - learning_rate * of(parameter));
   }
 
  private:
-  double rate_;
+  double weight_decay_;
 };
 
 }  // namespace optimizers

@@ -64,7 +64,7 @@ class Muon {
     const auto inputs = static_cast<double>(parameter.value.shape()[1]);
     const double adjustment = matches_adamw_ ? 0.2 * std::sqrt(std::max(outputs, inputs))
                                              : std::sqrt(std::max(1.0, outputs / inputs));
-    decay_.shrink(parameter, update.rate);
+    decay_.apply(parameter, update.rate);
     parameter.value.call("add_.Tensor", orthogonalize(direction, steps_),
                          th::keyword("alpha", -update.rate * adjustment));
   }

@@ -6,7 +6,7 @@ namespace {
 class Sgd {
  public:
   static constexpr uint32_t kFlags = TH_OPTIMIZER_ELEMENTWISE;
-  // For gradients that are clipped to the default norm of 1.
+  // These learning rates suit gradients that are clipped to the default norm of 1.
   static constexpr double kFineTuningRate = 1e-2;
   static constexpr double kAdapterRate = 1e-1;
 

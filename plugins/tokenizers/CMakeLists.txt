@@ -1,5 +1,5 @@
 add_library(huggingface_folder STATIC
-  huggingface/folder.cpp huggingface/frame.cpp huggingface/json.cpp)
+  huggingface/export_folder.cpp huggingface/json.cpp huggingface/post_processor.cpp)
 target_link_libraries(huggingface_folder
   PUBLIC trainhost::plugin_api Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
 

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "tokenizers/huggingface/byte_level.hpp"
-#include "tokenizers/huggingface/folder.hpp"
+#include "tokenizers/huggingface/export_folder.hpp"
 
 namespace {
 
@@ -19,17 +19,17 @@ class Byte {
     return {ids.begin(), ids.end()};
   }
 
-  // A spelling is UTF-8, which a byte beyond ASCII is not.
+  // A token's name must be valid UTF-8, so a byte above ASCII is written as <0xNN>.
   std::string spell(int32_t id) const {
     return id < 0x80 ? std::string(1, static_cast<char>(id)) : fmt::format("<0x{:02X}>", id);
   }
 
-  // As byte-level BPE without any merge.
-  void write(const huggingface::Folder& folder) const {
+  // Exports the tokenizer as byte-level BPE with no merges.
+  void write(const huggingface::ExportFolder& folder) const {
     using huggingface::Json;
     Json ids;
     for (int32_t id = 0; id < size(); ++id) {
-      ids[huggingface::letters_of(std::string(1, static_cast<char>(id)))] = id;
+      ids[huggingface::to_byte_level(std::string(1, static_cast<char>(id)))] = id;
     }
     const Json letters{{"type", "ByteLevel"},
                        {"add_prefix_space", false},
@@ -44,7 +44,7 @@ class Byte {
 
 }  // namespace
 
-TH_EXPORT(huggingface::exporting<Byte>({
+TH_EXPORT(huggingface::exportable_tokenizer<Byte>({
     .name = "byte",
     .summary = "One token for each byte; needs no training and loses nothing",
 }))

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "common/unicode.hpp"
-#include "tokenizers/huggingface/folder.hpp"
+#include "tokenizers/huggingface/export_folder.hpp"
 #include "tokenizers/option_file.hpp"
 
 namespace {
@@ -18,7 +18,7 @@ class Char {
       return;
     }
     std::vector<bool> seen(0x110000);
-    seen['\n'] = true;  // It lies between records, so no record of lines holds it.
+    seen['\n'] = true;  // The host puts it between records, which may not contain it.
     training_data.for_each_text([&](std::string_view text) {
       unicode::for_each_character(text, [&](const unicode::Character& character) {
         if (character.valid) seen[character.code] = true;
@@ -70,8 +70,8 @@ class Char {
     return name == TH_TOKEN_UNKNOWN ? std::optional(unknown()) : std::nullopt;
   }
 
-  // As BPE without any merge.
-  void write(const huggingface::Folder& folder) const {
+  // Exports the tokenizer as BPE with no merges.
+  void write(const huggingface::ExportFolder& folder) const {
     nlohmann::json model{
         {"type", "BPE"}, {"unk_token", TH_TOKEN_UNKNOWN}, {"merges", nlohmann::json::array()}};
     for (int32_t id = 0; id < size(); ++id) model["vocab"][spell(id)] = id;
@@ -98,7 +98,7 @@ class Char {
 
 }  // namespace
 
-TH_EXPORT(huggingface::exporting<Char>({
+TH_EXPORT(huggingface::exportable_tokenizer<Char>({
     .name = "char",
     .summary = "One token for each character of the training data",
     .options = {th::option("file", TH_OPTION_PATH, nullptr,

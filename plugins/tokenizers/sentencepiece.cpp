@@ -16,7 +16,7 @@ namespace {
 
 using Processor = sentencepiece::SentencePieceProcessor;
 
-// It stands before the model in the saved state of a tokenizer that was trained here.
+// This prefix marks the saved state of a tokenizer that trainhost trained.
 constexpr std::string_view kLosslessMark = "trainhost lossless sentencepiece 1\n";
 constexpr char32_t kSpaceSymbol = 0x2581;
 
@@ -47,25 +47,25 @@ class SentencePiece {
     state_ = state;
     lossless_ = state.starts_with(kLosslessMark);
     if (lossless_) state.remove_prefix(kLosslessMark.size());
-    if (!opening_.LoadFromSerializedProto(state).ok()) {
+    if (!processor_.LoadFromSerializedProto(state).ok()) {
       throw th::OptionError("file", file_.value_or("the saved tokenizer") +
                                         " is not a SentencePiece model (a .model file)");
     }
-    check(continuing_.LoadFromSerializedProto(state));
+    check(continuation_processor_.LoadFromSerializedProto(state));
     for (const char* field : {"add_dummy_prefix", "remove_extra_whitespaces"}) {
       check(sentencepiece::SentencePieceTrainer::SetProtoField(
-          field, "false", continuing_.mutable_normalizer_spec()));
+          field, "false", continuation_processor_.mutable_normalizer_spec()));
     }
     if (lossless_) index_bytes();
   }
 
-  int32_t size() const { return opening_.GetPieceSize(); }
+  int32_t size() const { return processor_.GetPieceSize(); }
 
   th::Tokens encode(std::string_view text, uint32_t flags) const {
     bool continues = (flags & TH_TEXT_CONTINUES) != 0;
     th::Tokens ids;
     if (!lossless_) {
-      check((continues ? continuing_ : opening_).Encode(text, &ids));
+      check((continues ? continuation_processor_ : processor_).Encode(text, &ids));
       return ids;
     }
     // Every line gets the leading space, so a text has the same ids whole as line by line.
@@ -82,53 +82,55 @@ class SentencePiece {
     const bool continues = (flags & TH_TEXT_CONTINUES) != 0;
     std::string text;
     if (!lossless_) {
-      check((continues ? continuing_ : opening_).Decode(th::Tokens(ids.begin(), ids.end()), &text));
+      check((continues ? continuation_processor_ : processor_)
+                .Decode(th::Tokens(ids.begin(), ids.end()), &text));
       return text;
     }
     bool opens_line = !continues;
     for (const int32_t id : ids) {
       const std::string& bytes = bytes_of_.at(id);
       text.append(bytes, opens_line && bytes.starts_with(' ') ? 1 : 0);
-      opens_line = id == byte_ids_['\n'] || id == opening_.eos_id();
+      opens_line = id == byte_ids_['\n'] || id == processor_.eos_id();
     }
     return text;
   }
 
-  std::string spell(int32_t id) const { return opening_.IdToPiece(id); }
+  std::string spell(int32_t id) const { return processor_.IdToPiece(id); }
 
   std::optional<int32_t> find_special(std::string_view name) const {
-    if (name == TH_TOKEN_UNKNOWN) return opening_.unk_id();
-    if (name == TH_TOKEN_END && opening_.eos_id() >= 0) return opening_.eos_id();
-    const int32_t id = opening_.PieceToId(name);
-    return opening_.IsControl(id) ? std::optional(id) : std::nullopt;
+    if (name == TH_TOKEN_UNKNOWN) return processor_.unk_id();
+    if (name == TH_TOKEN_END && processor_.eos_id() >= 0) return processor_.eos_id();
+    const int32_t id = processor_.PieceToId(name);
+    return processor_.IsControl(id) ? std::optional(id) : std::nullopt;
   }
 
-  void write(const huggingface::Folder& folder) const {
-    tokenizers::export_sentencepiece(opening_, lossless_, host_, folder);
+  void write(const huggingface::ExportFolder& folder) const {
+    tokenizers::export_sentencepiece(processor_, lossless_, host_, folder);
   }
 
  private:
   void index_bytes() {
     bytes_of_.assign(size(), "");
     for (int32_t id = 0; id < size(); ++id) {
-      if (opening_.IsControl(id)) continue;
-      unicode::for_each_character(opening_.IdToPiece(id), [&](const unicode::Character& letter) {
+      if (processor_.IsControl(id)) continue;
+      unicode::for_each_character(processor_.IdToPiece(id), [&](const unicode::Character& letter) {
         bytes_of_[id] += letter.code == kSpaceSymbol ? " " : letter.bytes;
       });
     }
     for (size_t byte = 0; byte < byte_ids_.size(); ++byte) {
-      byte_ids_[byte] = opening_.PieceToId(fmt::format("<0x{:02X}>", byte));
+      byte_ids_[byte] = processor_.PieceToId(fmt::format("<0x{:02X}>", byte));
       bytes_of_[byte_ids_[byte]] = static_cast<char>(byte);
     }
   }
 
-  // What the library would change goes around it, as byte pieces.
+  // Characters that the library would alter (U+2581, NUL and invalid UTF-8) bypass it, as byte
+  // pieces.
   void encode_exactly(std::string_view text, th::Tokens& ids) const {
     const char* plain = text.data();
     const auto encode_plain_until = [&](const char* end) {
       if (plain == end) return;
       th::Tokens pieces;
-      check(continuing_.Encode(std::string_view(plain, end), &pieces));
+      check(continuation_processor_.Encode(std::string_view(plain, end), &pieces));
       ids.insert(ids.end(), pieces.begin(), pieces.end());
     };
     unicode::for_each_character(text, [&](const unicode::Character& letter) {
@@ -143,9 +145,9 @@ class SentencePiece {
   th::Host host_;
   std::optional<std::string> file_;
   std::string state_;
-  Processor opening_;
-  // The same model, but it neither adds nor strips spaces.
-  Processor continuing_;
+  Processor processor_;
+  // The same model, set up to neither add nor strip spaces, for TH_TEXT_CONTINUES.
+  Processor continuation_processor_;
   bool lossless_ = false;
   std::array<int32_t, 256> byte_ids_{};
   std::vector<std::string> bytes_of_;
@@ -153,7 +155,7 @@ class SentencePiece {
 
 }  // namespace
 
-TH_EXPORT(huggingface::exporting<SentencePiece>({
+TH_EXPORT(huggingface::exportable_tokenizer<SentencePiece>({
     .name = "sentencepiece",
     .summary = "Subword pieces: loads a SentencePiece model, or trains a lossless one",
     .options =

@@ -13,11 +13,12 @@ using Model = sentencepiece::SentencePieceProcessor;
 
 constexpr const char* kSpaceSymbol = "\u2581";
 
-// The library has no getters for its settings, and ships no header for their protobuf messages.
-class Message {
+// A minimal protobuf reader. SentencePiece has no getters for its settings, and ships no header for
+// their messages.
+class ProtoMessage {
  public:
-  // The library has checked the bytes.
-  explicit Message(std::string_view bytes) {
+  // SentencePiece has already validated the bytes.
+  explicit ProtoMessage(std::string_view bytes) {
     const auto varint = [&] {
       uint64_t value = 0;
       for (int shift = 0; !bytes.empty() && shift < 64; shift += 7) {
@@ -57,22 +58,22 @@ class Message {
   std::map<uint64_t, std::vector<std::string_view>> parts_;
 };
 
-struct Rules {
+struct ModelSettings {
   bool is_bpe;
   bool falls_back_on_bytes;
   bool adds_space;
   bool drops_extra_spaces;
 };
 
-// Refuses the models to which no tokenizer.json is equal.
-Rules rules_of(const std::string& proto) {
+// Reads a model's settings, and refuses one that no tokenizer.json can reproduce.
+ModelSettings read_settings(const std::string& proto) {
   enum : uint64_t { kPieces = 1, kTrainer = 2, kNormalizer = 3 };
   enum : uint64_t { kPieceType = 3, kUserDefined = 4, kUnused = 5 };
   enum : uint64_t { kAlgorithm = 3, kUnigram = 1, kBpe = 2, kSpaceAfter = 24, kByteFallback = 35 };
   enum : uint64_t { kName = 1, kCharsmap = 2, kDummyPrefix = 3, kExtraSpaces = 4, kEscapes = 5 };
-  const Message model(proto);
-  const Message trainer(model.last(kTrainer));
-  const Message normalizer(model.last(kNormalizer));
+  const ProtoMessage model(proto);
+  const ProtoMessage trainer(model.last(kTrainer));
+  const ProtoMessage normalizer(model.last(kNormalizer));
   const auto refuse_if = [](bool has, std::string_view what) {
     if (!has) return;
     throw th::InputError(
@@ -85,7 +86,7 @@ Rules rules_of(const std::string& proto) {
   refuse_if(trainer.number(kSpaceAfter, 0) != 0, "treat_whitespace_as_suffix");
   refuse_if(normalizer.number(kEscapes, 1) == 0, "escape_whitespaces off");
   for (const std::string_view piece : model.all(kPieces)) {
-    const uint64_t type = Message(piece).number(kPieceType, 0);
+    const uint64_t type = ProtoMessage(piece).number(kPieceType, 0);
     refuse_if(type == kUserDefined || type == kUnused, "user_defined_symbols or unused pieces");
   }
   return {algorithm == kBpe, trainer.number(kByteFallback, 0) != 0,
@@ -120,23 +121,24 @@ Json merges_of(const Model& model, const std::vector<std::string>& pieces) {
   return merges;
 }
 
-Json model_of(const Model& model, const Rules& rules, bool lossless) {
+Json model_of(const Model& model, const ModelSettings& settings, bool lossless) {
   std::vector<std::string> pieces;
   for (int id = 0; id < model.GetPieceSize(); ++id) {
     // With real spaces in the pieces, a U+2581 in the text goes to bytes, as it does here.
     pieces.push_back(lossless ? boost::replace_all_copy(model.IdToPiece(id), kSpaceSymbol, " ")
                               : model.IdToPiece(id));
   }
-  Json made{{"type", rules.is_bpe ? "BPE" : "Unigram"},
-            {"byte_fallback", rules.falls_back_on_bytes}};
-  if (rules.is_bpe) {
+  Json made{{"type", settings.is_bpe ? "BPE" : "Unigram"},
+            {"byte_fallback", settings.falls_back_on_bytes}};
+  if (settings.is_bpe) {
     for (int id = 0; id < model.GetPieceSize(); ++id) made["vocab"][pieces[id]] = id;
     made["merges"] = merges_of(model, pieces);
     made["unk_token"] = pieces[model.unk_id()];
     made["fuse_unk"] = true;
     return made;
   }
-  // So low that text which spells a byte's piece is cut like any other.
+  // The score of byte and control pieces. It is so low that text such as "<0x0A>" never matches
+  // them.
   constexpr double kNever = -1000;
   for (int id = 0; id < model.GetPieceSize(); ++id) {
     made["vocab"].push_back(
@@ -146,11 +148,11 @@ Json model_of(const Model& model, const Rules& rules, bool lossless) {
   return made;
 }
 
-Json pipeline_of(const Model& model, const Rules& rules, bool lossless) {
+Json pipeline_of(const Model& model, const ModelSettings& settings, bool lossless) {
   Json normalizers = Json::array();
   Json decoders = Json::array({{{"type", "ByteFallback"}}, {{"type", "Fuse"}}});
-  if (rules.drops_extra_spaces) normalizers.push_back(replacing(R"(\A +| +\z| (?= ))", ""));
-  if (rules.adds_space) normalizers.push_back({{"type", "Prepend"}, {"prepend", " "}});
+  if (settings.drops_extra_spaces) normalizers.push_back(replacing(R"(\A +| +\z| (?= ))", ""));
+  if (settings.adds_space) normalizers.push_back({{"type", "Prepend"}, {"prepend", " "}});
   if (lossless) {
     normalizers.push_back(replacing(R"(\A (?=\n))", ""));
     normalizers.push_back(replacing(R"(\n(?=[^\n]))", "\n "));
@@ -159,15 +161,16 @@ Json pipeline_of(const Model& model, const Rules& rules, bool lossless) {
     normalizers.push_back(replacing(" ", kSpaceSymbol));
     decoders.insert(decoders.begin(), replacing(kSpaceSymbol, " "));
   }
-  if (rules.adds_space) {
+  if (settings.adds_space) {
     decoders.push_back({{"type", "Strip"}, {"content", " "}, {"start", 1}, {"stop", 0}});
   }
   return {{"normalizer", {{"type", "Sequence"}, {"normalizers", normalizers}}},
-          {"model", model_of(model, rules, lossless)},
+          {"model", model_of(model, settings, lossless)},
           {"decoder", {{"type", "Sequence"}, {"decoders", decoders}}}};
 }
 
-void write_marian(const Model& model, const Specials& specials, const huggingface::Folder& folder) {
+void write_marian(const Model& model, const Specials& specials,
+                  const huggingface::ExportFolder& folder) {
   for (const char* name : {huggingface::kSourceFile, huggingface::kTargetFile}) {
     folder.write(name, model.serialized_model_proto());
   }
@@ -180,7 +183,7 @@ void write_marian(const Model& model, const Specials& specials, const huggingfac
 }  // namespace
 
 void export_sentencepiece(const Model& model, bool lossless, const th::Host& host,
-                          const huggingface::Folder& folder) {
+                          const huggingface::ExportFolder& folder) {
   Specials specials = folder.added_after(model.GetPieceSize());
   for (int id = 0; id < model.GetPieceSize(); ++id) {
     if (model.IsControl(id) || model.IsUnknown(id)) specials[id] = model.IdToPiece(id);
@@ -188,8 +191,9 @@ void export_sentencepiece(const Model& model, bool lossless, const th::Host& hos
   const std::string end = model.eos_id() >= 0 ? model.IdToPiece(model.eos_id()) : TH_TOKEN_END;
   if (folder.model_type() == "marian") {
     write_marian(model, specials, folder);
-    // MarianTokenizer cuts a single line as we do, but only a tokenizer.json cuts several so.
-    if (!lossless || !rules_of(model.serialized_model_proto()).is_bpe) {
+    // MarianTokenizer gives our ids for a single line, but text with line breaks needs a
+    // tokenizer.json.
+    if (!lossless || !read_settings(model.serialized_model_proto()).is_bpe) {
       if (lossless) host.note("MarianTokenizer gives the same ids for text without line breaks");
       folder.write_settings({{"tokenizer_class", "MarianTokenizer"},
                              {"unk_token", model.IdToPiece(model.unk_id())},
@@ -198,13 +202,13 @@ void export_sentencepiece(const Model& model, bool lossless, const th::Host& hos
       return;
     }
   }
-  const Rules rules = rules_of(model.serialized_model_proto());
-  if (!rules.is_bpe) {
+  const ModelSettings settings = read_settings(model.serialized_model_proto());
+  if (!settings.is_bpe) {
     host.warn(
         "where two ways to cut a word have the same unigram score, transformers may take the "
         "other");
   }
-  folder.write_pipeline(pipeline_of(model, rules, lossless), specials, end);
+  folder.write_pipeline(pipeline_of(model, settings, lossless), specials, end);
 }
 
 }  // namespace tokenizers

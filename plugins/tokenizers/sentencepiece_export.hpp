@@ -3,12 +3,12 @@
 
 #include <sentencepiece_processor.h>
 
-#include "tokenizers/huggingface/folder.hpp"
+#include "tokenizers/huggingface/export_folder.hpp"
 
 namespace tokenizers {
 
 // `lossless` is for a model that was trained here, whose every line starts with a space.
 void export_sentencepiece(const sentencepiece::SentencePieceProcessor& model, bool lossless,
-                          const th::Host& host, const huggingface::Folder& folder);
+                          const th::Host& host, const huggingface::ExportFolder& folder);
 
 }  // namespace tokenizers

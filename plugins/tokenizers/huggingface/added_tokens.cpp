@@ -58,9 +58,9 @@ void AddedTokens::operator()(Piece piece, th::Tokens& ids, const Stage& next) co
     const std::string_view after = text.substr(at);
     if (token->is_special && !parses_specials_) continue;
     if (token->is_single_word && !stands_alone(before, after)) continue;
-    pass_on_until((token->takes_space_before ? without_white_end(before) : before).size());
+    pass_on_until((token->lstrip ? strip_right(before) : before).size());
     ids.push_back(token->id);
-    done = text.size() - (token->takes_space_after ? without_white_start(after) : after).size();
+    done = text.size() - (token->rstrip ? strip_left(after) : after).size();
   }
   pass_on_until(text.size());
 }

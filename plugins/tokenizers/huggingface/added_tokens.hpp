@@ -9,13 +9,14 @@ namespace huggingface {
 
 class AddedTokens {
  public:
-  // Unless it `parses_specials`, a special token's spelling stays text.
+  // Unless `parses_specials` is set, a special token that is written out in the text stays plain
+  // text.
   explicit AddedTokens(bool parses_specials) : parses_specials_(parses_specials) {}
 
   // `spelling` is what to look for: the entry's content, normalised if it asks for that.
   void add(std::string spelling, int32_t id, const Json& entry);
 
-  // Appends the tokens that it finds, and has `next` append what lies between them.
+  // Appends the ids of the added tokens in the piece, and passes the text between them to `next`.
   void operator()(Piece piece, th::Tokens& ids, const Stage& next) const;
 
   bool has_specials() const { return has_specials_; }
@@ -28,8 +29,8 @@ class AddedTokens {
     int32_t id;
     bool is_special;
     bool is_single_word;
-    bool takes_space_before;
-    bool takes_space_after;
+    bool lstrip;
+    bool rstrip;
   };
 
   const Token* longest_at(std::string_view text) const;
@@ -40,7 +41,7 @@ class AddedTokens {
   bool parses_any_ = false;
 };
 
-// `tokens` before `next`.
+// A stage that splits off the added tokens, and passes the rest to `next`.
 Stage with_added_tokens(AddedTokens tokens, Stage next);
 
 }  // namespace huggingface

@@ -6,8 +6,8 @@
 
 #include "tokenizers/huggingface/characters.hpp"
 #include "tokenizers/huggingface/classes.hpp"
-#include "tokenizers/huggingface/frame.hpp"
 #include "tokenizers/huggingface/models.hpp"
+#include "tokenizers/huggingface/post_processor.hpp"
 #include "tokenizers/huggingface/settings.hpp"
 
 namespace huggingface {
@@ -34,7 +34,7 @@ Json stored_pipeline(const Files& files) {
   if (files.contains(kWordPiecesFile)) {
     Json ids = Json::object();
     for (size_t id = 0; const std::string_view line : lines_in(files, kWordPiecesFile)) {
-      ids[without_white_end(line)] = id++;
+      ids[strip_right(line)] = id++;
     }
     return {{"version", "1.0"}, {"model", {{"type", "WordPiece"}, {"vocab", std::move(ids)}}}};
   }
@@ -91,11 +91,12 @@ std::string choose_class(const Files& files, Kind kind) {
 }
 
 // The settings that name the tokens before and after a text; null for none.
-std::pair<const char*, const char*> frame_keys(TokenizerClass::Frame frame, const Json& settings) {
-  using enum TokenizerClass::Frame;
-  if (frame == kClsAndSep) return {"cls_token", "sep_token"};
-  if (frame == kBosAndEos) return {"bos_token", "eos_token"};
-  if (frame == kEos) return {nullptr, "eos_token"};
+std::pair<const char*, const char*> template_keys(TokenizerClass::Template text_template,
+                                                  const Json& settings) {
+  using enum TokenizerClass::Template;
+  if (text_template == kClsAndSep) return {"cls_token", "sep_token"};
+  if (text_template == kBosAndEos) return {"bos_token", "eos_token"};
+  if (text_template == kEos) return {nullptr, "eos_token"};
   return {setting(settings, "add_bos_token", false) ? "bos_token" : nullptr,
           setting(settings, "add_eos_token", false) ? "eos_token" : nullptr};
 }
@@ -117,15 +118,15 @@ void rebuild(const TokenizerClass& rules, const Files& files, const AddedTokenLi
   }
   for (const auto& [key, part] : parts.items()) pipeline[key] = std::move(part);
 
-  if (rules.frame == TokenizerClass::Frame::kAsInFile && has_pipeline) return;
+  if (rules.text_template == TokenizerClass::Template::kAsInFile && has_pipeline) return;
   const auto tokens_under = [&](const char* key) -> th::Tokens {
     if (key == nullptr || member(settings, key).is_null()) return {};
     const std::string spelling = spelling_of(settings[key]);
     if (const std::optional<int32_t> id = added.find(spelling)) return {*id};
     throw th::InputError(fmt::format("the {} '{}' is not in the vocabulary", key, spelling));
   };
-  const auto [before, after] = frame_keys(rules.frame, settings);
-  set_frame({tokens_under(before), tokens_under(after)}, pipeline);
+  const auto [before, after] = template_keys(rules.text_template, settings);
+  set_post_processor({tokens_under(before), tokens_under(after)}, pipeline);
 }
 
 }  // namespace

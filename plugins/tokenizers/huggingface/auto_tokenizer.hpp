@@ -1,4 +1,5 @@
-// What transformers' AutoTokenizer makes of a folder: the tokenizer.json that it really runs.
+// Works out the tokenizer.json that transformers' AutoTokenizer effectively runs for a folder,
+// after its tokenizer class and tokenizer_config.json have been applied.
 #pragma once
 
 #include "tokenizers/huggingface/files.hpp"
@@ -6,7 +7,7 @@
 namespace huggingface {
 
 struct ResolvedTokenizer {
-  // kPlainClass if no class rebuilds it.
+  // kPlainClass if the tokenizer.json is used unchanged.
   std::string class_name;
   Json pipeline;
 };

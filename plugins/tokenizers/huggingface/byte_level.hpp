@@ -1,4 +1,4 @@
-// GPT-2's way to spell any bytes in visible characters, one for each.
+// GPT-2's byte-level alphabet (bytes_to_unicode), which maps each byte to a printable character.
 #pragma once
 
 #include <array>
@@ -9,7 +9,7 @@
 namespace huggingface {
 
 // Visible bytes stand for themselves. The others take the code points from 256 on, in order.
-inline constexpr auto kByteLetters = [] {
+inline constexpr auto kByteLevelAlphabet = [] {
   std::array<char32_t, 256> letters{};
   char32_t spare = 256;
   for (char32_t byte = 0; byte < 256; ++byte) {
@@ -19,19 +19,19 @@ inline constexpr auto kByteLetters = [] {
   return letters;
 }();
 
-inline std::string letters_of(std::string_view bytes) {
+inline std::string to_byte_level(std::string_view bytes) {
   std::string letters;
-  for (const unsigned char byte : bytes) unicode::append(letters, kByteLetters[byte]);
+  for (const unsigned char byte : bytes) unicode::append(letters, kByteLevelAlphabet[byte]);
   return letters;
 }
 
-// Nothing if a character is not one of the letters, as in some added tokens.
-inline std::optional<std::string> bytes_of_letters(std::string_view letters) {
+// Returns nothing if a character is outside the alphabet, as in some added tokens.
+inline std::optional<std::string> from_byte_level(std::string_view letters) {
   std::string bytes;
   for (const char32_t code : unicode::code_points(letters)) {
-    const auto* found = std::ranges::find(kByteLetters, code);
-    if (found == kByteLetters.end()) return std::nullopt;
-    bytes += static_cast<char>(found - kByteLetters.begin());
+    const auto* found = std::ranges::find(kByteLevelAlphabet, code);
+    if (found == kByteLevelAlphabet.end()) return std::nullopt;
+    bytes += static_cast<char>(found - kByteLevelAlphabet.begin());
   }
   return bytes;
 }

@@ -1,4 +1,4 @@
-// Classes of characters, as the `tokenizers` library draws them.
+// Character classes, as the `tokenizers` library defines them.
 #pragma once
 
 #include <utf8proc.h>
@@ -12,7 +12,7 @@ inline bool is_among(char32_t code, std::initializer_list<utf8proc_category_t> c
 }
 
 // Unicode's White_Space.
-inline bool is_white(char32_t code) {
+inline bool is_whitespace(char32_t code) {
   return unicode::is_space(code) && (code < 0x1C || code > 0x1F);
 }
 
@@ -23,15 +23,15 @@ inline unicode::Character last_character(std::string_view text) {
   return unicode::first_character(text.substr(start));
 }
 
-inline std::string_view without_white_start(std::string_view text) {
-  while (!text.empty() && is_white(unicode::first_character(text).code)) {
+inline std::string_view strip_left(std::string_view text) {
+  while (!text.empty() && is_whitespace(unicode::first_character(text).code)) {
     text.remove_prefix(unicode::first_character(text).bytes.size());
   }
   return text;
 }
 
-inline std::string_view without_white_end(std::string_view text) {
-  while (!text.empty() && is_white(last_character(text).code)) {
+inline std::string_view strip_right(std::string_view text) {
+  while (!text.empty() && is_whitespace(last_character(text).code)) {
     text.remove_suffix(last_character(text).bytes.size());
   }
   return text;

@@ -61,7 +61,7 @@ std::optional<std::string_view> Charsmap::find(std::string_view text) const {
   return std::nullopt;
 }
 
-// A short grapheme is replaced whole if any start of it has a rule, which drops the rest of it.
+// As in `tokenizers`, a short grapheme is replaced as a whole if any prefix of it has a rule.
 void Charsmap::append_grapheme(std::string_view grapheme, std::string& output) const {
   if (const auto whole = grapheme.size() < 6 ? find(grapheme) : std::nullopt) {
     output += *whole;

@@ -101,7 +101,7 @@ Json t5_parts(const Json& /*settings*/, const Json& file) { return unigram_parts
 
 std::map<std::string, TokenizerClass, std::less<>> all_classes() {
   using enum TokenizerClass::Kind;
-  using enum TokenizerClass::Frame;
+  using enum TokenizerClass::Template;
   const auto with = [](Json base, const Json& more) {
     base.update(more);
     return base;

@@ -8,18 +8,18 @@ namespace huggingface {
 
 struct TokenizerClass {
   enum class Kind { kWordPiece, kByteLevelBpe, kOtherBpe, kUnigram };
-  // What it puts around a text.
-  enum class Frame { kAsInFile, kByFlags, kClsAndSep, kBosAndEos, kEos };
+  // Which special tokens the class puts around a text.
+  enum class Template { kAsInFile, kByFlags, kClsAndSep, kBosAndEos, kEos };
 
   Kind kind;
-  Frame frame;
-  // Of its settings.
+  Template text_template;
+  // The class's defaults for tokenizer_config.json.
   Json defaults;
-  // The normalizer, pre_tokenizer and decoder, and the model's settings.
+  // Builds the normalizer, the pre_tokenizer, the decoder and the model's settings.
   Json (*parts)(const Json& settings, const Json& file);
 };
 
-// Null for one that is not implemented. `name` has no "Fast" at its end.
+// Returns null if the class is not implemented. `name` must not end in "Fast".
 const TokenizerClass* find_class(std::string_view name);
 
 // The name of the class for a config.json's model_type, or "".

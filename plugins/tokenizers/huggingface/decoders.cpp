@@ -12,7 +12,8 @@ namespace {
 using Tokens = std::vector<std::string>;
 using Step = std::function<void(Tokens& tokens, bool continues)>;
 
-// `rewrite(token, opens)` is told whether the token is the first of a whole text.
+// Calls `rewrite(token, starts_text)` on each token. `starts_text` is true for the first token of a
+// whole text.
 template <class Rewrite>
 Step by_token(Rewrite rewrite) {
   return [rewrite = std::move(rewrite)](Tokens& tokens, bool continues) {
@@ -36,8 +37,8 @@ void spell_byte(std::string& token, bool /*opens*/) {
 
 Step word_piece(const Json& step) {
   return by_token([prefix = setting<std::string>(step, "prefix", "##"),
-                   cleans = setting(step, "cleanup", true)](std::string& token, bool opens) {
-    if (!opens) token = token.starts_with(prefix) ? token.substr(prefix.size()) : ' ' + token;
+                   cleans = setting(step, "cleanup", true)](std::string& token, bool starts_text) {
+    if (!starts_text) token = token.starts_with(prefix) ? token.substr(prefix.size()) : ' ' + token;
     if (!cleans) return;
     for (const char* closing : {" .", " ?", " !", " ,", " n't", " 'm", " 's", " 've", " 're"}) {
       boost::replace_all(token, closing, closing + 1);
@@ -79,15 +80,15 @@ Step make_step(const Json& step) {
   const std::string type = text_at(step, "type");
   if (type == "ByteLevel") {
     return [](Tokens& tokens, bool continues) {
-      for (std::string& token : tokens) token = bytes_of_letters(token).value_or(token);
+      for (std::string& token : tokens) token = from_byte_level(token).value_or(token);
       fuse(tokens, continues);
     };
   }
   if (type == "Metaspace") {
     return by_token(
         [space = text_at(step, "replacement"), was_prepended = prepend_scheme(step) != "never"](
-            std::string& token, bool opens) {
-          boost::replace_all(token, space, opens && was_prepended ? "" : " ");
+            std::string& token, bool starts_text) {
+          boost::replace_all(token, space, starts_text && was_prepended ? "" : " ");
         });
   }
   if (type == "BPEDecoder") {
@@ -111,8 +112,8 @@ Decoder make_decoder(const Json& config) {
   std::vector<Step> steps;
   for (const Json* step : steps_of(config, "decoders")) steps.push_back(make_step(*step));
   if (config.is_null()) {
-    steps.push_back(by_token([](std::string& token, bool opens) {
-      if (!opens) token.insert(0, 1, ' ');
+    steps.push_back(by_token([](std::string& token, bool starts_text) {
+      if (!starts_text) token.insert(0, 1, ' ');
     }));
   }
   return [steps = std::move(steps)](Tokens tokens, bool continues) {

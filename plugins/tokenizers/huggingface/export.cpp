@@ -15,7 +15,7 @@ void edit_file(Files& files, const char* name, const Edit& edit) {
   if (edited != original) files[name] = edited.dump(2);
 }
 
-// A class that has no defaults for the special tokens must be told them.
+// Writes the special tokens into the settings, for a class that has no defaults for them.
 void name_specials(const Tokenizer& tokenizer, Json& settings) {
   for (const auto& [key, name] : {std::pair{"bos_token", TH_TOKEN_BEGIN},
                                   {"eos_token", TH_TOKEN_END},
@@ -41,11 +41,11 @@ void export_marian(const Specials& added, Files& files) {
 }
 
 // Changes as little as it takes for AutoTokenizer to run the pipeline that was trained with.
-void export_pipeline(ResolvedTokenizer trained, const Tokenizer& tokenizer, const Folder& folder,
-                     Files& files) {
+void export_pipeline(ResolvedTokenizer trained, const Tokenizer& tokenizer,
+                     const ExportFolder& folder, Files& files) {
   const Specials added = folder.added_after(tokenizer.vocabulary().size());
   add_to_pipeline(added, trained.pipeline);
-  set_frame(folder.frame(), trained.pipeline);
+  set_post_processor(folder.post_processor(), trained.pipeline);
   if (resolve(files).pipeline == trained.pipeline) return;
 
   // The tokenizer.json becomes the only place that lists tokens.
@@ -69,10 +69,10 @@ void export_pipeline(ResolvedTokenizer trained, const Tokenizer& tokenizer, cons
 }  // namespace
 
 void export_files(const Files& files, const Tokenizer& tokenizer, const Json& changes,
-                  const Folder& folder) {
-  // As they will be read from the new folder.
+                  const ExportFolder& folder) {
+  // The files as AutoTokenizer will find them in the new folder.
   Files exported = files;
-  exported.erase(kLiteralMark);
+  exported.erase(kFormat1Mark);
   exported[kModelFile] = Json{{"model_type", folder.model_type()}}.dump();
   if (is_marian(files)) {
     export_marian(folder.added_after(tokenizer.vocabulary().size()), exported);

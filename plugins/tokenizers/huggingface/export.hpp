@@ -1,7 +1,7 @@
 // Writes a pretrained tokenizer's files back, for the model that was trained with it.
 #pragma once
 
-#include "tokenizers/huggingface/folder.hpp"
+#include "tokenizers/huggingface/export_folder.hpp"
 #include "tokenizers/huggingface/tokenizer.hpp"
 
 namespace huggingface {
@@ -9,6 +9,6 @@ namespace huggingface {
 // `changes` are settings for its tokenizer_config.json. A file that needs no change goes back byte
 // for byte.
 void export_files(const Files& files, const Tokenizer& tokenizer, const Json& changes,
-                  const Folder& folder);
+                  const ExportFolder& folder);
 
 }  // namespace huggingface

@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kStateMark = "trainhost huggingface tokenizer 2\n";
-constexpr std::string_view kFirstStateMark = "trainhost huggingface tokenizer 1\n";
+constexpr std::string_view kFormat1StateMark = "trainhost huggingface tokenizer 1\n";
 
 std::string read(const fs::path& path) {
   if (fs::is_regular_file(path) && fs::file_size(path) > th::kMaxTextBytes) {
@@ -37,7 +37,7 @@ Files settings_beside(const fs::path& folder) {
     if (fs::exists(folder / name)) files[name] = read(folder / name);
   }
   if (!fs::exists(folder / kModelFile)) return files;
-  // Python writes NaN and Infinity, which are no JSON. Such a config is not ours to refuse.
+  // Python may write NaN and Infinity, which are not JSON. Such a config is skipped, not refused.
   const auto model = th::parse_json<Json>(read(folder / kModelFile));
   if (model.is_object()) files[kModelFile] = model.dump();
   return files;
@@ -46,7 +46,7 @@ Files settings_beside(const fs::path& folder) {
 Files read_pipeline(const fs::path& path) {
   Files files = path.filename() == kTokenizerFile ? settings_beside(path.parent_path()) : Files();
   files[kTokenizerFile] = read(path);
-  // The user has named this file, so it serves where its class is not implemented.
+  // The user has named this very file, so it is used unchanged if its class is not implemented.
   const std::string name = named_class(files);
   if (!name.empty() && !is_plain_class(name) && find_class(name) == nullptr) {
     Json settings = object_in(files, kSettingsFile);
@@ -97,8 +97,8 @@ std::string pack(const Files& files) {
 
 Files unpack(std::string_view state) {
   Files files;
-  if (state.starts_with(kFirstStateMark)) {
-    files[kLiteralMark] = "";
+  if (state.starts_with(kFormat1StateMark)) {
+    files[kFormat1Mark] = "";
   } else if (!state.starts_with(kStateMark)) {
     throw th::InputError("it is not this plugin's");
   }

@@ -13,7 +13,7 @@ inline constexpr const char* kSettingsFile = "tokenizer_config.json";
 inline constexpr const char* kSpecialsFile = "special_tokens_map.json";
 inline constexpr const char* kAddedTokensFile = "added_tokens.json";
 inline constexpr const char* kChatTemplateFile = "chat_template.jinja";
-// The model's, which are kept for what they say of tokens and of decoding.
+// The model's own files, which are kept for their special token ids and generation settings.
 inline constexpr const char* kModelFile = "config.json";
 inline constexpr const char* kGenerationFile = "generation_config.json";
 // In place of a tokenizer.json, a folder has one of: vocab.txt; vocab.json and merges.txt; or
@@ -23,8 +23,8 @@ inline constexpr const char* kVocabularyFile = "vocab.json";
 inline constexpr const char* kMergesFile = "merges.txt";
 inline constexpr const char* kSourceFile = "source.spm";
 inline constexpr const char* kTargetFile = "target.spm";
-// No file, but the mark of a state in the first format.
-inline constexpr const char* kLiteralMark = "literal";
+// Not a file: this entry marks a saved state of format 1. See follows_settings.
+inline constexpr const char* kFormat1Mark = "literal";
 
 // The class with which transformers follows a tokenizer.json as it is, whatever the model.
 inline constexpr const char* kPlainClass = "PreTrainedTokenizerFast";
@@ -37,9 +37,10 @@ Files read_files(const std::filesystem::path& path);
 
 inline bool is_marian(const Files& files) { return files.contains(kSourceFile); }
 
-// A run whose state is in the first format was trained on the tokenizer.json as it is, with PCRE2's
-// classes, with special tokens' spellings as text and with no generation config. It goes on so.
-inline bool follows_settings(const Files& files) { return !files.contains(kLiteralMark); }
+// False for a saved state of format 1. Such a run was trained on the tokenizer.json unchanged, with
+// PCRE2's character classes, with written-out special tokens as plain text, and with no generation
+// config. It resumes with the same behaviour.
+inline bool follows_settings(const Files& files) { return !files.contains(kFormat1Mark); }
 
 // An empty object if there is no such file.
 Json object_in(const Files& files, const char* name);

@@ -25,7 +25,8 @@ Type setting(const Json& object, const char* key, Type fallback) {
 std::string text_at(const Json& object, const char* key);
 std::span<const Json> list_at(const Json& object, const char* key);
 
-// The steps of a normaliser, say, with every "Sequence" replaced by the list under its `key`.
+// The steps of a component such as a normalizer, with each "Sequence" flattened to the list under
+// its `key`.
 std::vector<const Json*> steps_of(const Json& component, const char* key);
 
 // Throws th::InputError: "the normalizer 'Nmt' is not implemented".

@@ -1,4 +1,5 @@
-// Marian's form: a SentencePiece model for each side cuts the text, and vocab.json gives the ids.
+// The backend for Marian: a SentencePiece model for each side splits the text, and vocab.json gives
+// the ids.
 #include <fmt/format.h>
 #include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
@@ -79,32 +80,32 @@ Stage pieces_of(const Files& files, const char* name, const Vocabulary& vocabula
 
 }  // namespace
 
-Form read_marian(const Files& files, bool parses_specials) {
+Backend read_marian(const Files& files, bool parses_specials) {
   const Json settings = settings_in(files);
   if (setting(settings, "separate_vocabs", false)) unimplemented("setting", "separate_vocabs");
   if (follows_settings(files) && !member(settings, "sp_model_kwargs").empty()) {
     unimplemented("setting", "sp_model_kwargs");
   }
   const Json ids = object_in(files, kVocabularyFile);
-  Form form{std::make_unique<Vocabulary>(ids)};
-  const Vocabulary& vocabulary = *form.vocabulary;
-  const AddedTokens added = read_added_tokens(files, ids, parses_specials, *form.vocabulary);
+  Backend backend{std::make_unique<Vocabulary>(ids)};
+  const Vocabulary& vocabulary = *backend.vocabulary;
+  const AddedTokens added = read_added_tokens(files, ids, parses_specials, *backend.vocabulary);
   std::optional<int32_t> unknown = named_token(settings, "unk_token", vocabulary);
   if (!unknown) unknown = vocabulary.find("<unk>");
   if (!unknown) throw th::InputError("vocab.json has no <unk>");
-  form.specials[TH_TOKEN_UNKNOWN] = *unknown;
+  backend.specials[TH_TOKEN_UNKNOWN] = *unknown;
 
-  form.encode = [added, source = pieces_of(files, kSourceFile, vocabulary, *unknown),
-                 target = pieces_of(files, kTargetFile, vocabulary, *unknown)](
-                    std::string_view text, uint32_t flags) {
+  backend.encode = [added, source = pieces_of(files, kSourceFile, vocabulary, *unknown),
+                    target = pieces_of(files, kTargetFile, vocabulary, *unknown)](
+                       std::string_view text, uint32_t flags) {
     th::Tokens found;
     added({text, true, (flags & TH_TEXT_CONTINUES) != 0}, found,
           (flags & TH_TEXT_TARGET) != 0 ? target : source);
     return found;
   };
-  form.find_spelled = [added](std::string_view text) { return added.find_special(text); };
-  form.decode = make_decoder(Json::parse(kDecoder));
-  return form;
+  backend.find_special_in = [added](std::string_view text) { return added.find_special(text); };
+  backend.decode = make_decoder(Json::parse(kDecoder));
+  return backend;
 }
 
 }  // namespace huggingface

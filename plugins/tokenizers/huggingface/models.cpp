@@ -72,12 +72,12 @@ class Bpe {
     const size_t start = ids.size();
     append_characters(word, ids);
     merge(std::span(ids).subspan(start));
-    ids.erase(std::remove(ids.begin() + static_cast<ptrdiff_t>(start), ids.end(), kGone),
+    ids.erase(std::remove(ids.begin() + static_cast<ptrdiff_t>(start), ids.end(), kRemoved),
               ids.end());
   }
 
  private:
-  static constexpr int32_t kGone = -1;
+  static constexpr int32_t kRemoved = -1;
 
   struct Merge {
     uint32_t rank;
@@ -113,8 +113,8 @@ class Bpe {
     });
   }
 
-  // Leaves kGone in the place of each right half. A heap keeps it fast for a word that is a whole
-  // document, as Llama 2's are.
+  // Leaves kRemoved in place of the right half of each merge. A heap keeps this fast when a word is
+  // a whole document, as with Llama 2.
   void merge(std::span<int32_t> symbols) const {
     struct Links {
       uint32_t previous;
@@ -149,7 +149,7 @@ class Bpe {
       if (found == nullptr || found->rank != best >> 32) continue;  // A half has changed since.
       const uint32_t right = links[left].next;
       symbols[left] = found->id;
-      symbols[right] = kGone;
+      symbols[right] = kRemoved;
       links[left].next = links[right].next;
       if (links[left].next < symbols.size()) links[links[left].next].previous = left;
       offer(links[left].previous);
@@ -278,7 +278,7 @@ class Unigram {
 }  // namespace
 
 std::string model_type(const Json& config) {
-  // Old files do not say.
+  // Old files have no "type", so it is inferred from their other keys.
   std::string type = config.contains("max_input_chars_per_word") ? "WordPiece" : "WordLevel";
   if (config.contains("merges")) type = "BPE";
   if (member(config, "vocab").is_array()) type = "Unigram";

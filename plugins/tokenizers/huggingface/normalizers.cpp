@@ -26,8 +26,8 @@ Normalizer by_character(Rewrite rewrite) {
   };
 }
 
-// No form changes ASCII or joins it to what comes before, so only the runs between need the
-// library.
+// Unicode normalisation. No normal form changes ASCII or joins it to the preceding character, so
+// only the runs of other characters go through utf8proc.
 Normalizer normal_form(int options) {
   return [options](std::string_view text, bool /*continues*/) {
     std::string output;
@@ -92,7 +92,7 @@ void add_bert(const Json& step, std::vector<Normalizer>& steps) {
       unicode::append(output += ' ', code);
       output += ' ';
     } else if (!cleans || !is_control(code)) {
-      unicode::append(output, cleans && is_white(code) ? ' ' : code);
+      unicode::append(output, cleans && is_whitespace(code) ? ' ' : code);
     }
   }));
   const bool lowers = setting(step, "lowercase", true);
@@ -116,8 +116,8 @@ Normalizer make_step(const std::string& type, const Json& step) {
   if (type == "Strip") {
     return [left = setting(step, "strip_left", true), right = setting(step, "strip_right", true)](
                std::string_view text, bool continues) {
-      if (left && !continues) text = without_white_start(text);
-      return std::string(right ? without_white_end(text) : text);
+      if (left && !continues) text = strip_left(text);
+      return std::string(right ? strip_right(text) : text);
     };
   }
   if (type == "Prepend") {

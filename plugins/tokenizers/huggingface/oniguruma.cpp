@@ -137,7 +137,7 @@ class PatternTranslator {
   // From the start of the item that is being read.
   std::string_view item_;
   bool in_class_ = false;
-  // Of the open groups, and of the outermost that ignores case.
+  // The number of open groups, and the depth of the outermost group that ignores case.
   int depth_ = 0;
   std::optional<int> caseless_depth_;
 };

@@ -36,7 +36,7 @@ class HuggingFace {
   int32_t size() const { return ready().vocabulary().size(); }
 
   void check(std::string_view text) const {
-    const std::optional<int32_t> id = is_ambiguous_ ? ready().find_spelled(text) : std::nullopt;
+    const std::optional<int32_t> id = is_ambiguous_ ? ready().find_special_in(text) : std::nullopt;
     if (!id) return;
     throw th::InputError(fmt::format(
         R"(the text spells the special token '{}'. Set tokenizer.special_tokens to "parse" if it )"
@@ -63,7 +63,7 @@ class HuggingFace {
     return follows_settings(files_) && files_.contains(name) ? files_.at(name) : "";
   }
 
-  void write(const Folder& folder) const {
+  void write(const ExportFolder& folder) const {
     Json changes = Json::object();
     const Json settings = settings_in(files_);
     if (special_tokens_ && !folder.is_for_encoder()) {
@@ -111,7 +111,7 @@ class HuggingFace {
 }  // namespace
 }  // namespace huggingface
 
-TH_EXPORT(huggingface::exporting<huggingface::HuggingFace>({
+TH_EXPORT(huggingface::exportable_tokenizer<huggingface::HuggingFace>({
     .name = "huggingface",
     .summary = "A Hugging Face model's tokenizer: BPE, WordPiece, Unigram, or Marian's files",
     .options = {th::option("file", TH_OPTION_PATH, nullptr,

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kGpt2Words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-// For use within a class.
+// These two go inside a character class, [...].
 constexpr std::string_view kPunctuation = R"(\p{P}$+<=>^`|~)";
 constexpr std::string_view kWordLetters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})";
 
@@ -61,13 +61,15 @@ Stage matches_of(std::string_view pattern, Stage next) {
   return split(Regex(pattern), Behavior::kRemoved, true, std::move(next));
 }
 
-// Spells spaces as `space`, and sees that pieces start with one as `scheme` asks.
+// Replaces spaces with `space`, and prepends one to the pieces that `scheme` selects.
 Stage with_spaces(std::string space, std::string_view scheme, Stage next) {
-  return [space = std::move(space), opens_first = scheme != "never",
-          opens_others = scheme == "always", next = std::move(next)](Piece piece, th::Tokens& ids) {
-    const bool opens = piece.is_first ? opens_first && !piece.continues : opens_others;
-    const bool is_open = piece.text.starts_with(' ') || piece.text.starts_with(space);
-    std::string text = opens && !is_open ? space : "";
+  return [space = std::move(space), prepends_to_first = scheme != "never",
+          prepends_to_others = scheme == "always",
+          next = std::move(next)](Piece piece, th::Tokens& ids) {
+    const bool prepends =
+        piece.is_first ? prepends_to_first && !piece.continues : prepends_to_others;
+    const bool has_space = piece.text.starts_with(' ') || piece.text.starts_with(space);
+    std::string text = prepends && !has_space ? space : "";
     for (const char& letter : piece.text) {
       text += letter == ' ' ? space : std::string_view(&letter, 1);
     }
@@ -76,22 +78,22 @@ Stage with_spaces(std::string space, std::string_view scheme, Stage next) {
   };
 }
 
-Stage as_letters(Stage next) {
+Stage map_bytes(Stage next) {
   return [next = std::move(next)](Piece piece, th::Tokens& ids) {
-    const std::string letters = letters_of(piece.text);
+    const std::string letters = to_byte_level(piece.text);
     piece.text = letters;
     next(piece, ids);
   };
 }
 
-// What `next` gives must depend on the text alone.
+// Caches the ids of `next`, which must depend only on the piece's text.
 Stage cached(Stage next) {
   return [cache = WordCache(), next = std::move(next)](Piece piece, th::Tokens& ids) {
     cache.append(piece.text, ids, [&] { next(piece, ids); });
   };
 }
 
-// Of ByteLevel, all but the change of letters.
+// For ByteLevel, this leaves out the mapping of bytes, which make_pre_tokenizer adds.
 Stage make_step(const Json& step, Stage next) {
   const std::string type = text_at(step, "type");
   if (type == "ByteLevel") {
@@ -152,8 +154,8 @@ Stage make_pre_tokenizer(const Json& config, Model model) {
   };
   const std::vector<const Json*> steps = steps_of(config, "pretokenizers");
   for (const Json* step : std::views::reverse(steps)) {
-    if (member(*step, "type") == "ByteLevel") chain = as_letters(std::move(chain));
-    // Before the last change of letters, so that a word which was seen before is spared that too.
+    if (member(*step, "type") == "ByteLevel") chain = map_bytes(std::move(chain));
+    // The cache comes before the last mapping of bytes, so that a cached word skips that too.
     if (step == steps.back()) chain = cached(std::move(chain));
     chain = make_step(*step, std::move(chain));
   }

@@ -5,10 +5,10 @@
 
 namespace huggingface {
 
-// Valid UTF-8, and not empty.
+// A part of the text that is being encoded. It is valid UTF-8, and not empty.
 struct Piece {
   std::string_view text;
-  // Whether it starts where the whole text does, and whether that goes on from an earlier one.
+  // Whether the piece is at the start of the text, and whether the text has TH_TEXT_CONTINUES.
   bool is_first;
   bool continues;
 };
@@ -16,10 +16,10 @@ struct Piece {
 // Appends the ids of a piece.
 using Stage = std::function<void(Piece piece, th::Tokens& ids)>;
 
-// The chain, which ends in `model`.
+// Builds the chain of stages. The last one passes each word to `model`.
 Stage make_pre_tokenizer(const Json& config, Model model);
 
-// "always", "first" or "never", from a Metaspace step of any age.
+// "always", "first" or "never", from a Metaspace step in the old or the new format.
 std::string prepend_scheme(const Json& step);
 
 }  // namespace huggingface

@@ -18,23 +18,23 @@ std::string message_of(int code) {
 
 // PCRE2's \s also matches U+180E, which Unicode no longer counts as white space.
 std::string with_unicode_spaces(std::string_view pattern) {
-  std::string ours;
+  std::string rewritten;
   while (!pattern.empty()) {
     const std::string_view item = pattern.substr(0, pattern.starts_with('\\') ? 2 : 1);
     if (item == "\\s") {
-      ours += "\\p{White_Space}";
+      rewritten += "\\p{White_Space}";
     } else {
-      ours += item == "\\S" ? "\\P{White_Space}" : item;
+      rewritten += item == "\\S" ? "\\P{White_Space}" : item;
     }
     pattern.remove_prefix(item.size());
   }
-  return ours;
+  return rewritten;
 }
 
 pcre2_code* compile(std::string_view pattern, int& error) {
-  const std::string ours = with_unicode_spaces(pattern);
+  const std::string rewritten = with_unicode_spaces(pattern);
   size_t offset = 0;
-  return pcre2_compile(reinterpret_cast<PCRE2_SPTR>(ours.c_str()), ours.size(),
+  return pcre2_compile(reinterpret_cast<PCRE2_SPTR>(rewritten.c_str()), rewritten.size(),
                        PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error,
                        &offset, nullptr);
 }
@@ -49,7 +49,7 @@ Regex::Regex(std::string_view pattern) {
                                      unicode::excerpt(pattern), message_of(error)));
   }
   code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
-  is_native_ = pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0;
+  is_jit_compiled_ = pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0;
 }
 
 bool Regex::is_valid(std::string_view pattern) {
@@ -88,7 +88,7 @@ std::optional<std::pair<size_t, size_t>> Regex::find(std::string_view text, size
                    reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
                    PCRE2_NO_UTF_CHECK | options, match.get(), nullptr);
   };
-  int status = is_native_ ? run(pcre2_jit_match, 0) : PCRE2_ERROR_JIT_STACKLIMIT;
+  int status = is_jit_compiled_ ? run(pcre2_jit_match, 0) : PCRE2_ERROR_JIT_STACKLIMIT;
   if (status == PCRE2_ERROR_JIT_STACKLIMIT) status = run(pcre2_match, PCRE2_NO_JIT);
   if (status == PCRE2_ERROR_NOMATCH) return std::nullopt;
   if (status < 0) {

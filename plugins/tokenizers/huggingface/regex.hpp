@@ -39,7 +39,7 @@ class Regex {
   std::optional<std::pair<size_t, size_t>> find(std::string_view text, size_t from) const;
 
   std::shared_ptr<void> code_;
-  bool is_native_ = false;
+  bool is_jit_compiled_ = false;
 };
 
 }  // namespace huggingface

@@ -18,7 +18,8 @@ Json as_special(const Json& token) {
   return entry;
 }
 
-// Those that have a role, such as eos_token or a model's own image_token, and then the others.
+// The special tokens that the settings name: first those with a role, such as eos_token or a
+// model's own image_token, and then the others.
 std::vector<Json> special_tokens_in(const Json& settings) {
   std::vector<Json> tokens;
   const auto add = [&](const Json& token) {
@@ -35,7 +36,7 @@ std::vector<Json> special_tokens_in(const Json& settings) {
   return tokens;
 }
 
-// By their stated ids, which only give their order.
+// The added tokens, keyed by their stated ids. Those ids only decide the order.
 std::map<size_t, Json> listed_tokens(const Files& files, std::span<const Json> in_file,
                                      const Json& settings) {
   std::map<size_t, Json> listed;
@@ -112,7 +113,8 @@ void AddedTokenList::add_from_settings(const Files& files, std::span<const Json>
     return std::ranges::any_of(
         listed, [&](const auto& each) { return member(each.second, "content") == spelling; });
   };
-  // The model has no row for a class's default token that the files know nothing of.
+  // A class's default token is used only if the files have it, since the model has no embedding for
+  // it otherwise.
   for (const auto& [key, token] : defaults.items()) {
     if (token.is_string() && (find(token) || is_listed(token))) settings.emplace(key, token);
   }

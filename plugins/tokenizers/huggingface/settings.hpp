@@ -13,7 +13,7 @@ inline constexpr std::array kTokenKeys{"bos_token", "eos_token", "unk_token", "s
 // tokenizer_config.json, merged with special_tokens_map.json.
 Json settings_in(const Files& files);
 
-// Of a token that a setting gives as a string, or as an object with flags.
+// The text of a token that a setting gives as a string, or as an object with flags.
 std::string spelling_of(const Json& token);
 
 // The token that the settings name under a key such as "eos_token".

@@ -19,16 +19,17 @@ auto with_valid(std::string_view text, const Use& use) {
 }  // namespace
 
 Tokenizer::Tokenizer(const Files& files, bool parses_specials)
-    : form_((is_marian(files) ? read_marian : read_tokenizer_json)(files, parses_specials)) {
-  settle_specials(files);
+    : backend_((is_marian(files) ? read_marian : read_tokenizer_json)(files, parses_specials)) {
+  resolve_special_tokens(files);
 }
 
-// The first source that has a token gives it: the form, the settings, the model, the usual names.
-void Tokenizer::settle_specials(const Files& files) {
+// Each special token comes from the first of these that has it: the backend, the settings, the
+// model's config, the usual names.
+void Tokenizer::resolve_special_tokens(const Files& files) {
   const Json settings = settings_in(files);
   const Json model = object_in(files, kModelFile);
   const auto offer = [&](const char* name, std::optional<int32_t> id) {
-    if (id) form_.specials.emplace(name, *id);
+    if (id) backend_.specials.emplace(name, *id);
   };
   const Json generation = follows_settings(files) ? object_in(files, kGenerationFile) : Json();
   const auto in_model = [&](const char* key) {
@@ -46,7 +47,7 @@ void Tokenizer::settle_specials(const Files& files) {
   offer(TH_TOKEN_MASK, named_token(settings, "mask_token", vocabulary()));
   offer(TH_TOKEN_MASK, find_special(TH_TOKEN_MASK));
   offer(TH_TOKEN_MASK, find_special("[MASK]"));
-  // GPT-2's settings call its end token unknown too, though no text is unknown to it.
+  // GPT-2's settings name its end token as unk_token too, though it can encode any text.
   if (const auto unknown = named_token(settings, "unk_token", vocabulary());
       unknown != find_special(TH_TOKEN_END)) {
     offer(TH_TOKEN_UNKNOWN, unknown);
@@ -57,21 +58,21 @@ void Tokenizer::settle_specials(const Files& files) {
 }
 
 th::Tokens Tokenizer::encode(std::string_view text, uint32_t flags) const {
-  return with_valid(text, [&](std::string_view valid) { return form_.encode(valid, flags); });
+  return with_valid(text, [&](std::string_view valid) { return backend_.encode(valid, flags); });
 }
 
-std::optional<int32_t> Tokenizer::find_spelled(std::string_view text) const {
-  return with_valid(text, form_.find_spelled);
+std::optional<int32_t> Tokenizer::find_special_in(std::string_view text) const {
+  return with_valid(text, backend_.find_special_in);
 }
 
 std::string Tokenizer::decode(th::TokenSpan ids, uint32_t flags) const {
   std::vector<std::string> tokens;
   for (const int32_t id : ids) tokens.push_back(vocabulary().spell(id));
-  return form_.decode(std::move(tokens), (flags & TH_TEXT_CONTINUES) != 0);
+  return backend_.decode(std::move(tokens), (flags & TH_TEXT_CONTINUES) != 0);
 }
 
 std::optional<int32_t> Tokenizer::find_special(std::string_view name) const {
-  if (const auto found = form_.specials.find(name); found != form_.specials.end()) {
+  if (const auto found = backend_.specials.find(name); found != backend_.specials.end()) {
     return found->second;
   }
   // A token that is merely spelt "<bos>" does not go before every text.

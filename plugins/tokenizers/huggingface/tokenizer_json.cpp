@@ -1,11 +1,11 @@
-// The form of the `tokenizers` library: added tokens, a normaliser, a pre-tokeniser and a model.
+// The backend for a tokenizer.json: added tokens, a normalizer, a pre-tokenizer and a model.
 #include <trainhost/tokenizer.h>
 
 #include "tokenizers/huggingface/added_tokens.hpp"
 #include "tokenizers/huggingface/auto_tokenizer.hpp"
-#include "tokenizers/huggingface/frame.hpp"
 #include "tokenizers/huggingface/normalizers.hpp"
 #include "tokenizers/huggingface/oniguruma.hpp"
+#include "tokenizers/huggingface/post_processor.hpp"
 #include "tokenizers/huggingface/tokenizer.hpp"
 
 namespace huggingface {
@@ -20,30 +20,30 @@ Stage normalized(Normalizer normalize, Stage next) {
   };
 }
 
-void read_frame(const Json& pipeline, Form& form) {
+void read_bos_and_eos(const Json& pipeline, Backend& backend) {
   const auto set = [&](const char* name, th::Tokens ids) {
-    if (!std::ranges::all_of(ids,
-                             [&](int32_t id) { return id >= 0 && id < form.vocabulary->size(); })) {
+    if (!std::ranges::all_of(
+            ids, [&](int32_t id) { return id >= 0 && id < backend.vocabulary->size(); })) {
       throw th::InputError("a token of the post_processor is not in the vocabulary");
     }
-    // The export of a decoder that translates has one, which the task itself puts there.
+    // An exported decoder-only translator has a language token here, but the task adds that itself.
     std::erase_if(ids,
-                  [&](int32_t id) { return form.vocabulary->spell(id).starts_with("<lang:"); });
+                  [&](int32_t id) { return backend.vocabulary->spell(id).starts_with("<lang:"); });
     if (ids.size() > 1) unimplemented("post_processor", "several tokens on one side of a text");
-    if (!ids.empty()) form.specials[name] = ids[0];
+    if (!ids.empty()) backend.specials[name] = ids[0];
   };
-  const Frame frame = frame_of(pipeline);
-  set(TH_TOKEN_BEGIN, frame.prefix);
-  set(TH_TOKEN_END, frame.suffix);
+  const PostProcessor post_processor = read_post_processor(pipeline);
+  set(TH_TOKEN_BEGIN, post_processor.prefix);
+  set(TH_TOKEN_END, post_processor.suffix);
 }
 
 }  // namespace
 
-Form read_tokenizer_json(const Files& files, bool parses_specials) {
+Backend read_tokenizer_json(const Files& files, bool parses_specials) {
   Json config = resolve(files).pipeline;
   if (follows_settings(files)) translate_patterns(config);
   const Json& model = member(config, "model");
-  Form form{std::make_unique<Vocabulary>(member(model, "vocab"))};
+  Backend backend{std::make_unique<Vocabulary>(member(model, "vocab"))};
 
   Normalizer normalize = make_normalizer(member(config, "normalizer"));
   AddedTokens as_written(parses_specials);
@@ -51,7 +51,7 @@ Form read_tokenizer_json(const Files& files, bool parses_specials) {
   for (const Json& entry : list_at(config, "added_tokens")) {
     const std::string content = text_at(entry, "content");
     const bool is_special = setting(entry, "special", false);
-    const int32_t id = form.vocabulary->add(content, member(entry, "id"), is_special);
+    const int32_t id = backend.vocabulary->add(content, member(entry, "id"), is_special);
     if (setting(entry, "normalized", !is_special)) {
       as_normalized.add(normalize ? normalize(content, false) : content, id, entry);
     } else {
@@ -59,29 +59,29 @@ Form read_tokenizer_json(const Files& files, bool parses_specials) {
     }
   }
 
-  form.find_spelled = [as_written, as_normalized, normalize](std::string_view text) {
+  backend.find_special_in = [as_written, as_normalized, normalize](std::string_view text) {
     const std::optional<int32_t> found = as_written.find_special(text);
     if (found || !as_normalized.has_specials()) return found;
     return as_normalized.find_special(normalize ? normalize(text, false) : text);
   };
 
   Stage chain =
-      make_pre_tokenizer(member(config, "pre_tokenizer"), make_model(model, *form.vocabulary));
+      make_pre_tokenizer(member(config, "pre_tokenizer"), make_model(model, *backend.vocabulary));
   chain = with_added_tokens(std::move(as_normalized), std::move(chain));
   chain = normalized(std::move(normalize), std::move(chain));
   chain = with_added_tokens(std::move(as_written), std::move(chain));
-  form.encode = [chain = std::move(chain)](std::string_view text, uint32_t flags) {
+  backend.encode = [chain = std::move(chain)](std::string_view text, uint32_t flags) {
     th::Tokens ids;
     ids.reserve(text.size() / 3);
     chain({text, true, (flags & TH_TEXT_CONTINUES) != 0}, ids);
     return ids;
   };
-  form.decode = make_decoder(member(config, "decoder"));
-  read_frame(config, form);
-  if (const auto unknown = unknown_token(model, *form.vocabulary)) {
-    form.specials[TH_TOKEN_UNKNOWN] = *unknown;
+  backend.decode = make_decoder(member(config, "decoder"));
+  read_bos_and_eos(config, backend);
+  if (const auto unknown = unknown_token(model, *backend.vocabulary)) {
+    backend.specials[TH_TOKEN_UNKNOWN] = *unknown;
   }
-  return form;
+  return backend;
 }
 
 }  // namespace huggingface

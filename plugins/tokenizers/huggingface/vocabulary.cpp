@@ -9,7 +9,7 @@
 namespace huggingface {
 namespace {
 
-// Beyond the model's tokens, for added ones and for gaps.
+// How far ids may exceed the number of the model's tokens, to allow for added tokens and gaps.
 constexpr size_t kSpareIds = size_t{1} << 18;
 
 }  // namespace

@@ -13,11 +13,11 @@ class Vocabulary {
   // `tokens` is an object of ids by spelling, or Unigram's list of [spelling, score].
   explicit Vocabulary(const Json& tokens);
 
-  // A token that the model need not have. Returns its id.
+  // Registers an added token, which need not be in the model's vocabulary. Returns its id.
   int32_t add(const std::string& spelling, const Json& id, bool special);
 
   int32_t size() const { return static_cast<int32_t>(spellings_.size()); }
-  // Nothing unless `id` is a number below that.
+  // Returns `id` if it is a number below size(), and else nothing.
   std::optional<int32_t> checked(const Json& id) const {
     if (!id.is_number_unsigned() || id.get<size_t>() >= spellings_.size()) return std::nullopt;
     return id.get<int32_t>();
@@ -28,9 +28,9 @@ class Vocabulary {
   // The bytes of the model's longest token.
   size_t longest() const { return longest_; }
 
-  // Among the model's tokens.
+  // Looks among the model's own tokens, without the added ones.
   std::optional<int32_t> find(std::string_view spelling) const { return find_in(ids_, spelling); }
-  // Among those that text may become: not the special ones.
+  // Like `find`, but without the special tokens, which plain text must not be encoded as.
   std::optional<int32_t> find_plain(std::string_view spelling) const {
     const std::optional<int32_t> id = find(spelling);
     return id && is_special_[*id] ? std::nullopt : id;

@@ -1,4 +1,4 @@
-#include "tokenizers/huggingface/folder.hpp"
+#include "tokenizers/huggingface/export_folder.hpp"
 
 namespace huggingface {
 namespace {
@@ -10,32 +10,34 @@ Json entry_of(const std::string& token) {
 
 }  // namespace
 
-Specials Folder::added_after(int32_t size) const {
+Specials ExportFolder::added_after(int32_t size) const {
   Specials added;
   for (const char* token : std::span(folder_.added, folder_.added_count)) added[size++] = token;
   return added;
 }
 
-Frame Folder::frame() const {
+PostProcessor ExportFolder::post_processor() const {
   return {{folder_.prefix, folder_.prefix + folder_.prefix_count},
           {folder_.suffix, folder_.suffix + folder_.suffix_count}};
 }
 
-void Folder::write(const char* name, std::string_view content) const {
+void ExportFolder::write(const char* name, std::string_view content) const {
   th::check(folder_.file(folder_.context, name, th::borrow(content)));
 }
 
-void Folder::write_pipeline(Json pipeline, const Specials& specials, const std::string& end) const {
+void ExportFolder::write_pipeline(Json pipeline, const Specials& specials,
+                                  const std::string& end) const {
   pipeline["version"] = "1.0";
   add_to_pipeline(specials, pipeline);
-  set_frame(frame(), pipeline);
+  set_post_processor(post_processor(), pipeline);
   write_json(kTokenizerFile, pipeline);
   write_settings({{"tokenizer_class", kPlainClass},
                   {"model_input_names", Json::array({"input_ids", "attention_mask"})}},
                  specials, end);
 }
 
-void Folder::write_settings(Json settings, const Specials& specials, const std::string& end) const {
+void ExportFolder::write_settings(Json settings, const Specials& specials,
+                                  const std::string& end) const {
   settings.update({{"eos_token", end},
                    {"clean_up_tokenization_spaces", false},
                    {"split_special_tokens", !is_for_encoder()}});

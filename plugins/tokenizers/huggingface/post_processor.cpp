@@ -1,4 +1,4 @@
-#include "tokenizers/huggingface/frame.hpp"
+#include "tokenizers/huggingface/post_processor.hpp"
 
 namespace huggingface {
 namespace {
@@ -7,7 +7,7 @@ Json template_part(const char* kind, const std::string& name) {
   return {{kind, {{"id", name}, {"type_id", 0}}}};
 }
 
-// The post-processor only uses it as a label.
+// A name for the token in the template. Only its id matters to the post-processor.
 std::string label_of(int32_t id, const Json& pipeline) {
   for (const Json& token : list_at(pipeline, "added_tokens")) {
     if (member(token, "id") == id) return text_at(token, "content");
@@ -17,18 +17,18 @@ std::string label_of(int32_t id, const Json& pipeline) {
 
 }  // namespace
 
-Frame frame_of(const Json& pipeline) {
-  Frame frame;
+PostProcessor read_post_processor(const Json& pipeline) {
+  PostProcessor post_processor;
   for (const Json* step : steps_of(member(pipeline, "post_processor"), "processors")) {
     const std::string type = text_at(*step, "type");
     if (type == "BertProcessing" || type == "RobertaProcessing") {
-      frame.prefix.push_back(step->at("cls").at(1));
-      frame.suffix.push_back(step->at("sep").at(1));
+      post_processor.prefix.push_back(step->at("cls").at(1));
+      post_processor.suffix.push_back(step->at("sep").at(1));
     } else if (type == "TemplateProcessing") {
-      th::Tokens* side = &frame.prefix;
+      th::Tokens* side = &post_processor.prefix;
       for (const Json& part : list_at(*step, "single")) {
         if (part.contains("Sequence")) {
-          side = &frame.suffix;
+          side = &post_processor.suffix;
           continue;
         }
         const Json& token = step->at("special_tokens").at(text_at(part.at("SpecialToken"), "id"));
@@ -38,11 +38,11 @@ Frame frame_of(const Json& pipeline) {
       unimplemented("post_processor", type);
     }
   }
-  return frame;
+  return post_processor;
 }
 
-void set_frame(const Frame& frame, Json& pipeline) {
-  if (frame_of(pipeline) == frame) return;
+void set_post_processor(const PostProcessor& post_processor, Json& pipeline) {
+  if (read_post_processor(pipeline) == post_processor) return;
   Json tokens = Json::object();
   Json parts = Json::array();
   const auto append = [&](const th::Tokens& ids) {
@@ -52,12 +52,12 @@ void set_frame(const Frame& frame, Json& pipeline) {
       parts.push_back(template_part("SpecialToken", label));
     }
   };
-  append(frame.prefix);
+  append(post_processor.prefix);
   parts.push_back(template_part("Sequence", "A"));
-  append(frame.suffix);
+  append(post_processor.suffix);
   const Json single = parts;
   parts.push_back(template_part("Sequence", "B"));
-  append(frame.suffix);
+  append(post_processor.suffix);
   pipeline["post_processor"] = {{"type", "TemplateProcessing"},
                                 {"single", single},
                                 {"pair", parts},

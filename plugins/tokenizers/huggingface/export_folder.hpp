@@ -1,6 +1,7 @@
-// TH_HUGGINGFACE_TOKENIZER in C++. A tokenizer offers it with this method, and `exporting`:
+// The C++ wrapper of TH_HUGGINGFACE_TOKENIZER, with which a tokenizer is exported to a Hugging Face
+// folder. Make the plugin with `exportable_tokenizer`, and give its class these methods:
 //
-//   void write(const huggingface::Folder& folder) const;
+//   void write(const huggingface::ExportFolder& folder) const;
 //   std::string source_file(const std::string& name) const;   // optional
 #pragma once
 
@@ -9,23 +10,24 @@
 #include <trainhost/tokenizer.hpp>
 
 #include "tokenizers/huggingface/files.hpp"
-#include "tokenizers/huggingface/frame.hpp"
+#include "tokenizers/huggingface/post_processor.hpp"
 
 namespace huggingface {
 
 // Special tokens by id.
 using Specials = std::map<int32_t, std::string>;
 
-class Folder {
+class ExportFolder {
  public:
-  explicit Folder(const th_tokenizer_folder& folder) : folder_(th::current(folder)) {}
+  explicit ExportFolder(const th_tokenizer_folder& folder) : folder_(th::current(folder)) {}
 
   std::string_view model_type() const { return folder_.model_type; }
-  // The host's tokens, which follow a tokenizer of this size.
+  // The special tokens that the host appended to a tokenizer of this size.
   Specials added_after(int32_t size) const;
   // What the tasks put around a text that the model reads.
-  Frame frame() const;
-  // An encoder's users must be able to spell its mask token.
+  PostProcessor post_processor() const;
+  // For an encoder, special tokens in the text are parsed, so that its users can write the mask
+  // token.
   bool is_for_encoder() const { return model_type() == "bert" || model_type() == "roberta"; }
 
   void write(const char* name, std::string_view content) const;
@@ -49,7 +51,7 @@ template <class Class>
 th_huggingface_tokenizer table_of() {
   auto table = th::sized<th_huggingface_tokenizer>();
   table.write = [](void* instance, const th_tokenizer_folder* folder) {
-    return th::guard([&] { static_cast<const Class*>(instance)->write(Folder(*folder)); });
+    return th::guard([&] { static_cast<const Class*>(instance)->write(ExportFolder(*folder)); });
   };
   if constexpr (requires { &Class::source_file; }) {
     table.source_file = [](void* instance, const char* name, const th_sink* content) {
@@ -60,9 +62,9 @@ th_huggingface_tokenizer table_of() {
   return table;
 }
 
-// th::tokenizer, with the table.
+// Like th::tokenizer, but the plugin also offers TH_HUGGINGFACE_TOKENIZER.
 template <class Class>
-th_plugin exporting(th::About about) {
+th_plugin exportable_tokenizer(th::About about) {
   th_plugin plugin = th::tokenizer<Class>(std::move(about));
   plugin.extension = [](const char* id) -> const void* {
     static const th_huggingface_tokenizer table = table_of<Class>();
