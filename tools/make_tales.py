@@ -52,17 +52,17 @@ PHRASES = {
 }
 
 
-def write_tale(dice: random.Random) -> str:
-    cast = {role: dice.choice(choices.split("|")) for role, choices in CAST.items()}
+def write_tale(rng: random.Random) -> str:
+    cast = {role: rng.choice(choices.split("|")) for role, choices in CAST.items()}
 
     def expand(name: str) -> str:
-        text = cast.get(name) or dice.choice(PHRASES[name].split("|"))
+        text = cast.get(name) or rng.choice(PHRASES[name].split("|"))
         return re.sub(r"\{(\w+)\}", lambda slot: expand(slot[1]), text)
 
     return expand("tale")
 
 
 if __name__ == "__main__":
-    dice = random.Random(1)
+    rng = random.Random(1)
     for _ in range(TALES):
-        print(write_tale(dice))
+        print(write_tale(rng))

@@ -44,12 +44,12 @@ class Run:
         last = max(self.folder.glob("checkpoints/step-????????"))
         files = [*last.glob("*.safetensors"), *last.glob("*.state")]
         files += self.folder.glob("samples.jsonl")
-        clocked = "time", "speed/", "monitor/"
+        timing_names = "time", "speed/", "monitor/"
         log = [
             {
                 name: value
                 for name, value in json.loads(line).items()
-                if not name.startswith(clocked)
+                if not name.startswith(timing_names)
             }
             for line in (self.folder / "metrics.jsonl").read_text().splitlines()
         ]
@@ -78,32 +78,32 @@ def kill(process: subprocess.Popen[str], victim: int) -> None:
         sys.exit(f"{messages}soak: the run exited with {process.returncode} before it was killed")
 
 
-def choose_victim(process: subprocess.Popen[str], dice: random.Random) -> tuple[str, int]:
+def choose_victim(process: subprocess.Popen[str], rng: random.Random) -> tuple[str, int]:
     victims = [("the launcher", process.pid), ("all", -process.pid)]
     ranks = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    return dice.choice(victims + [("one rank", int(rank)) for rank in ranks])
+    return rng.choice(victims + [("one rank", int(rank)) for rank in ranks])
 
 
-def torment(run: Run, unbroken: Run, kills: int, dice: random.Random) -> Counter[str]:
-    """Returns a count of whom the kills hit, and when."""
+def kill_repeatedly(run: Run, unbroken: Run, kills: int, rng: random.Random) -> Counter[str]:
+    """Returns how many kills hit each kind of process, and each phase of the run."""
     status = json.loads((unbroken.folder / "status.json").read_text())
     start_seconds = status["seconds"]["starting"]
     step_seconds = (sum(status["seconds"].values()) - start_seconds) / status["step"]
-    tally: Counter[str] = Counter()
-    # The last steps are spared, or the run could end first.
-    for step in sorted(dice.choices(range(1, status["step"] * 4 // 5 + 2), k=kills)):
+    counts_by_kind: Counter[str] = Counter()
+    # No kill falls in the last fifth of the steps, or the run could end before it.
+    for step in sorted(rng.choices(range(1, status["step"] * 4 // 5 + 2), k=kills)):
         process = run.start()
-        if dice.random() < 0.2:
-            time.sleep(dice.uniform(0, start_seconds))
-            tally["in start-up"] += 1
+        if rng.random() < 0.2:
+            time.sleep(rng.uniform(0, start_seconds))
+            counts_by_kind["in start-up"] += 1
         else:
             wait_for_step(process, step)
-            time.sleep(dice.uniform(0, 2 * step_seconds))
-        name, victim = choose_victim(process, dice)
+            time.sleep(rng.uniform(0, 2 * step_seconds))
+        name, victim = choose_victim(process, rng)
         kill(process, victim)
-        tally[f"of {name}"] += 1
-        tally["in a save"] += any(run.folder.glob("checkpoints/.*.partial"))
-    return tally
+        counts_by_kind[f"of {name}"] += 1
+        counts_by_kind["in a save"] += any(run.folder.glob("checkpoints/.*.partial"))
+    return counts_by_kind
 
 
 def main() -> None:
@@ -119,10 +119,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         unbroken, broken = (Run(Path(folder, name), arguments) for name in ("unbroken", "broken"))
         unbroken.finish()
-        tally = torment(broken, unbroken, args.kills, random.Random(args.seed))
+        counts_by_kind = kill_repeatedly(broken, unbroken, args.kills, random.Random(args.seed))
         broken.finish()
         expected, found = unbroken.results(), broken.results()
-    counts = ", ".join(f"{count} {kind}" for kind, count in sorted(tally.items()))
+    counts = ", ".join(f"{count} {kind}" for kind, count in sorted(counts_by_kind.items()))
     print(f"seed {args.seed}, {args.kills} kills: {counts}")
     if differing := [name for name in expected | found if expected.get(name) != found.get(name)]:
         sys.exit(f"soak: these differ from the unbroken run's: {', '.join(differing)}")

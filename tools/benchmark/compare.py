@@ -22,7 +22,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], None]] = {
     "bf16": compare_precisions,
 }
 
-# What holds our kernels and ATen, MKL, oneDNN and CTranslate2 to AVX2.
+# These variables restrict our kernels, ATen, MKL, oneDNN and CTranslate2 to AVX2.
 ONLY_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",

@@ -21,7 +21,7 @@ Decoder = Callable[[list[str]], list[list[int]]]
 
 @converters.register_loader("MarianConfig")
 class MarianLoader(converters.BartLoader):  # type: ignore[misc]
-    """CTranslate2's own takes the start token for a last row of zeros, as in the OPUS models."""
+    """CTranslate2's own loader assumes that the start token is a last row of zeros, as in OPUS."""
 
     architecture_name = "MarianMTModel"
 

@@ -79,7 +79,7 @@ SERIES = {
 
 
 def peak_bytes(model: dict[str, int], case: Case) -> int:
-    """The launcher's figure is the largest of its ranks'."""
+    """The peak resident memory of the largest rank, which wait4 reports for the launcher."""
     with tempfile.TemporaryDirectory() as folder:
         letters = random.Random(1).choices("abcdefg ", k=50_000)
         Path(folder, "text.txt").write_text("".join(letters))

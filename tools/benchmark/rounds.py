@@ -20,7 +20,7 @@ def alternate(
 
 
 def ratio(over: Sequence[float], under: Sequence[float]) -> str:
-    """Of the medians, with the lowest and the highest of one round."""
+    """The ratio of the medians, with the lowest and the highest ratio of a single round."""
     each = [a / b for a, b in zip(over, under, strict=True)]
     return f"{median(over) / median(under):.2f}x ({min(each):.2f} to {max(each):.2f})"
 
@@ -47,7 +47,7 @@ def print_speedup(
 
 
 def print_ratios(contenders: Mapping[str, Callable[[], float]], rounds: int) -> None:
-    """Each one's median step, and that over the first one's."""
+    """Prints each contender's median step time, and its ratio to the first contender's."""
     seconds = alternate("step", contenders, rounds)
     first = next(iter(seconds.values()))
     print_heading("Run", "Step", "Over the first")

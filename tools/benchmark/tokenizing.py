@@ -22,10 +22,10 @@ def write_text(path: Path, megabytes: int) -> None:
         *corpus("multi30k-tok").glob("train.*.[de][en]"),
     ]
     lines = [line for file in sorted(files) for line in file.read_bytes().splitlines() if line]
-    dice = random.Random(1)
+    rng = random.Random(1)
     with path.open("wb") as text:
         while text.tell() < megabytes * 1e6:
-            text.write(b" ".join(dice.choices(lines, k=8)) + b"\n")
+            text.write(b" ".join(rng.choices(lines, k=8)) + b"\n")
 
 
 def compare_tokenizing(args: argparse.Namespace) -> None:

@@ -16,7 +16,7 @@ from statistics import median
 from rounds import alternate, duration, print_row, print_speedup, ratio
 from running import BINARY, DATA, ROOT, corpus, execute, run_script, set_flags
 
-# As in the peer.
+# Warm-up steps, as many as in pytorch_peer.py.
 UNTIMED_STEPS = 5
 
 

@@ -52,7 +52,7 @@ class Backoff {
   double next_seconds_ = 1;
 };
 
-// One line that is redrawn on a terminal, and elsewhere a line now and then.
+// Shows a download's progress: one redrawn line on a terminal, and else a line every ten seconds.
 class Progress {
  public:
   explicit Progress(const FileInfo& info) : info_(info) {}
@@ -74,8 +74,9 @@ class Progress {
   std::chrono::steady_clock::time_point next_;
 };
 
-// A large file lies on another server, and the Hub's redirect to it is what describes it.
-bool leads_to_description(const http::Response& redirect, bool is_same_origin) {
+// A large file is on another server, and the Hub's redirect to it carries its metadata, so that
+// redirect is not followed.
+bool should_follow_for_metadata(const http::Response& redirect, bool is_same_origin) {
   return !redirect.headers.contains("x-linked-etag") &&
          (is_same_origin || !redirect.headers.contains("x-repo-commit"));
 }
@@ -135,7 +136,7 @@ std::string Hub::resolve(const std::string& revision, bool may_retry) {
 
 FileInfo Hub::describe(const std::string& revision, const std::string& file, bool may_retry) {
   const http::Request request{
-      .method = "HEAD", .url = url_of(revision, file), .follows = leads_to_description};
+      .method = "HEAD", .url = url_of(revision, file), .follows = should_follow_for_metadata};
   http::Response response;
   for (Backoff backoff(may_retry ? kMaxRetries : 0);;) {
     try {

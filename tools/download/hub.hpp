@@ -34,7 +34,7 @@ class Hub {
   // The commit that a branch or tag names.
   std::string resolve(const std::string& revision, bool may_retry);
   FileInfo describe(const std::string& revision, const std::string& file, bool may_retry = true);
-  // Appends to `target` what it lacks of the file.
+  // Downloads the rest of the file, after the bytes that `target` already has.
   void download(const FileInfo& info, const trainhost::File& target);
 
  private:

@@ -43,8 +43,9 @@ class Snapshot {
            (has(kIndex) && std::ranges::all_of(shards(), [&](auto& file) { return has(file); }));
   }
 
-  // The host explains what to do about a model that has only pickled weights.
-  bool awaits_weights() const {
+  // False once the model is known to have no safetensors weights. The host then explains what to do
+  // about pickled ones.
+  bool needs_weights() const {
     return !has_weights() &&
            !(cache_.is_known_absent(commit_, kWeights) && cache_.is_known_absent(commit_, kIndex));
   }
@@ -123,22 +124,24 @@ std::pair<std::string, std::string> parse_address(const std::string& address) {
 
 }  // namespace
 
-fs::path fetch_model(const Settings& settings, const Order& order) {
-  const auto [model, revision] = parse_address(order.address);
-  const bool is_pinned = !order.commit.empty();
-  if (is_pinned && !is_safe_name(order.commit)) refuse("--commit takes a commit's hash");
+fs::path fetch_model(const Settings& settings, const ModelRequest& request) {
+  const auto [model, revision] = parse_address(request.address);
+  const bool is_pinned = !request.commit.empty();
+  if (is_pinned && !is_safe_name(request.commit)) refuse("--commit takes a commit's hash");
   Hub hub(settings, model);
   const Cache cache(settings, model);
   const std::string known = cache.commit_of(revision);
-  const Snapshot cached(hub, cache, is_pinned ? order.commit : known);
-  const bool is_usable = cached.has(kConfig) && !(order.has_weights && cached.awaits_weights());
+  const Snapshot cached(hub, cache, is_pinned ? request.commit : known);
+  const bool is_usable = cached.has(kConfig) && !(request.has_weights && cached.needs_weights());
   try {
     const bool may_retry = !is_usable || !cached.has_tokenizer();
-    const Snapshot wanted(hub, cache, is_pinned ? order.commit : hub.resolve(revision, may_retry));
+    const Snapshot wanted(hub, cache,
+                          is_pinned ? request.commit : hub.resolve(revision, may_retry));
     if (!is_pinned || !wanted.has(kConfig)) wanted.fetch_small_files();
-    if (order.has_weights) wanted.fetch_weights();
-    // Whoever works offline with the revision keeps the older commit until this one has weights.
-    if (known.empty() || (order.has_weights && wanted.has_weights())) {
+    if (request.has_weights) wanted.fetch_weights();
+    // The revision points to the older commit until this one has weights, so that offline use still
+    // works.
+    if (known.empty() || (request.has_weights && wanted.has_weights())) {
       cache.set_commit(revision, wanted.commit());
     }
     return wanted.folder();

@@ -4,7 +4,7 @@
 
 namespace download {
 
-struct Order {
+struct ModelRequest {
   // ORG/NAME, or ORG/NAME@REVISION.
   std::string address;
   bool has_weights = true;
@@ -14,6 +14,6 @@ struct Order {
 
 // Fetches the files that trainhost reads, all of one commit, and returns their folder. If the Hub
 // will not give them, a cached copy is returned with a warning.
-fs::path fetch_model(const Settings& settings, const Order& order);
+fs::path fetch_model(const Settings& settings, const ModelRequest& request);
 
 }  // namespace download

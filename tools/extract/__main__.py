@@ -63,8 +63,8 @@ def write(records: Iterable[tuple[Source, Record]], folder: Path, held_out: floa
     for split in SPLITS:
         check_replaceable(folder / f"{split}.jsonl", FIELDS)
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder) as aside, ExitStack() as stack:
-        paths = {split: Path(aside, f"{split}.jsonl") for split in SPLITS}
+    with TemporaryDirectory(dir=folder) as temporary, ExitStack() as stack:
+        paths = {split: Path(temporary, f"{split}.jsonl") for split in SPLITS}
         files = {
             s: stack.enter_context(path.open("w", encoding="utf-8")) for s, path in paths.items()
         }

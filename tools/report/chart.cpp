@@ -18,8 +18,8 @@ constexpr double kBottom = 186;
 constexpr size_t kMaxPoints = 300;
 constexpr size_t kMaxMarkedPoints = 30;
 
-// "0.25", "12k", "3e-05"
-std::string brief(double number) {
+// Formats a number briefly, as in "0.25", "12k" or "3e-05".
+std::string short_number(double number) {
   for (const auto& [unit, suffix] : {std::pair(1e12, "T"), {1e9, "G"}, {1e6, "M"}, {1e3, "k"}}) {
     if (std::abs(number) >= unit && std::abs(number) < 1e3 * unit) {
       return fmt::format("{:.4g}{}", number / unit, suffix);
@@ -28,8 +28,8 @@ std::string brief(double number) {
   return fmt::format("{:.4g}", number);
 }
 
-// Means of neighbours, so that a long run makes no larger page.
-std::vector<Point> thinned(const std::vector<Point>& points) {
+// Averages neighbouring points down to kMaxPoints, so that a long run does not make a large page.
+std::vector<Point> downsampled(const std::vector<Point>& points) {
   const size_t stride = (points.size() + kMaxPoints - 1) / kMaxPoints;
   std::vector<Point> means;
   for (size_t first = 0; first < points.size(); first += stride) {
@@ -43,7 +43,7 @@ std::vector<Point> thinned(const std::vector<Point>& points) {
   return means;
 }
 
-// Lays numbers out between two coordinates.
+// Maps a range of numbers linearly to the coordinates between `from` and `to`.
 class Axis {
  public:
   Axis(const std::vector<double>& numbers, double from, double to, double min_spacing)
@@ -87,11 +87,11 @@ std::string grid(const Axis& x, const Axis& y) {
   for (const double value : y.ticks()) {
     svg += fmt::format(R"(<path class="grid" d="M{0} {1:.1f}H{2}"/>)"
                        R"(<text class="y" x="{3}" y="{1:.1f}">{4}</text>)",
-                       kLeft, y.place(value), kRight, kLeft - 6, brief(value));
+                       kLeft, y.place(value), kRight, kLeft - 6, short_number(value));
   }
   for (const double step : x.ticks()) {
     svg += fmt::format(R"(<text class="x" x="{:.1f}" y="{}">{}</text>)", x.place(step),
-                       kBottom + 17, brief(step));
+                       kBottom + 17, short_number(step));
   }
   return svg;
 }
@@ -117,7 +117,7 @@ std::string chart(const std::string& metric, std::span<const History> runs) {
   std::vector<double> values;
   for (size_t run = 0; run < runs.size(); ++run) {
     if (!runs[run].curves.contains(metric)) continue;
-    curves[run] = thinned(runs[run].curves.at(metric));
+    curves[run] = downsampled(runs[run].curves.at(metric));
     for (const auto& [step, value] : curves[run]) {
       steps.push_back(step);
       values.push_back(value);
@@ -130,7 +130,7 @@ std::string chart(const std::string& metric, std::span<const History> runs) {
   for (const auto& [run, points] : curves) {
     const std::string name = escaped(runs[run].name);
     lasts += fmt::format(R"(<b style="color:{}" title="{}">{}</b>)", colour_of(run), name,
-                         brief(runs[run].curves.at(metric).back().value));
+                         short_number(runs[run].curves.at(metric).back().value));
     svg += fmt::format(R"(<g style="color:{}"><title>{}</title>{}</g>)", colour_of(run), name,
                        curve(points, x, y));
   }

@@ -19,16 +19,16 @@ struct Samples {
   std::vector<std::string> texts;
 };
 
-// What a run's folder tells of it. The run may still be writing.
+// What the report reads from a run's folder. The run may still be writing to it.
 struct History {
   explicit History(const fs::path& folder);
 
   std::string name;
   Json status;
-  // As TOML values, by dotted key.
+  // The config's values as TOML text, by dotted key.
   std::map<std::string, std::string> settings;
   std::map<std::string, std::vector<Point>> curves;
-  // The latest under each name.
+  // The samples of the latest step, for each name.
   std::map<std::string, Samples> samples;
   std::vector<Json> events;
 };

@@ -8,7 +8,8 @@
 
 namespace trainhost::report {
 
-// Safe in an element and in a quoted attribute, and without the secrets that older runs stored.
+// Escapes text for an HTML element or a quoted attribute, and redacts the secrets in URLs that
+// older runs stored.
 inline std::string escaped(std::string_view text) {
   std::string html;
   for (const char letter : printable(redact_urls(text))) {

@@ -7,7 +7,7 @@
 
 namespace trainhost::report {
 
-// HTML with no script, and nothing to fetch.
+// The report as one self-contained HTML page, with no scripts.
 std::string page(std::span<const History> runs);
 
 }  // namespace trainhost::report

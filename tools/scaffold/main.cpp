@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// This program is in lib/trainhost/helper.
+// The installation's prefix. This program is in lib/trainhost/helper.
 fs::path installation() {
   return fs::canonical(fs::read_symlink("/proc/self/exe").parent_path() / "../../..");
 }
@@ -27,11 +27,13 @@ std::set<std::string> kinds_in(const fs::path& templates) {
   return kinds;
 }
 
-// It becomes a file's name, a CMake target and a bare TOML key.
-bool is_fit_name(std::string_view name) {
-  const auto fits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
+// A plugin's name must be valid as a file name, a CMake target and a bare TOML key.
+bool is_valid_name(std::string_view name) {
+  const auto is_allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-';
+  };
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
-         std::ranges::all_of(name, fits);
+         std::ranges::all_of(name, is_allowed);
 }
 
 void copy_filled_in(const fs::path& source, const std::string& kind, const std::string& name) {
@@ -55,7 +57,7 @@ void make_project(const std::string& kind, const std::string& name) {
     throw th::InputError(
         fmt::format("there is no kind '{}'. The kinds are: {}", kind, fmt::join(kinds, ", ")));
   }
-  if (!is_fit_name(name)) {
+  if (!is_valid_name(name)) {
     throw th::InputError(fmt::format(
         "a plugin's name is a letter, then letters, digits, '_' and '-', so not '{}'", name));
   }

@@ -33,19 +33,19 @@ class Corpus:
 
     def functions(self, name: str, split: str) -> Iterator[Function]:
         """New functions without end. Each set has a random stream of its own."""
-        dice = random.Random(f"{self.seed} {name}")
+        rng = random.Random(f"{self.seed} {name}")
         while True:
-            function = derive(dice)
+            function = derive(rng)
             if split_of(function.shape) == split and function.code["python"] not in self.seen:
                 self.seen.add(function.code["python"])
                 yield function
 
     def tested(self, name: str, split: str) -> Iterator[tuple[Function, list[Case]]]:
         """Functions with their tests. Outside training, each has another shape."""
-        dice = random.Random(f"{self.seed} {name} cases")
+        rng = random.Random(f"{self.seed} {name} cases")
         shapes: set[str] = set()
         for function in self.functions(name, split):
-            if function.shape not in shapes and (cases := draw_cases(function, dice)):
+            if function.shape not in shapes and (cases := draw_cases(function, rng)):
                 if split != "train":
                     shapes.add(function.shape)
                 yield function, cases

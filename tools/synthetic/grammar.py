@@ -179,25 +179,25 @@ class Function:
     code: dict[str, str]
 
 
-def derive(dice: random.Random) -> Function:
+def derive(rng: random.Random) -> Function:
     names: dict[str, str] = {}
     for role, choices in NAMES.items():
-        names[role] = dice.choice([name for name in choices.split() if name not in names.values()])
-    python, cpp = expand("function", names, dice)
+        names[role] = rng.choice([name for name in choices.split() if name not in names.values()])
+    python, cpp = expand("function", names, rng)
     code = {"cpp": cpp, "java": rewritten(cpp, JAVA_FOR_CPP), "python": python}
     return Function(rewritten(python, ERASED), code)
 
 
-def expand(symbol: str, names: dict[str, str], dice: random.Random) -> tuple[str, str]:
+def expand(symbol: str, names: dict[str, str], rng: random.Random) -> tuple[str, str]:
     """A symbol in Python and in C++."""
     if symbol not in RULES:
-        word = names.get(symbol) or dice.choice(LEAVES[symbol].split())
+        word = names.get(symbol) or rng.choice(LEAVES[symbol].split())
         return word, word
-    rule = dice.choice(RULES[symbol])
+    rule = rng.choice(RULES[symbol])
     if rule.element:
         names = names | {"u": SLOT.sub(lambda slot: names[slot[1]], rule.element)}
     slots = {slot[0]: slot[1] for slot in SLOT.finditer(rule.python)}
-    parts = {slot: expand(name, names, dice) for slot, name in slots.items()}
+    parts = {slot: expand(name, names, rng) for slot, name in slots.items()}
     return (
         fill(rule.python, {slot: python for slot, (python, _) in parts.items()}),
         fill(rule.cpp or rule.python, {slot: cpp for slot, (_, cpp) in parts.items()}),

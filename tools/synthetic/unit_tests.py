@@ -49,12 +49,12 @@ def mutants(python: str) -> Iterator[str]:
             yield python[: word.start()] + MUTATIONS[word[0]] + python[word.end() :]
 
 
-def draw_cases(function: Function, dice: random.Random) -> list[Case] | None:
+def draw_cases(function: Function, rng: random.Random) -> list[Case] | None:
     """Cases that every mutant fails, or None, as for a function with dead code."""
 
     def draw() -> Arguments:
-        array = [dice.randrange(10) for _ in range(dice.randint(1, 4))]
-        return array if "vector" in function.code["cpp"] else array[0], dice.randrange(10)
+        array = [rng.randrange(10) for _ in range(rng.randint(1, 4))]
+        return array if "vector" in function.code["cpp"] else array[0], rng.randrange(10)
 
     original = compiled(function.code["python"])
     tried = [Case(arguments, original(*arguments)) for arguments in (draw() for _ in range(TRIED))]
