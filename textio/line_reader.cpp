@@ -22,14 +22,14 @@ std::optional<std::string_view> LineReader::next() {
   const bool is_last = end == std::string::npos;
   std::string_view line = std::string_view(buffer_).substr(start_, end - start_);
   start_ = is_last ? buffer_.size() : end + 1;
-  // Files that were joined each bring their own mark.
+  // In concatenated files, a byte order mark may start any line.
   while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   if (is_last && line.ends_with('\n')) line.remove_suffix(1);
   if (is_last && line.empty()) {
     --number_;
     return std::nullopt;
   }
-  // There are two where a program wrote CRLF to a text file on Windows.
+  // A line ends in two CRs if a program wrote CRLF to a file in text mode on Windows.
   while (line.ends_with('\r')) line.remove_suffix(1);
   // NUL is valid UTF-8, and mined text has a stray one now and then.
   if (line.starts_with('\0') || std::ranges::count(line, '\0') > 1) {

@@ -15,7 +15,7 @@ using textio::kChunkBytes;
 using textio::Stream;
 using textio::StreamError;
 
-// Archives that were joined end to end read as one.
+// The base of gzip's and zstd's streams. Concatenated archives are read as one.
 class Decompressor : public textio::ByteStream {
  public:
   explicit Decompressor(Stream source) : source_(std::move(source)) {}

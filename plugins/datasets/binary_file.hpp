@@ -9,7 +9,7 @@
 
 static_assert(std::endian::native == std::endian::little);
 
-// A file of little-endian numbers. Every failure names it.
+// A file of little-endian numbers. Every error message starts with its path.
 class BinaryFile {
  public:
   explicit BinaryFile(std::string path) : path_(std::move(path)), stream_(path_, std::ios::binary) {

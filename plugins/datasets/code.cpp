@@ -16,7 +16,7 @@ namespace {
 using datasets::CodeEntry;
 using Names = std::vector<std::string>;
 
-// One record in the making. It borrows from the entries.
+// One problem in all its languages. It points into the entries.
 struct Row {
   std::string_view id;
   // Where it is first mentioned.
@@ -41,7 +41,8 @@ class Table {
     for (const CodeEntry& entry : entries) {
       if (entry.format != CodeEntry::kTranslatedTests) add(entry);
     }
-    // Beside `ID | function` lines, a file of tests is only looked up, so that splits can share it.
+    // If there are `ID | function` lines, they decide which problems exist, and a file of tests is
+    // only a look-up table. All splits can then share one file of tests.
     std::set<std::string_view> unused;
     for (const CodeEntry& entry : entries) {
       if (entry.format != CodeEntry::kTranslatedTests) continue;

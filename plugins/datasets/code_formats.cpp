@@ -72,15 +72,16 @@ class CodeReader {
     return entries_.emplace_back(format, std::string(id), language, position_->place());
   }
 
-  // The config's language for the file, unless the data shows that to be a mistake.
-  std::string language_given(const std::string& evident) const {
-    if (language_.empty() && evident.empty()) {
+  // The file's language from the config, or else the one detected in the data. It fails if the two
+  // conflict.
+  std::string resolve_language(const std::string& detected) const {
+    if (language_.empty() && detected.empty()) {
       position_->fail("its language is unknown: set lang, or give a table of files by language");
     }
-    if (!language_.empty() && !evident.empty() && syntax_of(evident) != syntax_of(language_)) {
-      position_->fail(fmt::format("this problem is in {}, not in {}", evident, language_));
+    if (!language_.empty() && !detected.empty() && syntax_of(detected) != syntax_of(language_)) {
+      position_->fail(fmt::format("this problem is in {}, not in {}", detected, language_));
     }
-    return language_.empty() ? evident : language_;
+    return language_.empty() ? detected : language_;
   }
 
   // Empty if it is null or absent.
@@ -125,11 +126,12 @@ class CodeReader {
     const std::string id = text(object, "task_id");
     const std::string stated = optional_text(object, "language");
     const std::string guessed = language_called(id.substr(0, id.find('/')));
-    // Translations of HumanEval keep its ids.
-    const bool is_weak = id.starts_with("HumanEval") && !language_.empty() &&
-                         text(object, "prompt").find("def ") == std::string::npos;
+    // Translations of HumanEval keep its ids, so such an id does not prove that the code is Python.
+    const bool is_guess_unreliable = id.starts_with("HumanEval") && !language_.empty() &&
+                                     text(object, "prompt").find("def ") == std::string::npos;
     CodeEntry& entry =
-        add(CodeEntry::kPrompt, id, language_given(stated.empty() && !is_weak ? guessed : stated));
+        add(CodeEntry::kPrompt, id,
+            resolve_language(stated.empty() && !is_guess_unreliable ? guessed : stated));
     const Syntax syntax = syntax_of(entry.language);
     entry.prompt = text(object, "prompt");
     const Problem problem = source_code::problem_from_prompt(
@@ -177,7 +179,7 @@ class CodeReader {
       if (id.empty()) {
         sink_.skip("blank line");
       } else {
-        add(CodeEntry::kFunctionLine, id, language_given("")).function = function;
+        add(CodeEntry::kFunctionLine, id, resolve_language("")).function = function;
       }
     }
     position_ = nullptr;
@@ -198,7 +200,7 @@ class CodeReader {
     position_ = &lines;
     const std::filesystem::path path(path_);
     CodeEntry& entry = add(CodeEntry::kHarness, path.stem().string(),
-                           language_given(language_called(path.extension())));
+                           resolve_language(language_called(path.extension())));
     position_ = nullptr;
     entry.place = path_;
     entry.function = source_code::gold_function(*problem, syntax_of(entry.language));
@@ -210,7 +212,7 @@ class CodeReader {
   const rows::Templates& templates_;
   const th::RecordSink& sink_;
   std::vector<CodeEntry> entries_;
-  // The reader that is at work.
+  // The current reader, for the position in error messages.
   const textio::Position* position_ = nullptr;
 };
 

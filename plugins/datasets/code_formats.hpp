@@ -19,7 +19,7 @@ struct CodeEntry {
   std::string place;
   std::string function{};
   std::string prompt{};
-  // A packed source_code::Problem.
+  // A serialised source_code::Problem.
   std::string tests{};
   std::optional<float> mutation_score{};
   std::optional<float> asserts{};

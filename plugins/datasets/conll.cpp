@@ -181,7 +181,7 @@ class SentenceReader {
   size_t sentences_ = 0;
   bool has_tags_ = false;
   bool is_numbering_checked_ = false;
-  // The sentence in hand.
+  // The sentence that is being read.
   std::string words_;
   std::string tags_;
   size_t first_line_ = 0;

@@ -12,7 +12,7 @@ struct IdentifiedLine {
   std::string_view text;
 };
 
-// Splits the line at `position`. A blank one has no id.
+// Splits a line into its id and its text. A blank line has no id. `position` is for error messages.
 inline IdentifiedLine split_id(std::string_view line, const textio::Position& position) {
   if (unicode::trimmed(line).empty()) return {"", line};
   const size_t bar = line.find('|');

@@ -1,4 +1,5 @@
-// Rows of named fields, with a document in one of each, or a prompt and what follows it in several.
+// Reads rows of named fields. A row holds a document in one field, or a prompt and its
+// continuations in several.
 #include <fmt/format.h>
 
 #include "common/rows/fields.hpp"
@@ -19,13 +20,14 @@ class Jsonl {
         templates_(rows::templates_of(host)),
         request_{.dialect = rows::dialect_of(host), .header = host.get<bool>("header")} {
     const std::optional<Names> fields = host.find<Names>("field");
-    // The default column gives way to a template's.
+    // Templates replace the default column, "text".
     if (columns_ == Names{"text"} && !fields && !templates_.empty()) columns_.clear();
     assign_fields(fields);
     for (const auto& [column, made] : templates_) {
       std::ranges::copy(made.fields(), std::back_inserter(request_.fields));
       if (std::ranges::count(columns_, column) > 0) continue;
-      // A table's keys have no order, and the other columns go on from the first.
+      // The prompt must be the first column, since the others continue it, but a TOML table has no
+      // order.
       columns_.insert(column == "prompt" || column == "text" ? columns_.begin() : columns_.end(),
                       column);
     }
@@ -96,7 +98,7 @@ class Jsonl {
   std::string format_;
   Names columns_;
   rows::Templates templates_;
-  // By column, for those that have no template.
+  // The field of each column that has no template.
   std::map<std::string, std::string> fields_;
   rows::Request request_;
 };

@@ -32,7 +32,7 @@ bool stands_for(std::string_view name, std::string_view code) {
       known, [&](const std::string& each) { return textio::same_name(word, each); });
 }
 
-// "text_de" and "Source (German)" without their words that any column might have.
+// Removes generic words from a heading, so "text_de" becomes "de", and "Source (German)" "German".
 std::string without_generic_words(std::string_view heading) {
   static const std::set<std::string> kGeneric{
       "input",   "lang", "language", "original",    "output", "reference",

@@ -122,7 +122,8 @@ class Parallel {
     }
   }
 
-  // Those of `columns` and `template`. If there are none, the first row tells.
+  // The languages that `columns` and `template` name. If there are none, the first row's fields are
+  // used.
   Names named_languages() const {
     Names names = columns_;
     std::erase(names, "");

@@ -32,7 +32,7 @@ class ParallelRows {
 
   std::vector<std::string> names_;
   bool ids_;
-  // By name whatever its case, so that all files give their columns in one order.
+  // Sorted by name, ignoring case, so that all files give their columns in the same order.
   std::vector<Language> languages_;
   std::optional<size_t> id_cell_;
 };

@@ -9,7 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
-using Asked = std::optional<IdType>;
+using RequestedType = std::optional<IdType>;
 
 constexpr IdType kUint8{"uint8", TH_U8, 1};
 constexpr IdType kUint16{"uint16", TH_U16, 2};
@@ -18,11 +18,11 @@ constexpr IdType kUint32{"uint32", TH_U32, 4};
 constexpr IdType kInt32{"int32", TH_I32, 4};
 constexpr IdType kInt64{"int64", TH_I64, 8};
 
-constexpr std::string_view kLitGptMark = "LITPKDS";
-constexpr std::string_view kMegatronMark = "MMIDIDX\0\0"sv;
-constexpr std::string_view kNumpyMark = "\x93NUMPY";
-constexpr int32_t kLlmcGpt2Mark = 20240520;
-constexpr int32_t kLlmcLlamaMark = 20240801;
+constexpr std::string_view kLitGptMagic = "LITPKDS";
+constexpr std::string_view kMegatronMagic = "MMIDIDX\0\0"sv;
+constexpr std::string_view kNumpyMagic = "\x93NUMPY";
+constexpr int32_t kLlmcGpt2Magic = 20240520;
+constexpr int32_t kLlmcLlamaMagic = 20240801;
 
 // lit-gpt and Megatron number their integer types alike.
 IdType type_numbered(uint8_t code, const BinaryFile& file) {
@@ -47,7 +47,7 @@ void expect_version(const BinaryFile& file, uint64_t found, uint64_t known) {
   }
 }
 
-// The ids fill the rest of the file.
+// The layout of a file whose ids run from `offset` to its end.
 TokenLayout ids_from(const BinaryFile& file, uint64_t offset, IdType type) {
   if (file.size() < offset) file.refuse("the file is cut short within its header");
   const uint64_t bytes = file.size() - offset;
@@ -69,13 +69,13 @@ TokenLayout expect_count(TokenLayout layout, const BinaryFile& file, uint64_t st
   return layout;
 }
 
-TokenLayout nanogpt(BinaryFile& file, Asked asked) {
-  return ids_from(file, 0, asked.value_or(kUint16));
+TokenLayout nanogpt(BinaryFile& file, RequestedType requested) {
+  return ids_from(file, 0, requested.value_or(kUint16));
 }
 
-bool is_lit_gpt(BinaryFile& file) { return file.starts_with(kLitGptMark); }
+bool is_lit_gpt(BinaryFile& file) { return file.starts_with(kLitGptMagic); }
 
-TokenLayout lit_gpt(BinaryFile& file, Asked /*asked*/) {
+TokenLayout lit_gpt(BinaryFile& file, RequestedType /*requested*/) {
   if (!is_lit_gpt(file)) file.refuse("it does not start with LITPKDS, as lit-gpt's files do");
   expect_version(file, file.number<uint64_t>(7), 1);
   const IdType type = type_numbered(file.number<uint8_t>(15), file);
@@ -83,13 +83,13 @@ TokenLayout lit_gpt(BinaryFile& file, Asked /*asked*/) {
 }
 
 bool is_llmc(BinaryFile& file) {
-  const int32_t mark = file.size() < sizeof(int32_t) ? 0 : file.number<int32_t>(0);
-  return mark == kLlmcGpt2Mark || mark == kLlmcLlamaMark;
+  const int32_t magic = file.size() < sizeof(int32_t) ? 0 : file.number<int32_t>(0);
+  return magic == kLlmcGpt2Magic || magic == kLlmcLlamaMagic;
 }
 
-TokenLayout llmc(BinaryFile& file, Asked /*asked*/) {
+TokenLayout llmc(BinaryFile& file, RequestedType /*requested*/) {
   if (!is_llmc(file)) file.refuse("it does not start with a magic number of llm.c's files");
-  const bool is_wide = file.number<int32_t>(0) == kLlmcLlamaMark;
+  const bool is_wide = file.number<int32_t>(0) == kLlmcLlamaMagic;
   expect_version(file, file.number<uint32_t>(4), is_wide ? 7 : 1);
   return expect_count(ids_from(file, 1024, is_wide ? kUint32 : kUint16), file,
                       file.number<uint32_t>(8), "its header");
@@ -101,9 +101,9 @@ std::string megatron_index(const BinaryFile& file) {
 
 bool is_megatron(BinaryFile& file) { return fs::exists(megatron_index(file)); }
 
-TokenLayout megatron(BinaryFile& file, Asked /*asked*/) {
+TokenLayout megatron(BinaryFile& file, RequestedType /*requested*/) {
   BinaryFile index(megatron_index(file));
-  if (!index.starts_with(kMegatronMark)) {
+  if (!index.starts_with(kMegatronMagic)) {
     index.refuse("it does not start with MMIDIDX, as Megatron's indexes do");
   }
   expect_version(index, index.number<uint64_t>(9), 1);
@@ -145,9 +145,9 @@ std::optional<IdType> datatrove_type(const std::string& metadata) {
   return std::nullopt;
 }
 
-TokenLayout datatrove(BinaryFile& file, Asked asked) {
+TokenLayout datatrove(BinaryFile& file, RequestedType requested) {
   TokenLayout layout = ids_from(
-      file, 0, datatrove_type(file.path() + ".metadata").value_or(asked.value_or(kUint16)));
+      file, 0, datatrove_type(file.path() + ".metadata").value_or(requested.value_or(kUint16)));
   if (fs::exists(file.path() + ".loss")) layout.mask = file.path() + ".loss";
   if (!fs::exists(file.path() + ".index")) return layout;
 
@@ -161,7 +161,7 @@ TokenLayout datatrove(BinaryFile& file, Asked asked) {
   return expect_count(layout, file, index.number<uint64_t>(size - 8), index.path());
 }
 
-bool is_numpy(BinaryFile& file) { return file.starts_with(kNumpyMark); }
+bool is_numpy(BinaryFile& file) { return file.starts_with(kNumpyMagic); }
 
 // The header is a Python literal: {'descr': '<u2', 'fortran_order': False, 'shape': (9,), }
 std::string_view numpy_entry(const BinaryFile& file, std::string_view header, std::string_view key,
@@ -211,7 +211,7 @@ void refuse_padded_rows(BinaryFile& file, const TokenLayout& layout, uint64_t ro
   }
 }
 
-TokenLayout numpy(BinaryFile& file, Asked /*asked*/) {
+TokenLayout numpy(BinaryFile& file, RequestedType /*requested*/) {
   if (!is_numpy(file)) file.refuse("it does not start as the files of numpy.save do");
   const bool is_version_1 = file.number<uint8_t>(6) == 1;
   const uint64_t header_at = is_version_1 ? 10 : 12;
@@ -248,9 +248,9 @@ bool is_litdata(BinaryFile& file) {
          file.number<uint32_t>(header_bytes - 4) == file.size();
 }
 
-// Bare ids have no mark of their own, so any file would pass for them.
+// A file of raw ids has no magic number, so known other formats must be ruled out.
 void refuse_other_formats(BinaryFile& file) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kMarks{{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kMagicNumbers{{
       {"PK\3\4", "a zip archive, as numpy.savez and torch.save write"},
       {"\x1F\x8B\x08", "a gzip archive"},
       {"\x28\xB5\x2F\xFD", "a zstd archive"},
@@ -261,8 +261,8 @@ void refuse_other_formats(BinaryFile& file) {
   const auto refuse = [&](std::string_view what) {
     file.refuse(fmt::format("it is {}, and not bare ids; write its ids with numpy.save", what));
   };
-  for (const auto& [mark, what] : kMarks) {
-    if (file.starts_with(mark)) refuse(what);
+  for (const auto& [magic, what] : kMagicNumbers) {
+    if (file.starts_with(magic)) refuse(what);
   }
   if (is_litdata(file)) refuse("a litdata chunk");
   for (const char* ending :
@@ -273,8 +273,8 @@ void refuse_other_formats(BinaryFile& file) {
 
 struct Format {
   std::string_view name;
-  bool (*fits)(BinaryFile&);
-  TokenLayout (*layout)(BinaryFile&, Asked);
+  bool (*matches)(BinaryFile&);
+  TokenLayout (*layout)(BinaryFile&, RequestedType);
 };
 
 constexpr std::array kFormats{
@@ -286,10 +286,10 @@ constexpr std::array kFormats{
     Format{"nanogpt", [](BinaryFile& /*file*/) { return true; }, nanogpt},
 };
 
-// A glob such as data/* catches these too, and they would read as ids.
-void refuse_companion(BinaryFile& file) {
+// Refuses an index or a metadata file, which a glob such as data/* also matches.
+void refuse_sidecar_file(BinaryFile& file) {
   const auto ends = [&](std::string_view ending) { return file.path().ends_with(ending); };
-  if (file.starts_with(kMegatronMark) || ends(".ds.index") || ends(".ds.metadata") ||
+  if (file.starts_with(kMegatronMagic) || ends(".ds.index") || ends(".ds.metadata") ||
       ends(".ds.loss")) {
     file.refuse("it describes a token file, and is found beside it; name only *.bin or *.ds");
   }
@@ -302,19 +302,19 @@ IdType id_type_named(std::string_view name) {
   return name == kUint32.name ? kUint32 : kInt32;
 }
 
-TokenLayout layout_of(BinaryFile& file, std::string_view format, std::optional<IdType> asked) {
-  refuse_companion(file);
+TokenLayout layout_of(BinaryFile& file, std::string_view format, std::optional<IdType> requested) {
+  refuse_sidecar_file(file);
   const Format& chosen = *std::ranges::find_if(kFormats, [&](const Format& candidate) {
-    return format == "auto" ? candidate.fits(file) : candidate.name == format;
+    return format == "auto" ? candidate.matches(file) : candidate.name == format;
   });
   if (chosen.name == "nanogpt" && (is_lit_gpt(file) || is_llmc(file) || is_numpy(file))) {
     file.refuse("it has a header, which format = 'nanogpt' would read as ids; leave `format` out");
   }
   if (chosen.name == "nanogpt") refuse_other_formats(file);
-  TokenLayout layout = chosen.layout(file, asked);
-  if (asked && asked->bytes != layout.type.bytes) {
+  TokenLayout layout = chosen.layout(file, requested);
+  if (requested && requested->bytes != layout.type.bytes) {
     file.refuse(fmt::format("its ids are {}, but `dtype` is {}; leave `dtype` out",
-                            layout.type.name, asked->name));
+                            layout.type.name, requested->name));
   }
   return layout;
 }

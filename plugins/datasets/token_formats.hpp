@@ -25,6 +25,6 @@ struct TokenLayout {
   std::optional<std::string> mask{};
 };
 
-// `format` may be "auto". `asked` is the type for a file that does not state one, and must agree
-// with one that does.
-TokenLayout layout_of(BinaryFile& file, std::string_view format, std::optional<IdType> asked);
+// `format` may be "auto". `requested` is the id type for a file that does not state one. If the
+// file does, the two must agree.
+TokenLayout layout_of(BinaryFile& file, std::string_view format, std::optional<IdType> requested);

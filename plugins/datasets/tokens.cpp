@@ -121,15 +121,15 @@ class Tokens {
         sink.add({th::column("text", document), th::column(TH_COLUMN_LOSS_MASK, mask)});
       };
       if (tokens.layout().visit_document_ends) {
-        cut_by_index(tokens, add);
+        split_by_index(tokens, add);
       } else {
-        cut_at_end_tokens(tokens, add);
+        split_at_end_tokens(tokens, add);
       }
     }
   }
 
  private:
-  // Gets a document's first token, and the one after its last.
+  // Takes the index of a document's first token, and the index after its last.
   using AddDocument = std::function<void(uint64_t, uint64_t)>;
 
   TokenFile open(const char* path) const { return {path, format_, type_, reads_masks_}; }
@@ -151,7 +151,7 @@ class Tokens {
                               kMaxDocumentTokens, advice));
   }
 
-  static void cut_by_index(const TokenFile& tokens, const AddDocument& add) {
+  static void split_by_index(const TokenFile& tokens, const AddDocument& add) {
     uint64_t begin = 0;
     tokens.layout().visit_document_ends([&](uint64_t end) {
       if (end < begin || end > tokens.size()) {
@@ -167,7 +167,7 @@ class Tokens {
     }
   }
 
-  void cut_at_end_tokens(TokenFile& tokens, const AddDocument& add) const {
+  void split_at_end_tokens(TokenFile& tokens, const AddDocument& add) const {
     if (!end_) {
       throw th::OptionError("eos_id",
                             "must be set, to cut the token files into documents; only windows "

@@ -11,8 +11,8 @@
 namespace rows {
 namespace {
 
-// How far beyond its first quoted field a TSV file is searched for signs of who wrote it.
-constexpr size_t kLinesOfEvidence = 1000;
+// How many lines after a TSV file's first quoted field are examined to detect its quoting.
+constexpr size_t kLookaheadLines = 1000;
 
 bool contains(std::string_view text, char letter) {
   return text.find(letter) != std::string_view::npos;
@@ -66,7 +66,7 @@ std::optional<Cells> CellReader::next() {
 bool CellReader::start_row() {
   if (rest_.empty()) {
     std::optional<std::string_view> line = lines_.next();
-    // Such a first line tells Excel the delimiter.
+    // A first line such as "sep=;" tells Excel the delimiter, and is not data.
     if (line && lines_.number() == 1 && line->size() == 5 && line->starts_with("sep=")) {
       line = lines_.next();
     }
@@ -143,7 +143,8 @@ bool CellReader::opens_field() {
   return quotes_ == Quotes::kStrict || quotes_ == Quotes::kLenient;
 }
 
-// It has if every quote obeys RFC 4180, and the quotes are needed or are in every row.
+// A TSV file is quoted as by a spreadsheet if every quote obeys RFC 4180, and the quotes are either
+// needed or in every row.
 bool CellReader::has_spreadsheet_quoting() const {
   CellReader trial(lines_.name(), Format::kTsv, delimiter_, std::nullopt);
   trial.quotes_ = Quotes::kStrict;
@@ -154,7 +155,7 @@ bool CellReader::has_spreadsheet_quoting() const {
   size_t width = 0;
   try {
     for (std::optional<Cells> row;
-         trial.row_line_ < row_line_ + kLinesOfEvidence && (row = trial.next());) {
+         trial.row_line_ < row_line_ + kLookaheadLines && (row = trial.next());) {
       if (width < 2) width = row->size();
       for (size_t i = 0; i < row->size(); ++i) {
         const std::string& cell = (*row)[i];

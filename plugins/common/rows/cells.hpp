@@ -7,15 +7,16 @@ namespace rows {
 
 using Cells = std::vector<std::string>;
 
-// The delimiter of a table with one column: no line holds it.
+// The delimiter for a table with one column. It never occurs within a line.
 inline constexpr char kNoDelimiter = '\n';
 
 size_t count_filled(std::span<const std::string> cells);
 
 class CellReader : public textio::Position {
  public:
-  // In CSV, quotes enclose fields as RFC 4180 says. In TSV they do only if a spreadsheet or pandas
-  // wrote it, since in corpora they are text. `quoted` overrules both.
+  // In CSV, quotes enclose fields as in RFC 4180. In TSV they are plain text, as is usual in
+  // corpora, unless the file looks written by a spreadsheet or pandas. `quoted` overrides both
+  // rules.
   CellReader(const std::string& path, Format format, char delimiter, std::optional<bool> quoted);
 
   std::optional<Cells> next();

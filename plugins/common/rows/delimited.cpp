@@ -87,7 +87,8 @@ class DelimitedReader : public Reader {
     }
   }
 
-  // So it is if it lacks some field, spells none, and has no alias in another field's column.
+  // Whether to ignore the header's names and use request_.positional. That is so if the header
+  // lacks some field, has no field's exact name, and has no alias in another field's column.
   bool is_replaced_by_positional() const {
     const Names& positional = request_.positional;
     bool lacks_field = false;
@@ -104,7 +105,8 @@ class DelimitedReader : public Reader {
     return lacks_field && !positional.empty();
   }
 
-  // As where files were joined. Their columns need not be in one order.
+  // Whether a row repeats the header, as in concatenated files. Its columns may be in another
+  // order.
   bool repeats_header(const Cells& cells) const {
     const auto is_heading = [&](const std::string& cell) {
       const std::string_view text = unicode::trimmed(cell);
@@ -118,7 +120,8 @@ class DelimitedReader : public Reader {
            });
   }
 
-  // Spreadsheets leave empty cells beyond the last column.
+  // Whether a row has the right number of cells. Empty ones after the last column, which
+  // spreadsheets leave, are allowed.
   bool fits(const Cells& cells) const {
     // Editors strip the tabs of empty cells from a line's end. A short row of CSV is broken.
     if (cells.size() < names_.size()) {
@@ -155,7 +158,7 @@ class DelimitedReader : public Reader {
   Layout layout_;
   CellReader cells_;
   Cells header_;
-  // For each column, its name in the rows that are given.
+  // For each column, its field name in the rows that `next` returns.
   Names names_;
   size_t first_width_ = 0;
 };

@@ -9,7 +9,7 @@
 namespace rows {
 namespace {
 
-// What `value`, which lies at the path `prefix`, has instead of the field that was asked for.
+// For an error message: describes what `value`, at the path `prefix`, contains.
 std::string describe_contents(const Json& value, std::string_view prefix) {
   const std::string owner = prefix.empty() ? "the row" : fmt::format("'{}'", prefix);
   if (value.is_array()) return fmt::format("{} is a list of {}", owner, value.size());

@@ -18,7 +18,7 @@ const Json& field_of(const Json& row, std::string_view path, const textio::Posit
 std::optional<std::string> text_in(const Json& value, std::string_view path,
                                    const textio::Position& position);
 
-// "'a', 'b'", short enough for a message.
+// Formats names as "'a', 'b'", shortened to fit in a message.
 std::string list_names(const Names& names);
 
 }  // namespace rows

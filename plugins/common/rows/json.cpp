@@ -17,7 +17,7 @@ void replace_non_finite(std::string& json) {
   }
 }
 
-// The parser's words, without its own idea of the place or its quotation, which may be huge.
+// The parser's message, without its position and its excerpt of the input, which may be huge.
 std::string_view cause_of(const Json::parse_error& error) {
   std::string_view cause = error.what();
   cause = cause.substr(0, cause.find("; last read"));
@@ -31,8 +31,8 @@ class JsonReader : public Reader {
       : path_(path), text_(textio::decode(common::open_unpacked(path))), skip_(request.skip) {}
 
   std::optional<Json> next() override {
-    if (!find_value()) return std::nullopt;
-    Json row = parse(cut_value());
+    if (!skip_to_value()) return std::nullopt;
+    Json row = parse(read_value_text());
     if (!row.is_object()) {
       fail(fmt::format("found a JSON {}, but each row must be an object", row.type_name()));
     }
@@ -57,8 +57,8 @@ class JsonReader : public Reader {
     return std::string_view(chunk_).substr(at_);
   }
 
-  // Passes over what lies between rows.
-  bool find_value() {
+  // Skips white space, commas and the array's brackets. Returns false at the end of the file.
+  bool skip_to_value() {
     for (std::string_view rest; !(rest = unread()).empty(); ++at_) {
       const char letter = rest.front();
       if (rest.starts_with(textio::kByteOrderMark)) {
@@ -83,9 +83,9 @@ class JsonReader : public Reader {
     return false;
   }
 
-  // The text up to the end of the value. If that is not JSON, enough of it for the parser to say
-  // so.
-  std::string cut_value() {
+  // Returns the text of the next value. If that is invalid JSON, it returns enough for the parser
+  // to report the error.
+  std::string read_value_text() {
     std::string json;
     int depth = 0;
     bool in_string = false;

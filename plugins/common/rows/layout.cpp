@@ -74,14 +74,15 @@ std::optional<Header> earliest_named_header(const std::vector<Sample>& samples,
   return earliest;
 }
 
-// The first row with more in it than a title has.
+// The index of the first row with several filled cells. Any rows above it are titles.
 size_t find_table(const Sample& sample) {
   const auto found =
       std::ranges::find_if(sample.rows, [](const Cells& row) { return count_filled(row) > 1; });
   return found == sample.rows.end() ? 0 : found - sample.rows.begin();
 }
 
-// How many rows have as many cells as the table's first, if that is several and they are the most.
+// Scores a delimiter by how many rows have as many cells as the table's first. The score is 0
+// unless those rows are the majority, and have several cells.
 size_t regularity(const Sample& sample) {
   const size_t width = sample.rows.empty() ? 0 : sample.rows[find_table(sample)].size();
   const size_t regular = std::ranges::count(sample.rows, width, &Cells::size);

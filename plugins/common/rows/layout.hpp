@@ -15,8 +15,7 @@ struct Layout {
 
 Layout find_layout(const std::string& path, Format format, const Request& request);
 
-// The columns that a header gives `field`: those spelt like it, or else like it but for case, or
-// else its aliases.
+// The columns whose heading matches `field` exactly, or else ignoring case, or else as an alias.
 std::vector<size_t> columns_named(const Cells& header, std::string_view field,
                                   const Request& request);
 

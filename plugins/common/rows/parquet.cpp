@@ -12,7 +12,8 @@
 namespace rows {
 namespace {
 
-// The module lies above the folder of the plugin that this code is part of. It stays loaded.
+// Loads parquet_reader.so, which is one folder above the plugin that links this code. It is never
+// unloaded.
 ParquetFile* load_parquet_file() {
   Dl_info plugin{};
   dladdr(reinterpret_cast<void*>(&load_parquet_file), &plugin);

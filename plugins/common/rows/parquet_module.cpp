@@ -61,7 +61,7 @@ Json convert(const arrow::Scalar& value, int depth) {
   }
   const std::string text = value.ToString();
   if (arrow::is_floating(type)) {
-    // Not finite, it is null, as in JSON.
+    // NaN and infinity become null, as they do in JSON files.
     const Json number = Json::parse(text, nullptr, false);
     return number.is_number() ? Json(number.get<double>()) : Json();
   }
@@ -75,7 +75,8 @@ class ArrowFile : public ParquetFile {
     constexpr int64_t kBatchRows = 256;
     arrow::util::InitializeUTF8();
     arrow::MemoryPool* pool = arrow::system_memory_pool();
-    // With these, it holds a page of each column at a time, and not a whole row group.
+    // With these settings, Arrow holds one page of each column in memory, and not a whole row
+    // group.
     parquet::ReaderProperties properties(pool);
     properties.enable_buffered_stream();
     properties.set_page_checksum_verification(true);

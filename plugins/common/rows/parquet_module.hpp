@@ -1,4 +1,5 @@
-// What the module that links Arrow offers. It is built together with the plugins that load it.
+// The interface of parquet_reader.so, the module that links Arrow. It is no stable ABI: the module
+// is built together with the plugins that load it.
 #pragma once
 
 #include <functional>
@@ -8,7 +9,7 @@
 
 namespace rows {
 
-// Faults are thrown as std::exception, with the cause alone.
+// Errors are thrown as std::exception. The caller adds the file and the row to the message.
 class ParquetFile {
  public:
   virtual ~ParquetFile() = default;

@@ -19,7 +19,8 @@ inline constexpr const char* kEndings = ".jsonl .ndjson .json .csv .tsv .tab .pa
 // The format called `name`, or for "auto" the one that the path's ending stands for.
 std::optional<Format> format_of(std::string_view name, std::string_view path);
 
-// How the fields of a CSV or TSV file are set apart. What is unset is found from the file.
+// How the fields of a CSV or TSV file are separated and quoted. What is unset is detected from the
+// file.
 struct Dialect {
   std::optional<char> delimiter{};
   std::optional<bool> quoted{};
@@ -33,19 +34,19 @@ inline constexpr th_option kQuotedOption =
                "Whether quotes enclose fields, as spreadsheets write them; by default so in CSV, "
                "and found from the file in TSV");
 
-// Reads those two options.
+// Reads the options `delimiter` and `quoted`.
 Dialect dialect_of(const th::Host& host);
 
 struct Request {
-  // The fields that the caller reads, or none if it may read any. They tell the header from the
-  // rows above it, and spare reading a Parquet file's other columns.
+  // The fields that the caller reads, or empty if it may read any. They are used to find the
+  // header, and to skip a Parquet file's other columns.
   Names fields{};
   // A field whose object may hold those fields.
   std::string parent{};
 
   // The rest is for CSV and TSV.
   Dialect dialect{};
-  // Whether there must be a header. If not, one is known by its names.
+  // Whether there must be a header. If not, a header is recognised by its names.
   bool header = true;
   // The columns' names in order, for a file whose header has none of the fields, or that has no
   // header. "" ignores a column. Without these or a header, the names are "1", "2" and so on.
@@ -53,7 +54,7 @@ struct Request {
   // Whether a heading stands for a field that has another name.
   std::function<bool(std::string_view heading, std::string_view field)> is_alias{};
 
-  // Is told of each line or row that is left out, with the reason.
+  // Called with the reason for each line or row that is left out.
   std::function<void(const char*)> skip = [](const char* /*reason*/) {};
 };
 

@@ -17,7 +17,7 @@ class Template {
   explicit Template(std::string_view text);
 
   const Names& fields() const { return fields_; }
-  // A null field is empty. If all its fields are blank, there is no text.
+  // A null field renders as empty. Returns nothing if all the template's fields are blank.
   std::optional<std::string> render(const Json& row, const textio::Position& position) const;
 
  private:
@@ -26,7 +26,7 @@ class Template {
   Names literals_{""};
 };
 
-// By column.
+// Templates by the name of the column that they make.
 using Templates = std::map<std::string, Template>;
 
 Templates templates_of(const th::Host& host);

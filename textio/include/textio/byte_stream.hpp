@@ -10,7 +10,7 @@ namespace textio {
 
 inline constexpr size_t kChunkBytes = size_t{1} << 16U;
 
-// The cause alone: the catcher knows the file and the line.
+// Its message has only the cause. Whoever catches it adds the file and the line.
 struct StreamError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -30,7 +30,7 @@ using Stream = std::unique_ptr<ByteStream>;
 
 // Throws an InputError that names the file.
 Stream open_file(const std::string& path);
-// Gives what has arrived, and does not wait for a whole chunk.
+// Returns input as soon as it arrives, without waiting for a whole chunk.
 Stream standard_input();
 // Gives `bytes`, and then those of `rest` if there is one.
 Stream from_memory(std::string bytes, Stream rest = nullptr);

@@ -1,4 +1,4 @@
-// The lines of a text, the same however it was saved: see docs/datasets.md.
+// Reads a text by lines, whatever its line endings and byte order mark: see docs/datasets.md.
 #pragma once
 
 #include <optional>
@@ -8,12 +8,12 @@ namespace textio {
 
 inline constexpr std::string_view kByteOrderMark = "\uFEFF";
 
-// A reader that can say where it stands.
+// A reader that can report its position in error messages.
 class Position {
  public:
   virtual ~Position() = default;
 
-  // Of what was read last, as in "train.txt:12".
+  // The position of what was read last, as in "train.txt:12".
   virtual std::string place() const = 0;
   // Throws an InputError that starts with the place.
   [[noreturn]] void fail(std::string_view cause) const;
