@@ -113,8 +113,8 @@ TH_PRINTF(2) static inline th_error* th_fail(th_error_code code, const char* for
     if (th_try_error) return th_try_error; \
   } while (0)
 
-/* Takes output of any length, in any number of pieces. The caller of the function that fills it
- * makes it, so no allocator crosses. */
+/* A callback that receives output of any length, in any number of pieces. The side that wants the
+ * output provides it, so no memory is allocated on one side of the ABI and freed on the other. */
 typedef struct th_sink {
   void* context;
   th_error* (*write)(void* context, const void* data, size_t bytes)TH_NODISCARD;

@@ -17,7 +17,7 @@ namespace th {
 inline std::string_view view(th_string text) { return {text.data, text.size}; }
 inline th_string borrow(std::string_view text) { return {text.data(), text.size()}; }
 
-// An ABI struct, zeroed but for its size.
+// Returns an ABI struct that is all zero, except for its `struct_size`.
 template <class Struct>
 constexpr Struct sized() {
   Struct made{};
@@ -25,7 +25,7 @@ constexpr Struct sized() {
   return made;
 }
 
-// A copy of an ABI struct that may come from older or newer headers.
+// Converts an ABI struct from older or newer headers to our version. Fields that it lacks are zero.
 template <class Struct>
 Struct current(const Struct& foreign) {
   Struct copy{};
@@ -33,7 +33,7 @@ Struct current(const Struct& foreign) {
   return copy;
 }
 
-// The same for an array, whose elements may be smaller or larger than ours.
+// Like `current`, for an array whose elements may be smaller or larger than ours.
 template <class Struct>
 std::vector<Struct> current_array(const Struct* foreign, size_t count) {
   std::vector<Struct> copies(count);
@@ -87,7 +87,7 @@ th_error* guard(Body&& body) noexcept {
     std::forward<Body>(body)();
     return nullptr;
   } catch (const Error& thrown) {
-    // The option's name rides in front of the message, in the same allocation.
+    // The option's name is stored in front of the message, in the same allocation.
     th_error* error = th_fail(thrown.code(), "%s%s", thrown.option().c_str(), thrown.what());
     if (error->release != nullptr) {
       error->option = {error->message.data, thrown.option().size()};

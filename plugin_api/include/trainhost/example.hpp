@@ -33,7 +33,7 @@ struct Example {
   int32_t max_tokens = 0;
 };
 
-// Examples as the ABI takes them. It borrows their columns.
+// Views of examples as the ABI's structs. They point into the examples, which must outlive them.
 class ExampleViews {
  public:
   explicit ExampleViews(std::span<const Example> examples) {

@@ -77,8 +77,8 @@ typedef struct th_huggingface_tokenizer {
   /* Writes the files from which transformers' AutoTokenizer gives the same ids. */
   th_error* (*write)(void* instance, const th_tokenizer_folder* folder);
   /* Since 1.1. Optional. Writes the "config.json" or the "generation_config.json" of the model that
-   * the tokenizer came with, or nothing. The host decodes by them if the run starts from a model.
-   */
+   * the tokenizer came with, or nothing. After a warm start, the host takes its generation settings
+   * from them. */
   th_error* (*source_file)(void* instance, const char* name, const th_sink* content);
 } th_huggingface_tokenizer;
 

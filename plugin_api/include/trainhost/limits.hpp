@@ -15,7 +15,7 @@ inline constexpr size_t kMaxTextBytes = kMaxTextMebibytes << 20U;
 // Copying and printing a JSON value recurse, so a deeper one could overflow the stack.
 inline constexpr int kMaxJsonDepth = 256;
 
-// Predicates for messages, as in "the line " + too_long().
+// Ends of error messages, as in "the line " + too_long().
 inline std::string too_long() {
   return "is longer than the limit of " + std::to_string(kMaxTextMebibytes) + " MiB";
 }
@@ -23,7 +23,7 @@ inline std::string too_deep() {
   return "nests deeper than the limit of " + std::to_string(kMaxJsonDepth) + " levels";
 }
 
-// Needs no parse, so a text of nothing but brackets is refused at once.
+// Checks the depth without parsing, so a text of nothing but brackets is refused at once.
 inline bool nests_too_deep(std::string_view json) {
   int depth = 0;
   bool in_string = false;
@@ -42,7 +42,7 @@ inline bool nests_too_deep(std::string_view json) {
   return false;
 }
 
-// The predicate of the limit that `json` breaks, or "".
+// too_long() or too_deep() if `json` breaks that limit, or else "".
 inline std::string broken_json_limit(std::string_view json) {
   if (json.size() > kMaxTextBytes) return too_long();
   return nests_too_deep(json) ? too_deep() : "";

@@ -25,6 +25,7 @@
 
 namespace th {
 
+// The KV cache of one batch that is being generated; th_decoder explains the calls.
 class DecoderCache {
  public:
   DecoderCache() = default;

@@ -1,4 +1,4 @@
-// The ranks that share a model's pass; parallel.h explains the calls.
+// A process group for tensor or context parallelism; parallel.h explains the calls.
 #pragma once
 
 #include <trainhost/parallel.h>

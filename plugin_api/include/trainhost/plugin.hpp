@@ -25,7 +25,7 @@
 
 namespace th {
 
-// A TH_OPTION_KNOTS option.
+// A TH_OPTION_KNOTS option: a constant, or a piecewise-linear schedule over steps.
 struct Knots {
   const th_value* value;
 
@@ -95,6 +95,7 @@ constexpr th_option option(const char* name, th_option_type type, const char* fa
   return {sizeof(th_option), name, type, fallback, allowed, flags, help};
 }
 
+// A plugin's metadata; th_plugin explains the fields.
 struct About {
   const char* name = nullptr;
   const char* summary = nullptr;

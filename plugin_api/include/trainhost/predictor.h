@@ -1,4 +1,4 @@
-/* A model with its vocabulary, as the host lends it to a task. */
+/* A predictor is a model with its vocabulary, as the host provides it to a task. */
 #ifndef TRAINHOST_PREDICTOR_H
 #define TRAINHOST_PREDICTOR_H
 
@@ -6,7 +6,7 @@
 #include "model.h"
 #include "tokenizer.h"
 
-/* A batch that has been through the model. Its tensors are differentiable during training. */
+/* The result of a forward pass over a batch. Its tensors are differentiable during training. */
 typedef struct th_forward {
   uint32_t struct_size;
   void* context;
@@ -22,7 +22,7 @@ typedef struct th_forward {
   th_error* (*logits)(void* context, th_tensor* rows, th_tensor** logits)TH_NODISCARD;
 } th_forward;
 
-/* All zero is greedy decoding. */
+/* Generation settings. If all are zero, decoding is greedy. */
 typedef struct th_decoding {
   uint32_t struct_size;
   /* Above 1: beam search of this width. */
@@ -37,6 +37,7 @@ typedef struct th_decoding {
   int32_t hypotheses;
 } th_decoding;
 
+/* One generated sequence: a beam or a sample. */
 typedef struct th_hypothesis {
   uint32_t struct_size;
   size_t prompt;

@@ -1,4 +1,4 @@
-// Draws from a key, one counter after another.
+// A stream of random numbers from a key (see random.h), which advances the counter with each draw.
 #pragma once
 
 #include <trainhost/random.h>
@@ -10,7 +10,7 @@
 
 namespace th {
 
-// The key of the stream that `name` stands for under `key`.
+// Derives the key of an independent stream from `key` and a name, like JAX's fold_in.
 inline uint64_t subkey(uint64_t key, std::string_view name) {
   for (const char letter : name) key = th_random(key, static_cast<unsigned char>(letter));
   return th_random(key, name.size());

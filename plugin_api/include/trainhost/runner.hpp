@@ -11,11 +11,13 @@
 
 namespace th {
 
+// A candidate solution, with the problem to test it on.
 struct Trial {
   std::string_view problem;
   std::string_view candidate;
 };
 
+// The result of a trial: a verdict and a message.
 struct Ruling {
   th_verdict verdict = 0;
   std::string detail{};
@@ -64,7 +66,7 @@ class RulingSink {
     const th_ruling lent{sizeof(th_ruling), ruling.verdict, borrow(ruling.detail)};
     check(sink_->ruling(sink_->context, &lent));
   }
-  // Throws if the work should end.
+  // Checks for cancellation, and throws if the run has been asked to stop.
   void proceed() const { check(sink_->proceed(sink_->context)); }
 
  private:

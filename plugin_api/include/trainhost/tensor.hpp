@@ -62,13 +62,13 @@ class Tensor {
     if (handle_ != nullptr) tensors().release(handle_);
   }
 
-  // From an owned handle, and from a borrowed one.
+  // `adopt` takes over an owned handle. `share` adds a reference to a borrowed one.
   static Tensor adopt(th_tensor* handle) { return Tensor(handle); }
   static Tensor share(th_tensor* handle) {
     return Tensor(handle == nullptr ? nullptr : tensors().retain(handle));
   }
 
-  // From an ABI call that sets an owned handle.
+  // Makes a tensor from an ABI call that sets an owned handle.
   template <class Call>
   static Tensor from(Call&& call) {
     Tensor made;

@@ -11,13 +11,14 @@
 #define TH_TOKEN_END "<eos>"
 #define TH_TOKEN_UNKNOWN "<unk>"
 #define TH_TOKEN_MASK "<mask>"
-/* Nobody adds these two. A tokenizer has them if its pretrained model expects them: before every
- * text, as BERT does "[CLS]", or first in the decoder whatever the language, as Marian does. */
+/* The host never adds these two. A tokenizer has them if its pretrained model expects them: before
+ * every text, as BERT does "[CLS]", or first in the decoder whatever the language, as Marian
+ * does. */
 #define TH_TOKEN_BEGIN "<bos>"
 #define TH_TOKEN_DECODER_START "<decoder start>"
 
 enum {
-  /* The text or ids go on from earlier ones: add, or strip, no leading space. */
+  /* The text or ids continue earlier ones, so no leading space is added or stripped. */
   TH_TEXT_CONTINUES = 1,
   /* The text is in a language that the run translates into, and never from. */
   TH_TEXT_TARGET = 2
@@ -35,12 +36,14 @@ typedef struct th_tokenizer {
   th_error* (*encode)(void* instance, th_string text, uint32_t flags, const th_sink* ids);
   th_error* (*decode)(void* instance, const int32_t* ids, size_t count, uint32_t flags,
                       const th_sink* text);
-  /* Writes a token's spelling, by which it is matched with another vocabulary's. */
+  /* Writes a token's string in the vocabulary (its spelling), as transformers'
+   * convert_ids_to_tokens does. Tokens of two vocabularies are matched by it. */
   th_error* (*spell)(void* instance, int32_t id, const th_sink* spelling);
   /* Optional. Sets the id of the special token with this name, if there is one. */
   th_error* (*find_special)(void* instance, th_string name, int32_t* id);
-  /* Since 1.1. Optional. Is shown the user's data and prompts before `encode` is. Refuses a text
-   * that could be read in two ways, with TH_ERROR_INPUT. The host adds the file and the line. */
+  /* Since 1.1. Optional. Called on the user's data and prompts before `encode`. It refuses an
+   * ambiguous text, such as one that contains a special token's string, with TH_ERROR_INPUT. The
+   * host adds the file and the line. */
   th_error* (*check)(void* instance, th_string text);
 } th_tokenizer;
 
