@@ -9,9 +9,9 @@ add_library(model_kernels STATIC
   kernels/attention.cpp
   kernels/cross_entropy.cpp
   kernels/layout.cpp
+  kernels/matmul.cpp
   kernels/norm.cpp
   kernels/parallel.cpp
-  kernels/product.cpp
   kernels/rows.cpp
   kernels/targets.cpp
   kernels/tiles.cpp)
@@ -32,30 +32,74 @@ target_compile_definitions(model_kernels PUBLIC "HWY_DISABLED_TARGETS=(${unwante
 
 add_library(model_operations STATIC
   operations/backward.cpp
-  operations/bundle.cpp
-  operations/divided.cpp
   operations/flash.cpp
   operations/fused.cpp
   operations/head.cpp
   operations/plain.cpp
+  operations/tensor_parallel.cpp
+  operations/tile_batch.cpp
   operations/tiled.cpp)
 target_link_libraries(model_operations PUBLIC model_kernels trainhost::libtorch trainhost::plugin_api)
 
-add_library(model_layers STATIC
+# Options, families and Hugging Face's formats. These files do not include LibTorch.
+add_library(model_families STATIC
   adapters.cpp
-  architecture.cpp
+  families/bert.cpp
+  families/families.cpp
+  families/gpt2.cpp
+  families/llama.cpp
+  families/marian.cpp
+  families/neox.cpp
+  families/roberta.cpp
+  families/xlm.cpp
   huggingface/config.cpp
-  huggingface/families.cpp
   huggingface/weights.cpp
-  layers/decoding.cpp
-  layers/pass.cpp
-  layers/ring.cpp
-  layers/scope.cpp
-  layers/stack.cpp
-  model.cpp)
-target_link_libraries(model_layers PUBLIC model_operations PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  options.cpp
+  spec.cpp)
+target_link_libraries(model_families
+  PUBLIC trainhost::plugin_api PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+
+add_library(model_components STATIC
+  components/attention.cpp
+  components/embedding.cpp
+  components/head.cpp
+  components/layer.cpp
+  components/linear.cpp
+  components/mlp.cpp
+  components/parameters.cpp
+  components/positions.cpp
+  components/scope.cpp
+  components/stack.cpp
+  model.cpp
+  passes/decoding.cpp
+  passes/packed.cpp
+  passes/ring.cpp)
+target_link_libraries(model_components PUBLIC model_families model_operations)
+add_library(trainhost::models ALIAS model_components)
+# Each is one batch however many files it has, because a second one would parse the headers again.
+set_target_properties(model_families model_components PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 foreach(name IN ITEMS gpt bert transformer)
-  bundle(model ${name} SOURCES ${name}.cpp LINK model_layers)
+  bundle(model ${name} SOURCES ${name}.cpp LINK trainhost::models)
   add_dependencies(libtorch_users model_${name})
 endforeach()
+
+# Third parties get the libraries and their public headers as trainhost::models. They go into the
+# build folder's lib, which installing copies.
+set(package "${PROJECT_BINARY_DIR}/lib/trainhost-models")
+set_target_properties(model_components model_families model_operations model_kernels PROPERTIES
+  ARCHIVE_OUTPUT_DIRECTORY "${package}")
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" components/*.hpp)
+list(APPEND headers model.hpp spec.hpp operations/backward.hpp operations/operations.hpp
+  kernels/activation.hpp kernels/attention.hpp kernels/dropout.hpp kernels/matrix.hpp
+  kernels/norm.hpp)
+foreach(header IN LISTS headers)
+  add_custom_command(OUTPUT "${package}/include/models/${header}" DEPENDS ${header}
+    COMMAND ${CMAKE_COMMAND} -E copy "${CMAKE_CURRENT_SOURCE_DIR}/${header}"
+      "${package}/include/models/${header}")
+endforeach()
+list(TRANSFORM headers PREPEND "${package}/include/models/")
+add_custom_target(model_headers ALL DEPENDS ${headers})
+add_dependencies(product model_headers)
+file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/lib/cmake/trainhost/trainhostModels.cmake"
+  INPUT trainhostModels.cmake.in)

@@ -8,10 +8,11 @@
 
 namespace models::adapters {
 
-// Gives a parameter by name, or an empty tensor.
+// Returns the parameter of that name, or an empty tensor.
 using Lookup = std::function<th::Tensor(const std::string& name)>;
 
-// A parameter with its adapter, if it has one, added to it. Empty for an adapter's own factors.
+// Returns a parameter with its adapter merged into it, or an empty tensor for an adapter's own
+// factor.
 th::Tensor merged(const std::string& name, double scale, const Lookup& find);
 
 extern const th_adapters kTable;

@@ -1,90 +1,131 @@
-// The class behind gpt, bert and transformer: an encoder, decoders, or both, as a chain of blocks.
-// The encoder's blocks come first. Those of a side that a batch does not use hand on what they got.
+// Implements th_model with an encoder, decoders, or both, as one chain of blocks. The encoder's
+// blocks come first. If a batch does not use a stack, that stack's blocks return their inputs.
+#include "models/model.hpp"
+
+#include <sstream>
 #include <trainhost/model.hpp>
 #include <trainhost/native.hpp>
 
 #include "models/adapters.hpp"
 #include "models/huggingface/exchange.hpp"
 #include "models/kernels/targets.hpp"
-#include "models/layers/decoding.hpp"
-#include "models/layers/ring.hpp"
 #include "models/operations/flash.hpp"
+#include "models/options.hpp"
+#include "models/passes/decoding.hpp"
+#include "models/passes/ring.hpp"
 
 namespace models {
 namespace {
 
+// The arguments of model_plugin, for the ABI's functions, which cannot capture them.
+struct PluginDefinition {
+  Sides sides;
+  Customize customize;
+};
+PluginDefinition definition;
+
+ModelSpec spec_of(const th::Host& host) {
+  ModelSpec spec = read_spec(host, definition.sides);
+  if (definition.customize != nullptr) definition.customize(host, spec);
+  return spec;
+}
+
+void check_tensor_parallel(const LayerSpec& layer, int32_t ranks) {
+  const auto refuse = [&](const char* option, int64_t value, const char* rule) {
+    throw th::OptionError(option, "is " + std::to_string(value) + ", and must be " + rule +
+                                      " the " + std::to_string(ranks) +
+                                      " ranks of parallel.tensor");
+  };
+  const auto check_heads = [&](const Heads& heads) {
+    if (heads.count % ranks != 0) refuse("heads", heads.count, "a multiple of");
+    if (heads.kv_count % ranks != 0) refuse("kv_heads", heads.kv_count, "a multiple of");
+  };
+  check_heads(layer.attention.heads);
+  if (layer.cross_attention) check_heads(layer.cross_attention->heads);
+  if (layer.mlp.hidden_size < ranks) refuse("ffn", layer.mlp.hidden_size, "at least");
+}
+
+// A CUDA graph would miss what the CPU draws at random, reads from the batch, or uploads.
+bool suits_cuda_graphs(const ModelSpec& spec) {
+  const StackSpec& stack = spec.first_stack();
+  const auto suits = [](const LayerSpec& layer) {
+    return layer.residual.dropout == 0 && layer.attention.dropout == 0 &&
+           FlashAttention::suits_gpus(layer.attention.heads.size);
+  };
+  return spec.sides() != Sides::kBoth && stack.embedding.span_labels == 0 &&
+         stack.embedding.dropout == 0 && stack.layer_drop.rate == 0 &&
+         std::ranges::all_of(stack.layers, suits);
+}
+
+// If the parameters' dtypes call for different operations, the plain ones take them all.
+const Operations& common_operations(const ParameterStore& store) {
+  const auto of = [](const ParameterStore::Entry& parameter) {
+    return &operations_for(parameter.slot->device(), parameter.slot->scalar_type());
+  };
+  const Operations* first = of(store.parameters().front());
+  const auto agrees = [&](const ParameterStore::Entry& other) { return of(other) == first; };
+  return std::ranges::all_of(store.parameters(), agrees) ? *first : plain_operations();
+}
+
+at::Tensor contiguous(th_tensor* handle) { return th::unwrap(handle).contiguous(); }
+
 class Model {
  public:
-  Model(const th::Host& host, Sides sides)
+  explicit Model(const th::Host& host)
       : host_(host),
-        form_(host, sides),
-        encoder_blocks_(Stack::block_count(form_.encoder_layers)),
-        blocks_(encoder_blocks_ + Stack::block_count(form_.decoder_layers)) {
+        spec_(spec_of(host)),
+        encoder_blocks_(spec_.encoder ? spec_.encoder->block_count() : 0),
+        blocks_(encoder_blocks_ + (spec_.decoder ? spec_.decoder->block_count() : 0)),
+        ignores_spans_(host.get<bool>("ignore_spans")) {
     kernels::obey_simd_limit();
   }
 
   void describe(th_model_info& info) const {
-    const bool encodes = form_.encoder_layers > 0;
-    const bool decodes = form_.decoder_layers > 0;
-    if (encodes) info.abilities |= TH_MODEL_BIDIRECTIONAL;
-    if (decodes) info.abilities |= TH_MODEL_CAUSAL;
-    if (encodes && decodes) info.abilities |= TH_MODEL_ENCODER_DECODER;
-    info.context = form_.context;
-    info.width = static_cast<int32_t>(form_.width);
+    if (spec_.encoder) info.abilities |= TH_MODEL_BIDIRECTIONAL;
+    if (spec_.decoder) info.abilities |= TH_MODEL_CAUSAL;
+    if (spec_.sides() == Sides::kBoth) info.abilities |= TH_MODEL_ENCODER_DECODER;
+    info.context = spec_.context;
+    info.width = static_cast<int32_t>(spec_.width);
     info.block_count = blocks_;
-    // A sublayer keeps its input and that input's norm, and what its two linear maps are between.
-    const int64_t attention = 4 * form_.width + 2 * form_.heads.kv_width();
-    const int64_t mlp =
-        2 * form_.width + form_.ffn * (form_.activation == Activation::kSwiglu ? 3 : 2);
-    info.activations_per_token =
-        std::max(form_.encoder_layers * (attention + mlp),
-                 form_.decoder_layers * ((encodes ? 2 : 1) * attention + mlp));
-    info.is_replayable = is_replayable();
+    info.activations_per_token = spec_.activations_per_token();
+    info.is_replayable = definition.customize == nullptr && suits_cuda_graphs(spec_);
   }
 
+  // Tensor parallelism.
   void divide_tensors(th::Group group) {
-    form_.divide(group.rank(), group.size());
-    tensor_ranks_.emplace(group);
+    for (const StackSpec* stack : spec_.stacks()) {
+      for (const LayerSpec& layer : stack->layers) check_tensor_parallel(layer, group.size());
+    }
+    tensor_group_.emplace(group);
   }
 
   void declare(const th_model_setup& setup) {
     vocab_size_ = setup.vocab_size;
     is_memory_short_ = setup.is_memory_short != 0;
-    if (tensor_ranks_) {
-      if (setup.vocab_size < tensor_ranks_->count()) {
+    StackContext context{.model = &spec_, .setup = &setup, .store = &store_};
+    if (tensor_group_) {
+      if (setup.vocab_size < tensor_group_->size()) {
         throw th::InputError("parallel.tensor exceeds the " + std::to_string(setup.vocab_size) +
                              " tokens of the vocabulary");
       }
-      backend_.division = {*tensor_ranks_, setup.vocab_size};
+      backend_.parallel = {*tensor_group_, setup.vocab_size};
+      context.tensor_rank = tensor_group_->rank();
+      context.tensor_ranks = tensor_group_->size();
     }
     languages_.assign(setup.languages, setup.languages + setup.language_count);
-    if (form_.separate_decoders && languages_.empty()) {
+    if (spec_.sharing.separate_decoders && languages_.empty()) {
       throw th::OptionError("separate_decoders", "needs languages, and no task names any");
     }
-    if (form_.language_embeddings && languages_.empty()) {
+    if (spec_.first_stack().embedding.languages && languages_.empty()) {
       host_.note("no task names a language, so there are no language embeddings");
     }
-    if (form_.encoder_layers > 0) {
-      encoder_.emplace(StackPlan{.form = &form_,
-                                 .setup = &setup,
-                                 .members = &members_,
-                                 .name = "encoder",
-                                 .relatives = {"decoder"},
-                                 .layers = form_.encoder_layers,
-                                 .first_block = 0,
-                                 .head_block = blocks_ - 1,
-                                 .embeds_spans = form_.span_labels > 0});
-    }
-    if (form_.decoder_layers > 0) declare_decoders(setup);
+    if (spec_.encoder) declare_encoder(context, *spec_.encoder);
+    if (spec_.decoder) declare_decoders(context, *spec_.decoder);
   }
 
   void bind(const std::vector<th::Tensor>& parameters) {
-    for (size_t i = 0; i < members_.size(); ++i) *members_[i].tensor = th::unwrap(parameters.at(i));
-    const bool fuses = std::ranges::all_of(
-        members_, [](const Member& member) { return can_fuse(*member.tensor); });
-    backend_.undivided = fuses ? &fused_operations() : &plain_operations();
-    if (encoder_) encoder_->bind();
-    for (Stack& decoder : decoders_) decoder.bind();
+    store_.bind(parameters);
+    backend_.local = &common_operations(store_);
   }
 
   std::vector<th::Tensor> forward(int32_t block, const th_batch& batch,
@@ -98,87 +139,75 @@ class Model {
   }
 
   th::Tensor logits(const th_head_input& input) const {
-    return th::wrap(operations_for(input)->logits(rows_for(input), head_for(input)));
+    return th::wrap(head_for(input).logits(*head_operations(input), contiguous(input.hidden)));
   }
 
   th::Tensor log_probs(const th_head_input& input) const {
-    return th::wrap(
-        operations_for(input)->log_probs(rows_for(input), head_for(input), dense(input.labels)));
+    return th::wrap(head_for(input).log_probs(*head_operations(input), contiguous(input.hidden),
+                                              contiguous(input.labels)));
   }
 
   th::Tensor loss(const th_head_input& input, double smoothing, double scale) const {
-    return th::wrap(operations_for(input)->loss(rows_for(input), head_for(input),
-                                                dense(input.labels), smoothing, scale));
+    return th::wrap(head_for(input).loss(*head_operations(input), contiguous(input.hidden),
+                                         contiguous(input.labels), smoothing, scale));
   }
 
   double count_flops(const th_batch& batch, size_t labels) const {
-    return form_.flops(batch, labels, vocab_size_);
-  }
-
-  void write_for_huggingface(const th_sink* config, const th_weight_sink* sink) const {
-    huggingface::Weights weights;
-    for (const auto& [declared, tensor] : members_) {
-      if (declared.tied_to.empty()) weights[declared.name] = {declared, th::wrap(*tensor)};
-    }
-    huggingface::write(host_, form_, vocab_size_, weights, config, sink);
+    return spec_.flops(batch, labels, vocab_size_);
   }
 
   std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t /*capacity*/) {
     if (decoders_.empty()) throw th::InputError("a model without a decoder cannot generate");
     check_spans(prompts);
-    const bool packs = backend_.undivided == &fused_operations() && !is_memory_short_;
-    return std::make_unique<Decoding>(form_,
-                                      prompts.bidirectional != nullptr ? &encoder() : nullptr,
-                                      decoder_for(*prompts.causal), prompts, backend_,
-                                      packs ? fused_decoding_operations() : nullptr);
+    return std::make_unique<DecodePass>(
+        prompts.bidirectional != nullptr ? &encoder() : nullptr, decoder_for(*prompts.causal),
+        prompts, backend_, is_memory_short_ ? nullptr : backend_.local->for_decoding());
+  }
+
+  void write_for_huggingface(const th_sink* config, const th_weight_sink* sink) const {
+    huggingface::Weights weights;
+    for (const auto& [declared, slot] : store_.parameters()) {
+      if (declared.tied_to.empty()) weights[declared.name] = {declared, th::wrap(*slot)};
+    }
+    huggingface::write(host_, spec_, vocab_size_, weights, config, sink);
   }
 
  protected:
-  void join_ring(th::Group group) { ring_.emplace(group); }
+  void set_context_group(th::Group group) { context_group_.emplace(group); }
 
  private:
-  static at::Tensor dense(th_tensor* handle) { return th::unwrap(handle).contiguous(); }
-
-  // A recording would miss whatever the CPU draws, reads from the batch, or sends to the device.
-  bool is_replayable() const {
-    const bool draws = form_.dropout > 0 || form_.attention_dropout > 0 || form_.layer_drop > 0;
-    const bool has_sources = form_.encoder_layers > 0 && form_.decoder_layers > 0;
-    const bool reads = has_sources || form_.span_labels > 0;
-    return !draws && !reads && Flash::suits_gpus(form_.heads.size);
+  void declare_encoder(StackContext context, const StackSpec& spec) {
+    context.stack = &spec;
+    context.name = "encoder";
+    context.fallbacks = {"decoder"};
+    encoder_.emplace(Scope(context, 0), spec, blocks_ - 1);
   }
 
-  std::unique_ptr<Pass> pass_over(const th_batch& batch, const th_pack& pack) const {
-    if (batch.holders == nullptr) return std::make_unique<PackedPass>(form_, backend_, batch, pack);
-    if (!ring_) throw std::logic_error("a batch is divided by context, but the model is not");
-    return std::make_unique<RingPass>(form_, backend_, batch, *ring_);
-  }
-
-  std::shared_ptr<const Operations> operations_for(const th_head_input& input) const {
-    return backend_.for_tokens(th::unwrap(input.hidden).size(0));
-  }
-
-  void declare_decoders(const th_model_setup& setup) {
+  void declare_decoders(StackContext context, const StackSpec& spec) {
+    context.stack = &spec;
+    context.fallbacks = {"encoder"};
     std::vector<std::string> names{"decoder"};
-    std::vector<std::string> relatives{"encoder"};
-    if (form_.separate_decoders) {
-      relatives.insert(relatives.begin(), "decoder");
+    if (spec_.sharing.separate_decoders) {
+      context.fallbacks = {"decoder", "encoder"};
       names.clear();
       for (const std::string& language : languages_) names.push_back("decoders." + language);
     }
-    for (const std::string& name : names) {
-      decoders_.emplace_back(StackPlan{.form = &form_,
-                                       .setup = &setup,
-                                       .members = &members_,
-                                       .name = name,
-                                       .relatives = relatives,
-                                       .layers = form_.decoder_layers,
-                                       .first_block = encoder_blocks_,
-                                       .head_block = blocks_ - 1,
-                                       .attends_to_source = encoder_.has_value(),
-                                       .embeds_spans = form_.span_labels > 0 && !encoder_,
-                                       .tokens_owner = form_.shared_embeddings ? "encoder" : name,
-                                       .attention_owner = names.front()});
+    if (spec_.sharing.embeddings) context.owners["tokens"] = "encoder";
+    for (int32_t layer = 0; layer < spec_.sharing.decoder_layers; ++layer) {
+      context.owners["layers." + std::to_string(layer) + ".attention"] = names.front();
     }
+    for (const std::string& name : names) {
+      context.name = name;
+      decoders_.emplace_back(Scope(context, encoder_blocks_), spec, blocks_ - 1);
+    }
+  }
+
+  std::unique_ptr<ForwardPass> pass_over(const th_batch& batch, const th_pack& pack) const {
+    if (batch.holders == nullptr) return std::make_unique<PackedPass>(backend_, batch, pack);
+    if (!context_group_) {
+      throw std::logic_error("a batch is divided by context, but the model is not");
+    }
+    return std::make_unique<RingPass>(backend_, batch, *context_group_);
   }
 
   const Stack& encoder() const {
@@ -186,9 +215,9 @@ class Model {
     return *encoder_;
   }
 
-  // A sequence goes to the decoder of the language that it ends in.
+  // With separate decoders, the language of a sequence's last token selects its decoder.
   const Stack& decoder_for(const th_pack& pack) const {
-    if (!form_.separate_decoders) return decoders_.at(0);
+    if (!spec_.sharing.separate_decoders) return decoders_.at(0);
     const std::span<const int32_t> languages = integers_of(pack, TH_LANGUAGES);
     for (size_t i = 1; i < pack.sequence_count; ++i) {
       if (const int32_t other = languages[pack.offsets[i] - 1]; other != languages.back()) {
@@ -199,91 +228,115 @@ class Model {
     return decoders_.at(languages.back());
   }
 
-  const Stack& stack_for(const th_head_input& input) const {
+  const Head& head_for(const th_head_input& input) const {
     const th_pack* causal = input.batch->causal;
-    return causal != nullptr ? decoder_for(*causal) : encoder();
+    return (causal != nullptr ? decoder_for(*causal) : encoder()).head();
   }
-  const Affine& head_for(const th_head_input& input) const { return stack_for(input).head(); }
-  at::Tensor rows_for(const th_head_input& input) const {
-    return stack_for(input).head_input(*backend_.undivided, dense(input.hidden));
+
+  std::shared_ptr<const Operations> head_operations(const th_head_input& input) const {
+    return backend_.for_tokens(th::unwrap(input.hidden).size(0));
   }
 
   void check_spans(const th_batch& batch) const {
+    const int64_t labels = spec_.first_stack().embedding.span_labels;
     const th_pack* pack = encoder_ ? batch.bidirectional : batch.causal;
-    if (pack == nullptr || (form_.span_labels == 0 && ignores_spans_)) return;
+    if (pack == nullptr || (labels == 0 && ignores_spans_)) return;
     for (const int32_t label : integers_of(*pack, kSpansColumn)) {
-      if (form_.span_labels == 0) {
+      if (labels == 0) {
         throw th::OptionError("span_labels",
                               "must be set to embed the data's span labels, or else ignore_spans");
       }
-      if (label < 0 || label >= form_.span_labels) {
+      if (label < 0 || label >= labels) {
         throw th::OptionError("span_labels", "allows labels from 0 to " +
-                                                 std::to_string(form_.span_labels - 1) +
+                                                 std::to_string(labels - 1) +
                                                  ", but the data has " + std::to_string(label));
       }
     }
   }
 
   th::Host host_;
-  Architecture form_;
+  ModelSpec spec_;
   int32_t encoder_blocks_;
   int32_t blocks_;
+  bool ignores_spans_;
+  std::optional<ProcessGroup> tensor_group_, context_group_;
+
+  // `declare` and `bind` set the rest.
   int32_t vocab_size_ = 0;
-  std::vector<std::string> languages_;
-  std::optional<Stack> encoder_;
-  std::deque<Stack> decoders_;
-  std::vector<Member> members_;
-  std::optional<Ranks> tensor_ranks_, ring_;
-  Backend backend_;
   bool is_memory_short_ = false;
-  bool ignores_spans_ = host_.get<bool>("ignore_spans");
+  std::vector<std::string> languages_;
+  ParameterStore store_;
+  std::optional<Stack> encoder_;
+  std::vector<Stack> decoders_;
+  Backend backend_;
 };
 
-template <Sides kSides>
-struct ModelWith : Model {
-  explicit ModelWith(const th::Host& host) : Model(host, kSides) {}
+// Only a decoder-only model offers context parallelism.
+struct DecoderOnlyModel : Model {
+  using Model::Model;
+
+  void divide_context(th::Group group) { set_context_group(group); }
 };
 
-struct DecoderOnly : ModelWith<Sides::kDecoder> {
-  using ModelWith::ModelWith;
+template <class Class>
+constexpr th_huggingface_model kHuggingFace{
+    sizeof(th_huggingface_model),
+    [](th_string config, const th_sink* options) {
+      return th::guard([&] { huggingface::read_config(definition.sides, config, options); });
+    },
+    [](th_string config, const char* name, const th_weight_source* stored, th_tensor** weight) {
+      return th::guard(
+          [&] { *weight = huggingface::read_weight(config, name, *stored).release(); });
+    },
+    [](void* instance, const th_sink* config, const th_weight_sink* weights) {
+      return th::guard(
+          [&] { static_cast<Class*>(instance)->write_for_huggingface(config, weights); });
+    },
+    [](th_string config, const th_weight_source* stored, const th_sink* options) {
+      return th::guard([&] { huggingface::check_weights(config, *stored, options); });
+    }};
 
-  void divide_context(th::Group group) { join_ring(group); }
-};
-
-template <Sides kSides, class Class = ModelWith<kSides>>
+template <class Class>
 th_plugin plugin_of(th::About about) {
-  static constexpr th_huggingface_model kHuggingFace{
-      sizeof(th_huggingface_model),
-      [](th_string config, const th_sink* options) {
-        return th::guard([&] { huggingface::read_config(kSides, config, options); });
-      },
-      [](th_string config, const char* name, const th_weight_source* stored, th_tensor** weight) {
-        return th::guard(
-            [&] { *weight = huggingface::read_weight(config, name, *stored).release(); });
-      },
-      [](void* instance, const th_sink* config, const th_weight_sink* weights) {
-        return th::guard(
-            [&] { static_cast<Class*>(instance)->write_for_huggingface(config, weights); });
-      },
-      [](th_string config, const th_weight_source* stored, const th_sink* options) {
-        return th::guard([&] { huggingface::check_weights(config, *stored, options); });
-      }};
-  about.libtorch = TH_LIBTORCH_BUILD;
   th_plugin plugin = th::model<Class>(std::move(about));
-  static const auto usual = plugin.extension;
+  static const auto standard_extension = plugin.extension;
   plugin.extension = [](const char* id) -> const void* {
     if (std::string_view(id) == TH_ADAPTERS) return &adapters::kTable;
-    return std::string_view(id) == TH_HUGGINGFACE_MODEL ? &kHuggingFace : usual(id);
+    // The host gives a Hugging Face model to the first plugin that can read it. That must not be a
+    // customized one, which gets the options and weights through the bundled plugin's table.
+    if (std::string_view(id) == TH_HUGGINGFACE_MODEL && definition.customize == nullptr) {
+      return &kHuggingFace<Class>;
+    }
+    return standard_extension(id);
   };
   return plugin;
 }
 
+// The names of the tables in some TOML, separated by '|'.
+std::string table_names(const std::string& toml) {
+  std::string names;
+  std::istringstream lines(toml);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with('[')) continue;
+    if (!names.empty()) names += '|';
+    names += line.substr(1, line.find(']') - 1);
+  }
+  return names;
+}
+
 }  // namespace
 
-th_plugin model_plugin(Sides sides, th::About about) {
-  if (sides == Sides::kDecoder) return plugin_of<Sides::kDecoder, DecoderOnly>(std::move(about));
-  if (sides == Sides::kEncoder) return plugin_of<Sides::kEncoder>(std::move(about));
-  return plugin_of<Sides::kBoth>(std::move(about));
+th_plugin model_plugin(Sides sides, th::About about, Customize customize) {
+  definition = {sides, customize};
+  static const std::string presets =
+      family_presets(sides) + (about.presets != nullptr ? about.presets : "");
+  static const std::string preset_names = table_names(presets);
+  const std::vector<th_option> standard = model_options(sides, preset_names.c_str());
+  about.options.insert(about.options.begin(), standard.begin(), standard.end());
+  about.presets = presets.c_str();
+  about.libtorch = TH_LIBTORCH_BUILD;
+  return sides == Sides::kDecoder ? plugin_of<DecoderOnlyModel>(std::move(about))
+                                  : plugin_of<Model>(std::move(about));
 }
 
 }  // namespace models

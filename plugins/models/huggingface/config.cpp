@@ -1,13 +1,14 @@
 // From a config.json to our options, and back.
+#include "models/huggingface/config.hpp"
+
 #include <fmt/ranges.h>
 
 #include "models/huggingface/exchange.hpp"
-#include "models/huggingface/family.hpp"
 
 namespace models::huggingface {
 namespace {
 
-// Theirs and ours. The first of several is the one that is written.
+// Each activation's name in transformers, and here. Of several names, an export writes the first.
 using Synonyms = std::pair<const char*, const char*>;
 constexpr std::array kActivations{Synonyms{"gelu", "gelu"},
                                   Synonyms{"gelu_python", "gelu"},
@@ -31,8 +32,8 @@ Json value_in(const Json& table, const std::string& key, const Json& fallback = 
                   value.dump(), rule));
 }
 
-// Rotary positions have had several spellings. This leaves the family's oldest.
-void settle_rotary(const Family& family, Json& config) {
+// transformers has had several spellings of the RoPE settings. This converts them to the oldest.
+void normalize_rope_keys(const Family& family, Json& config) {
   const char* key = value_in(config, "rope_scaling").empty() ? "rope_parameters" : "rope_scaling";
   const Json table = value_in(config, key, Json::object());
   if (!table.is_object() || std::ranges::any_of(table, &Json::is_object) ||
@@ -91,13 +92,13 @@ Json read_setting(const Setting& setting, const Json& config) {
 Json read_options(const Family& family, Json config) {
   for (const auto& [alias, key] : family.aliases)
     config[key] = value_in(config, alias, config[key]);
-  settle_rotary(family, config);
+  normalize_rope_keys(family, config);
   Json fixed = common_fixed_keys(family.sides);
   fixed.update(family.fixed);
   for (const auto& [key, expected] : fixed.items()) {
     if (value_in(config, key, expected) != expected) refuse(key, config[key]);
   }
-  Json options = family.form;
+  Json options = family.components;
   for (const Setting& setting : family.settings)
     options[setting.option] = read_setting(setting, config);
   options["context"] =
@@ -111,7 +112,7 @@ Json read_options(const Family& family, Json config) {
       refuse(key, config[key], ": it must be " + expected.dump());
     }
   }
-  // transformers would turn one channel more, at frequencies that are no longer evenly spread.
+  // transformers would rotate one channel more, at frequencies that are no longer evenly spread.
   if (options["positions"] == "rotary") {
     const int64_t channels = rotary_channels(options["rotary_share"], head_size);
     const char* key = options["rotary_share"] == 1 ? "num_attention_heads" : "rotary_pct";
@@ -126,19 +127,23 @@ Json read_options(const Family& family, Json config) {
   return options;
 }
 
-Json option_in_force(const th::Host& host, const Architecture& form, const std::string& option) {
-  if (option == "kv_heads")
-    return form.heads.kv_count == form.heads.count ? Json() : Json(form.heads.kv_count);
-  if (option == "ffn") return form.ffn;
-  // Of an odd number of channels, we leave the last alone, and transformers does not.
-  if (option == "rotary_share" &&
-      rotary_channels(host.get<double>("rotary_share"), form.heads.size) % 2 != 0) {
-    return (2 * static_cast<double>(form.rotary_pairs) + 0.5) /
-           static_cast<double>(form.heads.size);
+// The value of an option as config.json needs it. Every layer has the same spec, because only
+// models that are not customized are exported.
+Json option_in_force(const th::Host& host, const ModelSpec& spec, const std::string& option) {
+  const StackSpec& stack = spec.first_stack();
+  const Heads& heads = stack.layers.front().attention.heads;
+  if (option == "kv_heads") return heads.kv_count == heads.count ? Json() : Json(heads.kv_count);
+  if (option == "ffn") return stack.layers.front().mlp.hidden_size;
+  if (option == "rotary_share") {
+    // Of an odd number of channels, trainhost does not rotate the last, but transformers would.
+    const int64_t channels = rotary_channels(host.get<double>("rotary_share"), heads.size);
+    if (channels % 2 != 0) {
+      return (static_cast<double>(channels) - 0.5) / static_cast<double>(heads.size);
+    }
   }
-  if (option == "context") return form.context + form.position_offset;
-  if (option == "encoder_layers") return form.encoder_layers;
-  if (option == "decoder_layers") return form.decoder_layers;
+  if (option == "context") return spec.context + stack.embedding.position_offset;
+  if (option == "encoder_layers") return stack.layers.size();
+  if (option == "decoder_layers") return spec.stacks().back()->layers.size();
   const th_value& value = host.value(option.c_str());
   switch (value.type) {
     case TH_VALUE_BOOL:
@@ -152,16 +157,16 @@ Json option_in_force(const th::Host& host, const Architecture& form, const std::
   }
 }
 
-// Adds to `obstacles` what would have to be set for the config to be true.
-Json write_config(const Family& family, const th::Host& host, const Architecture& form,
+// Adds to `obstacles` the settings that the model would need to belong to the family.
+Json write_config(const Family& family, const th::Host& host, const ModelSpec& spec,
                   Names& obstacles) {
   Json config = family.fixed;
   config.update(
       {{"model_type", family.model_type}, {"architectures", Json::array({family.architecture})}});
-  Json required = family.form;
+  Json required = family.components;
   for (const Setting& setting : family.settings) {
     required.erase(setting.option);
-    Json value = option_in_force(host, form, setting.option);
+    Json value = option_in_force(host, spec, setting.option);
     if (setting.option == "token_types" && value == 0) required[setting.option] = setting.fallback;
     if (setting.option == "activation") {
       const auto* found = std::ranges::find_if(
@@ -175,7 +180,7 @@ Json write_config(const Family& family, const th::Host& host, const Architecture
     for (const std::string& key : setting.keys) config[key] = value;
   }
   for (const auto& [option, value] : required.items()) {
-    if (option_in_force(host, form, option) == value) continue;
+    if (option_in_force(host, spec, option) == value) continue;
     obstacles.push_back(fmt::format("{} = {}", option, value.is_null() ? "heads" : value.dump()));
   }
   return config;
@@ -195,21 +200,27 @@ void read_config(Sides sides, th_string config, const th_sink* options) {
   }
 }
 
+const Family* family_of(const Json& config) {
+  for (const Family& family : families::all()) {
+    if (!family.model_type.empty() && config.value("model_type", Json()) == family.model_type) {
+      return &family;
+    }
+  }
+  return nullptr;
+}
+
 bool is_tied(const Family& family, const Json& config) {
   const auto setting = std::ranges::find(family.settings, "tied", &Setting::option);
-  return (setting == family.settings.end() ? family.form.at("tied")
+  return (setting == family.settings.end() ? family.components.at("tied")
                                            : read_setting(*setting, config)) == true;
 }
 
-std::pair<const Family*, Json> config_for(const th::Host& host, const Architecture& form) {
-  Sides sides = Sides::kBoth;
-  if (form.encoder_layers == 0) sides = Sides::kDecoder;
-  if (form.decoder_layers == 0) sides = Sides::kEncoder;
+std::pair<const Family*, Json> config_for(const th::Host& host, const ModelSpec& spec) {
   std::string advice;
-  for (const Family& family : families()) {
-    if (family.sides != sides) continue;
+  for (const Family& family : families::all()) {
+    if (family.model_type.empty() || family.sides != spec.sides()) continue;
     Names obstacles;
-    Json config = write_config(family, host, form, obstacles);
+    Json config = write_config(family, host, spec, obstacles);
     if (obstacles.empty()) return {&family, std::move(config)};
     advice += fmt::format(" {} needs {}.", family.architecture, fmt::join(obstacles, ", "));
   }

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "models/adapters.hpp"
+#include "models/huggingface/config.hpp"
 #include "models/huggingface/exchange.hpp"
-#include "models/huggingface/family.hpp"
 
 namespace models::huggingface {
 namespace {
@@ -27,8 +27,7 @@ std::vector<Module> counterparts(const Family& family, const std::string& name) 
   return found;
 }
 
-// Rows that go through `outer` groups of `inner` parts come to go through the parts, then the
-// groups.
+// Reorders rows from [outer, inner, rest] to [inner, outer, rest].
 th::Tensor regrouped(const th::Tensor& rows, int64_t outer, int64_t inner) {
   return rows.call("unflatten.int", 0, th::Shape{outer, inner, -1})
       .call("transpose.int", 0, 1)
@@ -74,29 +73,30 @@ bool are_close(const th::Tensor& one, const th::Tensor& other, double tolerance)
          one.call("sub.Tensor", other).call("abs_").call("max").item() <= tolerance;
 }
 
-// Whether a table has each position's sines, then its cosines, as well as 16 bits can hold them.
+// Whether a table has each position's sines and then its cosines, to the precision of 16 bits.
 bool is_sinusoidal(const th::Tensor& table) {
   const th::Shape shape = table.shape();
   if (shape.size() != 2) return false;
   const int64_t sines = (shape[1] + 1) / 2;
-  std::vector<float> waves;
+  std::vector<float> expected;
   for (int64_t position = 0; position < shape[0]; ++position) {
     for (int64_t channel = 0; channel < shape[1]; ++channel) {
       const double exponent =
           static_cast<double>(2 * (channel % sines)) / static_cast<double>(shape[1]);
       const double angle = static_cast<double>(position) / std::pow(10000, exponent);
-      waves.push_back(static_cast<float>(channel < sines ? std::sin(angle) : std::cos(angle)));
+      expected.push_back(static_cast<float>(channel < sines ? std::sin(angle) : std::cos(angle)));
     }
   }
-  return are_close(table.call("flatten.using_ints"), th::Tensor::of(waves).call("to.other", table),
-                   0x1p-8);
+  return are_close(table.call("flatten.using_ints"),
+                   th::Tensor::of(expected).call("to.other", table), 0x1p-8);
 }
 
-void write_parameter(const Family& family, const Architecture& form, const std::string& name,
+void write_parameter(const Family& family, const ModelSpec& spec, const std::string& name,
                      const th::Shape& sections, th::Tensor value, const th_weight_sink& sink) {
   const Module module = counterparts(family, name).at(0);
   if (module.layout == Layout::kTransposed) value = value.call("t");
-  if (module.layout == Layout::kByHead) value = regrouped(value, 3, form.heads.count);
+  if (module.layout == Layout::kByHead)
+    value = regrouped(value, 3, spec.first_stack().layers.front().attention.heads.count);
   if (module.layout == Layout::kRow) value = value.call("unsqueeze", 0);
   int64_t first = 0;
   for (size_t i = 0; i < module.theirs.size(); ++i) {
@@ -147,7 +147,7 @@ void check_weights(th_string config, const th_weight_source& stored, const th_si
     if (!first) {
       first = table;
     } else if (table && !are_close(table, first, 0)) {
-      if (family.form.contains("tied")) {
+      if (family.components.contains("tied")) {
         throw th::InputError(fmt::format(
             "{} differs from the embeddings that it is tied to, which trainhost does not implement",
             name));
@@ -158,9 +158,9 @@ void check_weights(th_string config, const th_weight_source& stored, const th_si
   }
 }
 
-void write(const th::Host& host, const Architecture& form, int32_t vocab_size,
-           const Weights& weights, const th_sink* config, const th_weight_sink* sink) {
-  auto [family, settings] = config_for(host, form);
+void write(const th::Host& host, const ModelSpec& spec, int32_t vocab_size, const Weights& weights,
+           const th_sink* config, const th_weight_sink* sink) {
+  auto [family, settings] = config_for(host, spec);
   settings["vocab_size"] = vocab_size;
   th::write(config, settings.dump());
   const bool needs_biases = std::ranges::count(family->settings, "bias", &Setting::option) == 0;
@@ -172,12 +172,13 @@ void write(const th::Host& host, const Architecture& form, int32_t vocab_size,
     // A translator's encoder has a head only for mlm.
     if (family->sides == Sides::kBoth && module == "encoder.head.") continue;
     const bool is_weight = name == module + "weight";
-    const th::Tensor value = adapters::merged(name, form.lora_scale, find);
+    const th::Tensor value = adapters::merged(name, spec.lora.scale, find);
     if (!value) continue;
     const th::Shape& sections = weight.declared.sections;
-    write_parameter(*family, form, name, sections, value, *sink);
-    if (needs_biases && !form.bias && is_weight && weight.declared.role != TH_ROLE_EMBEDDING) {
-      write_parameter(*family, form, module + "bias", sections,
+    write_parameter(*family, spec, name, sections, value, *sink);
+    if (needs_biases && !host.get<bool>("bias") && is_weight &&
+        weight.declared.role != TH_ROLE_EMBEDDING) {
+      write_parameter(*family, spec, module + "bias", sections,
                       th::Tensor::zeros({value.shape()[0]}), *sink);
     }
   }

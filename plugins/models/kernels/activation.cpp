@@ -26,7 +26,7 @@ struct Gate {
 // The normal distribution, by formula 7.1.26 of Abramowitz and Stegun: within 1.5e-7.
 struct Gelu {
   HWY_INLINE static Gate gate(Vector x) {
-    const Vector bell = decay(x * x * all(-0.5F));
+    const Vector bell = exp_nonpositive(x * x * all(-0.5F));
     const Vector t = all(1) / hn::MulAdd(hn::Abs(x), all(0.3275911F / kSqrt2), all(1));
     Vector series = hn::MulAdd(t, all(1.061405429F / 2), all(-1.453152027F / 2));
     series = hn::MulAdd(t, series, all(1.421413741F / 2));
@@ -39,13 +39,13 @@ struct Gelu {
 
 struct Silu {
   HWY_INLINE static Gate gate(Vector x) {
-    const Vector small = decay(hn::Neg(hn::Abs(x)));
+    const Vector small = exp_nonpositive(hn::Neg(hn::Abs(x)));
     const Vector upper = all(1) / (all(1) + small);
     return {hn::IfNegativeThenElse(x, small * upper, upper), small * upper * upper};
   }
 };
 
-// It is also multiplied by the second half of its input.
+// SwiGLU is SiLU of the first half of its input, multiplied by the second half.
 struct Swiglu : Silu {};
 
 // (1 + tanh(u)) / 2 is the logistic function of 2u.
@@ -102,17 +102,17 @@ void activate_backward(ConstMatrix input, Activation activation, ConstMatrix out
   with_gate(activation, [&]<class Function>(Function /*function*/) {
     parallel_rows(input.rows, input.columns, [&](int64_t row) HWY_ATTR {
       const float* from = input.row(row);
-      const float* incoming = output_gradient.row(row);
-      float* outgoing = input_gradient.row(row);
+      const float* grad_output = output_gradient.row(row);
+      float* grad_input = input_gradient.row(row);
       for_vectors(width, [&](auto at) HWY_ATTR {
         const Vector x = at.load(from);
         const Gate gate = Function::gate(x);
-        Vector slope = at.load(incoming);
+        Vector slope = at.load(grad_output);
         if constexpr (std::is_same_v<Function, Swiglu>) {
-          at.store(slope * x * gate.value, outgoing + width);
+          at.store(slope * x * gate.value, grad_input + width);
           slope *= at.load(from + width);
         }
-        at.store(slope * hn::MulAdd(x, gate.slope, gate.value), outgoing);
+        at.store(slope * hn::MulAdd(x, gate.slope, gate.value), grad_input);
       });
     });
   });

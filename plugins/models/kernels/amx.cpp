@@ -51,7 +51,7 @@ class Padding {
   alignas(64) float words_[kAmxSide * Columns];
 };
 
-WITH_AMX void multiply_tile(ConstMatrix left, ConstMatrix panel, Sums& sums) {
+WITH_AMX void matmul_tile(ConstMatrix left, ConstMatrix panel, Sums& sums) {
   Padding<kAmxSide> left_edge;
   Padding<kTileColumns> right_edge;
   _tile_zero(0);
@@ -100,16 +100,16 @@ bool can_use_amx() {
   return granted;
 }
 
-WITH_AMX void multiply_small_on_amx(ConstMatrix left, ConstMatrix right, Matrix result,
-                                    ConstMatrix addend) {
-  // Every time, since LibTorch gives the registers other shapes.
+WITH_AMX void matmul_small_on_amx(ConstMatrix left, ConstMatrix right, Matrix result,
+                                  ConstMatrix addend) {
+  // The registers are configured on every call, because LibTorch gives them other shapes.
   _tile_loadconfig(&kRegisterShapes);
   // The columns beyond `right` only reach sums that are not stored.
   const ConstMatrix panel = right.column_range(0, kTileColumns);
   alignas(64) Sums sums;
   for (int64_t top = 0; top < result.rows; top += kAmxSide) {
     const int64_t rows = std::min<int64_t>(result.rows - top, kAmxSide);
-    multiply_tile(left.row_range(top, rows), panel, sums);
+    matmul_tile(left.row_range(top, rows), panel, sums);
     store_tile(sums, result.row_range(top, rows), addend.shifted(top, 0));
   }
   _tile_release();
@@ -125,8 +125,8 @@ namespace models::kernels {
 
 bool can_use_amx() { return false; }
 
-void multiply_small_on_amx(ConstMatrix /*left*/, ConstMatrix /*right*/, Matrix /*result*/,
-                           ConstMatrix /*addend*/) {
+void matmul_small_on_amx(ConstMatrix /*left*/, ConstMatrix /*right*/, Matrix /*result*/,
+                         ConstMatrix /*addend*/) {
   throw std::logic_error("only x86 has AMX");
 }
 

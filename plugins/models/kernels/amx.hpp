@@ -1,18 +1,18 @@
-// Products of bfloat16 on Intel's matrix unit, for which Highway has no operations.
+// bfloat16 matrix multiplication on Intel's AMX, for which Highway has no operations.
 #pragma once
 
 #include "models/kernels/matrix.hpp"
 
 namespace models::kernels {
 
-// A register holds this many rows, each of this many 32-bit words.
+// An AMX register holds this many rows, each of this many 32-bit words.
 inline constexpr int kAmxSide = 16;
 
-// Whether the processor has it, the SIMD target is AVX-512, and Linux lets this process use it.
+// Whether the processor has AMX, the SIMD target is AVX-512, and Linux lets this process use AMX.
 bool can_use_amx();
 
-// If so, this is multiply_small_pairs, where `left` is not transposed either and `right` lies in a
-// panel of tile_columns().
-void multiply_small_on_amx(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend);
+// matmul_small_pairs on AMX. It needs can_use_amx(), a `left` that is not transposed, and a
+// `right` that lies in a panel of tile_columns() columns.
+void matmul_small_on_amx(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend);
 
 }  // namespace models::kernels

@@ -1,5 +1,5 @@
-// A thread takes one head of keys of one sequence, and walks its queries in blocks. It holds the
-// weights of one block only, so memory is linear in the length.
+// A thread takes one KV head of one sequence, and processes its queries in blocks. It holds the
+// attention weights of one block only, so memory is linear in the length.
 #include "models/kernels/attention.hpp"
 
 #include <cmath>
@@ -32,7 +32,7 @@ HWY_INLINE void softmax(float* row, int64_t columns, float scale) {
 struct Block {
   int64_t head;
   TokenRange tokens;
-  // The keys that its first query sees, and its last.
+  // The number of keys that the block's first query sees, and that its last query sees.
   int64_t fewest_keys;
   int64_t most_keys;
 
@@ -42,11 +42,11 @@ struct Block {
 // One head of keys and values of one group.
 class KeyHead {
  public:
-  KeyHead(const Heads& heads, const Visibility& visibility, int64_t item)
+  KeyHead(const Heads& heads, const AttentionMask& mask, int64_t item)
       : heads_(heads),
-        group_(&visibility.groups[item / heads.kv_count]),
+        group_(&mask.groups[item / heads.kv_count]),
         index_(item % heads.kv_count),
-        causal_(visibility.causal) {}
+        causal_(mask.causal) {}
 
   template <class Element>
   View<Element> keys(View<Element> keys_values) const {
@@ -63,8 +63,8 @@ class KeyHead {
 
   template <class Visit>
   void for_each_block(const Visit& visit) const {
-    const int64_t served = heads_.count / heads_.kv_count;
-    for (int64_t head = index_ * served; head < (index_ + 1) * served; ++head) {
+    const int64_t group_size = heads_.count / heads_.kv_count;
+    for (int64_t head = index_ * group_size; head < (index_ + 1) * group_size; ++head) {
       for (const TokenRange& queries : group_->queries) {
         for (int64_t top = 0; top < queries.count; top += kQueriesInBlock) {
           const int64_t rows = std::min(kQueriesInBlock, queries.count - top);
@@ -77,7 +77,7 @@ class KeyHead {
     }
   }
 
-  DropoutMask mask(const Dropout& dropout, const Block& block, int64_t row) const {
+  DropoutMask dropout_mask(const Dropout& dropout, const Block& block, int64_t row) const {
     return {dropout, block.tokens.first + row, (heads_.first + block.head) * group_->keys.count};
   }
 
@@ -89,7 +89,7 @@ class KeyHead {
   }
 
   Heads heads_;
-  const Visibility::Group* group_;
+  const AttentionMask::Group* group_;
   int64_t index_;
   bool causal_;
 };
@@ -107,7 +107,7 @@ class DotProducts {
     const Matrix products = product_memory_.matrix(kQueriesInBlock, columns_.columns)
                                 .row_range(0, rows.rows)
                                 .column_range(0, round_up(block.most_keys, kLanes));
-    multiply_small(rows, columns_, products);
+    matmul_small(rows, columns_, products);
     return products.column_range(0, block.most_keys);
   }
 
@@ -128,16 +128,16 @@ void clear(Matrix matrix) {
   }
 }
 
-int64_t item_count(const Heads& heads, const Visibility& visibility) {
-  return std::ssize(visibility.groups) * heads.kv_count;
+int64_t item_count(const Heads& heads, const AttentionMask& mask) {
+  return std::ssize(mask.groups) * heads.kv_count;
 }
 
 void attend(const AttentionOperands<const float>& inputs, const Heads& heads,
-            const Visibility& visibility, const Dropout& dropout, Matrix output) {
+            const AttentionMask& mask, const Dropout& dropout, Matrix output) {
   const float scale = score_scale(heads);
-  parallel_items(item_count(heads, visibility), [&](int64_t item) HWY_ATTR {
+  parallel_items(item_count(heads, mask), [&](int64_t item) HWY_ATTR {
     thread_local DotProducts scores;
-    const KeyHead head(heads, visibility, item);
+    const KeyHead head(heads, mask, item);
     scores.set_keys(head.keys(inputs.keys_values));
     head.for_each_block([&](const Block& block) HWY_ATTR {
       const Matrix weights = scores.with(head.of(inputs.queries, block), block);
@@ -145,14 +145,14 @@ void attend(const AttentionOperands<const float>& inputs, const Heads& heads,
         float* weight = weights.row(row);
         softmax(weight, block.keys_seen_by(row), scale);
         if (dropout) {
-          const DropoutMask mask = head.mask(dropout, block, row);
+          const DropoutMask keep = head.dropout_mask(dropout, block, row);
           for_vectors(block.keys_seen_by(row), [&](auto at) HWY_ATTR {
-            at.store(at.load(weight) * mask.from(at.first), weight);
+            at.store(at.load(weight) * keep.from(at.first), weight);
           });
         }
         clear_unseen(weights, block, row);
       }
-      multiply_small(weights, head.values(inputs.keys_values), head.of(output, block));
+      matmul_small(weights, head.values(inputs.keys_values), head.of(output, block));
     });
   });
 }
@@ -174,46 +174,46 @@ HWY_INLINE void softmax_backward(float* weights, float* gradient, int64_t column
 }
 
 void attend_backward(const AttentionOperands<const float>& inputs, const Heads& heads,
-                     const Visibility& visibility, const Dropout& dropout,
-                     ConstMatrix output_gradient, const AttentionOperands<float>& gradients) {
+                     const AttentionMask& mask, const Dropout& dropout, ConstMatrix output_gradient,
+                     const AttentionOperands<float>& gradients) {
   const float scale = score_scale(heads);
-  parallel_items(item_count(heads, visibility), [&](int64_t item) HWY_ATTR {
+  parallel_items(item_count(heads, mask), [&](int64_t item) HWY_ATTR {
     thread_local DotProducts scores;
     thread_local DotProducts weight_gradients;
-    const KeyHead head(heads, visibility, item);
+    const KeyHead head(heads, mask, item);
     scores.set_keys(head.keys(inputs.keys_values));
     weight_gradients.set_keys(head.values(inputs.keys_values));
     clear(head.keys(gradients.keys_values));
     clear(head.values(gradients.keys_values));
     head.for_each_block([&](const Block& block) HWY_ATTR {
       const ConstMatrix queries = head.of(inputs.queries, block);
-      const ConstMatrix incoming = head.of(output_gradient, block);
+      const ConstMatrix grad_output = head.of(output_gradient, block);
       const Matrix weights = scores.with(queries, block);
-      const Matrix slopes = weight_gradients.with(incoming, block);
+      const Matrix grad_scores = weight_gradients.with(grad_output, block);
       for (int64_t row = 0; row < weights.rows; ++row) {
         const int64_t seen = block.keys_seen_by(row);
         softmax(weights.row(row), seen, scale);
         if (dropout) {
-          const DropoutMask mask = head.mask(dropout, block, row);
-          softmax_backward(weights.row(row), slopes.row(row), seen, scale,
-                           [&](int64_t key) HWY_ATTR { return mask.from(key); });
+          const DropoutMask keep = head.dropout_mask(dropout, block, row);
+          softmax_backward(weights.row(row), grad_scores.row(row), seen, scale,
+                           [&](int64_t key) HWY_ATTR { return keep.from(key); });
         } else {
-          softmax_backward(weights.row(row), slopes.row(row), seen, scale,
+          softmax_backward(weights.row(row), grad_scores.row(row), seen, scale,
                            [](int64_t /*key*/) HWY_ATTR { return all(1); });
         }
         clear_unseen(weights, block, row);
-        clear_unseen(slopes, block, row);
+        clear_unseen(grad_scores, block, row);
       }
       const Matrix keys = head.keys(gradients.keys_values).row_range(0, block.most_keys);
       const Matrix values = head.values(gradients.keys_values).row_range(0, block.most_keys);
-      multiply_small(slopes, head.keys(inputs.keys_values), head.of(gradients.queries, block));
-      multiply_small(slopes.transposed(), queries, keys, keys);
-      multiply_small(weights.transposed(), incoming, values, values);
+      matmul_small(grad_scores, head.keys(inputs.keys_values), head.of(gradients.queries, block));
+      matmul_small(grad_scores.transposed(), queries, keys, keys);
+      matmul_small(weights.transposed(), grad_output, values, values);
     });
   });
 }
 
-// The products of one query with some rows of keys. It writes whole vectors, padded with zeros.
+// The dot products of one query with some rows of keys. It writes whole vectors, padded with zeros.
 HWY_INLINE void score_cached(const float* query, ConstMatrix keys, std::span<const int32_t> rows,
                              float* scores) {
   for (int64_t first = 0; first < std::ssize(rows); first += kLanes) {
@@ -236,7 +236,7 @@ struct CachedHead {
   ConstMatrix keys, values;
   std::span<const int32_t> rows;
 
-  // The rows are scattered, so the processor cannot foresee them.
+  // The rows are scattered, so the hardware prefetcher cannot predict them.
   HWY_INLINE void prefetch() const {
     constexpr int64_t kFloatsInLine = 16;
     for (const int32_t row : rows) {
@@ -249,14 +249,14 @@ struct CachedHead {
 };
 
 void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
-                   const CacheRows& seen, Matrix output) {
-  const int64_t served = heads.count / heads.kv_count;
+                   const CacheSlots& seen, Matrix output) {
+  const int64_t group_size = heads.count / heads.kv_count;
   const int64_t floats_read = 2 * std::ssize(seen.front()) * heads.size;
   const float scale = score_scale(heads);
   const int64_t items = output.rows * heads.count;
   const auto cached = [&](int64_t item) {
     const ConstMatrix keys =
-        inputs.keys_values.column_range(item % heads.count / served * heads.size, heads.size);
+        inputs.keys_values.column_range(item % heads.count / group_size * heads.size, heads.size);
     return CachedHead{keys, keys.shifted(0, heads.kv_width()), seen[item / heads.count]};
   };
   parallel_rows(items, floats_read, [&](int64_t item) HWY_ATTR {
@@ -287,19 +287,19 @@ HWY_AFTER_NAMESPACE();
 namespace models::kernels {
 
 void attend(const AttentionOperands<const float>& inputs, const Heads& heads,
-            const Visibility& visibility, const Dropout& dropout, Matrix output) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend)(inputs, heads, visibility, dropout, output);
+            const AttentionMask& mask, const Dropout& dropout, Matrix output) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend)(inputs, heads, mask, dropout, output);
 }
 
 void attend_backward(const AttentionOperands<const float>& inputs, const Heads& heads,
-                     const Visibility& visibility, const Dropout& dropout,
-                     ConstMatrix output_gradient, const AttentionOperands<float>& gradients) {
+                     const AttentionMask& mask, const Dropout& dropout, ConstMatrix output_gradient,
+                     const AttentionOperands<float>& gradients) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend_backward)
-  (inputs, heads, visibility, dropout, output_gradient, gradients);
+  (inputs, heads, mask, dropout, output_gradient, gradients);
 }
 
 void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
-                   const CacheRows& seen, Matrix output) {
+                   const CacheSlots& seen, Matrix output) {
   if (seen.empty()) return;
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend_cached)(inputs, heads, seen, output);
 }

@@ -11,10 +11,10 @@ namespace models {
 
 struct Heads {
   int64_t count;
-  // Each pair of keys and values serves count / kv_count neighbouring heads of queries.
+  // Grouped-query attention: each KV head serves count / kv_count neighbouring query heads.
   int64_t kv_count;
   int64_t size;
-  // For dropout: the heads before these, which other ranks hold.
+  // Under tensor parallelism, the index of this rank's first head. Dropout masks depend on it.
   int64_t first = 0;
 
   int64_t width() const { return count * size; }
@@ -27,19 +27,19 @@ struct TokenRange {
 };
 
 // Which queries see which keys.
-struct Visibility {
+struct AttentionMask {
   struct Group {
     TokenRange keys;
     std::vector<TokenRange> queries;
   };
-  // They cover all keys and all queries, in order.
+  // The groups cover all keys and all queries, in order.
   std::vector<Group> groups;
-  // If so, query i of a range sees only the keys up to i.
+  // In a causal mask, query i of a range sees only the keys up to i.
   bool causal = false;
 };
 
-// For each query, the rows of a cache that it sees.
-using CacheRows = std::vector<std::vector<int32_t>>;
+// For each query, the rows of the KV cache that it attends to.
+using CacheSlots = std::vector<std::vector<int32_t>>;
 
 namespace kernels {
 
@@ -50,17 +50,17 @@ struct AttentionOperands {
   View<Element> keys_values;
 };
 
-// A weight's dropout channel is head * (keys in the group) + key.
+// An attention weight's dropout channel is head * (keys in the group) + key.
 void attend(const AttentionOperands<const float>& inputs, const Heads& heads,
-            const Visibility& visibility, const Dropout& dropout, Matrix output);
+            const AttentionMask& mask, const Dropout& dropout, Matrix output);
 
-// It works the weights out again, so the forward pass keeps nothing but its inputs.
+// Recomputes the attention weights, so the forward pass has to save only its inputs.
 void attend_backward(const AttentionOperands<const float>& inputs, const Heads& heads,
-                     const Visibility& visibility, const Dropout& dropout,
-                     ConstMatrix output_gradient, const AttentionOperands<float>& gradients);
+                     const AttentionMask& mask, const Dropout& dropout, ConstMatrix output_gradient,
+                     const AttentionOperands<float>& gradients);
 
 void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
-                   const CacheRows& seen, Matrix output);
+                   const CacheSlots& seen, Matrix output);
 
 }  // namespace kernels
 }  // namespace models

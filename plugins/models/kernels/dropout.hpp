@@ -1,5 +1,5 @@
 // Dropout's mask is a function of a seed for each token and of the channel. It is never stored: the
-// backward pass works it out again.
+// backward pass recomputes it.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ struct Dropout {
 
   explicit operator bool() const { return rate > 0; }
 
-  // An element survives if the hash of (seed + channel * kChannelStep) is at least this.
+  // An element is kept if the hash of (seed + channel * kChannelStep) is at least this.
   uint32_t threshold() const { return static_cast<uint32_t>(rate * 0x1p32); }
   float scale() const { return static_cast<float>(1 / (1 - rate)); }
 

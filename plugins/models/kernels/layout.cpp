@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace models::kernels::HWY_NAMESPACE {
 namespace {
 
-// The processor does not foresee short reads that lie far apart.
+// The hardware prefetcher does not predict short reads that lie far apart.
 HWY_INLINE const float* row_ahead(ConstMatrix matrix, int64_t row) {
   constexpr int64_t kRowsAhead = 12;
   return matrix.row(std::min(row + kRowsAhead, matrix.rows - 1));
@@ -80,7 +80,7 @@ HWY_NOINLINE void copy_matrix(ConstMatrix from, Matrix to) {
 }
 
 void cut_into_panels(ConstMatrix from, int64_t width, Matrix panels) {
-  // Either way, `from` is read in the order in which it lies.
+  // In both layouts, `from` is read in memory order.
   if (from.column_stride != 1) {
     for (int64_t p = 0; p < panels.rows; ++p) {
       const ConstMatrix part = from.columns_from(p * width, width);

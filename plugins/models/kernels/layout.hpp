@@ -1,4 +1,4 @@
-// Copies that put an operand into the form that a product reads fastest. Each runs on one thread,
+// Copies that put an operand into the layout that a matmul reads fastest. Each runs on one thread,
 // and takes a matrix that has contiguous rows or contiguous columns.
 #pragma once
 

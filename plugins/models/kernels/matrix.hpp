@@ -12,7 +12,7 @@ struct View {
   int64_t rows = 0;
   int64_t columns = 0;
   int64_t row_stride = columns;
-  // Only the operands of a product may have any other.
+  // Only the operands of a matmul may have a column stride other than 1.
   int64_t column_stride = 1;
 
   Element* row(int64_t index) const { return data + index * row_stride; }
@@ -23,11 +23,11 @@ struct View {
   View column_range(int64_t first, int64_t count) const {
     return {data + first * column_stride, rows, count, row_stride, column_stride};
   }
-  // Fewer than `most` at the edge.
+  // Up to `most` columns: fewer at the matrix's right edge.
   View columns_from(int64_t first, int64_t most) const {
     return column_range(first, std::min(most, columns - first));
   }
-  // For a view whose size does not matter. An empty one stays empty.
+  // Moves the origin and keeps the size, for callers that ignore it. An empty view stays empty.
   View shifted(int64_t down, int64_t across) const {
     return data == nullptr ? *this : row_range(down, rows).column_range(across, columns);
   }

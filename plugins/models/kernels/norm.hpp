@@ -5,7 +5,7 @@
 
 namespace models {
 
-struct NormForm {
+struct Normalization {
   // LayerNorm subtracts the mean; RMSNorm does not.
   bool centred;
   double epsilon;
@@ -13,11 +13,11 @@ struct NormForm {
 
 namespace kernels {
 
-void normalize(ConstMatrix input, const NormForm& form, const float* gain, const float* bias,
-               Matrix output);
+void normalize(ConstMatrix input, const Normalization& normalization, const float* gain,
+               const float* bias, Matrix output);
 
-// Sets the input's gradient, and adds to the other two.
-void normalize_backward(ConstMatrix input, const NormForm& form, const float* gain,
+// Sets the input's gradient, and adds to the gain's and the bias's gradients.
+void normalize_backward(ConstMatrix input, const Normalization& normalization, const float* gain,
                         ConstMatrix output_gradient, Matrix input_gradient, float* gain_gradient,
                         float* bias_gradient);
 

@@ -7,8 +7,8 @@
 
 namespace models::kernels {
 
-// On a cache line of its own.
-struct alignas(64) Items::Run {
+// Each run has its own cache line, to avoid false sharing.
+struct alignas(64) WorkQueue::Run {
   struct alignas(8) Bounds {
     int32_t begin, end;
   };
@@ -29,23 +29,23 @@ struct alignas(64) Items::Run {
 
 int64_t thread_count() { return at::get_num_threads(); }
 
-std::optional<int64_t> Items::take() {
+std::optional<int64_t> WorkQueue::take() {
   for (size_t step = 0; step < runs_.size(); ++step) {
     if (const auto item = runs_[(own_ + step) % runs_.size()].take(step == 0)) return item;
   }
   return std::nullopt;
 }
 
-void share_items(int64_t count, int64_t threads, const std::function<void(Items&)>& work) {
+void run_workers(int64_t count, int64_t threads, const std::function<void(WorkQueue&)>& work) {
   threads = std::max<int64_t>(std::min({threads, count, thread_count()}), 1);
   const auto start_of = [&](int64_t run) { return static_cast<int32_t>(count * run / threads); };
-  std::vector<Items::Run> runs(threads);
+  std::vector<WorkQueue::Run> runs(threads);
   for (int64_t run = 0; run < threads; ++run) {
     runs[run].left.store({start_of(run), start_of(run + 1)}, std::memory_order_relaxed);
   }
   at::parallel_for(0, threads, 1, [&](int64_t own, int64_t /*end*/) {
-    Items items(runs, own);
-    work(items);
+    WorkQueue queue(runs, own);
+    work(queue);
   });
 }
 

@@ -14,14 +14,14 @@ namespace models::kernels {
 
 int64_t thread_count();
 
-// One thread's view of the items that are left. It takes from the front of its own run, which tends
-// to be the data that it had in the kernel before. Then it helps from the back of the others',
-// since cores that are shared, or of different kinds, do not keep pace.
-class Items {
+// One thread's end of a work-stealing queue. The thread takes items from the front of its own run,
+// whose data the previous kernel tends to have left in its cache. Then it steals from the back of
+// the other runs, because shared cores and cores of different kinds run at different speeds.
+class WorkQueue {
  public:
   struct Run;
 
-  Items(std::span<Run> runs, size_t own) : runs_(runs), own_(own) {}
+  WorkQueue(std::span<Run> runs, size_t own) : runs_(runs), own_(own) {}
 
   std::optional<int64_t> take();
 
@@ -31,16 +31,17 @@ class Items {
 };
 
 // Cuts [0, count) into equal runs for up to `threads` threads, and calls `work` on each thread.
-void share_items(int64_t count, int64_t threads, const std::function<void(Items&)>& work);
+void run_workers(int64_t count, int64_t threads, const std::function<void(WorkQueue&)>& work);
 
 template <class Body>
 void parallel_items(int64_t count, const Body& body, int64_t threads = thread_count()) {
-  share_items(count, threads, [&](Items& items) {
-    while (const std::optional<int64_t> item = items.take()) body(*item);
+  run_workers(count, threads, [&](WorkQueue& queue) {
+    while (const std::optional<int64_t> item = queue.take()) body(*item);
   });
 }
 
-// For a few passes over each of `rows` rows of `width` floats.
+// Calls `body` for each row, in parallel. It is tuned for a few passes over each of `rows` rows of
+// `width` floats.
 template <class Body>
 void parallel_rows(int64_t rows, int64_t width, const Body& body) {
   constexpr int64_t kFloatsWorthAThread = 8192;

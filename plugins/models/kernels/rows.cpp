@@ -53,25 +53,25 @@ void add_from_table(ConstMatrix table, const int64_t* indices, float scale, Matr
   });
 }
 
-// Indices repeat, so it stays on one thread.
+// This runs on one thread, because several rows may have the same index.
 void add_to_table(ConstMatrix rows, const int64_t* indices, float scale, Matrix table) {
   for (int64_t row = 0; row < rows.rows; ++row) {
     add_scaled(table.row(indices[row]), rows.row(row), scale, rows.columns);
   }
 }
 
-void rotate(ConstMatrix input, ConstMatrix turns, const int64_t* positions, int64_t heads,
+void rotate(ConstMatrix input, ConstMatrix rope_cache, const int64_t* positions, int64_t heads,
             int64_t head_size, float sign, Matrix output) {
-  const int64_t pairs = turns.columns / 2;
+  const int64_t pairs = rope_cache.columns / 2;
   parallel_rows(input.rows, input.columns, [&](int64_t row) HWY_ATTR {
     std::copy_n(input.row(row), input.columns, output.row(row));
-    const float* turn = turns.row(positions[row]);
+    const float* cos_sin = rope_cache.row(positions[row]);
     for (int64_t head = 0; head < heads; ++head) {
       const float* from = input.row(row) + head * head_size;
       float* to = output.row(row) + head * head_size;
       for_vectors(pairs, [&](auto at) HWY_ATTR {
-        const Vector cosine = at.load(turn);
-        const Vector sine = at.load(turn + pairs) * all(sign);
+        const Vector cosine = at.load(cos_sin);
+        const Vector sine = at.load(cos_sin + pairs) * all(sign);
         const Vector x = at.load(from);
         const Vector y = at.load(from + pairs);
         at.store(hn::NegMulAdd(y, sine, x * cosine), to);
@@ -105,10 +105,10 @@ void add_to_table(ConstMatrix rows, const int64_t* indices, float scale, Matrix 
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(add_to_table)(rows, indices, scale, table);
 }
 
-void rotate(ConstMatrix input, ConstMatrix turns, const int64_t* positions, int64_t heads,
+void rotate(ConstMatrix input, ConstMatrix rope_cache, const int64_t* positions, int64_t heads,
             int64_t head_size, float sign, Matrix output) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(rotate)
-  (input, turns, positions, heads, head_size, sign, output);
+  (input, rope_cache, positions, heads, head_size, sign, output);
 }
 
 }  // namespace models::kernels

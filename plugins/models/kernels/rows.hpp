@@ -18,10 +18,10 @@ void add_from_table(ConstMatrix table, const int64_t* indices, float scale, Matr
 // table[indices[i]] += scale * rows[i]
 void add_to_table(ConstMatrix rows, const int64_t* indices, float scale, Matrix table);
 
-// Rotary positions. `turns` has n cosines, then n sines, for each position. In each of a row's
-// first `heads` heads, channels i and n + i turn together; the rest are copied. A `sign` of -1
-// undoes it.
-void rotate(ConstMatrix input, ConstMatrix turns, const int64_t* positions, int64_t heads,
+// Rotary position embeddings (RoPE). `rope_cache` has n cosines, then n sines, for each position.
+// In each of a row's first `heads` heads, channels i and n + i are rotated as a pair, and the rest
+// are copied. A `sign` of -1 gives the inverse rotation.
+void rotate(ConstMatrix input, ConstMatrix rope_cache, const int64_t* positions, int64_t heads,
             int64_t head_size, float sign, Matrix output);
 
 }  // namespace models::kernels

@@ -9,7 +9,7 @@ namespace models::kernels {
 // Aligned memory that only grows, so that a steady step allocates nothing.
 class Scratch {
  public:
-  // It ends the life of the matrix before it.
+  // Invalidates the matrix that the previous call returned.
   Matrix matrix(int64_t rows, int64_t columns) {
     const auto size = static_cast<size_t>(rows * columns);
     if (floats_.size() < size) floats_.resize(size);

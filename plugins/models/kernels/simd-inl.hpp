@@ -93,9 +93,9 @@ HWY_INLINE void add_scaled(float* row, const float* addend, float scale, int64_t
 }
 
 // exp(x) for x <= 0, which takes half the instructions of a general exp. Tiny results become 0,
-// since denormals would slow the products that follow. NaN stays NaN, so that the host sees a run
+// since denormals would slow the matmuls that follow. NaN stays NaN, so that the host sees a run
 // diverge.
-HWY_INLINE Vector decay(Vector x) {
+HWY_INLINE Vector exp_nonpositive(Vector x) {
   // exp(x) = 2^whole * 2^fraction. Adding this rounds to a whole number, and leaves that number's
   // biased exponent in the low bits.
   const Vector rounder = all(0x1.8p23F + 127);
@@ -115,7 +115,7 @@ HWY_INLINE Vector decay(Vector x) {
 // Replaces a row by exp(scale * (row - maximum)), and returns its sum.
 HWY_INLINE float exponentiate(float* row, int64_t columns, float maximum, float scale) {
   return sum_over(columns, [&](auto at) HWY_ATTR {
-    const Vector power = decay(at.pad((at.load(row) - all(maximum)) * all(scale), 0));
+    const Vector power = exp_nonpositive(at.pad((at.load(row) - all(maximum)) * all(scale), 0));
     at.store(power, row);
     return power;
   });

@@ -2,8 +2,8 @@
 
 namespace models::kernels {
 
-// The kernels use the widest SIMD that the processor has. ATEN_CPU_CAPABILITY, which holds LibTorch
-// to "avx2" or to "default", does the same for them from this call on.
+// The kernels use the widest SIMD that the processor has. After this call, they also obey
+// ATEN_CPU_CAPABILITY, which limits LibTorch to "avx2" or to "default".
 void obey_simd_limit();
 
 }  // namespace models::kernels

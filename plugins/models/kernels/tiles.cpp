@@ -13,7 +13,8 @@ HWY_BEFORE_NAMESPACE();
 namespace models::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;  // By registers.
+// Targets with 32 vector registers have room for a wider tile.
+constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
 // What each 32 bits of an operand hold.
 struct Singles {
@@ -32,7 +33,7 @@ struct Pairs {
   }
 };
 
-// The operands of one product, cut alike.
+// The operands of one matmul, all cut to the same part.
 struct Product {
   ConstMatrix left, right;
   Matrix result;
@@ -41,7 +42,7 @@ struct Product {
 
 // The tile whose first row is `top`, and whose first vector is `at`.
 template <class Terms, int Rows, int Vectors, class Columns>
-HWY_NOINLINE void multiply_tile(const Product& product, int64_t top, Columns at) {
+HWY_NOINLINE void matmul_tile(const Product& product, int64_t top, Columns at) {
   Vector sums[Rows][Vectors];
   HWY_UNROLL(6) for (int r = 0; r < Rows; ++r) {
     HWY_UNROLL(4) for (int v = 0; v < Vectors; ++v) {
@@ -78,14 +79,13 @@ template <class Terms, int Rows, int Vectors = kTileVectors>
 HWY_INLINE void multiply_strip(const Product& product, int64_t top, int64_t first = 0) {
   const int64_t columns = product.result.columns;
   for (; first + Vectors * kLanes <= columns; first += Vectors * kLanes) {
-    multiply_tile<Terms, Rows, Vectors>(product, top, Whole{first});
+    matmul_tile<Terms, Rows, Vectors>(product, top, Whole{first});
   }
   if (first == columns) return;
   if constexpr (Vectors > 1) {
     multiply_strip<Terms, Rows, Vectors - 1>(product, top, first);
   } else {
-    multiply_tile<Terms, Rows, 1>(product, top,
-                                  Partial{first, static_cast<size_t>(columns - first)});
+    matmul_tile<Terms, Rows, 1>(product, top, Partial{first, static_cast<size_t>(columns - first)});
   }
 }
 
@@ -99,15 +99,15 @@ HWY_INLINE void multiply_rows(const Product& product, int64_t top = 0) {
 
 int64_t tile_columns() { return kTileVectors * kLanes; }
 
-void multiply_small(const ConstMatrix& left, const ConstMatrix& right, const Matrix& result,
-                    const ConstMatrix& addend) {
+void matmul_small(const ConstMatrix& left, const ConstMatrix& right, const Matrix& result,
+                  const ConstMatrix& addend) {
   multiply_rows<Singles>({left, right, result, addend});
 }
 
 bool can_multiply_pairs() { return HWY_NATIVE_DOT_BF16 != 0; }
 
-void multiply_small_pairs(const ConstMatrix& left, const ConstMatrix& right, const Matrix& result,
-                          const ConstMatrix& addend) {
+void matmul_small_pairs(const ConstMatrix& left, const ConstMatrix& right, const Matrix& result,
+                        const ConstMatrix& addend) {
   if constexpr (HWY_NATIVE_DOT_BF16 != 0) {
     multiply_rows<Pairs>({left, right, result, addend});
   } else {
@@ -127,8 +127,8 @@ int64_t tile_columns() {
   return HWY_DYNAMIC_DISPATCH(tile_columns)();
 }
 
-void multiply_small(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(multiply_small)(left, right, result, addend);
+void matmul_small(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(matmul_small)(left, right, result, addend);
 }
 
 bool can_multiply_pairs() {
@@ -136,8 +136,8 @@ bool can_multiply_pairs() {
   return HWY_DYNAMIC_DISPATCH(can_multiply_pairs)();
 }
 
-void multiply_small_pairs(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(multiply_small_pairs)(left, right, result, addend);
+void matmul_small_pairs(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(matmul_small_pairs)(left, right, result, addend);
 }
 
 }  // namespace models::kernels

@@ -1,4 +1,4 @@
-// Products on one thread, of operands that are in its cache.
+// Matmul micro-kernels on one thread, of operands that are in its cache.
 #pragma once
 
 #include "models/kernels/matrix.hpp"
@@ -11,11 +11,11 @@ int64_t tile_columns();
 
 // result = left * right + addend, where `right` is not transposed. The addend may be empty, or the
 // result itself.
-void multiply_small(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend = {});
+void matmul_small(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend = {});
 
 // Whether the SIMD target multiplies pairs of bfloat16 as fast as single floats.
 bool can_multiply_pairs();
-// If so, this is multiply_small for operands from pair_up.
-void multiply_small_pairs(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend);
+// matmul_small for operands from pair_up. It needs can_multiply_pairs().
+void matmul_small_pairs(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend);
 
 }  // namespace models::kernels

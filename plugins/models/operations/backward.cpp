@@ -15,26 +15,26 @@ using torch::autograd::variable_list;
 struct Closure : torch::CustomClassHolder {
   at::Tensor value;
   Backward backward;
-  // Autograd is shown only these of the inputs.
+  // The indices of the inputs that require a gradient. Autograd sees only those.
   std::vector<size_t> trained;
 };
 
-struct HandWritten : torch::autograd::Function<HandWritten> {
+struct CustomFunction : torch::autograd::Function<CustomFunction> {
   static at::Tensor forward(AutogradContext* context, at::TensorList /*inputs*/,
                             const c10::intrusive_ptr<Closure>& closure) {
     context->saved_data["closure"] = c10::IValue::make_capsule(closure);
     return std::move(closure->value);
   }
 
-  static variable_list backward(AutogradContext* context, const variable_list& incoming) {
+  static variable_list backward(AutogradContext* context, const variable_list& grad_output) {
     const auto closure =
         c10::static_intrusive_pointer_cast<Closure>(context->saved_data["closure"].toCapsule());
     if (!closure->backward) throw std::logic_error("a fused operation goes backward only once");
-    variable_list all = std::exchange(closure->backward, nullptr)(incoming[0].contiguous());
-    variable_list outgoing;
-    for (const size_t input : closure->trained) outgoing.push_back(std::move(all.at(input)));
-    outgoing.emplace_back();  // The closure is an argument too.
-    return outgoing;
+    variable_list all = std::exchange(closure->backward, nullptr)(grad_output[0].contiguous());
+    variable_list grad_input;
+    for (const size_t input : closure->trained) grad_input.push_back(std::move(all.at(input)));
+    grad_input.emplace_back();  // The closure is an argument too.
+    return grad_input;
   }
 };
 
@@ -56,14 +56,16 @@ at::Tensor with_backward(at::Tensor value, const std::vector<at::Tensor>& inputs
     closure->trained.push_back(i);
     trained.push_back(inputs[i]);
   }
-  return HandWritten::apply(at::TensorList(trained), closure);
+  return CustomFunction::apply(at::TensorList(trained), closure);
 }
 
-GradientSum::GradientSum(const at::Tensor& parameter) {
+GradientAccumulator::GradientAccumulator(const at::Tensor& parameter) {
   if (!is_trained(parameter)) return;
-  if (parameter.scalar_type() == wide_type(parameter)) sum_ = th::gradient_buffer(parameter);
+  if (parameter.scalar_type() == accumulation_type(parameter))
+    sum_ = th::gradient_buffer(parameter);
   in_place_ = sum_.defined();
-  if (!in_place_) sum_ = parameter.detach().new_zeros(parameter.sizes(), wide_type(parameter));
+  if (!in_place_)
+    sum_ = parameter.detach().new_zeros(parameter.sizes(), accumulation_type(parameter));
 }
 
 }  // namespace models

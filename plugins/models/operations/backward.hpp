@@ -1,4 +1,4 @@
-// Hand-written derivatives as closures, so that only one file needs autograd's headers.
+// Custom backward functions as closures, so that only one file needs autograd's headers.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -8,7 +8,7 @@
 
 namespace models {
 
-// One for each input; an undefined tensor stands for none. Autograd gives each its input's dtype.
+// One gradient for each input, or an undefined tensor. Autograd casts each to its input's dtype.
 using Gradients = std::vector<at::Tensor>;
 
 // The output's gradient is contiguous.
@@ -21,20 +21,20 @@ inline bool is_trained(const at::Tensor& tensor) {
 // Whether autograd will want a gradient for any of these. Some may be undefined.
 bool wants_gradient(const std::vector<at::Tensor>& inputs);
 
-// `value` as a function of `inputs`. The closure runs once and is then freed, with all that it
-// holds. It must not hold `value`, which would keep itself alive.
+// Records `value` in the autograd graph as a function of `inputs`. `backward` runs once and is then
+// freed. It must not capture `value`, because that would be a reference cycle.
 at::Tensor with_backward(at::Tensor value, const std::vector<at::Tensor>& inputs,
                          Backward backward);
 
-// Where a kernel adds a parameter's gradient: the host's buffer if there is one, else new zeros.
-// It never has only 16 bits, which would lose small terms.
-class GradientSum {
+// Where a kernel accumulates a parameter's gradient: the host's buffer if there is one, else new
+// zeros. The accumulator is never a 16-bit tensor, which would lose small terms.
+class GradientAccumulator {
  public:
-  explicit GradientSum(const at::Tensor& parameter);
+  explicit GradientAccumulator(const at::Tensor& parameter);
 
   // Undefined if the parameter is absent or frozen.
   const at::Tensor& tensor() const { return sum_; }
-  // What is left for autograd to add.
+  // The gradient to return to autograd: none if it went straight into the host's buffer.
   at::Tensor for_autograd() const { return in_place_ ? at::Tensor() : sum_; }
 
  private:

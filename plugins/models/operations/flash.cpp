@@ -1,5 +1,5 @@
 // Later versions of LibTorch append optional arguments to these operators, so the calls give only
-// the leading ones. None of them drops out, since their masks would not be ours.
+// the leading ones. No call uses the kernels' dropout, because its masks would differ from ours.
 #include "models/operations/flash.hpp"
 
 #include <ATen/SDPBackend.h>
@@ -23,109 +23,109 @@ constexpr std::nullopt_t kNone = std::nullopt;
 // The efficient kernel's `custom_mask_type`.
 int64_t mask_type(bool causal) { return causal ? 1 : 0; }
 
-// A batch of one, as CUDA's kernels take it, and as the CPU's does. All give log-sums in the latter
-// form.
+// A batch of one: token-major for CUDA's kernels, and head-major for the CPU's. Every kernel
+// returns its logsumexp head-major.
 at::Tensor by_token(const at::Tensor& tensor) { return tensor.unsqueeze(0); }
 at::Tensor by_head(const at::Tensor& tensor) { return tensor.transpose(0, 1).unsqueeze(0); }
 at::Tensor from_heads(const at::Tensor& tensor) { return tensor.squeeze(0).transpose(0, 1); }
 
 }  // namespace
 
-Operands Operands::ungrouped() const {
-  const int64_t served = queries.size(1) / keys.size(1);
-  if (served == 1) return *this;
-  return {queries, keys.repeat_interleave(served, 1), values.repeat_interleave(served, 1)};
+Qkv Qkv::with_repeated_kv() const {
+  const int64_t group_size = queries.size(1) / keys.size(1);
+  if (group_size == 1) return *this;
+  return {queries, keys.repeat_interleave(group_size, 1), values.repeat_interleave(group_size, 1)};
 }
 
-std::optional<Flash> Flash::choose(const at::Tensor& queries) {
-  if (queries.is_cpu()) return Flash(Kernel::kCpu);
+std::optional<FlashAttention> FlashAttention::choose(const at::Tensor& queries) {
+  if (queries.is_cpu()) return FlashAttention(Kernel::kCpu);
   if (!queries.is_cuda() || !suits_gpus(queries.size(2))) return std::nullopt;
   // LibTorch knows which GPUs, dtypes and sizes each kernel takes. Where cuDNN's runs, flash does.
   const at::Tensor sample = by_head(queries);
   switch (static_cast<at::SDPBackend>(at::_fused_sdp_choice(sample, sample, sample))) {
     case at::SDPBackend::flash_attention:
     case at::SDPBackend::cudnn_attention:
-      return Flash(Kernel::kCudaFlash);
+      return FlashAttention(Kernel::kCudaFlash);
     case at::SDPBackend::efficient_attention:
-      return Flash(Kernel::kCudaEfficient);
+      return FlashAttention(Kernel::kCudaEfficient);
     default:
       return std::nullopt;
   }
 }
 
-at::Tensor Flash::attend_packed(const Operands& inputs, const PackedVisibility& visibility) const {
-  if (kernel_ == Kernel::kCpu || !visibility.query_offsets.defined()) return {};
+at::Tensor FlashAttention::attend_packed(const Qkv& inputs, const PackedAttentionMask& mask) const {
+  if (kernel_ == Kernel::kCpu || !mask.query_offsets.defined()) return {};
   int64_t most_queries = 0;
   int64_t most_keys = 0;
-  for (const Visibility::Group& group : visibility.groups) {
+  for (const AttentionMask::Group& group : mask.groups) {
     most_queries = std::max(most_queries, group.queries.at(0).count);
     most_keys = std::max(most_keys, group.keys.count);
   }
   if (kernel_ == Kernel::kCudaFlash) {
-    // With single queries it would rearrange grouped heads for decoding, and their log-sums too.
-    const auto [q, k, v] = most_queries == 1 ? inputs.ungrouped() : inputs;
-    return std::get<0>(at::_flash_attention_forward(q, k, v, visibility.query_offsets,
-                                                    visibility.key_offsets, most_queries, most_keys,
-                                                    kNoDropout, visibility.causal,
+    // With one query per sequence, the kernel would rearrange grouped heads and their logsumexp.
+    const auto [q, k, v] = most_queries == 1 ? inputs.with_repeated_kv() : inputs;
+    return std::get<0>(at::_flash_attention_forward(q, k, v, mask.query_offsets, mask.key_offsets,
+                                                    most_queries, most_keys, kNoDropout,
+                                                    mask.causal,
                                                     /*return_debug_mask=*/false));
   }
-  const auto [q, k, v] = inputs.ungrouped();
+  const auto [q, k, v] = inputs.with_repeated_kv();
   return std::get<0>(at::_efficient_attention_forward(
-                         by_token(q), by_token(k), by_token(v), /*bias=*/kNone,
-                         visibility.query_offsets, visibility.key_offsets, most_queries, most_keys,
-                         kNoDropout, mask_type(visibility.causal), wants_gradient({q, k, v})))
+                         by_token(q), by_token(k), by_token(v), /*bias=*/kNone, mask.query_offsets,
+                         mask.key_offsets, most_queries, most_keys, kNoDropout,
+                         mask_type(mask.causal), wants_gradient({q, k, v})))
       .squeeze(0);
 }
 
-Mixture Flash::attend(const Operands& inputs, bool causal) const {
+AttentionOutput FlashAttention::attend(const Qkv& inputs, bool causal) const {
   const auto& [q, k, v] = inputs;
   if (kernel_ == Kernel::kCpu) {
-    const auto [output, log_sums] = at::_scaled_dot_product_flash_attention_for_cpu(
+    const auto [output, logsumexp] = at::_scaled_dot_product_flash_attention_for_cpu(
         by_head(q), by_head(k), by_head(v), kNoDropout, causal);
-    return {from_heads(output), from_heads(log_sums)};
+    return {from_heads(output), from_heads(logsumexp)};
   }
-  // The efficient kernel pads its log-sums.
-  const auto mixture_of = [rows = q.size(0)](const auto& results) {
-    return Mixture{std::get<0>(results).squeeze(0),
-                   from_heads(std::get<1>(results)).narrow(0, 0, rows)};
+  // The efficient kernel pads its logsumexp.
+  const auto output_of = [rows = q.size(0)](const auto& results) {
+    return AttentionOutput{std::get<0>(results).squeeze(0),
+                           from_heads(std::get<1>(results)).narrow(0, 0, rows)};
   };
   if (kernel_ == Kernel::kCudaFlash) {
-    return mixture_of(at::_flash_attention_forward(by_token(q), by_token(k), by_token(v), kNone,
-                                                   kNone, q.size(0), k.size(0), kNoDropout, causal,
-                                                   /*return_debug_mask=*/false));
+    return output_of(at::_flash_attention_forward(by_token(q), by_token(k), by_token(v), kNone,
+                                                  kNone, q.size(0), k.size(0), kNoDropout, causal,
+                                                  /*return_debug_mask=*/false));
   }
-  return mixture_of(at::_efficient_attention_forward(
+  return output_of(at::_efficient_attention_forward(
       by_token(q), by_token(k), by_token(v), /*bias=*/kNone, kNone, kNone, kNone, kNone, kNoDropout,
       mask_type(causal), /*compute_log_sumexp=*/true));
 }
 
-Operands Flash::attend_backward(const Operands& inputs, bool causal, const Mixture& whole,
-                                const at::Tensor& incoming) const {
+Qkv FlashAttention::attend_backward(const Qkv& inputs, bool causal, const AttentionOutput& whole,
+                                    const at::Tensor& grad_output) const {
   const auto& [q, k, v] = inputs;
-  const at::Tensor log_sums = by_head(whole.log_sums);
+  const at::Tensor logsumexp = by_head(whole.logsumexp);
   if (kernel_ == Kernel::kCpu) {
     const auto [queries, keys, values] = at::_scaled_dot_product_flash_attention_for_cpu_backward(
-        by_head(incoming), by_head(q), by_head(k), by_head(v), by_head(whole.output), log_sums,
+        by_head(grad_output), by_head(q), by_head(k), by_head(v), by_head(whole.output), logsumexp,
         kNoDropout, causal);
     return {from_heads(queries), from_heads(keys), from_heads(values)};
   }
   const auto gradients_of = [](const auto& results) {
-    return Operands{std::get<0>(results).squeeze(0), std::get<1>(results).squeeze(0),
-                    std::get<2>(results).squeeze(0)};
+    return Qkv{std::get<0>(results).squeeze(0), std::get<1>(results).squeeze(0),
+               std::get<2>(results).squeeze(0)};
   };
-  // Without dropout, the state of its generator is not read.
+  // Without dropout, the kernels do not read the generator's state.
   const at::Tensor state = q.new_empty({2}, at::kUInt64);
   if (kernel_ == Kernel::kCudaFlash) {
     return gradients_of(at::_flash_attention_backward(
-        by_token(incoming), by_token(q), by_token(k), by_token(v), by_token(whole.output),
-        log_sums.contiguous(), /*cum_seq_q=*/{}, /*cum_seq_k=*/{}, q.size(0), k.size(0), kNoDropout,
-        causal, state, state));
+        by_token(grad_output), by_token(q), by_token(k), by_token(v), by_token(whole.output),
+        logsumexp.contiguous(), /*cum_seq_q=*/{}, /*cum_seq_k=*/{}, q.size(0), k.size(0),
+        kNoDropout, causal, state, state));
   }
   const at::Tensor padded =
-      at::constant_pad_nd(log_sums, {0, kernels::round_up(q.size(0), 32) - q.size(0)},
+      at::constant_pad_nd(logsumexp, {0, kernels::round_up(q.size(0), 32) - q.size(0)},
                           std::numeric_limits<double>::infinity());
   return gradients_of(at::_efficient_attention_backward(
-      by_token(incoming), by_token(q), by_token(k), by_token(v), /*bias=*/kNone,
+      by_token(grad_output), by_token(q), by_token(k), by_token(v), /*bias=*/kNone,
       by_token(whole.output), kNone, kNone, q.size(0), k.size(0),
       padded.clone(at::MemoryFormat::Contiguous), kNoDropout, state, state, mask_type(causal),
       /*bias_requires_grad=*/false));

@@ -7,42 +7,44 @@
 namespace models {
 
 // Queries, keys and values, or their gradients, each as [tokens, heads, size].
-struct Operands {
+struct Qkv {
   at::Tensor queries, keys, values;
 
-  // The keys and values once for each head of queries.
-  Operands ungrouped() const;
+  // Repeats each KV head for every query head that it serves.
+  Qkv with_repeated_kv() const;
 };
 
-// What queries make of some keys.
-struct Mixture {
+// The result of attending to some of the keys, in a form that can be merged with others.
+struct AttentionOutput {
   // [queries, heads, size]
   at::Tensor output;
-  // [queries, heads]: the log of the softmax's divisor.
-  at::Tensor log_sums;
+  // [queries, heads]: the log of the softmax's denominator.
+  at::Tensor logsumexp;
 };
 
-class Flash {
+class FlashAttention {
  public:
-  // The kernel that suits such queries, if the device has one.
-  static std::optional<Flash> choose(const at::Tensor& queries);
+  // The kernel for the queries' device, dtype and head size, if there is one.
+  static std::optional<FlashAttention> choose(const at::Tensor& queries);
 
   // Whether a GPU has a kernel for heads of this size, in any dtype.
   static constexpr bool suits_gpus(int64_t head_size) { return head_size % 8 == 0; }
 
-  // Many sequences in one call, with autograd. It is undefined if the kernel cannot do that.
-  at::Tensor attend_packed(const Operands& inputs, const PackedVisibility& visibility) const;
+  // Attends over packed sequences in one call, with autograd. The result is undefined if the kernel
+  // does not support variable lengths.
+  at::Tensor attend_packed(const Qkv& inputs, const PackedAttentionMask& mask) const;
 
-  // The other two take one ungrouped sequence, without autograd. A causal one is square.
-  Mixture attend(const Operands& inputs, bool causal) const;
-  // `whole` is the mixture of all the keys that the queries see, of which these may be only some.
-  Operands attend_backward(const Operands& inputs, bool causal, const Mixture& whole,
-                           const at::Tensor& incoming) const;
+  // `attend` and `attend_backward` take one sequence with one KV head for each query head, and
+  // record no graph. With `causal`, there must be as many queries as keys.
+  AttentionOutput attend(const Qkv& inputs, bool causal) const;
+  // `whole` is the output over all the keys that the queries see. `inputs` may hold only some.
+  Qkv attend_backward(const Qkv& inputs, bool causal, const AttentionOutput& whole,
+                      const at::Tensor& grad_output) const;
 
  private:
   enum class Kernel { kCpu, kCudaFlash, kCudaEfficient };
 
-  explicit Flash(Kernel kernel) : kernel_(kernel) {}
+  explicit FlashAttention(Kernel kernel) : kernel_(kernel) {}
 
   Kernel kernel_;
 };

@@ -2,7 +2,7 @@
 #include <unordered_map>
 
 #include "models/kernels/cross_entropy.hpp"
-#include "models/kernels/product.hpp"
+#include "models/kernels/matmul.hpp"
 #include "models/kernels/rows.hpp"
 #include "models/operations/operations.hpp"
 #include "models/operations/views.hpp"
@@ -33,19 +33,19 @@ class LinearGradients {
   void add(ConstMatrix output_gradient, int64_t top = 0) const {
     const int64_t rows = output_gradient.rows;
     if (const Matrix sum = matrix_of(weight_sum_.tensor()); sum.data != nullptr) {
-      kernels::multiply(output_gradient.transposed(), matrix_of(input_).row_range(top, rows), sum,
-                        sum, precision_);
+      kernels::matmul(output_gradient.transposed(), matrix_of(input_).row_range(top, rows), sum,
+                      sum, precision_);
     }
     kernels::add_column_sums(output_gradient, floats_of(bias_sum_.tensor()));
     if (input_gradient_.defined()) {
-      kernels::multiply(output_gradient, matrix_of(weight_),
-                        matrix_of(input_gradient_).row_range(top, rows), {}, precision_);
+      kernels::matmul(output_gradient, matrix_of(weight_),
+                      matrix_of(input_gradient_).row_range(top, rows), {}, precision_);
     }
   }
 
   const at::Tensor& weight() const { return weight_; }
 
-  // Of the input, the weight and the bias.
+  // The gradients of the input, the weight and the bias.
   Gradients all() const {
     return {input_gradient_, weight_sum_.for_autograd(), bias_sum_.for_autograd()};
   }
@@ -53,13 +53,13 @@ class LinearGradients {
  private:
   at::Tensor input_, weight_, input_gradient_;
   Precision precision_;
-  GradientSum weight_sum_, bias_sum_;
+  GradientAccumulator weight_sum_, bias_sum_;
 };
 
 Gradients gradients_of_linear(const at::Tensor& input, const Affine& map,
-                              const at::Tensor& incoming) {
+                              const at::Tensor& grad_output) {
   const LinearGradients gradients(input, map);
-  gradients.add(matrix_of(incoming));
+  gradients.add(matrix_of(grad_output));
   return gradients.all();
 }
 
@@ -84,7 +84,7 @@ kernels::AttentionOperands<Element> operands_of(const at::Tensor& projected,
 at::Tensor head_losses(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
                        double smoothing, const float* weights = nullptr,
                        const LinearGradients* gradients = nullptr) {
-  // Fewer rows would not repay reading the head's matrix again for each chunk.
+  // A chunk needs this many rows to amortise reading the head's matrix.
   constexpr int64_t kFewestRows = 240;
   constexpr int64_t kLogitsInCache = 1 << 18;
   const int64_t rows = hidden.size(0);
@@ -97,9 +97,9 @@ at::Tensor head_losses(const at::Tensor& hidden, const Affine& head, const at::T
   at::Tensor losses = new_floats({rows});
   for (int64_t top = 0; top < rows; top += step) {
     const Matrix logits = matrix_of(chunk).row_range(0, std::min(step, rows - top));
-    kernels::multiply(matrix_of(hidden).row_range(top, logits.rows),
-                      matrix_of(wide.weight).transposed(), logits,
-                      kernels::each_row(floats_of(wide.bias)), precision_of(head.weight));
+    kernels::matmul(matrix_of(hidden).row_range(top, logits.rows),
+                    matrix_of(wide.weight).transposed(), logits,
+                    kernels::each_row(floats_of(wide.bias)), precision_of(head.weight));
     kernels::cross_entropy(logits, targets + top, static_cast<float>(smoothing),
                            gradients != nullptr ? weights + top : nullptr, floats_of(losses) + top);
     if (gradients != nullptr) gradients->add(logits, top);
@@ -122,12 +122,12 @@ class FusedOperations : public Operations {
       }
       tables.push_back(table);
     }
-    return with_backward(sum, tables, [=](const at::Tensor& incoming) {
+    return with_backward(sum, tables, [=](const at::Tensor& grad_output) {
       Gradients gradients;
       for (const auto& [table, indices, scale] : lookups) {
-        const GradientSum gradient(table);
+        const GradientAccumulator gradient(table);
         if (gradient.tensor().defined()) {
-          kernels::add_to_table(matrix_of(incoming), indices_of(indices, table.size(0)),
+          kernels::add_to_table(matrix_of(grad_output), indices_of(indices, table.size(0)),
                                 static_cast<float>(scale), matrix_of(gradient.tensor()));
         }
         gradients.push_back(gradient.for_autograd());
@@ -137,14 +137,15 @@ class FusedOperations : public Operations {
   }
 
   at::Tensor linear(const at::Tensor& input, const Affine& map) const override {
-    return with_backward(
-        project(input, map), {input, map.weight, map.bias},
-        [=](const at::Tensor& incoming) { return gradients_of_linear(input, map, incoming); });
+    return with_backward(project(input, map), {input, map.weight, map.bias},
+                         [=](const at::Tensor& grad_output) {
+                           return gradients_of_linear(input, map, grad_output);
+                         });
   }
 
   Gradients linear_backward(const at::Tensor& input, const Affine& map,
-                            const at::Tensor& incoming) const override {
-    return gradients_of_linear(input, map, incoming);
+                            const at::Tensor& grad_output) const override {
+    return gradients_of_linear(input, map, grad_output);
   }
 
   at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input, const Affine& map,
@@ -152,34 +153,35 @@ class FusedOperations : public Operations {
     const at::Tensor sum = project(input, map);
     kernels::add_dropped(matrix_of(residual), matrix_of(sum), dropout, matrix_of(sum));
     return with_backward(
-        sum, {input, map.weight, map.bias, residual}, [=](const at::Tensor& incoming) {
-          Gradients gradients = gradients_of_linear(input, map, dropped(incoming, dropout));
-          gradients.push_back(incoming);
+        sum, {input, map.weight, map.bias, residual}, [=](const at::Tensor& grad_output) {
+          Gradients gradients = gradients_of_linear(input, map, dropped(grad_output, dropout));
+          gradients.push_back(grad_output);
           return gradients;
         });
   }
 
   at::Tensor drop(const at::Tensor& input, const Dropout& dropout) const override {
     if (!dropout) return input;
-    return with_backward(dropped(input, dropout), {input}, [=](const at::Tensor& incoming) {
-      return Gradients{dropped(incoming, dropout)};
+    return with_backward(dropped(input, dropout), {input}, [=](const at::Tensor& grad_output) {
+      return Gradients{dropped(grad_output, dropout)};
     });
   }
 
   at::Tensor normalize(const at::Tensor& input, const Affine& affine,
-                       const NormForm& form) const override {
+                       const Normalization& normalization) const override {
     const at::Tensor output = new_floats(input.sizes());
-    kernels::normalize(matrix_of(input), form, floats_of(as_floats(affine.weight)),
+    kernels::normalize(matrix_of(input), normalization, floats_of(as_floats(affine.weight)),
                        floats_of(as_floats(affine.bias)), matrix_of(output));
     return with_backward(
-        output, {input, affine.weight, affine.bias}, [=](const at::Tensor& incoming) {
-          const at::Tensor outgoing = new_floats(input.sizes());
-          const GradientSum gain(affine.weight);
-          const GradientSum bias(affine.bias);
-          kernels::normalize_backward(matrix_of(input), form, floats_of(as_floats(affine.weight)),
-                                      matrix_of(incoming), matrix_of(outgoing),
-                                      floats_of(gain.tensor()), floats_of(bias.tensor()));
-          return Gradients{outgoing, gain.for_autograd(), bias.for_autograd()};
+        output, {input, affine.weight, affine.bias}, [=](const at::Tensor& grad_output) {
+          const at::Tensor grad_input = new_floats(input.sizes());
+          const GradientAccumulator gain(affine.weight);
+          const GradientAccumulator bias(affine.bias);
+          kernels::normalize_backward(matrix_of(input), normalization,
+                                      floats_of(as_floats(affine.weight)), matrix_of(grad_output),
+                                      matrix_of(grad_input), floats_of(gain.tensor()),
+                                      floats_of(bias.tensor()));
+          return Gradients{grad_input, gain.for_autograd(), bias.for_autograd()};
         });
   }
 
@@ -187,44 +189,46 @@ class FusedOperations : public Operations {
     const at::Tensor output =
         new_floats({input.size(0), input.size(1) / (activation == Activation::kSwiglu ? 2 : 1)});
     kernels::activate(matrix_of(input), activation, matrix_of(output));
-    return with_backward(output, {input}, [=](const at::Tensor& incoming) {
-      const at::Tensor outgoing = new_floats(input.sizes());
-      kernels::activate_backward(matrix_of(input), activation, matrix_of(incoming),
-                                 matrix_of(outgoing));
-      return Gradients{outgoing};
+    return with_backward(output, {input}, [=](const at::Tensor& grad_output) {
+      const at::Tensor grad_input = new_floats(input.sizes());
+      kernels::activate_backward(matrix_of(input), activation, matrix_of(grad_output),
+                                 matrix_of(grad_input));
+      return Gradients{grad_input};
     });
   }
 
-  at::Tensor rotate(const at::Tensor& projected, const Heads& heads, const at::Tensor& turns,
+  at::Tensor rotate(const at::Tensor& projected, const Heads& heads, const at::Tensor& rope_cache,
                     const at::Tensor& positions) const override {
-    const auto turn = [=](const at::Tensor& input, float sign) {
+    const auto rotated = [=](const at::Tensor& input, float sign) {
       at::Tensor output = new_floats(input.sizes());
-      kernels::rotate(matrix_of(input), matrix_of(turns), indices_of(positions, turns.size(0)),
-                      heads.count + heads.kv_count, heads.size, sign, matrix_of(output));
+      kernels::rotate(matrix_of(input), matrix_of(rope_cache),
+                      indices_of(positions, rope_cache.size(0)), heads.count + heads.kv_count,
+                      heads.size, sign, matrix_of(output));
       return output;
     };
-    return with_backward(turn(projected, 1), {projected},
-                         [=](const at::Tensor& incoming) { return Gradients{turn(incoming, -1)}; });
+    return with_backward(rotated(projected, 1), {projected}, [=](const at::Tensor& grad_output) {
+      return Gradients{rotated(grad_output, -1)};
+    });
   }
 
   at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
-                    const std::shared_ptr<const PackedVisibility>& visibility,
+                    const std::shared_ptr<const PackedAttentionMask>& mask,
                     const Dropout& dropout) const override {
     const at::Tensor output = new_floats({projected.size(0), heads.width()});
-    kernels::attend(operands_of<const float>(projected, keys_values, heads), heads, *visibility,
-                    dropout, matrix_of(output));
-    return with_backward(output, {projected, keys_values}, [=](const at::Tensor& incoming) {
+    kernels::attend(operands_of<const float>(projected, keys_values, heads), heads, *mask, dropout,
+                    matrix_of(output));
+    return with_backward(output, {projected, keys_values}, [=](const at::Tensor& grad_output) {
       Gradients gradients{new_floats(projected.sizes()),
                           keys_values.defined() ? new_floats(keys_values.sizes()) : at::Tensor()};
       kernels::attend_backward(operands_of<const float>(projected, keys_values, heads), heads,
-                               *visibility, dropout, matrix_of(incoming),
+                               *mask, dropout, matrix_of(grad_output),
                                operands_of<float>(gradients[0], gradients[1], heads));
       return gradients;
     });
   }
 
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
-                           const Heads& heads, const CacheRows& seen) const override {
+                           const Heads& heads, const CacheSlots& seen) const override {
     at::Tensor output = new_floats({projected.size(0), heads.width()});
     kernels::attend_cached(operands_of<const float>(projected, keys_values, heads), heads, seen,
                            matrix_of(output));
@@ -238,9 +242,9 @@ class FusedOperations : public Operations {
   at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
                        const at::Tensor& labels) const override {
     return with_backward(head_losses(hidden, head, labels, 0).neg_(),
-                         {hidden, head.weight, head.bias}, [=](const at::Tensor& incoming) {
+                         {hidden, head.weight, head.bias}, [=](const at::Tensor& grad_output) {
                            const LinearGradients gradients(hidden, head);
-                           const at::Tensor weights = incoming.neg();
+                           const at::Tensor weights = grad_output.neg();
                            head_losses(hidden, head, labels, 0, floats_of(weights), &gradients);
                            return gradients.all();
                          });
@@ -259,33 +263,36 @@ class FusedOperations : public Operations {
     const std::vector<float> weights(hidden.size(0), static_cast<float>(scale));
     return with_backward(
         total(head_losses(hidden, head, labels, smoothing, weights.data(), &gradients)), inputs,
-        [all = gradients.all()](const at::Tensor& /*incoming*/) { return all; });
+        [all = gradients.all()](const at::Tensor& /*grad_output*/) { return all; });
   }
 
+  std::unique_ptr<Operations> for_decoding() const override;
+
  protected:
-  virtual void multiply(ConstMatrix input, const at::Tensor& weight, Matrix output,
-                        ConstMatrix bias) const {
-    kernels::multiply(input, matrix_of(as_floats(weight)).transposed(), output, bias,
-                      precision_of(weight));
+  virtual void matmul(ConstMatrix input, const at::Tensor& weight, Matrix output,
+                      ConstMatrix bias) const {
+    kernels::matmul(input, matrix_of(as_floats(weight)).transposed(), output, bias,
+                    precision_of(weight));
   }
 
  private:
   at::Tensor project(const at::Tensor& input, const Affine& map) const {
     at::Tensor output = new_floats({input.size(0), map.weight.size(0)});
-    multiply(matrix_of(as_floats(input)), map.weight, matrix_of(output),
-             kernels::each_row(floats_of(as_floats(map.bias))));
+    matmul(matrix_of(as_floats(input)), map.weight, matrix_of(output),
+           kernels::each_row(floats_of(as_floats(map.bias))));
     return output;
   }
 };
 
+// Packs each weight matrix once, on its first use.
 class DecodingOperations : public FusedOperations {
  protected:
-  void multiply(ConstMatrix input, const at::Tensor& weight, Matrix output,
-                ConstMatrix bias) const override {
+  void matmul(ConstMatrix input, const at::Tensor& weight, Matrix output,
+              ConstMatrix bias) const override {
     const void* key = weight.const_data_ptr();
     auto found = packed_.find(key);
     if (found == packed_.end()) found = packed_.emplace(key, pack(weight)).first;
-    found->second.multiply(input, output, bias);
+    found->second.matmul(input, output, bias);
   }
 
  private:
@@ -297,25 +304,20 @@ class DecodingOperations : public FusedOperations {
     return {right, precision, floats_of(memory_.back())};
   }
 
-  // As tensors, the copies reuse the memory that a training pass has left.
+  // The packed copies are tensors, so that they reuse the memory that training has freed.
   mutable std::vector<at::Tensor> memory_;
   mutable std::unordered_map<const void*, kernels::PackedMatrix> packed_;
 };
+
+std::unique_ptr<Operations> FusedOperations::for_decoding() const {
+  return std::make_unique<DecodingOperations>();
+}
 
 }  // namespace
 
 const Operations& fused_operations() {
   static const FusedOperations operations;
   return operations;
-}
-
-std::unique_ptr<Operations> fused_decoding_operations() {
-  return std::make_unique<DecodingOperations>();
-}
-
-bool can_fuse(const at::Tensor& parameter) {
-  const at::ScalarType dtype = parameter.scalar_type();
-  return parameter.is_cpu() && (dtype == at::kFloat || dtype == at::kBFloat16);
 }
 
 }  // namespace models

@@ -1,17 +1,18 @@
-// The head in ATen's operators, with the logits of only a few rows at a time. With a division, the
-// head's parameters are this rank's part of the vocabulary; all else is the same on every rank.
+// Chunked cross-entropy in ATen's operators: it holds the logits of only a few rows at a time.
+// Under tensor parallelism, the head's parameters are this rank's shard of the vocabulary, and the
+// other arguments are the same on every rank.
 #pragma once
 
 #include "models/operations/operations.hpp"
-#include "models/operations/ranks.hpp"
+#include "models/operations/process_group.hpp"
 
 namespace models {
 
 at::Tensor chunked_log_probs(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
-                             const std::optional<Division>& division = {});
+                             const std::optional<TensorParallel>& parallel = {});
 
 at::Tensor chunked_loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
                         double smoothing, double scale,
-                        const std::optional<Division>& division = {});
+                        const std::optional<TensorParallel>& parallel = {});
 
 }  // namespace models

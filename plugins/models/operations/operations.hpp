@@ -1,8 +1,8 @@
-// The differentiable operations that layers are made of. Activations are [tokens, channels], and
-// indices are int64; all are contiguous. A bias may be undefined.
+// The differentiable operations that components are made of. Activations are [tokens, channels],
+// indices are int64, and all tensors are contiguous. A bias may be undefined.
 //
-// A product may have its weight's dtype, up to the next product. Hidden states, norms and the
-// head's results are float32 at the least.
+// A linear layer's output may have its weight's dtype, and keep it up to the next linear layer.
+// Hidden states, norms and the head's results are at least float32.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -30,9 +30,9 @@ struct Lookup {
   double scale = 1;
 };
 
-// If each group has just one range of queries, it may say where the groups start and the last one
-// ends, as int32 on the device.
-struct PackedVisibility : Visibility {
+// If each group has just one range of queries, the mask may also hold the cumulative sequence
+// lengths that variable-length flash kernels take, as int32 on the device.
+struct PackedAttentionMask : AttentionMask {
   at::Tensor query_offsets, key_offsets;
 };
 
@@ -52,9 +52,9 @@ class Operations {
 
   virtual at::Tensor linear(const at::Tensor& input, const Affine& map) const = 0;
 
-  // The gradients of those of the input, the weight and the bias that want one.
+  // The gradients of the input, the weight and the bias. Each is undefined unless it is required.
   virtual Gradients linear_backward(const at::Tensor& input, const Affine& map,
-                                    const at::Tensor& incoming) const = 0;
+                                    const at::Tensor& grad_output) const = 0;
 
   // residual + dropout(linear(input)): the end of a sublayer.
   virtual at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input,
@@ -63,32 +63,36 @@ class Operations {
   virtual at::Tensor drop(const at::Tensor& input, const Dropout& dropout) const = 0;
 
   virtual at::Tensor normalize(const at::Tensor& input, const Affine& affine,
-                               const NormForm& form) const = 0;
+                               const Normalization& normalization) const = 0;
 
   virtual at::Tensor activate(const at::Tensor& input, Activation activation) const = 0;
 
-  // Turns the queries and keys in `projected`. kernels::rotate explains `turns`.
+  // Applies RoPE to the queries and keys in `projected`. kernels::rotate explains `rope_cache`.
   virtual at::Tensor rotate(const at::Tensor& projected, const Heads& heads,
-                            const at::Tensor& turns, const at::Tensor& positions) const = 0;
+                            const at::Tensor& rope_cache, const at::Tensor& positions) const = 0;
 
   // A row of `projected` starts with its queries. The keys, then the values, are in `keys_values`,
   // or follow the queries if that is undefined.
   virtual at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values,
                             const Heads& heads,
-                            const std::shared_ptr<const PackedVisibility>& visibility,
+                            const std::shared_ptr<const PackedAttentionMask>& mask,
                             const Dropout& dropout) const = 0;
 
-  // For decoding: it has no gradient.
+  // Attention of one query per row to the KV cache `keys_values`. It has no gradient.
   virtual at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
-                                   const Heads& heads, const CacheRows& seen) const = 0;
+                                   const Heads& heads, const CacheSlots& seen) const = 0;
 
-  // For a map that tensor parallelism does not divide, on whatever this rank has of its input.
-  virtual const Operations& undivided() const { return *this; }
+  // The operations without tensor parallelism's collectives, for weights that are not sharded.
+  virtual const Operations& local() const { return *this; }
 
-  // The hidden states of all the tokens, as the head takes them.
-  virtual at::Tensor join(const at::Tensor& hidden) const { return hidden; }
+  // Under tensor parallelism, all-gathers the hidden states of all the tokens for the head.
+  virtual at::Tensor gather_tokens(const at::Tensor& hidden) const { return hidden; }
 
-  // These three are as in th_model.
+  // Operations that are faster for decoding, or null if these are as fast. They compute no
+  // gradients, and may keep copies of the weights, so they are valid only until the next update.
+  virtual std::unique_ptr<Operations> for_decoding() const { return nullptr; }
+
+  // `logits`, `log_probs` and `loss` are as in th_model.
   virtual at::Tensor logits(const at::Tensor& hidden, const Affine& head) const = 0;
   virtual at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
                                const at::Tensor& labels) const = 0;
@@ -96,17 +100,15 @@ class Operations {
                           double smoothing, double scale) const = 0;
 };
 
-// ATen's operators and autograd, for any device and dtype. It is the reference for the other.
+// ATen's operators and autograd, for any device and dtype. They are the reference for the fused
+// operations.
 const Operations& plain_operations();
 
 // Our kernels, on the CPU. Activations are always float32, and the gradients of float32 parameters
 // go straight into the host's buffers.
 const Operations& fused_operations();
 
-// The same without gradients, for as long as no weight changes: it packs each matrix only once.
-std::unique_ptr<Operations> fused_decoding_operations();
-
-// Whether the kernels take this parameter.
-bool can_fuse(const at::Tensor& parameter);
+// The fastest operations for parameters of this dtype on this device.
+const Operations& operations_for(at::Device device, at::ScalarType dtype);
 
 }  // namespace models

@@ -24,18 +24,18 @@ std::optional<at::Tensor> cast_like(const at::Tensor& parameter, const at::Tenso
 }
 
 at::Tensor attend_tiled(const at::Tensor& queries, const at::Tensor& keys_values,
-                        const Heads& heads, const Visibility& visibility, const Dropout& dropout) {
+                        const Heads& heads, const AttentionMask& mask, const Dropout& dropout) {
   std::vector<Tile> tiles;
-  for (const Visibility::Group& group : visibility.groups) {
+  for (const AttentionMask::Group& group : mask.groups) {
     for (const TokenRange& range : group.queries) {
-      tiles.push_back({range, group.keys, visibility.causal, 0, group.keys.count});
+      tiles.push_back({range, group.keys, mask.causal, 0, group.keys.count});
     }
   }
   const auto attention = std::make_shared<TiledAttention>(queries, heads, dropout);
   attention->add(keys_values, tiles);
   return with_backward(
-      attention->finish(), {queries, keys_values}, [=](const at::Tensor& incoming) {
-        const at::Tensor of_keys_values = attention->add_backward(keys_values, tiles, incoming);
+      attention->finish(), {queries, keys_values}, [=](const at::Tensor& grad_output) {
+        const at::Tensor of_keys_values = attention->add_backward(keys_values, tiles, grad_output);
         return Gradients{attention->query_gradient(), of_keys_values};
       });
 }
@@ -45,7 +45,7 @@ class PlainOperations : public Operations {
   at::Tensor embed(const std::vector<Lookup>& lookups) const override {
     at::Tensor sum;
     for (const auto& [table, indices, scale] : lookups) {
-      at::Tensor rows = widened(at::embedding(table, indices));
+      at::Tensor rows = upcast(at::embedding(table, indices));
       if (scale != 1) rows = rows * scale;
       sum = sum.defined() ? sum + rows : rows;
     }
@@ -58,11 +58,12 @@ class PlainOperations : public Operations {
   }
 
   Gradients linear_backward(const at::Tensor& input, const Affine& map,
-                            const at::Tensor& incoming) const override {
-    return {
-        is_trained(input) ? incoming.mm(map.weight) : at::Tensor(),
-        is_trained(map.weight) ? incoming.t().mm(input.to(incoming.scalar_type())) : at::Tensor(),
-        is_trained(map.bias) ? incoming.sum(0, false, wide_type(incoming)) : at::Tensor()};
+                            const at::Tensor& grad_output) const override {
+    return {is_trained(input) ? grad_output.mm(map.weight) : at::Tensor(),
+            is_trained(map.weight) ? grad_output.t().mm(input.to(grad_output.scalar_type()))
+                                   : at::Tensor(),
+            is_trained(map.bias) ? grad_output.sum(0, false, accumulation_type(grad_output))
+                                 : at::Tensor()};
   }
 
   at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input, const Affine& map,
@@ -74,15 +75,16 @@ class PlainOperations : public Operations {
     if (!dropout) return input;
     const at::Tensor seeds = upload(dropout.seeds, input.device()).unsqueeze(1);
     const at::Tensor channels = at::arange(input.size(1), seeds.options());
-    return widened(input) * survivors(dropout, seeds, channels) * dropout.scale();
+    return upcast(input) * keep_mask(dropout, seeds, channels) * dropout.scale();
   }
 
   at::Tensor normalize(const at::Tensor& input, const Affine& affine,
-                       const NormForm& form) const override {
+                       const Normalization& normalization) const override {
     const std::optional<at::Tensor> gain = cast_like(affine.weight, input);
     const std::optional<at::Tensor> bias = cast_like(affine.bias, input);
-    if (form.centred) return at::layer_norm(input, input.size(1), gain, bias, form.epsilon);
-    const at::Tensor scaled = at::rms_norm(input, input.size(1), gain, form.epsilon);
+    if (normalization.centred)
+      return at::layer_norm(input, input.size(1), gain, bias, normalization.epsilon);
+    const at::Tensor scaled = at::rms_norm(input, input.size(1), gain, normalization.epsilon);
     return bias ? scaled + *bias : scaled;
   }
 
@@ -96,40 +98,42 @@ class PlainOperations : public Operations {
     return at::gelu(input, activation == Activation::kGeluTanh ? "tanh" : "none");
   }
 
-  at::Tensor rotate(const at::Tensor& projected, const Heads& heads, const at::Tensor& turns,
+  at::Tensor rotate(const at::Tensor& projected, const Heads& heads, const at::Tensor& rope_cache,
                     const at::Tensor& positions) const override {
-    const int64_t turned = heads.width() + heads.kv_width();
-    const int64_t pairs = turns.size(1) / 2;
-    const std::vector<at::Tensor> turn =
-        turns.index_select(0, positions).to(projected.scalar_type()).unsqueeze(1).chunk(2, 2);
+    const int64_t rotated = heads.width() + heads.kv_width();
+    const int64_t pairs = rope_cache.size(1) / 2;
+    const std::vector<at::Tensor> cos_sin =
+        rope_cache.index_select(0, positions).to(projected.scalar_type()).unsqueeze(1).chunk(2, 2);
     const std::vector<at::Tensor> parts =
-        projected.narrow(1, 0, turned)
+        projected.narrow(1, 0, rotated)
             .unflatten(1, {-1, heads.size})
             .split_with_sizes({pairs, pairs, heads.size - 2 * pairs}, 2);
-    const at::Tensor x = parts[0] * turn[0] - parts[1] * turn[1];
-    const at::Tensor y = parts[1] * turn[0] + parts[0] * turn[1];
-    return at::cat({at::cat({x, y, parts[2]}, 2).flatten(1), projected.slice(1, turned)}, 1);
+    const at::Tensor x = parts[0] * cos_sin[0] - parts[1] * cos_sin[1];
+    const at::Tensor y = parts[1] * cos_sin[0] + parts[0] * cos_sin[1];
+    return at::cat({at::cat({x, y, parts[2]}, 2).flatten(1), projected.slice(1, rotated)}, 1);
   }
 
   at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
-                    const std::shared_ptr<const PackedVisibility>& visibility,
+                    const std::shared_ptr<const PackedAttentionMask>& mask,
                     const Dropout& dropout) const override {
-    // Splitting, unlike taking each part alone, costs one full-size gradient in all.
+    // One split allocates one full-size gradient, while slices would allocate one each.
     const std::vector<at::Tensor> parts =
         keys_values.defined()
             ? std::vector{projected, keys_values.to(projected.scalar_type())}
             : projected.split_with_sizes({heads.width(), 2 * heads.kv_width()}, 1);
-    const Operands inputs = operands_of(parts[0], parts[1], heads);
-    if (const std::optional<Flash> flash = Flash::choose(inputs.queries); flash && !dropout) {
-      const at::Tensor output = flash->attend_packed(inputs, *visibility);
+    const Qkv inputs = split_qkv(parts[0], parts[1], heads);
+    if (const std::optional<FlashAttention> flash = FlashAttention::choose(inputs.queries);
+        flash && !dropout) {
+      const at::Tensor output = flash->attend_packed(inputs, *mask);
       if (output.defined()) return output.flatten(1);
     }
-    return attend_tiled(parts[0], parts[1], heads, *visibility, dropout);
+    return attend_tiled(parts[0], parts[1], heads, *mask, dropout);
   }
 
-  // One padded batch, in which the heads of queries that share keys stand as those keys' queries.
+  // All rows form one padded batch. The query heads that share a KV head are the rows of one
+  // matmul.
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
-                           const Heads& heads, const CacheRows& seen) const override {
+                           const Heads& heads, const CacheSlots& seen) const override {
     const int64_t rows = std::ssize(seen);
     int64_t longest = 0;
     for (const std::vector<int32_t>& each : seen) longest = std::max(longest, std::ssize(each));
@@ -147,14 +151,14 @@ class PlainOperations : public Operations {
     const at::Tensor queries =
         projected.narrow(1, 0, heads.width()).unflatten(1, {heads.kv_count, -1, heads.size});
     const at::Tensor scores =
-        widened(queries.div(std::sqrt(static_cast<double>(heads.size))).matmul(halves[0].mT()))
+        upcast(queries.div(std::sqrt(static_cast<double>(heads.size))).matmul(halves[0].mT()))
             .masked_fill_(slots.lt(0).view({rows, 1, 1, longest}),
                           -std::numeric_limits<double>::infinity());
     return scores.softmax(3).to(projected.scalar_type()).matmul(halves[1]).flatten(1);
   }
 
   at::Tensor logits(const at::Tensor& hidden, const Affine& head) const override {
-    const at::Tensor products = widened(linear(hidden, {head.weight, {}}));
+    const at::Tensor products = upcast(linear(hidden, {head.weight, {}}));
     return head.bias.defined() ? products + head.bias : products;
   }
 
@@ -174,6 +178,11 @@ class PlainOperations : public Operations {
 const Operations& plain_operations() {
   static const PlainOperations operations;
   return operations;
+}
+
+const Operations& operations_for(at::Device device, at::ScalarType dtype) {
+  const bool has_kernels = device.is_cpu() && (dtype == at::kFloat || dtype == at::kBFloat16);
+  return has_kernels ? fused_operations() : plain_operations();
 }
 
 }  // namespace models

@@ -1,4 +1,4 @@
-// What the operations in ATen share, on any device. None of it waits for the device.
+// Helpers for the operations in ATen, on any device. None of them synchronises with the device.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -8,14 +8,14 @@
 
 namespace models {
 
-// The dtype for sums, norms and softmax: float32 at the least.
-inline at::ScalarType wide_type(const at::Tensor& tensor) {
+// The dtype for sums, norms and softmax: at least float32.
+inline at::ScalarType accumulation_type(const at::Tensor& tensor) {
   return c10::promoteTypes(tensor.scalar_type(), at::kFloat);
 }
 
-inline at::Tensor widened(const at::Tensor& tensor) { return tensor.to(wide_type(tensor)); }
+inline at::Tensor upcast(const at::Tensor& tensor) { return tensor.to(accumulation_type(tensor)); }
 
-// Integers as int64 on a device. Only a copy from pinned memory lets the CPU run ahead.
+// Copies integers to a device as int64, through pinned memory so that the copy is asynchronous.
 template <class Integers>
 at::Tensor upload(const Integers& values, at::Device device) {
   const at::Tensor staged =
@@ -24,10 +24,10 @@ at::Tensor upload(const Integers& values, at::Device device) {
   return staged.to(device, at::kLong, /*non_blocking=*/true);
 }
 
-// Whether each element survives dropout. The seeds and the channels are broadcast together.
-inline at::Tensor survivors(const Dropout& dropout, const at::Tensor& seeds,
+// Whether dropout keeps each element. The seeds and the channels are broadcast together.
+inline at::Tensor keep_mask(const Dropout& dropout, const at::Tensor& seeds,
                             const at::Tensor& channels) {
-  // The hash has 32 bits, and is worked out in the low half of int64 elements. A signed factor
+  // The hash has 32 bits, and is computed in the low half of int64 elements. A signed factor
   // gives the same low half, and cannot overflow.
   constexpr int64_t kLowHalf = 0xffffffff;
   const at::Tensor bits =

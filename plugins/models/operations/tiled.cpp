@@ -13,18 +13,18 @@ at::Tensor split_heads(const at::Tensor& rows, const Heads& heads) {
   return rows.unflatten(1, {-1, heads.size});
 }
 
-Operands part_of(const Operands& whole, const Tile& tile) {
+Qkv part_of(const Qkv& whole, const Tile& tile) {
   return {rows_of(whole.queries, tile.queries), rows_of(whole.keys, tile.keys),
           rows_of(whole.values, tile.keys)};
 }
 
 at::Tensor wide_zeros(const at::Tensor& like) {
-  return like.new_zeros(like.sizes(), wide_type(like));
+  return like.new_zeros(like.sizes(), accumulation_type(like));
 }
 
 }  // namespace
 
-Operands operands_of(const at::Tensor& queries, const at::Tensor& keys_values, const Heads& heads) {
+Qkv split_qkv(const at::Tensor& queries, const at::Tensor& keys_values, const Heads& heads) {
   const std::vector<at::Tensor> halves = split_heads(keys_values, heads).chunk(2, 1);
   return {split_heads(queries, heads), halves[0], halves[1]};
 }
@@ -33,53 +33,53 @@ TiledAttention::TiledAttention(const at::Tensor& queries, const Heads& heads, Dr
     : queries_(queries.detach()),
       heads_(heads),
       dropout_(std::move(dropout)),
-      flash_(dropout_ ? std::nullopt : Flash::choose(split_heads(queries, heads))) {
-  mixture_.output = wide_zeros(split_heads(queries_, heads));
-  mixture_.log_sums = mixture_.output.new_full({queries.size(0), heads.count},
-                                               -std::numeric_limits<double>::infinity());
+      flash_(dropout_ ? std::nullopt : FlashAttention::choose(split_heads(queries, heads))) {
+  result_.output = wide_zeros(split_heads(queries_, heads));
+  result_.logsumexp = result_.output.new_full({queries.size(0), heads.count},
+                                              -std::numeric_limits<double>::infinity());
 }
 
 void TiledAttention::add(const at::Tensor& keys_values, const std::vector<Tile>& tiles) {
-  const Operands inputs = operands_of(queries_, keys_values.detach(), heads_).ungrouped();
+  const Qkv inputs = split_qkv(queries_, keys_values.detach(), heads_).with_repeated_kv();
   if (flash_) {
     for (const Tile& tile : tiles) {
       merge(tile.queries, flash_->attend(part_of(inputs, tile), tile.causal));
     }
     return;
   }
-  for (const std::vector<Tile>& some : Bundle::plan(tiles, heads_, queries_.device())) {
-    const Bundle bundle(some, heads_, dropout_, inputs);
-    merge(bundle.queries(), bundle.attend());
+  for (const std::vector<Tile>& some : TileBatch::plan(tiles, heads_, queries_.device())) {
+    const TileBatch batch(some, heads_, dropout_, inputs);
+    merge(batch.queries(), batch.attend());
   }
 }
 
 at::Tensor TiledAttention::finish() {
-  mixture_.output = mixture_.output.to(queries_.scalar_type());
-  // An alias, so that the caller's graph is not kept here.
-  return mixture_.output.flatten(1).detach();
+  result_.output = result_.output.to(queries_.scalar_type());
+  // The result is an alias, so that this object does not keep the caller's graph alive.
+  return result_.output.flatten(1).detach();
 }
 
 at::Tensor TiledAttention::add_backward(const at::Tensor& keys_values,
                                         const std::vector<Tile>& tiles,
-                                        const at::Tensor& incoming) {
-  const Operands inputs = operands_of(queries_, keys_values.detach(), heads_).ungrouped();
-  const at::Tensor arriving = split_heads(incoming, heads_);
+                                        const at::Tensor& grad_output) {
+  const Qkv inputs = split_qkv(queries_, keys_values.detach(), heads_).with_repeated_kv();
+  const at::Tensor grad_heads = split_heads(grad_output, heads_);
   if (!query_gradient_.defined()) query_gradient_ = wide_zeros(inputs.queries);
-  const Operands sums{query_gradient_, wide_zeros(inputs.keys), wide_zeros(inputs.values)};
+  const Qkv sums{query_gradient_, wide_zeros(inputs.keys), wide_zeros(inputs.values)};
   if (flash_) {
     for (const Tile& tile : tiles) {
-      const Operands terms = flash_->attend_backward(
+      const Qkv terms = flash_->attend_backward(
           part_of(inputs, tile), tile.causal,
-          {rows_of(mixture_.output, tile.queries), rows_of(mixture_.log_sums, tile.queries)},
-          rows_of(arriving, tile.queries));
-      const Operands part = part_of(sums, tile);
+          {rows_of(result_.output, tile.queries), rows_of(result_.logsumexp, tile.queries)},
+          rows_of(grad_heads, tile.queries));
+      const Qkv part = part_of(sums, tile);
       part.queries.add_(terms.queries);
       part.keys.add_(terms.keys);
       part.values.add_(terms.values);
     }
   } else {
-    for (const std::vector<Tile>& some : Bundle::plan(tiles, heads_, queries_.device())) {
-      Bundle(some, heads_, dropout_, inputs).attend_backward(mixture_, arriving, sums);
+    for (const std::vector<Tile>& some : TileBatch::plan(tiles, heads_, queries_.device())) {
+      TileBatch(some, heads_, dropout_, inputs).attend_backward(result_, grad_heads, sums);
     }
   }
   const auto grouped = [&](const at::Tensor& each) {
@@ -88,12 +88,12 @@ at::Tensor TiledAttention::add_backward(const at::Tensor& keys_values,
   return at::cat({grouped(sums.keys), grouped(sums.values)}, 1).flatten(1);
 }
 
-// Each mixture counts by its share of the softmax's divisor.
-void TiledAttention::merge(TokenRange queries, const Mixture& part) const {
-  const at::Tensor log_sums = rows_of(mixture_.log_sums, queries);
-  log_sums.copy_(log_sums.logaddexp(part.log_sums));
-  rows_of(mixture_.output, queries)
-      .lerp_(widened(part.output), part.log_sums.sub(log_sums).exp_().unsqueeze(2));
+// The online softmax: each partial output is weighted by its share of the softmax's denominator.
+void TiledAttention::merge(TokenRange queries, const AttentionOutput& part) const {
+  const at::Tensor logsumexp = rows_of(result_.logsumexp, queries);
+  logsumexp.copy_(logsumexp.logaddexp(part.logsumexp));
+  rows_of(result_.output, queries)
+      .lerp_(upcast(part.output), part.logsumexp.sub(logsumexp).exp_().unsqueeze(2));
 }
 
 }  // namespace models

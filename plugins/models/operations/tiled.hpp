@@ -1,12 +1,12 @@
-// Attention in ATen's operators, to keys that may come a few at a time. It records no graph, and
-// its sums are float32 at the least. Rows are as in Operations::attend.
+// Attention in ATen's operators, with an online softmax, so that the keys may arrive in chunks. It
+// records no graph, and accumulates in at least float32. Rows are as in Operations::attend.
 #pragma once
 
-#include "models/operations/bundle.hpp"
+#include "models/operations/tile_batch.hpp"
 
 namespace models {
 
-Operands operands_of(const at::Tensor& queries, const at::Tensor& keys_values, const Heads& heads);
+Qkv split_qkv(const at::Tensor& queries, const at::Tensor& keys_values, const Heads& heads);
 
 class TiledAttention {
  public:
@@ -16,19 +16,20 @@ class TiledAttention {
   void add(const at::Tensor& keys_values, const std::vector<Tile>& tiles);
   at::Tensor finish();
 
-  // Backward: the same again. It gives the gradient of these keys and values.
+  // Backward: call `add_backward` with the arguments of each `add`. It returns the gradient of
+  // those keys and values.
   at::Tensor add_backward(const at::Tensor& keys_values, const std::vector<Tile>& tiles,
-                          const at::Tensor& incoming);
+                          const at::Tensor& grad_output);
   at::Tensor query_gradient() const { return query_gradient_.flatten(1); }
 
  private:
-  void merge(TokenRange queries, const Mixture& part) const;
+  void merge(TokenRange queries, const AttentionOutput& part) const;
 
   at::Tensor queries_;
   Heads heads_;
   Dropout dropout_;
-  std::optional<Flash> flash_;
-  Mixture mixture_;
+  std::optional<FlashAttention> flash_;
+  AttentionOutput result_;
   at::Tensor query_gradient_;
 };
 

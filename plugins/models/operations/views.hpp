@@ -8,7 +8,7 @@
 
 namespace models {
 
-// The tensor itself, unless it has 16 bits. Then it is a copy, so keep it while it is viewed.
+// Returns a float32 tensor as it is, and a 16-bit one as a copy, which must outlive its views.
 inline at::Tensor as_floats(const at::Tensor& tensor) {
   if (!tensor.defined() || tensor.scalar_type() == at::kFloat) return tensor;
   return tensor.detach().to(at::kFloat);
@@ -28,7 +28,7 @@ inline kernels::Matrix matrix_of(const at::Tensor& tensor) {
 
 inline at::Tensor new_floats(at::IntArrayRef shape) { return at::empty(shape, at::kFloat); }
 
-// The indices, once they are known to be below `limit`: the kernels trust them.
+// Checks that the indices are below `limit`, because the kernels do no bounds checks.
 inline const int64_t* indices_of(const at::Tensor& tensor, int64_t limit) {
   if (!tensor.is_contiguous()) throw std::logic_error("a kernel needs contiguous indices");
   const auto* indices = tensor.const_data_ptr<int64_t>();

@@ -1,6 +1,6 @@
 // Runs an operation through the kernels, on every SIMD target of this machine, and through plain
-// ATen in double precision. The values and all gradients must agree, and must keep their bits on
-// another number of threads.
+// ATen in double precision. The values and all gradients must agree, and must be bit-equal with
+// any number of threads.
 #pragma once
 
 #include <ATen/CPUGeneratorImpl.h>

@@ -25,6 +25,13 @@ Heads draw_heads(Draw& draw) {
 
 }  // namespace
 
+TEST_CASE("the fused operations are chosen only for float32 and bfloat16 on the CPU") {
+  CHECK(&operations_for(at::kCPU, at::kFloat) == &fused_operations());
+  CHECK(&operations_for(at::kCPU, at::kBFloat16) == &fused_operations());
+  CHECK(&operations_for(at::kCPU, at::kHalf) == &plain_operations());
+  CHECK(&operations_for(at::kCUDA, at::kFloat) == &plain_operations());
+}
+
 TEST_CASE("linear") {
   for_seeds(24, [](Draw& draw) {
     const int64_t rows = draw.size(600);
@@ -60,7 +67,7 @@ TEST_CASE("a row's product does not depend on packing, on the other rows, or on 
   for_each_target([&] {
     const at::Tensor whole = fused_operations().linear(input, map);
     for_thread_counts([&] {
-      const auto packed = fused_decoding_operations();
+      const auto packed = fused_operations().for_decoding();
       CHECK(fused_operations().linear(input, map).equal(whole));
       CHECK(packed->linear(input, map).equal(whole));
       CHECK(packed->linear(input.narrow(0, 7, 1), map).equal(whole.narrow(0, 7, 1)));
@@ -76,14 +83,14 @@ TEST_CASE("products in bfloat16 are exact for small integers, in every layout") 
     };
     const at::Tensor input = integers(draw.size(600), draw.size(600)).requires_grad_();
     const at::Tensor weight = integers(draw.size(600), input.size(1));
-    const at::Tensor incoming = integers(input.size(0), weight.size(0));
+    const at::Tensor grad_output = integers(input.size(0), weight.size(0));
     const Affine map{weight.to(at::kBFloat16).requires_grad_(), {}};
     const at::NoGradGuard no_gradients;
     for_each_target([&] {
       CHECK(fused_operations().linear(input, map).equal(input.mm(weight.t())));
-      const Gradients gradients = fused_operations().linear_backward(input, map, incoming);
-      CHECK(gradients[0].equal(incoming.mm(weight)));
-      CHECK(gradients[1].equal(incoming.t().mm(input)));
+      const Gradients gradients = fused_operations().linear_backward(input, map, grad_output);
+      CHECK(gradients[0].equal(grad_output.mm(weight)));
+      CHECK(gradients[1].equal(grad_output.t().mm(input)));
     });
   });
 }
@@ -147,11 +154,11 @@ TEST_CASE("dropout keeps its share, and treats neighbours independently") {
 TEST_CASE("norms") {
   for_seeds(20, [](Draw& draw) {
     const int64_t width = draw.between(0, 5) == 0 ? 1 : draw.between(5, 300);
-    const NormForm form{.centred = draw.coin(), .epsilon = 1e-2};
+    const Normalization normalization{.centred = draw.coin(), .epsilon = 1e-2};
     compare({draw.normal({draw.size(300), width}).add(3), draw.normal({width}),
              draw.normal_or_none({width})},
             [&](const Operations& operations, const Tensors& in) {
-              return operations.normalize(in[0], {in[1], in[2]}, form);
+              return operations.normalize(in[0], {in[1], in[2]}, normalization);
             });
   });
 }
@@ -175,11 +182,11 @@ TEST_CASE("rotary positions") {
     Heads heads = draw_heads(draw);
     heads.size += 1;
     const int64_t tokens = draw.size(100);
-    const at::Tensor turns = draw.normal({50, 2 * draw.between(1, heads.size / 2)});
+    const at::Tensor rope_cache = draw.normal({50, 2 * draw.between(1, heads.size / 2)});
     const at::Tensor positions = draw.indices(tokens, 50);
     compare({draw.normal({tokens, heads.width() + 2 * heads.kv_width()})},
             [&](const Operations& operations, const Tensors& in) {
-              return operations.rotate(in[0], heads, turns, positions);
+              return operations.rotate(in[0], heads, rope_cache, positions);
             });
   });
 }
@@ -187,18 +194,18 @@ TEST_CASE("rotary positions") {
 TEST_CASE("self-attention") {
   for_seeds(24, [](Draw& draw) {
     const Heads heads = draw_heads(draw);
-    const auto visibility = std::make_shared<PackedVisibility>();
-    visibility->causal = draw.coin();
+    const auto mask = std::make_shared<PackedAttentionMask>();
+    mask->causal = draw.coin();
     int64_t tokens = 0;
     for (int64_t left = draw.between(1, 4); left > 0; --left) {
       const TokenRange sequence{tokens, draw.size(left == 4 ? 700 : 130)};
-      visibility->groups.push_back({sequence, {sequence}});
+      mask->groups.push_back({sequence, {sequence}});
       tokens += sequence.count;
     }
     const Dropout dropout = draw.dropout_or_none(tokens);
     compare({draw.normal({tokens, heads.width() + 2 * heads.kv_width()})},
             [&](const Operations& operations, const Tensors& in) {
-              return operations.attend(in[0], {}, heads, visibility, dropout);
+              return operations.attend(in[0], {}, heads, mask, dropout);
             });
   });
 }
@@ -206,11 +213,11 @@ TEST_CASE("self-attention") {
 TEST_CASE("cross-attention, where a source has any number of targets") {
   for_seeds(16, [](Draw& draw) {
     const Heads heads = draw_heads(draw);
-    const auto visibility = std::make_shared<PackedVisibility>();
+    const auto mask = std::make_shared<PackedAttentionMask>();
     int64_t keys = 0;
     int64_t queries = 0;
     for (const int targets : {2, 0, 1}) {
-      Visibility::Group& group = visibility->groups.emplace_back();
+      AttentionMask::Group& group = mask->groups.emplace_back();
       group.keys = {keys, draw.size(130)};
       keys += group.keys.count;
       for (int i = 0; i < targets; ++i) {
@@ -221,7 +228,7 @@ TEST_CASE("cross-attention, where a source has any number of targets") {
     const Dropout dropout = draw.dropout_or_none(queries);
     compare({draw.normal({queries, heads.width()}), draw.normal({keys, 2 * heads.kv_width()})},
             [&](const Operations& operations, const Tensors& in) {
-              return operations.attend(in[0], in[1], heads, visibility, dropout);
+              return operations.attend(in[0], in[1], heads, mask, dropout);
             });
   });
 }
@@ -230,7 +237,7 @@ TEST_CASE("attention over a cache") {
   const at::NoGradGuard no_gradients;
   for_seeds(10, [](Draw& draw) {
     const Heads heads = draw_heads(draw);
-    CacheRows seen(draw.size(30));
+    CacheSlots seen(draw.size(30));
     for (std::vector<int32_t>& rows : seen) {
       rows.resize(draw.size(200));
       for (int32_t& row : rows) row = static_cast<int32_t>(draw.between(0, 299));

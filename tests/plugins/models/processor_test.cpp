@@ -24,7 +24,7 @@ TEST_CASE("threads take each item exactly once") {
   CHECK(std::count(visits.begin(), visits.end(), 1) == count);
 }
 
-TEST_CASE("the others finish the items of a thread that is held up") {
+TEST_CASE("other threads steal the items of a thread that is blocked") {
   const ThreadCount team(3);
   constexpr int kCount = 1000;
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
@@ -43,7 +43,7 @@ TEST_CASE("the others finish the items of a thread that is held up") {
 }
 
 TEST_CASE("LibTorch's limit on SIMD holds for the kernels") {
-  if ((hwy::SupportedTargets() & HWY_AVX2) == 0) SKIP("it takes AVX2");
+  if ((hwy::SupportedTargets() & HWY_AVX2) == 0) SKIP("the processor lacks AVX2");
   const auto tile_columns_under = [](const char* limit) {
     setenv("ATEN_CPU_CAPABILITY", limit, 1);
     obey_simd_limit();

@@ -1,0 +1,37 @@
+#include "models/components/mlp.hpp"
+
+namespace models {
+namespace {
+
+LinearSpec up_projection(const Scope& scope, const MlpSpec& spec) {
+  return {.inputs = scope.model().width,
+          .outputs = th::Shape(spec.is_gated() ? 2 : 1, spec.hidden_size),
+          .bias = spec.bias};
+}
+
+LinearSpec down_projection(const Scope& scope, const MlpSpec& spec) {
+  const int64_t width = scope.model().width;
+  LinearSpec down{.inputs = spec.hidden_size,
+                  .outputs = {width},
+                  .bias = spec.bias,
+                  .role = LinearSpec::Role::kOutput};
+  // The scheme `neox` scales the down projection by depth only in a gated MLP.
+  if (scope.model().init.scheme == InitSpec::Scheme::kNeox && !spec.is_gated()) {
+    down.init = scope.matrix_init(width, spec.hidden_size);
+  }
+  return down;
+}
+
+}  // namespace
+
+Mlp::Mlp(const Scope& scope, const MlpSpec& spec)
+    : activation_(spec.activation),
+      up_(scope / "up", up_projection(scope, spec)),
+      down_(scope / "down", down_projection(scope, spec)) {}
+
+Branch Mlp::forward(ForwardPass& pass, const at::Tensor& input) const {
+  const Operations& operations = pass.operations();
+  return {operations.activate(up_.forward(operations, input), activation_), &down_};
+}
+
+}  // namespace models

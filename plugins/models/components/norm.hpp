@@ -1,0 +1,26 @@
+// LayerNorm or RMSNorm over the model's width.
+#pragma once
+
+#include "models/components/scope.hpp"
+#include "models/operations/operations.hpp"
+
+namespace models {
+
+class Norm {
+ public:
+  Norm(const Scope& scope, const NormSpec& spec) : normalization_(spec.normalization) {
+    const th::Shape shape{scope.model().width};
+    weight_ = scope.declare(scope.describe("weight", shape, TH_ROLE_GAIN, {TH_INIT_CONSTANT, 1}));
+    if (spec.bias) bias_ = scope.declare(scope.describe("bias", shape, TH_ROLE_BIAS, {}));
+  }
+
+  at::Tensor forward(const Operations& operations, const at::Tensor& input) const {
+    return operations.normalize(input, {*weight_, *bias_}, normalization_);
+  }
+
+ private:
+  Normalization normalization_;
+  TensorSlot weight_, bias_;
+};
+
+}  // namespace models

@@ -1,0 +1,88 @@
+// A family is a named architecture, such as Llama. Its file lists its components, its presets, and
+// what Hugging Face's transformers calls its settings and weights.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "models/spec.hpp"
+
+namespace models::families {
+
+using Json = nlohmann::json;
+using Names = std::vector<std::string>;
+
+// A model option that config.json can set.
+struct Setting {
+  std::string option;
+  // The keys in config.json. If there are several, their values must agree.
+  Names keys;
+  // The value that transformers assumes if a key is absent.
+  Json fallback;
+};
+
+// How transformers stores a tensor.
+enum class Layout {
+  kPlain,
+  // A matrix is [inputs, outputs].
+  kTransposed,
+  // Each head's query, key and value lie together.
+  kByHead,
+  // A vector is [1, size].
+  kRow
+};
+
+// One module's name here and in transformers. Names are without ".weight" or ".bias", unless they
+// hold for only one of the two. "{}" stands for a layer's number.
+struct Module {
+  std::string ours;
+  // If there are several, they are concatenated, as queries, keys and values are.
+  Names theirs;
+  Layout layout = Layout::kPlain;
+  // A second name that files have for the same values. An export writes both.
+  std::string alias{};
+};
+
+struct Family {
+  Sides sides;
+  // TOML, with one table of option defaults for each preset.
+  std::string presets{};
+
+  // The rest is empty if transformers has no such family.
+  std::string model_type{};
+  // The class in transformers.
+  std::string architecture{};
+  // The options that choose the components, with the values that every model of the family has.
+  Json components{};
+  std::vector<Setting> settings{};
+  // Other names of keys in config.json, each with the key that it overrides.
+  std::vector<std::pair<std::string, std::string>> aliases{};
+  // The keys in config.json that have no option here, with the values that they must have.
+  Json fixed{};
+  // The files of a model without its head leave this prefix out of the weights' names.
+  std::string prefix{};
+  // The tensors that are one if the embeddings are tied. A file may have any of them.
+  Names tied{};
+  // Tables of sinusoidal positions. They are computed here, but a file may have them.
+  Names sinusoids{};
+  // If several have the same `ours`, an export writes the first, and an import reads any.
+  std::vector<Module> modules{};
+};
+
+// GPT-2's components, with these options changed.
+Json gpt2_components(const Json& changes = Json::object());
+
+// What BERT and RoBERTa share. `head` is the name of their module for masked tokens.
+Family bert_like(const std::string& model_type, const char* architecture, const std::string& head);
+
+Family bert();
+Family gpt2();
+Family llama();
+Family marian();
+Family neox();
+Family roberta();
+Family xlm(Sides sides);
+
+// An export takes the first family that can express the model.
+const std::vector<Family>& all();
+
+}  // namespace models::families

@@ -1,0 +1,68 @@
+// The forward pass of training, evaluation and prefill: the whole sequences of one of a batch's
+// packs.
+#pragma once
+
+#include <trainhost/batch.h>
+
+#include <unordered_map>
+
+#include "models/components/forward_pass.hpp"
+#include "models/operations/tensor_parallel.hpp"
+
+namespace models {
+
+inline constexpr const char* kSpansColumn = "spans";
+
+// The keys and values of each attention sublayer by its Scope::id, with one row for each token.
+using KvCache = std::unordered_map<uint64_t, at::Tensor>;
+
+inline int32_t token_count(const th_pack& pack) { return pack.offsets[pack.sequence_count]; }
+
+inline TokenRange sequence_of(const th_pack& pack, size_t index) {
+  return {pack.offsets[index], pack.offsets[index + 1] - pack.offsets[index]};
+}
+
+// The integers of a column, or none if the pack lacks it.
+inline std::span<const int32_t> integers_of(const th_pack& pack, const char* name) {
+  const th_packed_column* column = th_packed_column_named(&pack, name);
+  if (column == nullptr) return {};
+  return {static_cast<const int32_t*>(column->data), static_cast<size_t>(token_count(pack))};
+}
+
+class PackedPass : public ForwardPass {
+ public:
+  // In a prefill, the pass stores its keys and values in `cache`.
+  PackedPass(const Backend& backend, const th_batch& batch, const th_pack& pack,
+             KvCache* cache = nullptr)
+      : PackedPass(backend, batch, pack, token_count(pack)) {
+    cache_ = cache;
+  }
+
+  const Operations& operations() const override { return *operations_; }
+  TokenInputs inputs() const override;
+  bool has_source() const override {
+    return pack_ == batch_->causal && batch_->bidirectional != nullptr;
+  }
+  bool feeds_head() const override { return pack_ == th_output_pack(batch_); }
+  at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv) override;
+  at::Tensor cross_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& queries,
+                             const ProjectSource& project) override;
+  std::optional<uint64_t> step_key() const override;
+  Dropout dropout(double rate, uint64_t id) const override;
+
+ protected:
+  // For a pass that computes only `tokens` of the pack's tokens.
+  PackedPass(const Backend& backend, const th_batch& batch, const th_pack& pack, int64_t tokens)
+      : backend_(&backend), operations_(backend.for_tokens(tokens)), batch_(&batch), pack_(&pack) {}
+
+  const th_batch& batch() const { return *batch_; }
+
+ private:
+  const Backend* backend_;
+  std::shared_ptr<const Operations> operations_;
+  const th_batch* batch_;
+  const th_pack* pack_;
+  KvCache* cache_ = nullptr;
+};
+
+}  // namespace models

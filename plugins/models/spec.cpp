@@ -1,0 +1,100 @@
+#include "models/spec.hpp"
+
+namespace models {
+namespace {
+
+// The sizes of a batch's sequences, as one attention sublayer sees them.
+struct AttentionLoad {
+  int64_t queries = 0;
+  int64_t keys = 0;
+  // Of a query and a key that it attends to.
+  int64_t pairs = 0;
+};
+
+struct BatchLoad {
+  AttentionLoad encoder, decoder, cross;
+};
+
+BatchLoad load_of(const th_batch& batch) {
+  const auto length = [](const th_pack* pack, size_t sequence) -> int64_t {
+    return pack->offsets[sequence + 1] - pack->offsets[sequence];
+  };
+  const auto count = [](const th_pack* pack) { return pack != nullptr ? pack->sequence_count : 0; };
+  BatchLoad load;
+  for (size_t i = 0; i < count(batch.bidirectional); ++i) {
+    const int64_t tokens = length(batch.bidirectional, i);
+    load.encoder.keys = load.encoder.queries += tokens;
+    load.encoder.pairs += tokens * tokens;
+  }
+  for (size_t i = 0; i < count(batch.causal); ++i) {
+    const int64_t tokens = length(batch.causal, i);
+    load.decoder.keys = load.decoder.queries += tokens;
+    load.decoder.pairs += tokens * (tokens + 1) / 2;
+    if (batch.bidirectional == nullptr) continue;
+    load.cross.queries += tokens;
+    load.cross.keys = load.encoder.keys;
+    load.cross.pairs += tokens * length(batch.bidirectional, batch.sources[i]);
+  }
+  return load;
+}
+
+// The channels of the outputs of the MLP's up projection and of its activation.
+int64_t inner_channels(const MlpSpec& mlp) { return mlp.hidden_size * (mlp.is_gated() ? 3 : 2); }
+
+}  // namespace
+
+Sides ModelSpec::sides() const {
+  if (encoder && decoder) return Sides::kBoth;
+  return encoder ? Sides::kEncoder : Sides::kDecoder;
+}
+
+std::vector<const StackSpec*> ModelSpec::stacks() const {
+  std::vector<const StackSpec*> all;
+  if (encoder) all.push_back(&*encoder);
+  if (decoder) all.push_back(&*decoder);
+  return all;
+}
+
+// A sublayer saves its input, that input's norm, and the tensors between its two projections.
+int64_t ModelSpec::activations_per_token() const {
+  const auto of_attention = [&](const AttentionSpec& attention) {
+    return 2 * (width + attention.heads.width() + attention.heads.kv_width());
+  };
+  int64_t most = 0;
+  for (const StackSpec* stack : stacks()) {
+    int64_t total = 0;
+    for (const LayerSpec& layer : stack->layers) {
+      total += of_attention(layer.attention) + 2 * width + inner_channels(layer.mlp);
+      if (layer.cross_attention) total += of_attention(*layer.cross_attention);
+    }
+    most = std::max(most, total);
+  }
+  return most;
+}
+
+double ModelSpec::flops(const th_batch& batch, size_t labels, int64_t vocab_size) const {
+  // The multiplications of a forward pass: by weights, and between queries, keys and values.
+  int64_t by_weights = static_cast<int64_t>(labels) * width *
+                       (vocab_size + (stacks().back()->head.transform ? width : 0));
+  int64_t in_attention = 0;
+  const auto add_attention = [&](const Heads& heads, const AttentionLoad& load) {
+    by_weights += 2 * width * (load.queries * heads.width() + load.keys * heads.kv_width());
+    in_attention += 2 * heads.width() * load.pairs;
+  };
+  const BatchLoad load = load_of(batch);
+  const auto add_stack = [&](const StackSpec& stack, const AttentionLoad& own) {
+    for (const LayerSpec& layer : stack.layers) {
+      add_attention(layer.attention.heads, own);
+      if (layer.cross_attention) add_attention(layer.cross_attention->heads, load.cross);
+      by_weights += own.queries * width * inner_channels(layer.mlp);
+    }
+  };
+  if (encoder) add_stack(*encoder, load.encoder);
+  if (decoder) add_stack(*decoder, load.decoder);
+  // The backward pass adds one matmul for each operand that needs a gradient. Under LoRA, the
+  // weights need none.
+  const double matmuls = lora.rank > 0 ? 2 : 3;
+  return 2 * (matmuls * static_cast<double>(by_weights) + 3 * static_cast<double>(in_attention));
+}
+
+}  // namespace models
