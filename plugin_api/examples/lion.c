@@ -1,5 +1,6 @@
 /* An optimizer: Lion (Chen et al., 2023), which steps by the sign of a blend of the gradient and
- * its momentum. It works on raw memory; the host allocates and saves the momentum.
+ * its momentum. It calls ATen's operators by name, so it runs on any device. The host allocates and
+ * saves the momentum.
  *
  *   cc -std=c99 -shared -fPIC -O2 -I plugin_api/include lion.c -o lion.so
  *
@@ -19,31 +20,48 @@ static th_error* declare(void* instance, const th_parameter* parameter, const th
   return slots->add(slots->context, "momentum", parameter->shape, parameter->rank);
 }
 
-static th_error* step(void* instance, const th_update* update) {
-  const th_host* host = instance;
+/* Calls an in-place operator of the form name(tensor, other, number). */
+static th_error* blend(const th_tensors* tensors, const char* name, th_tensor* tensor,
+                       th_tensor* other, double number) {
+  const th_argument arguments[] = {th_tensor_argument(tensor), th_tensor_argument(other),
+                                   th_float_argument(number)};
+  return tensors->call(name, arguments, 3, NULL, 0);
+}
+
+static th_error* step_one(const th_host* host, const th_update* update,
+                          const th_trainable* parameter) {
   const th_tensors* tensors = host->extension(host->context, TH_TENSORS);
-  const float beta1 = (float)host->option(host->context, "beta1")->number;
-  const float beta2 = (float)host->option(host->context, "beta2")->number;
-  const float rate = (float)update->rate;
+  const double beta1 = host->option(host->context, "beta1")->number;
+  const double beta2 = host->option(host->context, "beta2")->number;
+  th_tensor* gradient = parameter->gradient;
+  th_tensor* momentum = parameter->slots[0];
 
-  for (size_t p = 0; p < update->parameter_count; ++p) {
-    const th_trainable* parameter = th_trainable_at(update, p);
-    const th_layout layout = tensors->layout(parameter->value);
-    if (!layout.data) return th_fail(TH_ERROR_INPUT, "it runs only on the CPU");
-    float* value = layout.data;
-    float* momentum = tensors->layout(parameter->slots[0]).data;
-    const float* gradient = tensors->layout(parameter->gradient).data;
-    int64_t count = 1;
-    for (size_t axis = 0; axis < layout.rank; ++axis) count *= layout.shape[axis];
+  /* gradient *= gradient_scale */
+  const th_argument scaling[] = {th_tensor_argument(gradient),
+                                 th_float_argument(update->gradient_scale)};
+  th_error* error = tensors->call("mul_.Scalar", scaling, 2, NULL, 0);
 
-    for (int64_t i = 0; i < count; ++i) {
-      const float clipped = gradient[i] * (float)update->gradient_scale;
-      const float blend = beta1 * momentum[i] + (1 - beta1) * clipped;
-      value[i] -= rate * (float)((blend > 0) - (blend < 0));
-      momentum[i] = beta2 * momentum[i] + (1 - beta2) * clipped;
-    }
+  /* direction = sign(beta1 * momentum + (1 - beta1) * gradient) */
+  th_tensor* direction = NULL;
+  const th_argument mixing[] = {th_tensor_argument(gradient), th_tensor_argument(momentum),
+                                th_float_argument(beta1)};
+  if (!error) error = tensors->call("lerp.Scalar", mixing, 3, &direction, 1);
+  const th_argument mixed = th_tensor_argument(direction);
+  if (!error) error = tensors->call("sign_", &mixed, 1, NULL, 0);
+
+  /* value -= rate * direction, and momentum = beta2 * momentum + (1 - beta2) * gradient */
+  if (!error) error = blend(tensors, "sub_.Tensor", parameter->value, direction, update->rate);
+  if (!error) error = blend(tensors, "lerp_.Scalar", momentum, gradient, 1 - beta2);
+  tensors->release(direction);
+  return error;
+}
+
+static th_error* step(void* instance, const th_update* update) {
+  th_error* error = NULL;
+  for (size_t i = 0; !error && i < update->parameter_count; ++i) {
+    error = step_one(instance, update, th_trainable_at(update, i));
   }
-  return NULL;
+  return error;
 }
 
 const th_plugin* trainhost_plugin(void) {

@@ -1,5 +1,4 @@
 // An optimizer that only flips the lowest bit of one weight, on rank 1, in its third update.
-#include <bit>
 #include <trainhost/optimizer.hpp>
 
 namespace {
@@ -10,8 +9,8 @@ struct Flipper {
     for (const th::Trainable& parameter : update.parameters) {
       const bool is_chosen = parameter.name == std::string_view("decoder.tokens.weight");
       if (!is_chosen || parameter.updates != 3 || rank != std::string_view("1")) continue;
-      float& value = parameter.value.elements<float>()[7];
-      value = std::bit_cast<float>(std::bit_cast<uint32_t>(value) ^ 1U);
+      const th::Tensor bits = parameter.value.call("view.dtype", th::Dtype{TH_I32});
+      bits.call("view", -1).call("select.int", 0, 7).call("bitwise_xor_.Scalar", 1);
     }
   }
 };

@@ -13,9 +13,9 @@ struct Reveal {
         continue;
       }
       th::Random random(th::subkey(0, parameter.name));
-      for (float& value : parameter.value.elements<float>()) {
-        value += static_cast<float>(0.4 * (random.unit() - 0.5));
-      }
+      std::vector<float> noise(parameter.value.size());
+      for (float& each : noise) each = static_cast<float>(0.4 * (random.unit() - 0.5));
+      parameter.value.call("add_.Tensor", th::Tensor::of(noise).call("view_as", parameter.value));
     }
   }
 };
