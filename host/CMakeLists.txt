@@ -17,6 +17,8 @@ if(TARGET torch_cuda)
   target_compile_definitions(trainhost_tensor PRIVATE USE_C10D_NCCL)
 else()
   target_sources(trainhost_tensor PRIVATE tensor/without_cuda.cpp)
+  # As an object of its own, the tests' simulated GPU can replace it when linking.
+  set_property(SOURCE tensor/without_cuda.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 find_path(gloo_INCLUDE_DIR gloo/context.h HINTS ${TORCH_INCLUDE_DIRS} NO_DEFAULT_PATH)

@@ -9,10 +9,15 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TRAINHOST_BUILD_DIR", ROOT / "build"))
-BINARY = BUILD / "bin/trainhost"
 TEST_PLUGINS = BUILD / "tests/plugins"
-# tools/gpu-check sets the variable. A GPU then computes as exactly as it can.
-DEVICE = os.environ.get("TRAINHOST_TEST_DEVICE")
+SIMULATOR = BUILD / "tests/simulated_gpu/bin/trainhost"
+
+# tools/gpu-check sets TRAINHOST_TEST_DEVICE to "cuda", and tools/test to "simulated".
+IS_SIMULATED = os.environ.get("TRAINHOST_TEST_DEVICE") == "simulated"
+DEVICE = "cuda" if IS_SIMULATED else os.environ.get("TRAINHOST_TEST_DEVICE")
+GPU_COUNT = int(os.environ.get("TRAINHOST_TEST_MAX_RANKS", 8))
+BINARY = SIMULATOR if IS_SIMULATED else BUILD / "bin/trainhost"
+# A GPU computes as exactly as it can.
 ON_DEVICE = {"run.device": DEVICE, "run.deterministic": True, "train.tf32": False} if DEVICE else {}
 
 
@@ -43,6 +48,13 @@ def settings(changes):
     changes = ON_DEVICE | (changes or {})
     pairs = (("--set", f"{key}={toml_value(value)}") for key, value in changes.items())
     return [word for pair in pairs for word in pair]
+
+
+def skip_without_gpus(changes, flags):
+    """Skips the test if its run would need more GPUs than there are: one for each rank."""
+    ranks = int(flags[flags.index("--nproc") + 1]) if "--nproc" in flags else 1
+    if DEVICE == "cuda" and changes.get("run.device") != "cpu" and ranks > GPU_COUNT:
+        pytest.skip(f"needs {ranks} GPUs")
 
 
 class Run:
@@ -92,7 +104,7 @@ class Workspace:
     """A scratch folder that is the current folder of every command, with a cache of its own."""
 
     def __init__(self, path):
-        self.path = path
+        self.path, self.binary = path, BINARY
         self.env = os.environ | {
             "XDG_CACHE_HOME": str(path / "cache"),
             "XDG_STATE_HOME": str(path / "state"),
@@ -100,6 +112,13 @@ class Workspace:
             # Tests run side by side, and idle threads that spin would starve the others.
             "OMP_WAIT_POLICY": "passive",
         }
+        if IS_SIMULATED:
+            self.use_simulator(GPU_COUNT)
+
+    def use_simulator(self, gpus):
+        """From now on, commands run on this many simulated GPUs."""
+        self.binary = SIMULATOR
+        self.env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(gpus)))
 
     def write(self, name, content):
         path = self.path / name
@@ -109,7 +128,7 @@ class Workspace:
 
     def start(self, *arguments, **options):
         command = [
-            BINARY,
+            self.binary,
             *(os.fspath(a) if hasattr(a, "__fspath__") else str(a) for a in arguments),
         ]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -132,6 +151,7 @@ class Workspace:
         """Runs a config, given as its text or its path, into the run folder `name`."""
         path = self.write(f"{name}.toml", config) if isinstance(config, str) else config
         changes = {"run.dir": f"runs/{name}"} | (changes or {})
+        skip_without_gpus(changes, flags)
         result = self("run", path, *settings(changes), *flags, code=code)
         return Run(self.path / "runs" / name, result.stderr)
 

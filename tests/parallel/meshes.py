@@ -1,14 +1,13 @@
 """Runs a config on a mesh of ranks, and compares the result with one process's."""
 
 import math
-import os
 import socket
 import time
 from pathlib import Path
 
 import pytest
 import tiny
-from harness import DEVICE, Run, settings
+from harness import Run, settings
 
 SGD = {"optimizer.plugin": "sgd", "optimizer.lr": 0.1, "train.steps": 20}
 # With the default, a gradient that is zero but for rounding would move its weight at full speed.
@@ -26,8 +25,6 @@ def label(mesh):
 
 
 def train(trainhost, config, changes, mesh, *flags, name=None, code=0):
-    if DEVICE == "cuda" and size(mesh) > int(os.environ["TRAINHOST_TEST_MAX_RANKS"]):
-        pytest.skip(f"needs {size(mesh)} GPUs")
     changes = changes | {f"parallel.{key}": value for key, value in mesh.items()}
     flags = "--nproc", size(mesh), *flags
     return trainhost.train(config, changes, *flags, name=name or label(mesh), code=code)
