@@ -25,9 +25,7 @@ ALL = [
     "huggingface/test_generation.py",
     "huggingface/test_heads.py",
     "huggingface/test_stored_forms.py",
-    "plugins/tasks/test_mixing.py",
-    "plugins/tasks/test_pretrained.py",
-    "plugins/tasks/test_token_classification.py",
+    "plugins/tasks",
 ]
 
 # For a plain `tools/test`, and so for CI. It should take about two minutes on two cores.
