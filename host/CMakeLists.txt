@@ -40,82 +40,78 @@ add_dependencies(libtorch_users trainhost_tensor_alone)
 
 add_library(trainhost_host STATIC
   checkpoint/checkpoint.cpp
+  checkpoint/checkpointer.cpp
+  checkpoint/plugin_state.cpp
   checkpoint/run_folder.cpp
   checkpoint/safetensors.cpp
-  checkpoint/writer.cpp
-  cli/bench.cpp
   cli/check.cpp
   cli/command.cpp
   cli/completion.cpp
   cli/delegated.cpp
   cli/eval.cpp
-  cli/export.cpp
+  cli/experiment_loader.cpp
   cli/generate.cpp
-  cli/judge.cpp
   cli/lines.cpp
-  cli/opening.cpp
-  cli/plugins.cpp
   cli/predict.cpp
   cli/run.cpp
   cli/run_start.cpp
-  cli/schema.cpp
   cli/stored_config.cpp
   cli/tokenize.cpp
   config/changes.cpp
   config/data_plugin.cpp
   config/document.cpp
   config/experiment.cpp
-  config/json_schema.cpp
   config/migration.cpp
+  config/plugin.cpp
   config/schema.cpp
   config/section.cpp
   config/tables.cpp
-  config/toml.cpp
+  config/types.cpp
   data/cache.cpp
   data/corpus.cpp
   data/corpus_writer.cpp
   data/dataset.cpp
+  data/datasets.cpp
+  data/directions.cpp
   data/records.cpp
   data/sampler.cpp
   data/token_cache.cpp
   data/vocabulary.cpp
-  decode/generation_config.cpp
-  decode/logits_processors.cpp
-  decode/rows.cpp
-  decode/sampling.cpp
-  decode/search.cpp
-  decode/strategy.cpp
-  health/accounts.cpp
-  health/inspector.cpp
-  health/memory.cpp
-  health/speed.cpp
-  health/watchdog.cpp
+  eval/best_metrics.cpp
+  eval/eval_set.cpp
+  eval/evaluator.cpp
+  generate/decode_batch.cpp
+  generate/logits_processors.cpp
+  generate/predictor_adapter.cpp
+  generate/sampling.cpp
+  generate/search.cpp
+  generate/strategy.cpp
   model/batch.cpp
+  model/block_runner.cpp
   model/bucket.cpp
-  model/chain.cpp
   model/example.cpp
-  model/export.cpp
-  model/forward.cpp
+  model/generation_config.cpp
   model/huggingface.cpp
   model/model.cpp
+  model/model_output.cpp
+  model/parameter_rules.cpp
   model/parameters.cpp
   model/predictor.cpp
   model/pretrained.cpp
   model/warm_start.cpp
   parallel/group.cpp
-  parallel/lent_group.cpp
+  parallel/group_adapter.cpp
+  parallel/heartbeat.cpp
+  parallel/launch_info.cpp
   parallel/mesh.cpp
   parallel/network.cpp
-  parallel/piece.cpp
-  parallel/pipe.cpp
-  parallel/placement.cpp
+  parallel/pipeline_link.cpp
+  parallel/shard.cpp
   parallel/supervisor.cpp
-  parallel/watch.cpp
   parallel/world.cpp
   plugins/catalog.cpp
   plugins/instance.cpp
   plugins/library.cpp
-  plugins/listing.cpp
   plugins/trust.cpp
   plugins/values.cpp
   support/current_call.cpp
@@ -124,6 +120,7 @@ add_library(trainhost_host STATIC
   support/helpers.cpp
   support/machine.cpp
   support/messages.cpp
+  support/metrics.cpp
   support/peak_flops.cpp
   support/phase.cpp
   support/secrets.cpp
@@ -131,39 +128,42 @@ add_library(trainhost_host STATIC
   support/stacks.cpp
   support/streams.cpp
   support/text.cpp
+  support/toml.cpp
   support/trace.cpp
-  train/answers.cpp
-  train/assembly.cpp
-  train/bests.cpp
-  train/combinations.cpp
-  train/data.cpp
-  train/defaults.cpp
-  train/directions.cpp
-  train/evaluation.cpp
-  train/exam.cpp
-  train/generation.cpp
+  task/compatibility.cpp
+  task/data_loader.cpp
+  task/defaults.cpp
+  task/frozen_model.cpp
+  task/metric.cpp
+  task/model_context.cpp
+  task/output_files.cpp
+  task/round_trip.cpp
+  task/run_inputs.cpp
+  task/runners.cpp
+  task/task.cpp
+  task/task_batch.cpp
+  task/task_output.cpp
+  task/text_generator.cpp
+  task/unread_columns.cpp
+  telemetry/goodput.cpp
+  telemetry/logger_queue.cpp
+  telemetry/loggers.cpp
+  telemetry/monitors.cpp
+  telemetry/throughput.cpp
+  telemetry/watchdog.cpp
+  train/checkpoint_policy.cpp
+  train/cuda_graphs.cpp
   train/gradients.cpp
-  train/inputs.cpp
-  train/logger_queue.cpp
-  train/loggers.cpp
-  train/metric.cpp
-  train/monitors.cpp
+  train/health_checks.cpp
+  train/lr_schedule.cpp
+  train/memory.cpp
   train/optimizer.cpp
-  train/outputs.cpp
-  train/passes.cpp
-  train/planner.cpp
-  train/progress.cpp
-  train/prompt_layout.cpp
-  train/replays.cpp
-  train/round_trip.cpp
-  train/runners.cpp
-  train/schedule.cpp
-  train/share.cpp
-  train/step.cpp
-  train/task.cpp
+  train/pipeline_schedule.cpp
+  train/run_recorder.cpp
+  train/step_metrics.cpp
+  train/train_state.cpp
   train/trainer.cpp
-  train/training.cpp
-  train/unread_columns.cpp)
+  train/trainer_setup.cpp)
 if(TRAINHOST_SANITIZE)
   # Only what the unit tests reach.
   get_target_property(sources trainhost_host SOURCES)

@@ -7,6 +7,23 @@ from harness import BINARY, BUILD, ROOT
 
 LIBRARIES = sorted(BUILD.glob("lib/trainhost/*/*.so"))
 LIBTORCH_HEADER = r"(ATen|c10|torch)/|trainhost/native\.hpp"
+# Lowest first.
+HOST_FOLDERS = (
+    "support",
+    "tensor",
+    "plugins",
+    "config",
+    "parallel",
+    "checkpoint",
+    "data",
+    "model",
+    "generate",
+    "task",
+    "eval",
+    "telemetry",
+    "train",
+    "cli",
+)
 
 
 def includes(folder):
@@ -32,6 +49,14 @@ def test_the_host_includes_only_itself_and_the_abi():
     for file, name, is_own in includes("host"):
         assert name.startswith("host/") == is_own and ".." not in name, (file, name)
         assert not name.startswith(("plugins/", "tools/")), (file, name)
+
+
+def test_a_folder_of_the_host_includes_only_those_below_it():
+    assert {path.name for path in (ROOT / "host").iterdir() if path.is_dir()} == set(HOST_FOLDERS)
+    for file, name, is_own in includes("host"):
+        if is_own and file != "host/main.cpp":
+            user, used = (HOST_FOLDERS.index(path.split("/")[1]) for path in (file, name))
+            assert used <= user, (file, name)
 
 
 def test_plugins_include_nothing_of_the_host_or_the_tools():

@@ -24,9 +24,18 @@ add_helper(download
        trainhost::plugin_api)
 add_helper(plugins-new SOURCES scaffold/main.cpp LINK trainhost::plugin_api Boost::headers fmt::fmt)
 add_helper(plugins-verify
-  SOURCES verify/checks.cpp verify/child.cpp verify/experiments.cpp verify/handles.cpp
-    verify/main.cpp verify/model_checks.cpp verify/results.cpp
+  SOURCES common/listing.cpp verify/checks.cpp verify/child.cpp verify/experiments.cpp
+    verify/handles.cpp verify/main.cpp verify/model_checks.cpp verify/results.cpp
   LINK trainhost_host)
 add_helper(report
   SOURCES report/chart.cpp report/history.cpp report/main.cpp report/page.cpp
+  LINK trainhost_host)
+add_helper(bench SOURCES throughput/main.cpp LINK trainhost_host)
+add_helper(export
+  SOURCES export/huggingface_writer.cpp export/main.cpp export/prompt_layout.cpp
+  LINK trainhost_host)
+add_helper(judge SOURCES judge/main.cpp LINK trainhost_host textio)
+add_helper(plugins-show SOURCES common/listing.cpp show/main.cpp LINK trainhost_host)
+add_helper(schema
+  SOURCES common/listing.cpp schema/json_schema.cpp schema/main.cpp
   LINK trainhost_host)

@@ -5,7 +5,8 @@
 
 namespace trainhost {
 
-// A checkpoint's folder, found whole. Its manifest lists every other file with its hash.
+// A checkpoint's folder, verified to be complete. Its manifest lists every other file with its
+// hash.
 class Checkpoint {
  public:
   static constexpr int kFormat = 1;
@@ -24,7 +25,7 @@ class Checkpoint {
   // Checks every byte, and throws Damaged with the file's name if one is wrong.
   explicit Checkpoint(fs::path folder);
 
-  // One that another rank has just checked.
+  // Opens a checkpoint that another rank has just verified.
   static Checkpoint unchecked(fs::path folder);
   // A folder's manifest, without checking anything. Null if it cannot be read.
   static Json peek(const fs::path& folder);
@@ -34,7 +35,8 @@ class Checkpoint {
   // the checkpoint that was opened last is refused.
   static int blaming_manifests(const std::function<int()>& body);
 
-  // The last file of a new one. `hashes` has those of the other files that are known already.
+  // Writes the last file of a new checkpoint. `hashes` has those of the other files that are known
+  // already.
   static void write_manifest(const fs::path& folder, const Json& entries, const Json& hashes);
   // "model.safetensors", or one of several: "model-00001-of-00004.safetensors".
   static std::string tensor_file(const std::string& stem, size_t index, size_t count);
@@ -51,7 +53,9 @@ class Checkpoint {
   Json tensor_files(const std::string& stem) const;
   SavedTensors tensors(const std::string& stem) const;
   // The weights to use the model with: their moving average, if the run kept one.
-  const char* weights_in_use() const { return tensor_files(kAverage).empty() ? kModel : kAverage; }
+  const char* inference_weights() const {
+    return tensor_files(kAverage).empty() ? kModel : kAverage;
+  }
 
  private:
   Checkpoint() = default;

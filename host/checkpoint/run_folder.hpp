@@ -13,7 +13,7 @@ struct Retention {
   // Multiples of this step, unless it is 0.
   int64_t every;
   std::set<int64_t> bests;
-  // All before this step.
+  // All checkpoints before this step are kept.
   int64_t before;
 };
 
@@ -50,7 +50,7 @@ class RunFolder {
 
   fs::path checkpoint_path(int64_t step) const;
   bool owns(const Checkpoint& checkpoint) const;
-  // In rising order.
+  // The steps that have a checkpoint, in ascending order.
   std::vector<int64_t> steps() const;
 
   // The newest whole checkpoint, if there is any checkpoint. It names the damaged ones on the way,
@@ -64,7 +64,7 @@ class RunFolder {
   void rewind_to(int64_t step) const;
   // Before saving `step` again: moves its checkpoint aside if the user has added files to it.
   void make_room_for(int64_t step) const;
-  // It leaves a checkpoint to which the user has added files.
+  // Deletes the checkpoints that are not retained, unless the user has added files to them.
   void prune(const Retention& retention) const;
 
  private:

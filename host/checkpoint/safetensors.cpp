@@ -108,9 +108,9 @@ void SavedTensors::read_into(const Shards& shards) const {
   for (const Shard& shard : shards) {
     const auto found = entries_.find(shard.name);
     if (found == entries_.end()) refuse("{} has no tensor '{}'", files_.at(0).path(), shard.name);
-    if (found->second.shape != shard.piece.shape) {
+    if (found->second.shape != shard.spec.shape) {
       refuse("{} has '{}' in the shape {}, where {} is needed", found->second.file->path(),
-             shard.name, found->second.shape, shard.piece.shape);
+             shard.name, found->second.shape, shard.spec.shape);
     }
     shard.edit([&](int64_t start, std::span<float> run) { read(shard.name, start, run); });
   }

@@ -4,7 +4,7 @@
 #include <deque>
 #include <map>
 
-#include "host/parallel/piece.hpp"
+#include "host/parallel/shard.hpp"
 #include "host/support/files.hpp"
 
 namespace trainhost {
@@ -31,7 +31,7 @@ class SavedTensors {
   const std::map<std::string, Entry>& entries() const { return entries_; }
   // A tensor's elements from the index `start` on.
   void read(const std::string& name, int64_t start, std::span<float> elements) const;
-  // In CPU memory.
+  // Reads a whole tensor into CPU memory.
   th::Tensor whole(const std::string& name) const;
   // Reads only each shard's own elements. Refuses one that is missing or has another shape.
   void read_into(const Shards& shards) const;

@@ -1,32 +1,32 @@
 // trainhost check
-#include "host/cli/opening.hpp"
+#include "host/cli/experiment_loader.hpp"
 #include "host/support/error.hpp"
-#include "host/train/training.hpp"
+#include "host/train/trainer.hpp"
 
 namespace trainhost {
 namespace {
 
 // All of the output is TOML, so that it can be saved and run.
 int check(const Arguments& arguments) {
-  Opening opening(arguments, false);
-  Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
-  Section& parallel = opening.experiment["parallel"];
+  ExperimentLoader loaded(arguments, false);
+  Datasets& data = loaded.resolve({}, {kSplits.begin(), kSplits.end()});
+  const ParallelConfig& parallel = loaded.config().parallel;
   World world(static_cast<int>(
       arguments.integer("nproc", 1, 1 << 20).value_or(Mesh::smallest_size(parallel))));
   const Mesh mesh(world, parallel);
-  Assembly assembly(opening.experiment, data, opening.origin(), mesh);
-  const Training training(assembly, nullptr);
-  assembly.runners.start();
-  if (opening.init) assembly.fill_masters(false);
-  opening.warn_if_unable_to_resume();
+  ModelContext context(loaded.experiment(), data, loaded.source(), mesh);
+  const Trainer trainer(loaded.experiment(), data, context, nullptr);
+  context.runners().start();
+  if (loaded.source().init != nullptr) context.fill_masters(false);
+  loaded.warn_if_unable_to_resume();
 
-  fmt::print("{}\n", opening.experiment.to_toml());
-  for (const Parameter& each : assembly.predictor.parameters.all()) {
+  fmt::print("{}\n", loaded.experiment().to_toml());
+  for (const Parameter& each : context.predictor().parameters().all()) {
     if (!arguments.has("verbose")) break;
     fmt::print("# {} {}{}\n", each.declared.name, each.declared.shape,
                each.is_trainable ? "" : " frozen");
   }
-  for (const auto& [name, value] : training.facts()) fmt::print("# {}: {}\n", name, value);
+  for (const auto& [name, value] : trainer.facts()) fmt::print("# {}: {}\n", name, value);
   return 0;
 }
 

@@ -85,6 +85,8 @@ int parse_and_run(const Command& command, const std::vector<std::string>& words)
       arguments.operands.size() > command.max_operands) {
     refuse("the usage is: {}", usage);
   }
+  if (command.run == kRunsHelper)
+    exec_helper(command.name, arguments.words_with(arguments.operands));
   set_verbose(arguments.has("verbose"));
   return Checkpoint::blaming_manifests([&] { return command.run(arguments); });
 }
@@ -112,7 +114,7 @@ int dispatch(std::vector<std::string> words, const std::vector<Command>& command
     if (command.name == name) return parse_and_run(command, words);
     names.emplace_back(command.name);
   }
-  if (find_helper(name)) become_helper(name, words);
+  if (find_helper(name)) exec_helper(name, words);
   refuse("there is no command '{}'. {}", name, suggestion(name, names));
 }
 
@@ -168,6 +170,12 @@ int run_command_line(const std::vector<std::string>& words, const std::vector<Co
     print_error(error.what());
     return error.code() == TH_ERROR_INPUT ? 2 : 1;
   }
+}
+
+int run_as_helper(Command command, CommandFunction run, std::vector<std::string> words) {
+  command.run = run;
+  words.insert(words.begin(), command.name);
+  return run_command_line(words, {command});
 }
 
 }  // namespace trainhost

@@ -32,13 +32,17 @@ struct Arguments {
   std::optional<double> number(const std::string& flag, double lowest, double highest) const;
 };
 
+// Returns the exit code.
+using CommandFunction = int (*)(const Arguments&);
+// In place of a function: the helper program that has the command's name does the work.
+inline constexpr CommandFunction kRunsHelper = nullptr;
+
 struct Command {
   const char* name;
   const char* operands;
   const char* summary;
   std::vector<Flag> flags;
-  // Returns the exit code.
-  int (*run)(const Arguments&);
+  CommandFunction run = kRunsHelper;
   size_t min_operands = 1;
   size_t max_operands = 1;
 };
@@ -47,6 +51,7 @@ inline constexpr Flag kSetFlag{
     "set", "KEY=VALUE", "Change a key of the config; the value is TOML, else a string", true};
 inline constexpr Flag kTrustFlag{"trust-plugins", nullptr,
                                  "Run the libraries and programs that a run's config names"};
+inline constexpr Flag kNprocFlag{"nproc", "N", "Run as this many ranks, on this machine"};
 inline constexpr Flag kCheckpointFlag{"checkpoint", "WHICH", "last (the default), best, or a step"};
 
 Command run_command();
@@ -70,5 +75,7 @@ std::vector<Command> all_commands();
 // exit code.
 int run_command_line(const std::vector<std::string>& words,
                      const std::vector<Command>& commands = all_commands());
+// The same as the `main` of a helper, which gets the `words` that follow the command's name.
+int run_as_helper(Command command, CommandFunction run, std::vector<std::string> words);
 
 }  // namespace trainhost

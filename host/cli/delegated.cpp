@@ -1,30 +1,109 @@
-// The commands whose work a helper does. They are declared here for the help and for completion.
+// The commands that a helper program in tools/ carries out. The host has only their flags, for the
+// help and for shell completion.
 #include "host/cli/command.hpp"
+#include "host/support/error.hpp"
 #include "host/support/helpers.hpp"
 
 namespace trainhost {
+namespace {
+
+constexpr const char* kPluginsUsage =
+    "list | show [KIND] NAME | show LIBRARY.so | new KIND NAME | verify LIBRARY.so";
+
+int plugins(const Arguments& arguments) {
+  const std::vector<std::string>& words = arguments.operands;
+  if (words[0] == "verify" && words.size() == 2) {
+    exec_helper("plugins-verify", arguments.words_with({fs::absolute(words[1])}));
+  }
+  for (const auto& [flag, values] : arguments.flags) {
+    if (flag != "verbose") refuse("--{} is only for trainhost plugins verify LIBRARY.so", flag);
+  }
+  if ((words[0] == "list" && words.size() == 1) || (words[0] == "show" && words.size() > 1)) {
+    exec_helper("plugins-show", arguments.words_with(words));
+  }
+  if (words[0] == "new" && words.size() == 3) exec_helper("plugins-new", {words[1], words[2]});
+  refuse("the usage is: trainhost plugins {}", kPluginsUsage);
+}
+
+}  // namespace
+
+Command plugins_command() {
+  return {"plugins",
+          kPluginsUsage,
+          "Lists the plugins, prints one's options, starts a new one, or tests one",
+          {{"config", "EXP.toml", "For verify: a small experiment that uses the plugin"},
+           {"set", "KEY=VALUE", "For verify: change a key of the experiment", true},
+           {"timeout", "SECONDS", "For verify: when a run of four steps counts as hung (60)"}},
+          plugins,
+          1,
+          3};
+}
+
+Command judge_command() {
+  return {"judge",
+          "--runner NAME PROBLEMS",
+          "Runs unit tests on samples, or on the problems' own solutions",
+          {{"runner", "NAME", "The runner: python, cpp, java, or a [runner.NAME] of --config"},
+           {"samples", "FILE", "JSON lines with task_id and completion"},
+           {"k", "K,...", "Which pass@k to give; by default 1, 10 and 100, as samples allow", true},
+           {"jobs", "N", "Tests to run at once"},
+           {"timeout", "SECONDS", "The time for one sample's tests"},
+           {"config", "EXP.toml", "A config whose [runner] tables apply"},
+           kSetFlag,
+           kTrustFlag}};
+}
+
+Command export_command() {
+  return {"export",
+          "RUN OUT",
+          "Writes a folder that Hugging Face's transformers can load",
+          {{"average", "N", "Average the last N checkpoints, up to the one that is chosen"},
+           kCheckpointFlag,
+           kTrustFlag},
+          kRunsHelper,
+          2,
+          2};
+}
+
+Command bench_command() {
+  return {"bench",
+          "EXP.toml",
+          "Times a few steps, prints the result as JSON, and appends it to a CSV file",
+          {{"steps", "N", "Steps to time (10)"},
+           {"warmup", "N", "Steps before those (3)"},
+           {"csv", "FILE", "By default bench.csv"},
+           kSetFlag,
+           kTrustFlag,
+           kNprocFlag}};
+}
+
+Command schema_command() {
+  return {"schema",
+          "",
+          "Prints the config's JSON Schema, for editors",
+          {{"markdown", nullptr, "Print it as a reference for people"}},
+          kRunsHelper,
+          0,
+          0};
+}
 
 Command report_command() {
   return {"report",
           "RUN...",
           "Writes one self-contained HTML page of the runs' curves, samples and settings",
           {{"output", "FILE", "Where to write it (report.html); - is stdout"}},
-          [](const Arguments& arguments) -> int {
-            become_helper("report", arguments.words_with(arguments.operands));
-          },
+          kRunsHelper,
           1,
           SIZE_MAX};
 }
 
 Command download_command() {
-  return {"download",
-          "ORG/NAME[@REVISION]",
-          "Fetches a model from the Hugging Face Hub into its cache, and prints the folder",
-          {{"no-weights", nullptr, "Fetch only the config and the tokenizer"},
-           {"commit", "HASH", "Take the revision to be this commit, as an earlier download found"}},
-          [](const Arguments& arguments) -> int {
-            become_helper("download", arguments.words_with(arguments.operands));
-          }};
+  return {
+      "download",
+      "ORG/NAME[@REVISION]",
+      "Fetches a model from the Hugging Face Hub into its cache, and prints the folder",
+      {{"no-weights", nullptr, "Fetch only the config and the tokenizer"},
+       {"commit", "HASH", "Take the revision to be this commit, as an earlier download found"}}};
 }
 
 }  // namespace trainhost

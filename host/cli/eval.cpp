@@ -2,12 +2,12 @@
 #include <unistd.h>
 
 #include "host/checkpoint/run_folder.hpp"
+#include "host/cli/experiment_loader.hpp"
 #include "host/cli/lines.hpp"
-#include "host/cli/opening.hpp"
+#include "host/eval/evaluator.hpp"
 #include "host/support/messages.hpp"
-#include "host/train/combinations.hpp"
-#include "host/train/evaluation.hpp"
-#include "host/train/unread_columns.hpp"
+#include "host/task/compatibility.hpp"
+#include "host/task/unread_columns.hpp"
 
 namespace trainhost {
 namespace {
@@ -15,41 +15,45 @@ namespace {
 int eval(const Arguments& arguments, World& world) {
   const std::string split = arguments.text("split").value_or("valid");
   if (split != "valid" && split != "test") refuse("--split is valid or test, not '{}'", split);
-  Opening opening(arguments, true, world.placement());
-  const std::optional<Checkpoint>& own = opening.own;
-  if (!own && !opening.experiment.init()) {
+  ExperimentLoader loaded(arguments, true, world.launch());
+  const Checkpoint* checkpoint = loaded.checkpoint();
+  if (checkpoint == nullptr && !loaded.experiment().init()) {
     refuse("{} has no model.init to score. To score what it trained, name its run folder, {}",
-           arguments.operands[0], opening.experiment.run_folder());
+           arguments.operands[0], loaded.config().run.dir);
   }
-  Data& data = opening.resolve({"optimizer", "logger", "monitor"},
-                               own ? std::vector{split} : std::vector<std::string>{"train", split});
-  check_configs_agree(world.all(), opening.experiment);
+  Datasets& data = loaded.resolve(
+      {"optimizer", "logger", "monitor"},
+      checkpoint != nullptr ? std::vector{split} : std::vector<std::string>{"train", split});
+  check_configs_agree(world.all(), loaded.experiment());
   // One process scores a run whatever mesh it was trained on.
   const Mesh mesh =
-      world.placement().size == 1 ? Mesh::alone() : Mesh(world, opening.experiment["parallel"]);
-  Assembly assembly(opening.experiment, data, opening.origin(), mesh);
-  check_combinations(assembly);
-  if (!own) refuse_unread_columns(data, assembly.tasks);
-  check_data_agrees(assembly);
-  Evaluator evaluator(assembly, split);
+      world.launch().size == 1 ? Mesh::alone() : Mesh(world, loaded.config().parallel);
+  ModelContext context(loaded.experiment(), data, loaded.source(), mesh);
+  check_combinations(context, loaded.config().train);
+  if (checkpoint == nullptr) refuse_unread_columns(data, context.tasks());
+  check_data_agrees(context);
+  Evaluator evaluator(loaded.experiment(), data, context, split);
   if (!evaluator.has_data()) {
     refuse("no task has {0} data: give some with --set data.NAME.{0}=FILE", split);
   }
-  assembly.load_weights(false);
-  assembly.runners.start();
+  context.load_weights(false);
+  context.runners().start();
 
-  // Apart from those of training, which match its log, as these may not.
+  // These hypotheses get their own folder, since those of training must keep matching its log.
   fs::path hypotheses;
-  if (const std::optional<RunFolder> run = own ? RunFolder::holding(*own) : std::nullopt) {
+  if (const std::optional<RunFolder> run =
+          checkpoint != nullptr ? RunFolder::holding(*checkpoint) : std::nullopt) {
     if (access(run->path().c_str(), W_OK) == 0) {
-      hypotheses = run->path() / fmt::format("hypotheses/eval-step-{:08}", own->step());
+      hypotheses = run->path() / fmt::format("hypotheses/eval-step-{:08}", checkpoint->step());
     } else {
       note("note: the run folder is read-only, so no hypotheses are written to it");
     }
   }
   Json scores = Json::object();
-  if (own) scores["step"] = own->step();
-  for (const auto& [name, value] : evaluator.run(own ? own->step() : 0, hypotheses).numbers) {
+  if (checkpoint != nullptr) scores["step"] = checkpoint->step();
+  const EvalReport report = evaluator.run(checkpoint != nullptr ? checkpoint->step() : 0,
+                                          loaded.config().train.micro_batch_tokens, hypotheses);
+  for (const auto& [name, value] : report.metrics) {
     const bool is_whole = value == std::floor(value) && std::abs(value) < 0x1p53;
     scores[name] = is_whole ? Json(static_cast<int64_t>(value)) : Json(value);
   }

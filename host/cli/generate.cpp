@@ -4,11 +4,11 @@
 #include <trainhost/limits.hpp>
 #include <trainhost/random.hpp>
 
+#include "host/cli/experiment_loader.hpp"
 #include "host/cli/lines.hpp"
-#include "host/cli/opening.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
-#include "host/train/generation.hpp"
+#include "host/task/text_generator.hpp"
 
 namespace trainhost {
 namespace {
@@ -66,30 +66,31 @@ int generate(const Arguments& arguments) {
   const int64_t batch_size = arguments.integer("batch-size", 1).value_or(64);
   const bool is_jsonl = arguments.has("jsonl");
   const std::optional<std::string> prompt = arguments.text("prompt");
-  Opening opening(arguments, true);
-  Data& data = opening.resolve_for_use();
-  Assembly assembly(opening.experiment, data, opening.origin());
-  const Predictor& predictor = assembly.predictor;
-  if (predictor.model.info().abilities == TH_MODEL_BIDIRECTIONAL) {
-    refuse("the {} cannot generate text. Try trainhost predict.", predictor.model.plugin().title());
+  ExperimentLoader loaded(arguments, true);
+  Datasets& data = loaded.resolve_for_inference();
+  ModelContext context(loaded.experiment(), data, loaded.source());
+  const Predictor& predictor = context.predictor();
+  if (predictor.model().info().abilities == TH_MODEL_BIDIRECTIONAL) {
+    refuse("the {} cannot generate text. Try trainhost predict.",
+           predictor.model().plugin().title());
   }
   // A task without `prompt` still leaves a language model that can continue text.
   const auto has_prompt = [](const Task& task) { return task.plugin().table().prompt != nullptr; };
-  const bool any_has_prompt = std::ranges::any_of(assembly.tasks, has_prompt);
+  const bool any_has_prompt = std::ranges::any_of(context.tasks(), has_prompt);
   const auto [task, direction] =
-      choose_task(assembly, arguments, Ties::kTakeFirst,
+      choose_task(context, arguments, Ties::kTakeFirst,
                   [&](const Task& each) { return has_prompt(each) || !any_has_prompt; });
-  Generator::Settings settings{
-      decoding_from(arguments, predictor.generation),
+  TextGenerator::Settings settings{
+      decoding_from(arguments, predictor.generation()),
       static_cast<int32_t>(arguments.integer("max-tokens", 1).value_or(0))};
-  if (predictor.generation.sampling && settings.decoding.temperature == 0 &&
+  if (predictor.generation().sampling && settings.decoding.temperature == 0 &&
       !arguments.has("temperature")) {
-    mention_own_sampling(*predictor.generation.sampling);
+    mention_own_sampling(*predictor.generation().sampling);
   }
-  assembly.load_weights(false);
+  context.load_weights(false);
   settings.key = th::subkey(
-      arguments.integer("seed", 0, INT64_MAX).value_or(opening.experiment.seed()), "generate");
-  const Generator generator(predictor, *task, direction, settings);
+      arguments.integer("seed", 0, INT64_MAX).value_or(loaded.config().run.seed), "generate");
+  const TextGenerator generator(predictor, *task, direction, settings);
 
   const auto answer = [&](std::span<const std::string> lines, size_t first) {
     std::vector<std::string> texts(lines.begin(), lines.end());

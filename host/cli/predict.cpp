@@ -1,8 +1,8 @@
 // trainhost predict
 #include <trainhost/random.hpp>
 
+#include "host/cli/experiment_loader.hpp"
 #include "host/cli/lines.hpp"
-#include "host/cli/opening.hpp"
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
 
@@ -27,31 +27,31 @@ Json as_json(const Record& result) {
 
 int predict(const Arguments& arguments) {
   const int64_t batch_size = arguments.integer("batch-size", 1).value_or(64);
-  Opening opening(arguments, true);
-  Data& data = opening.resolve_for_use();
-  Assembly assembly(opening.experiment, data, opening.origin());
-  const Choice choice = choose_task(assembly, arguments, Ties::kRefuse, [](const Task& each) {
+  ExperimentLoader loaded(arguments, true);
+  Datasets& data = loaded.resolve_for_inference();
+  ModelContext context(loaded.experiment(), data, loaded.source());
+  const TaskChoice choice = choose_task(context, arguments, Ties::kRefuse, [](const Task& each) {
     return each.plugin().table().evaluate != nullptr;
   });
-  assembly.load_weights(false);
+  context.load_weights(false);
 
   const NoGradients no_gradients;
-  const uint64_t key = th::subkey(opening.experiment.seed(), "predict");
+  const uint64_t key = th::subkey(loaded.config().run.seed, "predict");
   for_each_batch_of_lines(batch_size, [&](std::span<const std::string> lines, size_t first) {
     const Task& task = *choice.task;
     for (size_t i = 0; i < lines.size(); ++i) {
       task.check_input(lines[i], fmt::format("line {}", first + i + 1));
     }
-    Answers answers = task.evaluate(task.request_for(choice.direction, lines, key, first));
-    for (const auto& [record, what] : answers.tallies) {
+    TaskOutput output = task.evaluate(task.request_for(choice.direction, lines, key, first));
+    for (const auto& [record, what] : output.events) {
       if (!is_blank(lines[record])) warn_of_line(first + record, what);
     }
     for (size_t i = 0; i < lines.size(); ++i) {
       // A model makes something up even for a blank line.
-      for (Column& column : answers.results[i]) {
+      for (Column& column : output.results[i]) {
         if (is_blank(lines[i])) column.bytes.clear();
       }
-      print_line(json_text(as_json(answers.results[i])));
+      print_line(json_text(as_json(output.results[i])));
     }
   });
   return 0;

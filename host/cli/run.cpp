@@ -1,13 +1,12 @@
 // trainhost run
 #include <unistd.h>
 
-#include "host/cli/opening.hpp"
+#include "host/cli/experiment_loader.hpp"
 #include "host/cli/run_start.hpp"
-#include "host/health/memory.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
-#include "host/train/combinations.hpp"
-#include "host/train/inputs.hpp"
+#include "host/task/compatibility.hpp"
+#include "host/task/run_inputs.hpp"
 #include "host/train/trainer.hpp"
 
 namespace trainhost {
@@ -32,31 +31,29 @@ class ScratchFolder {
 };
 
 // No logger is started: one might write outside the run folder, or to a server.
-int rehearse(Training& training) {
+int dry_run(Trainer& trainer, Experiment& experiment, Datasets& data, const Mesh& mesh) {
   defer_signals();
-  for (const auto& [name, value] : training.facts()) note("{}: {}", name, value);
-  if (training.planner.last_step() > training.progress.step) {
-    training.step(nullptr);
-    if (training.progress.bad_steps_in_a_row > 0) fail("the first step is not finite");
+  for (const auto& [name, value] : trainer.facts()) note("{}: {}", name, value);
+  if (trainer.last_step() > trainer.state().step) {
+    trainer.train_step();
+    if (trainer.state().last_step_nonfinite()) fail("the first step is not finite");
   }
-  for (const Numbers& numbers : {training.progress.numbers, training.evaluate({}).numbers}) {
-    for (const auto& [name, value] : numbers) note("{}: {:.6g}", name, value);
+  for (const Metrics& metrics : {trainer.state().metrics, trainer.evaluate({}).metrics}) {
+    for (const auto& [name, value] : metrics) note("{}: {:.6g}", name, value);
   }
-  const Mesh& mesh = training.assembly.mesh;
   std::optional<ScratchFolder> scratch;
-  const std::string folder = mesh.all.from_first([&] {
+  const std::string folder = mesh.all.broadcast_result([&] {
     // All ranks must see it, as they must the run folder.
-    fs::path parent = training.assembly.experiment.run_folder();
+    fs::path parent = experiment.config().run.dir;
     while (!fs::exists(parent)) parent = parent.parent_path();
     scratch.emplace(mesh.all.size() == 1 ? fs::temp_directory_path() : parent);
     return (scratch->path() / "checkpoint").string();
   });
-  training.save(folder, [] {});
-  training.writer.wait();
+  trainer.save_to(folder);
   mesh.all.barrier();
   const Checkpoint saved(folder);
-  Assembly assembly(training.assembly.experiment, training.assembly.data, {.own = &saved}, mesh);
-  Training(assembly, &saved).allocate();
+  ModelContext context(experiment, data, {.checkpoint = &saved}, mesh);
+  Trainer(experiment, data, context, &saved).allocate();
   mesh.all.barrier();
   note("dry run passed: a step, an evaluation, a save and a load; nothing was kept");
   return 0;
@@ -75,54 +72,59 @@ void announce_resume(const Checkpoint& resumed, const Experiment& experiment,
 int run(const Arguments& arguments, World& world) {
   const std::optional<int64_t> stop_after = arguments.integer("stop-after", 0, INT64_MAX);
   const bool is_dry = arguments.has("dry-run");
-  Opening opening(arguments, false, world.placement());
+  ExperimentLoader loaded(arguments, false, world.launch());
+  Experiment& experiment = loaded.experiment();
 
-  RunFolder folder(opening.experiment.run_folder());
-  RunStart start(arguments, opening.experiment, folder);
-  const Json chosen = world.all().from_first([&] {
-    opening.own = start.choose_checkpoint();
-    if (opening.own) check_same_init(opening.experiment, *opening.own);
-    return opening.own ? Json(opening.own->folder().string()) : Json();
+  RunFolder folder(loaded.config().run.dir);
+  RunStart start(arguments, experiment, folder);
+  const Json chosen = world.all().broadcast_result([&] {
+    std::optional<Checkpoint> checkpoint = start.choose_checkpoint();
+    if (!checkpoint) return Json();
+    check_same_init(experiment, *checkpoint);
+    loaded.resume_from(*std::move(checkpoint));
+    return Json(loaded.checkpoint()->folder().string());
   });
-  if (!opening.own && !chosen.is_null())
-    opening.own = Checkpoint::unchecked(chosen.get<std::string>());
-  const Checkpoint* resumed = opening.origin().own;
-
-  Data& data = opening.resolve({}, {kSplits.begin(), kSplits.end()});
-  // Now, for the sake of its refusals, and again below, once all defaults are settled.
-  if (resumed != nullptr) check_changes((*resumed)["config"], opening.experiment);
-  check_configs_agree(world.all(), opening.experiment);
-  if (!is_dry && world.all().from_first([&] { return has_kill_file(opening.experiment); }) == true)
-    return 0;
-  const Mesh mesh(world, opening.experiment["parallel"]);
-  Assembly assembly(opening.experiment, data, opening.origin(), mesh);
-  Training training(assembly, resumed);
-  check_data_agrees(assembly);
-  training.allocate();
-  assembly.runners.start();
-  if (is_dry) {
-    if (!arguments.has("fresh") && world.is_leader()) opening.warn_if_unable_to_resume();
-    return rehearse(training);
+  if (!world.is_leader() && !chosen.is_null()) {
+    loaded.resume_from(Checkpoint::unchecked(chosen.get<std::string>()));
   }
-  training.evaluator.try_out(training.progress.step);
+  const Checkpoint* resumed = loaded.checkpoint();
 
-  if (world.is_leader()) start.check_inputs_lie_outside(training.inputs);
+  Datasets& data = loaded.resolve({}, {kSplits.begin(), kSplits.end()});
+  // This call refuses forbidden changes early. The one below lists them with all defaults settled.
+  if (resumed != nullptr) check_changes((*resumed)["config"], experiment);
+  check_configs_agree(world.all(), experiment);
+  if (!is_dry &&
+      world.all().broadcast_result([&] { return has_kill_file(loaded.config().health); }) == true)
+    return 0;
+  const Mesh mesh(world, loaded.config().parallel);
+  ModelContext context(experiment, data, loaded.source(), mesh);
+  Trainer trainer(experiment, data, context, resumed);
+  check_data_agrees(context);
+  trainer.allocate();
+  context.runners().start();
+  if (is_dry) {
+    if (!arguments.has("fresh") && world.is_leader()) loaded.warn_if_unable_to_resume();
+    return dry_run(trainer, experiment, data, mesh);
+  }
+  trainer.check_metrics();
+
+  if (world.is_leader()) start.check_inputs_lie_outside(trainer.inputs());
   if (world.is_leader() && resumed != nullptr) {
-    const std::vector<Change> changes = check_changes((*resumed)["config"], opening.experiment);
+    const std::vector<Change> changes = check_changes((*resumed)["config"], experiment);
     start.check_owner(&changes);
-    announce_resume(*resumed, opening.experiment, changes);
+    announce_resume(*resumed, experiment, changes);
   } else if (world.is_leader()) {
     start.check_owner(nullptr);
   }
   // The run folder is touched only once every rank is ready.
   world.all().barrier();
-  const Json owner = world.all().from_first([&] { return start.take_folder(); });
-  const Trainer::Ending ending = Trainer(training, folder, owner).run(stop_after);
-  if (ending == Trainer::Ending::kDone) return 0;
-  const int64_t step = training.progress.step;
+  const Json owner = world.all().broadcast_result([&] { return start.take_folder(); });
+  const ExitReason reason = trainer.run(owner, stop_after);
+  if (reason == ExitReason::kDone) return 0;
+  const int64_t step = trainer.state().step;
   note("stopped at step {}, saved in {}; {}", step, folder.checkpoint_path(step),
        start.how_to_resume());
-  return ending == Trainer::Ending::kInterrupted ? kExitStopped : 0;
+  return reason == ExitReason::kInterrupted ? kExitStopped : 0;
 }
 
 }  // namespace

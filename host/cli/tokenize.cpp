@@ -1,8 +1,8 @@
 // trainhost tokenize
 #include <trainhost/limits.hpp>
 
+#include "host/cli/experiment_loader.hpp"
 #include "host/cli/lines.hpp"
-#include "host/cli/opening.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
@@ -17,28 +17,29 @@ th::Tokens parse_ids(const std::string& line) {
 
 int tokenize(const Arguments& arguments) {
   constexpr size_t kLinesAtOnce = 4096;
-  Opening opening(arguments, true);
-  Data& data = opening.resolve(
+  ExperimentLoader loaded(arguments, true);
+  Datasets& data = loaded.resolve(
       {"model", "task", "frozen", "optimizer", "logger", "monitor", "metric", "runner"},
-      opening.own ? std::vector<std::string>() : std::vector<std::string>{"train"});
-  Vocabulary vocabulary(opening.experiment["tokenizer"]);
-  prepare_vocabulary(vocabulary, opening.experiment, data, opening.origin());
+      loaded.checkpoint() != nullptr ? std::vector<std::string>()
+                                     : std::vector<std::string>{"train"});
+  Vocabulary vocabulary(loaded.experiment().section("tokenizer"));
+  prepare_vocabulary(vocabulary, loaded.config(), data, loaded.source());
 
   const bool decodes = arguments.has("decode");
   for_each_batch_of_lines(kLinesAtOnce, [&](std::span<const std::string> lines, size_t first) {
-    std::vector<std::string> answers(lines.size());
+    std::vector<std::string> results(lines.size());
     parallel_for(std::ssize(lines), 64, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         try {
           if (!decodes) vocabulary.check(lines[i]);
-          answers[i] = decodes ? vocabulary.decode(parse_ids(lines[i]))
+          results[i] = decodes ? vocabulary.decode(parse_ids(lines[i]))
                                : fmt::format("{}", vocabulary.encode(lines[i]));
         } catch (const th::InputError& error) {
           refuse("line {}: {}", first + i + 1, error.what());
         }
       }
     });
-    for (const std::string& answer : answers) print_line(answer);
+    for (const std::string& answer : results) print_line(answer);
   });
   return 0;
 }

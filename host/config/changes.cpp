@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "host/config/toml.hpp"
 #include "host/support/error.hpp"
 #include "host/support/secrets.hpp"
+#include "host/support/toml.hpp"
 
 namespace trainhost {
 namespace {
@@ -27,7 +27,7 @@ bool is_move(const th_option& option, const Json& before, const Json& now) {
   switch (option.type) {
     case TH_OPTION_PATH:
       return true;
-    case kFilesOption:  // A cut decides what is trained on.
+    case kFilesOption:  // A number cuts a split off train, which changes what is trained on.
       return !before.is_number() && !now.is_number();
     case kPluginOption:
       return fs::path(before.get<std::string>()).stem() == fs::path(now.get<std::string>()).stem();
@@ -45,7 +45,7 @@ bool is_harmless(const th_option& option, const Json& before, const Json& now) {
 void compare_table(const Json& before, const Section& now, std::vector<Change>& changes) {
   for (const th_option& option : now.schema()) {
     const Json old_value = redact_urls_in(nested_member(before, option.name));
-    const Json new_value = redact_urls_in(now[option.name]);
+    const Json new_value = redact_urls_in(now[option]);
     // An option that a plugin has gained since then is no change by the user.
     const bool is_new = old_value.is_null() && option.fallback != nullptr &&
                         parse_toml_value(option.fallback) == new_value;

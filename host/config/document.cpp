@@ -1,9 +1,9 @@
 #include "host/config/document.hpp"
 
 #include "host/config/tables.hpp"
-#include "host/config/toml.hpp"
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
+#include "host/support/toml.hpp"
 
 namespace trainhost {
 namespace {
@@ -20,7 +20,7 @@ const TableKind* table_at(const Path& path) {
 
 // Drops the keys of `table` that setting `key` makes meaningless: the key's alternatives, or one
 // plugin's options when another is named.
-void make_way(Json& table, const Path& path, const std::string& key, const Json& value) {
+void drop_overridden(Json& table, const Path& path, const std::string& key, const Json& value) {
   const TableKind* kind = table_at(path);
   if (kind == nullptr) return;
   if (std::ranges::count(kind->alternatives, key) > 0) {
@@ -44,7 +44,7 @@ void merge(Json& base, const Json& layer, const Path& path) {
     base = layer;
     return;
   }
-  for (const auto& [key, value] : layer.items()) make_way(base, path, key, value);
+  for (const auto& [key, value] : layer.items()) drop_overridden(base, path, key, value);
   for (const auto& [key, value] : layer.items()) {
     Path inner = path;
     inner.push_back(key);
@@ -140,7 +140,7 @@ void Document::assign(const std::string& assignment) {
     table = &(*table)[part];
     if (!table->is_object()) *table = Json::object();
   }
-  make_way(*table, outer, path.back(), value);
+  drop_overridden(*table, outer, path.back(), value);
   merge((*table)[path.back()], value, path);
 
   const std::string key = fmt::to_string(fmt::join(path, "."));

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "host/config/schema.hpp"
-#include "host/config/toml.hpp"
 #include "host/support/error.hpp"
 #include "host/support/secrets.hpp"
 #include "host/support/text.hpp"
+#include "host/support/toml.hpp"
 
 namespace trainhost {
 namespace {
@@ -37,7 +37,7 @@ Json heritable(const TableKind& kind, const Json& table) {
   return passed;
 }
 
-Document with_tokenizer_settled(Document document) {
+Document with_resolved_tokenizer(Document document) {
   const bool has_init = !nested_member(document.root(), "model.init").is_null();
   const bool is_asked = nested_member(document.root(), "tokenizer.from_init") == true;
   if (is_asked && !has_init) document.refuse("tokenizer.from_init", "needs model.init");
@@ -55,17 +55,17 @@ Document with_tokenizer_settled(Document document) {
 
 // Runners, loggers and monitors act outside the run. Their options can name a program to start, a
 // file to write or a server to send a token to, and a runner's can turn its sandbox off.
-bool is_powerful(const Section& section, const th_option& option) {
+bool is_privileged(const Section& section, const th_option& option) {
   const std::string& kind = section.kind().name;
   if (kind != "runner" && kind != "logger" && kind != "monitor") return false;
   const bool is_free_text = option.type == TH_OPTION_PATH || option.type == TH_OPTION_TABLE ||
                             (option.type == TH_OPTION_STRING && option.allowed == nullptr);
   return (is_free_text || (kind == "runner" && option.type == TH_OPTION_BOOL)) &&
-         !section.kind().owns(option.name) && section[option.name] != default_value(option);
+         !section.kind().owns(option.name) && section[option] != default_value(option);
 }
 
-// A setting together with the data that it was used on: to turn a sandbox off for one's own tests
-// is not to do so for a stranger's.
+// What trust is recorded for: a setting together with the data that it was used on, since to turn a
+// sandbox off for one's own tests is not to do so for a stranger's.
 std::string identity(const Json& config, const std::string& key) {
   nlohmann::json data;
   for (const auto& [name, table] : member(config, "data").items()) {
@@ -77,14 +77,15 @@ std::string identity(const Json& config, const std::string& key) {
 }  // namespace
 
 Experiment::Experiment(Document document, const Catalog* catalog)
-    : document_(std::make_shared<const Document>(with_tokenizer_settled(std::move(document)))) {
+    : document_(std::make_shared<const Document>(with_resolved_tokenizer(std::move(document)))) {
   check_table_names(*document_);
   Section& run = sections_.emplace_back(document_, *find_table_kind("run"), "", catalog_);
-  run.fill("name", document_->file().stem().string());
-  run.fill("dir", resolve_path("runs", run["name"]).string());
-  catalog_ = catalog != nullptr ? *catalog
-                                : Catalog(run.get<std::vector<std::string>>("plugin_path"),
-                                          document_->author("run.plugin_path"));
+  run.record_default("name", document_->file().stem().string());
+  run.record_default("dir", resolve_path("runs", run.as<RunConfig>().name).string());
+  config_.run = run.as<RunConfig>();
+  catalog_ = catalog != nullptr
+                 ? *catalog
+                 : Catalog(config_.run.plugin_path, document_->author("run.plugin_path"));
 }
 
 std::optional<std::string> Experiment::init() const {
@@ -108,22 +109,51 @@ void Experiment::resolve(const Json& inherited, const std::vector<std::string>& 
     if (kept_.contains(kind.name)) defaults.update(kept_[kind.name]);
     sections_.emplace_back(document_, kind, "", catalog_, defaults);
   }
-  admit_powerful_options();
+  require_trust_in_options();
+  record_implied_defaults();
+  bind_config();
 }
 
-void Experiment::admit_powerful_options() const {
+// The defaults that follow from other keys alone.
+void Experiment::record_implied_defaults() {
+  if (const std::vector<Section*> data = all("data"); data.size() == 1) {
+    for (Section* task : all("task")) task->record_default("data", Json::array({data[0]->name()}));
+  }
+  constexpr int32_t kInferred = ParallelConfig::kInferred;
+  const auto axes = section("parallel").as<ParallelConfig>();
+  const bool infers_another =
+      axes.tensor == kInferred || axes.pipeline == kInferred || axes.context == kInferred;
+  section("parallel").record_default("data", infers_another ? 1 : kInferred);
+}
+
+void Experiment::bind_config() {
+  const auto bind_table = [this]<class Struct>(const char* key, Struct& table) {
+    if (const Section* found = find(key)) table = found->as<Struct>();
+  };
+  bind_table("tokenizer", config_.tokenizer);
+  bind_table("model", config_.model);
+  bind_table("optimizer", config_.optimizer);
+  bind_table("schedule", config_.schedule);
+  bind_table("train", config_.train);
+  bind_table("parallel", config_.parallel);
+  bind_table("eval", config_.eval);
+  bind_table("checkpoint", config_.checkpoint);
+  bind_table("health", config_.health);
+}
+
+void Experiment::require_trust_in_options() const {
   const Json resolved = to_json();
   for (const Section& section : sections_) {
     for (const th_option& option : section.schema()) {
-      if (!is_powerful(section, option)) continue;
+      if (!is_privileged(section, option)) continue;
       const std::string key = fmt::format("{}.{}", section.key(), option.name);
-      admit(document_->author(key), key,
-            fmt::format("{} = {}", key, toml_value(nested_member(resolved, key))));
+      require_trust_in(document_->author(key), key,
+                       fmt::format("{} = {}", key, toml_value(nested_member(resolved, key))));
     }
   }
 }
 
-void Experiment::admit_unit_tests() const {
+void Experiment::require_trust_in_tests() const {
   Author author = Author::kUser;
   for (const auto& [name, table] : member(document_->root(), "data").items()) {
     for (const char* split : {"train", "valid", "test"}) {
@@ -131,17 +161,18 @@ void Experiment::admit_unit_tests() const {
       author = std::max(author, document_->author(fmt::format("data.{}.{}", name, split)));
     }
   }
-  admit(author, "", "data whose unit tests would be run");
+  require_trust_in(author, "", "data whose unit tests would be run");
 }
 
-void Experiment::admit(Author author, const std::string& key, std::string_view description) const {
+void Experiment::require_trust_in(Author author, const std::string& key,
+                                  std::string_view description) const {
   if (author == Author::kTrustedRun) return;
   const std::string as_resolved = identity(to_json(), key);
   // A project that has moved is known by the paths that its run stored.
   if (author == Author::kRun && !is_trusted(as_resolved)) {
-    admit_code(author, identity(document_->as_stored(), key), description);
+    require_trust(author, identity(document_->as_stored(), key), description);
   }
-  admit_code(Author::kUser, as_resolved, description);
+  require_trust(Author::kUser, as_resolved, description);
 }
 
 void Experiment::resolve_named(const TableKind& kind) {
@@ -167,14 +198,14 @@ const Section* Experiment::find(const std::string& key) const {
   return found == sections_.end() ? nullptr : &*found;
 }
 
-const Section& Experiment::operator[](const std::string& key) const {
+const Section& Experiment::section(const std::string& key) const {
   const Section* found = find(key);
   if (found == nullptr) fail("the table [{}] was not resolved", key);
   return *found;
 }
 
-Section& Experiment::operator[](const std::string& key) {
-  return const_cast<Section&>(std::as_const(*this)[key]);
+Section& Experiment::section(const std::string& key) {
+  return const_cast<Section&>(std::as_const(*this).section(key));
 }
 
 std::vector<Section*> Experiment::all(const std::string& kind) {
@@ -185,15 +216,15 @@ std::vector<Section*> Experiment::all(const std::string& kind) {
   return found;
 }
 
-const Section& Experiment::implied(const std::string& kind, const std::string& name) {
+Section& Experiment::implied(const std::string& kind, const std::string& name) {
   const std::string key = fmt::format("{}.{}", kind, name);
-  if (const Section* written = find(key)) return *written;
+  if (find(key) != nullptr) return section(key);
   return sections_.emplace_back(document_, *find_table_kind(kind), name, catalog_,
                                 member(kept_, key));
 }
 
 void Experiment::default_tokenizer(const Json& table) {
-  (*this)["tokenizer"] = Section(document_, *find_table_kind("tokenizer"), "", catalog_, table);
+  section("tokenizer") = Section(document_, *find_table_kind("tokenizer"), "", catalog_, table);
 }
 
 Json Experiment::to_json() const {
@@ -210,10 +241,10 @@ std::string Experiment::to_toml(const fs::path& folder) const {
   for (const Section& section : sections_) {
     text += fmt::format("{}[{}]\n", text.empty() ? "" : "\n", section.key());
     for (const th_option& option : section.schema()) {
-      if (!section.has(option.name)) continue;
-      const bool is_this_folder = section.key() == "run" && section[option.name] == folder.string();
+      if (!section.has(option)) continue;
+      const bool is_this_folder = section.key() == "run" && section[option] == folder.string();
       text += fmt::format("{} = {}\n", option.name,
-                          toml_value(is_this_folder ? "." : redact_urls_in(section[option.name])));
+                          toml_value(is_this_folder ? "." : redact_urls_in(section[option])));
     }
   }
   for (const std::string& key : disabled_) text += fmt::format("\n[{}]\nenabled = false\n", key);

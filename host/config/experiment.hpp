@@ -21,26 +21,26 @@ class Experiment {
 
   const Document& document() const { return *document_; }
   const Catalog& catalog() const { return catalog_; }
+  // The host's settings. Before `resolve`, only `run` is filled in.
+  const Config& config() const { return config_; }
   // model.init, which is needed before `resolve`.
   std::optional<std::string> init() const;
-  fs::path run_folder() const { return (*this)["run"].get<std::string>("dir"); }
-  uint64_t seed() const { return (*this)["run"].get<int64_t>("seed"); }
 
   // By key: "model", "task.clm". References stay valid.
-  Section& operator[](const std::string& key);
-  const Section& operator[](const std::string& key) const;
+  Section& section(const std::string& key);
+  const Section& section(const std::string& key) const;
   const Section* find(const std::string& key) const;
   const std::list<Section>& sections() const { return sections_; }
   // The tables of a named kind, in name order.
   std::vector<Section*> all(const std::string& kind);
 
   // The table that the config has, or else one with only defaults, such as [metric.bleu].
-  const Section& implied(const std::string& kind, const std::string& name);
+  Section& implied(const std::string& kind, const std::string& name);
   // Replaces the default tokenizer with the one that `table` describes.
   void default_tokenizer(const Json& table);
 
   // Refuses to run the unit tests in data that someone else's run names.
-  void admit_unit_tests() const;
+  void require_trust_in_tests() const;
 
   Json to_json() const;
   // For a file in `folder`, with the run folder written as "." if it is that one.
@@ -48,13 +48,16 @@ class Experiment {
 
  private:
   void resolve_named(const TableKind& kind);
-  void admit_powerful_options() const;
-  void admit(Author author, const std::string& key, std::string_view description) const;
+  void require_trust_in(Author author, const std::string& key, std::string_view description) const;
+  void require_trust_in_options() const;
+  void record_implied_defaults();
+  void bind_config();
 
   std::shared_ptr<const Document> document_;
   Catalog catalog_;
   Json kept_;
   std::list<Section> sections_;
+  Config config_{};
   std::vector<std::string> disabled_;
 };
 

@@ -1,10 +1,9 @@
 #include "host/config/schema.hpp"
 
 #include "host/config/tables.hpp"
-#include "host/config/toml.hpp"
-#include "host/plugins/values.hpp"
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
+#include "host/support/toml.hpp"
 
 namespace trainhost {
 namespace {
@@ -238,7 +237,5 @@ std::optional<Interval> interval_of(const th_option& option) {
   }
   return Interval{low, high, opening[0] == '[', closing[0] == ']'};
 }
-
-double knots_at(const Json& knots, int64_t step) { return th_knots_at(Value(knots).get(), step); }
 
 }  // namespace trainhost

@@ -33,7 +33,4 @@ struct Interval {
 // What the option allows, if that is written as an interval such as "[0, 1)".
 std::optional<Interval> interval_of(const th_option& option);
 
-// A checked TH_OPTION_KNOTS value at a step.
-double knots_at(const Json& knots, int64_t step);
-
 }  // namespace trainhost

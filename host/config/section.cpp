@@ -2,10 +2,10 @@
 
 #include "host/config/data_plugin.hpp"
 #include "host/config/schema.hpp"
-#include "host/config/toml.hpp"
 #include "host/support/error.hpp"
 #include "host/support/secrets.hpp"
 #include "host/support/text.hpp"
+#include "host/support/toml.hpp"
 
 namespace trainhost {
 
@@ -17,13 +17,13 @@ const Json& nested_member(const Json& table, std::string_view key) {
 
 Section::Section(std::shared_ptr<const Document> document, const TableKind& kind,
                  const std::string& name, const Catalog& catalog, const Json& inherited)
-    : document_(std::move(document)),
+    : ConfigTable(std::move(document), kind.named ? kind.name + "." + name : kind.name),
       kind_(&kind),
       name_(kind.named ? name : kind.name),
-      key_(kind.named ? fmt::format("{}.{}", kind.name, name) : kind.name),
+
       schema_(kind.keys) {
   if (!is_plain_name(name_)) refuse("", "needs a name made of letters, digits, '_' and '-'");
-  Json written = nested_member(document_->root(), key_);
+  Json written = nested_member(this->document().root(), key());
   if (written.is_null()) written = Json::object();
   if (!written.is_object()) {
     refuse("", kind.named ? fmt::format("must be a table: write [{}.NAME] above it", kind.name)
@@ -40,7 +40,7 @@ void Section::load_plugin(const Json& written, const Json& inherited, const Cata
   std::string implied = kind_->named ? name_ : kind_->default_plugin;
   if (kind_->name == "data" && !written.contains("plugin") &&
       !catalog.locate(kind_->plugin_kind, name_)) {
-    implied = plugin_for_files(*document_, name_, catalog);
+    implied = plugin_for_files(document(), name_, catalog);
   }
   const Json plugin =
       written.value("plugin", inherited.contains("plugin") ? inherited["plugin"] : Json(implied));
@@ -50,10 +50,10 @@ void Section::load_plugin(const Json& written, const Json& inherited, const Cata
   }
   set(schema_.front(), plugin);
   try {
-    library_ = &catalog.load(kind_->plugin_kind, get<std::string>("plugin"),
-                             document_->author(key_ + ".plugin"));
+    library_ =
+        &catalog.load(kind_->plugin_kind, this->plugin(), document().author(key() + ".plugin"));
   } catch (const th::InputError& error) {
-    trainhost::refuse("{}: [{}]: {}", document_->where(key_ + ".plugin"), key_, error.what());
+    trainhost::refuse("{}: [{}]: {}", document().where(key() + ".plugin"), key(), error.what());
   }
   for (const th_option& option : library_->options()) {
     if (kind_->owns(option.name)) {
@@ -88,16 +88,17 @@ void Section::set(const th_option& option, const Json& value) {
   if (!kind_->owns(option.name) && has_redacted_url(value)) {
     refuse(option.name, "has a URL whose secret was not stored. Give it again with --set.");
   }
-  values_[option.name] = checked_value(option, value, *document_, key_ + "." + option.name);
+  values_[option.name] = checked_value(option, value, document(), key() + "." + option.name);
 }
 
 void Section::fill_defaults(const Json& inherited) {
-  const Json preset =
-      has("preset") ? member(library_->presets(), get<std::string>("preset")) : Json();
+  const Json preset = values_.contains("preset")
+                          ? member(library_->presets(), values_["preset"].get<std::string>())
+                          : Json();
   // An inherited preset has done its work, and may not be one of this plugin's.
-  const bool same_plugin = member(inherited, "plugin") == (*this)["plugin"];
+  const bool same_plugin = member(inherited, "plugin") == member(values_, "plugin");
   for (const th_option& option : schema_) {
-    if (has(option.name)) continue;
+    if (has(option)) continue;
     Json value = nested_member(preset, option.name);
     if (value.is_null() && (same_plugin || std::string_view(option.name) != "preset")) {
       value = nested_member(inherited, option.name);
@@ -113,37 +114,39 @@ void Section::fill_defaults(const Json& inherited) {
 Json Section::plugin_options() const {
   Json options = Json::object();
   for (const th_option& option : library_->options()) {
-    if (has(option.name)) options[option.name] = (*this)[option.name];
+    if (has(option)) options[option.name] = (*this)[option];
   }
   return options;
 }
 
-std::vector<std::string> Section::input_file_options() const {
-  std::vector<std::string> names;
+std::vector<std::pair<std::string, std::string>> Section::input_files() const {
+  std::vector<std::pair<std::string, std::string>> files;
   for (const th_option& option : library_->options()) {
     const bool is_one_fixed_path =
         option.type == TH_OPTION_PATH && (option.flags & (TH_OPTION_LIST | TH_OPTION_MUTABLE)) == 0;
-    if (is_one_fixed_path && has(option.name) &&
-        fs::is_regular_file(get<std::string>(option.name))) {
-      names.emplace_back(option.name);
-    }
+    if (!is_one_fixed_path || !has(option)) continue;
+    const std::string path = (*this)[option];
+    if (fs::is_regular_file(path)) files.emplace_back(option.name, path);
   }
-  return names;
+  return files;
 }
 
 Json Section::to_json() const {
   Json table = Json::object();
   for (const th_option& option : schema_) {
-    if (!has(option.name)) continue;
+    if (!has(option)) continue;
     Json* slot = &table;
     for (const std::string& part : split(option.name, '.')) slot = &(*slot)[part];
-    *slot = (*this)[option.name];
+    *slot = (*this)[option];
   }
   return table;
 }
 
-void Section::refuse(const std::string& option, std::string_view complaint) const {
-  document_->refuse(option.empty() ? key_ : fmt::format("{}.{}", key_, option), complaint);
+void Section::record_default(const std::string& option, const Json& value) {
+  if (!kind_->owns(option)) {
+    fail("[{}] has no key '{}'", key(), option);
+  }
+  if (!values_.contains(option)) values_[option] = value;
 }
 
 }  // namespace trainhost

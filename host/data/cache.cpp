@@ -10,7 +10,7 @@ namespace {
 
 // Raise it when the layout or meaning of any entry changes.
 constexpr int kVersion = 3;
-constexpr const char* kSeal = "hashes.json";
+constexpr const char* kHashes = "hashes.json";
 
 fs::path users_cache() {
   const fs::path cache = user_folder("XDG_CACHE_HOME", ".cache");
@@ -21,7 +21,7 @@ std::string hashes_in(const fs::path& folder,
                       const std::function<std::string(const fs::path&)>& hash) {
   nlohmann::json hashes;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename() != kSeal) hashes[entry.path().filename()] = hash(entry);
+    if (entry.path().filename() != kHashes) hashes[entry.path().filename()] = hash(entry);
   }
   return hashes.dump();
 }
@@ -32,8 +32,8 @@ Cache::Cache(fs::path root) : root_(root.empty() ? users_cache() : std::move(roo
 
 bool Cache::is_whole(const fs::path& entry) const {
   try {
-    return fs::exists(entry / kSeal) &&
-           read_file(entry / kSeal) ==
+    return fs::exists(entry / kHashes) &&
+           read_file(entry / kHashes) ==
                hashes_in(entry, std::bind_front(&Cache::content_hash, this));
   } catch (const std::exception&) {
     return false;  // A file cannot be read, or another process is replacing the entry.
@@ -56,7 +56,7 @@ fs::path Cache::folder(const Json& key, const std::function<void(const fs::path&
   write_folder_atomically(path, [&](const fs::path& draft) {
     fill(draft);
     const std::string hashes = hashes_in(draft, hash_of_file);
-    File::create(draft / kSeal).write(hashes);
+    File::create(draft / kHashes).write(hashes);
   });
   return path;
 }

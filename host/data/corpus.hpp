@@ -8,7 +8,7 @@
 
 namespace trainhost {
 
-// Any thread.
+// Any thread may read a corpus.
 class Corpus {
  public:
   Corpus() = default;

@@ -24,7 +24,7 @@ CorpusWriter::CorpusWriter(fs::path folder, const Vocabulary& vocabulary, Rules 
       begin_token_(vocabulary.find(TH_TOKEN_BEGIN)),
       unknown_token_(vocabulary.find(TH_TOKEN_UNKNOWN)) {}
 
-void CorpusWriter::add(Record record, Joints joints) {
+void CorpusWriter::add(Record record, Boundaries boundaries) {
   for (size_t i = 0, given = record.size(); rules_.keep_raw && i < given; ++i) {
     if (record[i].dtype == TH_TEXT) {
       record.push_back({record[i].name + ".raw", TH_U8, record[i].bytes});
@@ -38,7 +38,7 @@ void CorpusWriter::add(Record record, Joints joints) {
     fail("{}: its plugin gave records with different columns", title_);
   }
   for (const Column& column : record) block_bytes_ += column.bytes.size() + kColumnOverhead;
-  block_.emplace_back(std::move(record), joints);
+  block_.emplace_back(std::move(record), boundaries);
   if (block_bytes_ >= kBlockBytes) flush();
 }
 
@@ -57,16 +57,16 @@ void CorpusWriter::open_outputs(const Record& first) {
   }
 }
 
-void CorpusWriter::tokenize(Record& record, Joints joints) const {
+void CorpusWriter::tokenize(Record& record, Boundaries boundaries) const {
   for (size_t i = 0; i < record.size(); ++i) {
     if (!outputs_[i].holds_tokens) continue;
     Column& column = record[i];
-    const uint32_t flags = outputs_[i].text_flags | (joints.continues ? TH_TEXT_CONTINUES : 0);
+    const uint32_t flags = outputs_[i].text_flags | (boundaries.continues ? TH_TEXT_CONTINUES : 0);
     th::Tokens ids = column.dtype == TH_TEXT
                          ? vocabulary_.encode(th::text_of(column.view()), flags)
                          : th::Tokens(ids_in(column).begin(), ids_in(column).end());
-    if (joints.starts_document && begin_token_ >= 0) ids.insert(ids.begin(), begin_token_);
-    if (joints.ends_document) ids.push_back(vocabulary_.end_token());
+    if (boundaries.starts_document && begin_token_ >= 0) ids.insert(ids.begin(), begin_token_);
+    if (boundaries.ends_document) ids.push_back(vocabulary_.end_token());
     column = Column::copy_of(th::column(column.name.c_str(), ids));
   }
 }
@@ -106,7 +106,7 @@ void CorpusWriter::flush() {
   parallel_for(std::ssize(block_), 1, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) tokenize(block_[i].first, block_[i].second);
   });
-  for (const auto& [record, joints] : block_) append(record);
+  for (const auto& [record, boundaries] : block_) append(record);
   block_.clear();
   block_bytes_ = 0;
   for (Output& output : outputs_) {
@@ -118,7 +118,7 @@ void CorpusWriter::flush() {
   }
 }
 
-void CorpusWriter::finish(const Tally& skipped_by_dataset) {
+void CorpusWriter::finish(const Counters& skipped_by_dataset) {
   flush();
   for (const auto& [reason, count] : skipped_by_dataset) left_out_[reason] += count;
   if (records_ == 0) {

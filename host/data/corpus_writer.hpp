@@ -22,7 +22,7 @@ class CorpusWriter {
   };
 
   // How a record joins its neighbours in a stream.
-  struct Joints {
+  struct Boundaries {
     bool starts_document = false;
     bool continues = false;
     bool ends_document = false;
@@ -30,10 +30,10 @@ class CorpusWriter {
 
   CorpusWriter(fs::path folder, const Vocabulary& vocabulary, Rules rules, std::string title);
 
-  void add(Record record, Joints joints);
+  void add(Record record, Boundaries boundaries);
   void skip(const std::string& reason) { ++left_out_[reason]; }
   // Refuses a corpus with no record left.
-  void finish(const Tally& skipped_by_dataset);
+  void finish(const Counters& skipped_by_dataset);
 
  private:
   struct Output {
@@ -50,7 +50,7 @@ class CorpusWriter {
   };
 
   void open_outputs(const Record& first);
-  void tokenize(Record& record, Joints joints) const;
+  void tokenize(Record& record, Boundaries boundaries) const;
   void append(const Record& record);
   void flush();
 
@@ -61,11 +61,11 @@ class CorpusWriter {
   int32_t begin_token_;
   int32_t unknown_token_;
   std::vector<Output> outputs_;
-  std::vector<std::pair<Record, Joints>> block_;
+  std::vector<std::pair<Record, Boundaries>> block_;
   size_t block_bytes_ = 0;
   uint64_t records_ = 0;
   uint64_t unknown_tokens_ = 0;
-  Tally left_out_;
+  Counters left_out_;
 };
 
 }  // namespace trainhost

@@ -10,13 +10,13 @@
 namespace trainhost {
 namespace {
 
-// What a share of the data is measured in: about the bytes of text that a record stands for.
-uint64_t bulk_of(const th_record& record) {
-  uint64_t bulk = 1;
+// What a fraction of the data is measured in: about the bytes of text that a record stands for.
+uint64_t size_of(const th_record& record) {
+  uint64_t size = 1;
   for (const th_column& column : std::span(record.columns, record.column_count)) {
-    bulk += column.count;
+    size += column.count;
   }
-  return bulk;
+  return size;
 }
 
 // What a clone holds in place of a large file that Git LFS has not fetched.
@@ -28,18 +28,6 @@ bool is_lfs_pointer(const File& file) {
 
 }  // namespace
 
-std::set<std::string> languages_in(const Section& data) {
-  std::set<std::string> languages;
-  for (const char* split : kSplits) {
-    if (!data[split].is_object()) continue;
-    for (const auto& [key, files] : data[split].items()) {
-      languages.insert(key.substr(0, key.find('.')));
-    }
-  }
-  if (data.has("lang")) languages.insert(data.get<std::string>("lang"));
-  return languages;
-}
-
 bool has_blank_text(const th_record& record) {
   return std::ranges::any_of(std::span(record.columns, record.column_count),
                              [](const th_column& column) {
@@ -48,33 +36,42 @@ bool has_blank_text(const th_record& record) {
 }
 
 Dataset::Dataset(const Section& section, const Cache& cache, std::span<const std::string> splits)
-    : plugin_(section), cache_(cache) {
+    : plugin_(section), config_(section.as<DataConfig>()), cache_(cache) {
   plugin_.require({{"read", plugin_.table().read != nullptr}});
   plugin_.call_if_present("describe", plugin_.table().describe, &info_);
   for (const std::string& split : splits) {
-    if (is_cut(split) && !section.has("train")) {
+    if (is_cut(split) && !config_.train.is_set()) {
       section.refuse(split, "is cut from train, which is not set");
     }
-    if (section.has(split)) find_files(is_cut(split) ? "train" : split);
+    if (config_.source_of(split).is_set()) find_files(is_cut(split) ? "train" : split);
   }
 }
 
 void Dataset::find_files(const std::string& split) {
   if (files_.contains(split)) return;
-  const Json& written = section()[split];
-  const Json by_language = written.is_object()
-                               ? written
-                               : Json{{section().find<std::string>("lang").value_or(""), written}};
-  for (const auto& [language, patterns] : by_language.items()) {
-    const std::string key = written.is_object() ? fmt::format("{}.{}", split, language) : split;
-    for (const Json& pattern : patterns) {
-      // Files by language go together in order, so an empty one must keep its place.
-      const bool keeps_empty = is_aligned() && written.is_object();
-      for (const fs::path& path : files_matching(key, pattern.get<std::string>(), keeps_empty)) {
-        files_[split].push_back({path, language});
+  const SplitSource& source = config_.source_of(split);
+  // Files by language go together in order, so an empty one must keep its place.
+  const bool keeps_empty = is_aligned() && source.is_by_language;
+  for (const auto& [language, patterns] : source.files) {
+    const std::string key = source.is_by_language ? fmt::format("{}.{}", split, language) : split;
+    for (const std::string& pattern : patterns) {
+      for (const fs::path& path : files_matching(key, pattern, keeps_empty)) {
+        files_[split].push_back(
+            {path, source.is_by_language ? language : config_.lang.value_or("")});
       }
     }
   }
+}
+
+std::set<std::string> Dataset::languages() const {
+  std::set<std::string> languages;
+  for (const char* split : kSplits) {
+    const SplitSource& source = config_.source_of(split);
+    if (!source.is_by_language) continue;
+    for (const auto& [key, patterns] : source.files) languages.insert(key.substr(0, key.find('.')));
+  }
+  if (config_.lang) languages.insert(*config_.lang);
+  return languages;
 }
 
 std::vector<fs::path> Dataset::files_matching(const std::string& key, const fs::path& pattern,
@@ -161,17 +158,17 @@ std::optional<std::string> Dataset::column_for(const Part& part,
   return found;
 }
 
-Tally Dataset::read(const Part& part, const Visitor& visit, uint64_t max_records) const {
+Counters Dataset::read(const Part& part, const Visitor& visit, uint64_t max_records) const {
   const auto [begin, end] = range(part);
   return read_range(part, {begin, begin + std::min(end - begin, max_records)}, visit);
 }
 
-Tally Dataset::read_range(const Part& part, Range range, const Visitor& visit) const {
-  struct Pass {
+Counters Dataset::read_range(const Part& part, Range range, const Visitor& visit) const {
+  struct Reader {
     Range range;
     const Visitor& visit;
     uint64_t index = 0;
-    Tally skipped{};
+    Counters skipped{};
     // The visitor's own failure must not be blamed on the plugin that it passes through.
     std::exception_ptr failure{};
 
@@ -185,10 +182,10 @@ Tally Dataset::read_range(const Part& part, Range range, const Visitor& visit) c
       }
       if (++index > range.end || failure) throw th::Error(TH_ERROR_INTERRUPTED, "enough was read");
     }
-  } pass{range, visit};
-  const th_record_sink sink{sizeof(th_record_sink), &pass, th::callback<&Pass::record>,
+  } reader{range, visit};
+  const th_record_sink sink{sizeof(th_record_sink), &reader, th::callback<&Reader::record>,
                             [](void* context, const char* reason) {
-                              Pass& self = *static_cast<Pass*>(context);
+                              Reader& self = *static_cast<Reader*>(context);
                               if (self.index >= self.range.begin) ++self.skipped[reason];
                             }};
   const std::vector<th_file> chosen = files(part);
@@ -197,8 +194,8 @@ Tally Dataset::read_range(const Part& part, Range range, const Visitor& visit) c
   } catch (const th::Error& error) {
     if (error.code() != TH_ERROR_INTERRUPTED) throw;
   }
-  if (pass.failure) std::rethrow_exception(pass.failure);
-  return pass.skipped;
+  if (reader.failure) std::rethrow_exception(reader.failure);
+  return reader.skipped;
 }
 
 // Cuts come off the end of the training files: first test, then valid.
@@ -216,9 +213,9 @@ Dataset::Range Dataset::range(const Part& part) const {
 // The index of the first record of `split`, which ends at `end`.
 uint64_t Dataset::find_cut(const Part& part, const std::string& split, uint64_t end) const {
   if (!is_cut(split)) return end;
-  const Json& amount = section()[split];
+  const SplitSource& source = config_.source_of(split);
   const auto weight = [&](const th_record& record) -> double {
-    if (amount.is_number_float()) return static_cast<double>(bulk_of(record));
+    if (!source.cuts_records()) return static_cast<double>(size_of(record));
     return has_blank_text(record) ? 0 : 1;
   };
   double all = 0;
@@ -228,7 +225,7 @@ uint64_t Dataset::find_cut(const Part& part, const std::string& split, uint64_t 
     all += weight(record);
     if (count++ < end) before_end = all;
   });
-  const double kept = before_end - amount.get<double>() * (amount.is_number_float() ? all : 1);
+  const double kept = before_end - source.cut * (source.cuts_records() ? 1 : all);
   double passed = 0;
   uint64_t cut = 0;
   read_range(part, {0, end}, [&](const th_record& record, uint32_t /*flags*/) {
@@ -236,7 +233,7 @@ uint64_t Dataset::find_cut(const Part& part, const std::string& split, uint64_t 
     passed += weight(record);
   });
   count = std::min(count, end);
-  // However small the share, it gets a record.
+  // However small its fraction, a split gets one record.
   if (cut == count && count > 0) --cut;
   if (cut == 0) {
     section().refuse(split, fmt::format("leaves nothing to train on: train has {} records", count));
@@ -245,8 +242,7 @@ uint64_t Dataset::find_cut(const Part& part, const std::string& split, uint64_t 
 }
 
 std::optional<std::vector<Dataset::TokenRun>> Dataset::locate(const Part& part) const {
-  const bool cuts_records =
-      section()["valid"].is_number_integer() || section()["test"].is_number_integer();
+  const bool cuts_records = config_.valid.cuts_records() || config_.test.cuts_records();
   if (plugin_.table().locate == nullptr || cuts_records) return std::nullopt;
   std::vector<TokenRun> runs;
   uint64_t total = 0;
@@ -265,7 +261,7 @@ std::optional<std::vector<Dataset::TokenRun>> Dataset::locate(const Part& part) 
   if (part.split != "train" && !is_cut(part.split)) return runs;
 
   const auto cut = [&](const char* split, uint64_t end) {
-    const double share = is_cut(split) ? section().get<double>(split) : 0;
+    const double share = config_.source_of(split).cut;
     return end -
            std::min(end, static_cast<uint64_t>(std::ceil(share * static_cast<double>(total))));
   };
@@ -299,7 +295,7 @@ Json Dataset::key(const Part& part) const {
     key.push_back({file.language, fs::path(file.path).filename(), hash(file)});
   }
   for (const char* other : {"valid", "test"}) {
-    if (split == "train" && is_cut(other)) key.push_back({other, section()[other]});
+    if (split == "train" && is_cut(other)) key.push_back({other, config_.source_of(other).cut});
   }
   return key;
 }

@@ -4,9 +4,9 @@
 
 #include <set>
 
+#include "host/config/plugin.hpp"
 #include "host/data/cache.hpp"
 #include "host/data/records.hpp"
-#include "host/plugins/instance.hpp"
 
 namespace trainhost {
 
@@ -17,9 +17,6 @@ struct Part {
   std::string split;
   std::string language{};
 };
-
-// The languages that a [data] table gives to its files.
-std::set<std::string> languages_in(const Section& data);
 
 // Whether a record has a column of text with nothing in it.
 bool has_blank_text(const th_record& record);
@@ -49,26 +46,29 @@ class Dataset {
   Dataset(const Section& section, const Cache& cache, std::span<const std::string> splits);
 
   const Section& section() const { return plugin_.section(); }
+  const DataConfig& config() const { return config_; }
   const th_dataset_info& info() const { return info_; }
   bool is_aligned() const { return (info_.flags & TH_DATASET_ALIGNED) != 0; }
   bool is_tokenized() const { return (info_.flags & TH_DATASET_TOKENIZED) != 0; }
   bool is_continued() const { return (info_.flags & TH_DATASET_CONTINUED) != 0; }
 
+  // The languages that the table gives to its files.
+  std::set<std::string> languages() const;
   std::vector<Part> parts(const std::string& split) const;
   // "data.NAME.train", with the language if there is one.
   std::string title(const Part& part) const;
-  // It stands for the columns of all records, and has none if there is no record.
+  // The first record has the same columns as all others. It is empty if there is no record.
   const Record& first_record(const Part& part) const;
   std::vector<std::string> columns(const Part& part) const;
   // The column that is named after `language`, whatever its case.
   std::optional<std::string> column_for(const Part& part, const std::string& language) const;
 
-  // Returns what the plugin left out.
-  Tally read(const Part& part, const Visitor& visit, uint64_t max_records = UINT64_MAX) const;
+  // Visits the part's records, and returns how many the plugin left out, by reason.
+  Counters read(const Part& part, const Visitor& visit, uint64_t max_records = UINT64_MAX) const;
   // Where the part's token stream lies, if it can be read in place.
   std::optional<std::vector<TokenRun>> locate(const Part& part) const;
 
-  // Stands for the part's records in the cache.
+  // The cache key of the part's records.
   Json key(const Part& part) const;
   // The path, language and hash of each of a split's own files.
   Json hashes(const std::string& split) const;
@@ -87,14 +87,15 @@ class Dataset {
   void find_files(const std::string& split);
   std::vector<fs::path> files_matching(const std::string& key, const fs::path& pattern,
                                        bool keeps_empty) const;
-  bool is_cut(const std::string& split) const { return section()[split].is_number(); }
+  bool is_cut(const std::string& split) const { return config_.source_of(split).is_cut(); }
   std::vector<th_file> files(const Part& part) const;
   const std::string& hash(const InputFile& file) const;
-  Tally read_range(const Part& part, Range range, const Visitor& visit) const;
+  Counters read_range(const Part& part, Range range, const Visitor& visit) const;
   Range range(const Part& part) const;
   uint64_t find_cut(const Part& part, const std::string& split, uint64_t end) const;
 
   Plugin<th_dataset> plugin_;
+  DataConfig config_;
   const Cache& cache_;
   th_dataset_info info_ = th::sized<th_dataset_info>();
   std::map<std::string, std::vector<InputFile>> files_;

@@ -1,17 +1,8 @@
 #include "host/data/records.hpp"
 
 #include "host/support/error.hpp"
-#include "host/support/text.hpp"
 
 namespace trainhost {
-
-std::string describe(const Tally& tally) {
-  std::vector<std::string> parts;
-  for (const auto& [what, count] : tally) {
-    parts.push_back(fmt::format("{} {}", with_commas(count), what));
-  }
-  return fmt::to_string(fmt::join(parts, ", "));
-}
 
 size_t element_size(th_dtype dtype) {
   switch (dtype) {

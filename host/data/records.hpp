@@ -4,13 +4,9 @@
 #include <string>
 #include <trainhost/record.hpp>
 
+#include "host/support/metrics.hpp"
+
 namespace trainhost {
-
-// How many things were left out or cut short, by reason.
-using Tally = std::map<std::string, int64_t>;
-
-// "3 blank, 1 too long"
-std::string describe(const Tally& tally);
 
 size_t element_size(th_dtype dtype);
 

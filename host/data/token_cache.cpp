@@ -9,7 +9,7 @@
 namespace trainhost {
 namespace {
 
-// Joins a document's lines again, in pieces that are long enough for the tokenizer to see the text
+// Joins a document's lines again, in chunks that are long enough for the tokenizer to see the text
 // as it is, and short enough to share among threads.
 class StreamWriter {
  public:
@@ -24,7 +24,7 @@ class StreamWriter {
       return;
     }
     if ((flags & TH_RECORD_NEXT_LINE) == 0) end_document();
-    if (text_.size() >= kPieceBytes && text_.back() != '\n') write(piece_size(), false);
+    if (text_.size() >= kChunkBytes && text_.back() != '\n') write(chunk_size(), false);
     if (in_document_) text_ += '\n';
     text_ += th::text_of(column);
     in_document_ = true;
@@ -42,12 +42,12 @@ class StreamWriter {
   }
 
  private:
-  static constexpr size_t kPieceBytes = 8192;
+  static constexpr size_t kChunkBytes = 8192;
 
   // Tokens may span a line's end, as ".\n" does, but hardly the space between two words.
-  size_t piece_size() const {
+  size_t chunk_size() const {
     const auto is_letter = [&](size_t at) { return std::isalpha(text_[at] & 0xFF) != 0; };
-    for (size_t at = text_.size() - 2; at > kPieceBytes / 2; --at) {
+    for (size_t at = text_.size() - 2; at > kChunkBytes / 2; --at) {
       if (text_[at] == ' ' && is_letter(at - 1) && is_letter(at + 1)) return at;
     }
     return text_.size();
@@ -126,8 +126,8 @@ fs::path TokenCache::records(const Dataset& dataset, const Part& part) const {
   const CorpusWriter::Rules rules{
       .pretokenized = dataset.is_tokenized(),
       .keep_raw = !training,
-      .max_length =
-          training ? dataset.section().find<size_t>("max_length").value_or(SIZE_MAX) : SIZE_MAX,
+      .max_length = training ? std::optional<size_t>(dataset.config().max_length).value_or(SIZE_MAX)
+                             : SIZE_MAX,
       .continued = dataset.is_continued(),
       .targets = target_columns(dataset, part)};
   const auto fill = [&](const fs::path& draft) {
@@ -161,7 +161,7 @@ std::vector<Dataset::TokenRun> TokenCache::stream(const Dataset& dataset, const 
         {.pretokenized = dataset.is_tokenized(), .targets = target_columns(dataset, part)},
         dataset.title(part));
     StreamWriter joiner(writer);
-    const Tally skipped = dataset.read(part, [&](const th_record& record, uint32_t flags) {
+    const Counters skipped = dataset.read(part, [&](const th_record& record, uint32_t flags) {
       const th_column* found = th_column_named(&record, column.c_str());
       if (found == nullptr) {
         refuse("{} has no column '{}' to take windows from, only {}. Set the task's packing.",
@@ -183,7 +183,7 @@ std::vector<Dataset::TokenRun> TokenCache::stream(const Dataset& dataset, const 
 void TokenCache::report(const Dataset& dataset, const Part& part, const fs::path& folder) const {
   if (!reported_.insert(folder).second) return;
   const Json corpus = description_of(folder);
-  if (const Tally left_out = corpus.at("left_out"); !left_out.empty()) {
+  if (const Counters left_out = corpus.at("left_out"); !left_out.empty()) {
     note("{}: left out {}", dataset.title(part), describe(left_out));
   }
   if (const int64_t unknown = corpus.at("unknown_tokens"); unknown > 0) {

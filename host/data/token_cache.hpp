@@ -16,7 +16,7 @@ class TokenCache {
   TokenCache(const Cache& cache, const Vocabulary& vocabulary, std::set<std::string> targets)
       : cache_(cache), vocabulary_(vocabulary), targets_(std::move(targets)) {}
 
-  // The part record by record.
+  // The cache folder that holds the part record by record.
   fs::path records(const Dataset& dataset, const Part& part) const;
 
   // One column of the part as a stream of documents, each followed by the end token, and

@@ -11,9 +11,7 @@ namespace trainhost {
 
 Json plugin_key(const Section& section, const Cache& cache) {
   Json options = section.plugin_options();
-  for (const std::string& name : section.input_file_options()) {
-    options[name] = cache.content_hash(section.get<std::string>(name));
-  }
+  for (const auto& [name, path] : section.input_files()) options[name] = cache.content_hash(path);
   return {section.library().hash(), options};
 }
 
@@ -35,18 +33,18 @@ void Vocabulary::build(const th_record_source& training_data, const Json& data_k
   plugin_.require({{"save", plugin_.has_state()}});
   bool is_built = false;
   bool is_trained = false;
-  auto lend = [&](th_error* (*visit)(void*, const th_record*), void* visitor) {
+  auto for_each_record = [&](th_error* (*visit)(void*, const th_record*), void* visitor) {
     is_trained = true;
     th::check(training_data.for_each(training_data.context, visit, visitor));
   };
-  const th_record_source source{&lend, th::callback_of(lend)};
+  const th_record_source source{&for_each_record, th::callback_of(for_each_record)};
   const auto build = [&] {
     plugin_.call("build", plugin_.table().build, &source);
     state_ = plugin_.save();
     is_built = true;
   };
-  // Only training is kept. What is loaded may come from files that the key does not cover, such as
-  // those of a folder.
+  // Only a trained tokenizer is cached. One that is loaded may come from files that the key does
+  // not cover, such as those of a folder.
   const auto fill = [&](const fs::path& draft) {
     build();
     if (is_trained) File::create(draft / "state").write(state_);

@@ -3,9 +3,9 @@
 #include <trainhost/tokenizer.h>
 
 #include "host/checkpoint/checkpoint.hpp"
+#include "host/config/plugin.hpp"
 #include "host/data/cache.hpp"
 #include "host/data/records.hpp"
-#include "host/plugins/instance.hpp"
 
 namespace trainhost {
 
@@ -15,11 +15,11 @@ class Vocabulary {
  public:
   explicit Vocabulary(const Section& section);
 
-  // `data_key` stands for the contents of `training_data` in the cache.
+  // `data_key` is the cache key of the contents of `training_data`.
   void build(const th_record_source& training_data, const Json& data_key, const Cache& cache);
   void restore(const Checkpoint& checkpoint);
 
-  const Instance& plugin() const { return plugin_; }
+  const ConfiguredPlugin& plugin() const { return plugin_; }
   int32_t size() const { return tokenizer_size_ + static_cast<int32_t>(added_.size()); }
   int32_t tokenizer_size() const { return tokenizer_size_; }
   int32_t end_token() const { return end_token_; }
@@ -35,7 +35,7 @@ class Vocabulary {
   void check(std::string_view text) const;
   th::Tokens encode(std::string_view text, uint32_t flags = 0) const;
   std::string decode(th::TokenSpan ids, uint32_t flags = 0) const;
-  // Of every id, made printable.
+  // The printable spelling of every id.
   std::vector<std::string> spellings() const;
 
   // A JSON file of the Hugging Face model that the tokenizer came with, or null.
@@ -43,7 +43,7 @@ class Vocabulary {
 
   const std::string& state() const { return state_; }
   const std::vector<std::string>& added() const { return added_; }
-  // Stands for what `encode` does in the cache.
+  // The cache key of what `encode` does.
   const Json& key() const { return key_; }
 
  private:

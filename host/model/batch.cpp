@@ -8,8 +8,8 @@ namespace trainhost {
 namespace {
 
 // A token costs attention in proportion to its position. So each sequence is cut into two chunks
-// for each rank, which gets an early one and a late one. The ranks take turns at being first, for
-// the sake of sequences too short to go round.
+// for each rank, which gets an early one and a late one. The first rank rotates, which balances
+// sequences that are shorter than the number of chunks.
 std::vector<int32_t> zigzag(std::span<const int32_t> offsets, int ranks) {
   std::vector<int32_t> holders;
   for (size_t sequence = 0; sequence + 1 < offsets.size(); ++sequence) {
@@ -60,7 +60,7 @@ void Batch::Pack::overwrite_with(const Pack& other) {
   }
 }
 
-const th_pack* Batch::Pack::seal() {
+const th_pack* Batch::Pack::finalize() {
   if (keys_.empty()) return nullptr;
   views_.clear();
   offsets_tensor_ = th::Tensor::of(offsets_);
@@ -95,7 +95,7 @@ Batch::Batch(std::span<const Example> examples, const std::optional<Training>& t
   if (bidirectional_.size() > 0 && std::ssize(sources_) != causal_.size()) {
     fail("a batch mixes examples that have a source with ones that have none");
   }
-  seal();
+  finalize();
 }
 
 Batch::Batch(const Batch& other)
@@ -104,17 +104,17 @@ Batch::Batch(const Batch& other)
       bidirectional_(other.bidirectional_),
       sources_(other.sources_),
       batch_(other.batch_) {
-  seal();
+  finalize();
 }
 
-void Batch::seal() {
+void Batch::finalize() {
   const Group context = training_ ? training_->context : Group();
   if (context.size() > 1) {
     if (bidirectional_.size() > 0) refuse("parallel.context divides only causal sequences");
     holders_ = zigzag(causal_.offsets(), context.size());
   }
-  batch_.causal = causal_.seal();
-  batch_.bidirectional = bidirectional_.seal();
+  batch_.causal = causal_.finalize();
+  batch_.bidirectional = bidirectional_.finalize();
   batch_.sources = sources_.empty() ? nullptr : sources_.data();
   batch_.training = training_ ? 1 : 0;
   batch_.key = training_ ? training_->step_key : 0;

@@ -7,7 +7,7 @@
 
 namespace trainhost {
 
-// Examples packed for one pass through the model.
+// Examples packed for one pass through the model: a micro-batch.
 class Batch {
  public:
   struct Training {
@@ -17,21 +17,21 @@ class Batch {
   };
 
   explicit Batch(std::span<const Example> examples, const std::optional<Training>& training = {});
-  // With tensors of its own.
+  // The copy has tensors of its own.
   Batch(const Batch& other);
   Batch& operator=(const Batch&) = delete;
 
   const th_batch& abi() const { return batch_; }
-  // Among all ranks' tokens.
+  // Whether any token has a label, on this rank or on another context rank.
   bool has_labels() const { return has_labels_; }
   // This rank's tokens of the output pack, those of them that have a label, and those labels.
   int64_t output_tokens() const { return output_tokens_; }
   const th::Tensor& rows() const { return rows_; }
   const th::Tensor& labels() const { return labels_; }
 
-  // All of a batch but the values in its tensors.
+  // Describes everything about the batch but the values in its tensors.
   std::string shape() const;
-  // Takes those from a batch of the same shape.
+  // Copies in the values of a batch of the same shape.
   void overwrite_with(const Batch& other);
 
  private:
@@ -44,7 +44,7 @@ class Batch {
     std::string shape() const;
     void overwrite_with(const Pack& other);
     // Null if it is empty.
-    const th_pack* seal();
+    const th_pack* finalize();
 
    private:
     struct Column {
@@ -65,7 +65,7 @@ class Batch {
     th_pack pack_{};
   };
 
-  void seal();
+  void finalize();
 
   std::optional<Training> training_;
   Pack causal_;

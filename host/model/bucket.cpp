@@ -12,10 +12,10 @@ th::Tensor view(const th::Tensor& flat, Range range) {
   return carve(flat, range.begin, {range.size()});
 }
 
-// `piece` has the shape of this rank's piece of the parameter.
-th::Tensor mask_of_frozen_rows(const Parameter& parameter, const th::Tensor& piece) {
-  const Shard marks{parameter.declared.name, parameter.spread, parameter.piece,
-                    piece.call("zeros_like")};
+// `shard` has the shape of this rank's shard of the parameter.
+th::Tensor mask_of_frozen_rows(const Parameter& parameter, const th::Tensor& shard) {
+  const Shard marks{parameter.declared.name, parameter.placement, parameter.shard_spec,
+                    shard.call("zeros_like")};
   const int64_t width = parameter.size() / parameter.declared.shape[0];
   marks.edit([&](int64_t start, std::span<float> run) {
     for (const Range rows : parameter.trained_rows) {
@@ -31,9 +31,9 @@ th::Tensor mask_of_frozen_rows(const Parameter& parameter, const th::Tensor& pie
 
 Bucket::Bucket(Kind kind, const Mesh& mesh)
     : kind_(std::move(kind)),
-      is_held_(std::ranges::count(kind_.spread.stages, mesh.pipeline.rank()) > 0),
+      is_held_(std::ranges::count(kind_.placement.stages, mesh.pipeline.rank()) > 0),
       replicas_(mesh.replicas),
-      copies_(is_held_ && kind_.is_trainable ? mesh.copies_of(kind_.spread) : Group()) {}
+      copies_(is_held_ && kind_.is_trainable ? mesh.copies_of(kind_.placement) : Group()) {}
 
 int64_t Bucket::bytes() const {
   if (!is_held_) return 0;
@@ -45,26 +45,26 @@ int64_t Bucket::bytes() const {
 
 void Bucket::add(Parameter& parameter) {
   parameter.offset = size_;
-  size_ += round_up(element_count(parameter.piece.part_shape()), kAlignment);
+  size_ += round_up(element_count(parameter.shard_spec.part_shape()), kAlignment);
   members_.push_back(&parameter);
   blocks_.insert(parameter.blocks.begin(), parameter.blocks.end());
 }
 
-void Bucket::seal() {
+void Bucket::finalize() {
   size_ = round_up(std::max<int64_t>(size_, 1), kAlignment * replicas_.size());
   const int64_t each = size_ / replicas_.size();
   slice_ = {replicas_.rank() * each, (replicas_.rank() + 1) * each};
   if (is_held_) updated_ = kind_.zero > 0 ? slice_ : Range{0, size_};
   for (Parameter* member : members_) {
-    const int64_t end = member->offset + element_count(member->piece.part_shape());
-    member->piece.range = updated_.within({member->offset, end}, member->offset);
+    const int64_t end = member->offset + element_count(member->shard_spec.part_shape());
+    member->shard_spec.range = updated_.within({member->offset, end}, member->offset);
   }
 }
 
 void Bucket::allocate() {
   weights_ = uninitialized({size_}, kind_.dtype);
   for (Parameter* member : members_) {
-    member->value = carve(weights_, member->offset, member->piece.part_shape());
+    member->value = carve(weights_, member->offset, member->shard_spec.part_shape());
   }
   updated_weights_ = view(weights_, updated_);
   if (is_held_ && kind_.zero < 3) {
@@ -78,10 +78,10 @@ void Bucket::allocate() {
 void Bucket::allocate_gradients() {
   gradients_ = uninitialized({size_}, TH_F32);
   for (Parameter* member : members_) {
-    member->gradient = carve(gradients_, member->offset, member->piece.part_shape());
+    member->gradient = carve(gradients_, member->offset, member->shard_spec.part_shape());
     bind_gradient(member->value, kind_.dtype == TH_F32 ? member->gradient : th::Tensor());
-    if (!member->trained_rows.empty() && member->piece.range.size() > 0) {
-      member->frozen_mask = mask_of_frozen_rows(*member, piece_in(master_, *member));
+    if (!member->trained_rows.empty() && member->shard_spec.range.size() > 0) {
+      member->frozen_mask = mask_of_frozen_rows(*member, shard_in(master_, *member));
     }
   }
   sliced_gradients_ = view(gradients_, slice_);
@@ -91,47 +91,49 @@ void Bucket::allocate_gradients() {
   } else {
     master_gradients_ = view(gradients_, updated_);
   }
-  clear_gradients();
+  zero_gradients();
 }
 
-th::Tensor Bucket::piece_in(const th::Tensor& buffer, const Parameter& parameter) const {
-  const Range range = parameter.piece.range;
+th::Tensor Bucket::shard_in(const th::Tensor& buffer, const Parameter& parameter) const {
+  const Range range = parameter.shard_spec.range;
   if (range.size() == 0) return {};
-  const bool is_whole = !kind_.spread.is_split && !kind_.spread.is_sharded;
+  const bool is_whole = !kind_.placement.is_split && !kind_.placement.is_sharded;
   return carve(buffer, parameter.offset + range.begin - updated_.begin,
                is_whole ? parameter.declared.shape : th::Shape{range.size()});
 }
 
-Work Bucket::gather() const {
+Work Bucket::all_gather_weights() const {
   if (has_separate_master()) updated_weights_.call("copy_", master_);
   return kind_.zero == 0 ? Work() : replicas_.channel().all_gather(weights_, updated_weights_);
 }
 
-Work Bucket::publish() const { return is_held_ && kind_.zero < 3 ? gather() : Work(); }
+Work Bucket::sync_weights() const {
+  return is_held_ && kind_.zero < 3 ? all_gather_weights() : Work();
+}
 
-void Bucket::start_fetching() {
-  if (kind_.zero < 3 || fetching_) return;
+void Bucket::start_unshard() {
+  if (kind_.zero < 3 || unsharding_) return;
   restore_memory(weights_);
-  fetching_ = gather();
+  unsharding_ = all_gather_weights();
 }
 
-void Bucket::fetch() {
-  start_fetching();
-  if (fetching_) fetching_->wait();
+void Bucket::unshard() {
+  start_unshard();
+  if (unsharding_) unsharding_->wait();
 }
 
-void Bucket::drop_weights() {
-  if (std::exchange(fetching_, std::nullopt)) drop_memory(weights_);
+void Bucket::reshard() {
+  if (std::exchange(unsharding_, std::nullopt)) drop_memory(weights_);
 }
 
-void Bucket::open_gradients() const {
+void Bucket::prepare_gradients() const {
   if (kind_.zero < 2) return;
   restore_memory(gradients_);
   gradients_.call("zero_");
 }
 
-// Sums in 16 bits would lose the small terms, so autograd only ever has one block's.
-void Bucket::collect_gradients() const {
+// Sums in 16 bits would lose the small terms, so each block's gradients are added in fp32.
+void Bucket::accumulate_gradients() const {
   if (kind_.dtype == TH_F32) return;
   for (const Parameter* member : members_) {
     if (const th::Tensor term = take_gradient(member->value)) {
@@ -150,12 +152,12 @@ Work Bucket::reduce_gradients() const {
          });
 }
 
-Work Bucket::sum_copies() const { return copies_.all_reduce(master_gradients_); }
+Work Bucket::all_reduce_copies() const { return copies_.all_reduce(master_gradients_); }
 
 void Bucket::mask_gradients() const {
   for (const Parameter* member : members_) {
     if (!member->frozen_mask) continue;
-    piece_in(master_gradients_, *member).call("masked_fill_.Scalar", member->frozen_mask, 0);
+    shard_in(master_gradients_, *member).call("masked_fill_.Scalar", member->frozen_mask, 0);
   }
 }
 
@@ -164,9 +166,9 @@ th::Tensor Bucket::squared_norm() const {
   return sum_of_squares(kind_.zero == 0 ? sliced_gradients_ : master_gradients_);
 }
 
-void Bucket::clear_gradients() const {
+void Bucket::zero_gradients() const {
   (kind_.zero >= 2 ? master_gradients_ : gradients_).call("zero_");
-  for (Parameter* member : members_) member->cleared_version = version_of(member->gradient);
+  for (Parameter* member : members_) member->zeroed_version = version_of(member->gradient);
 }
 
 }  // namespace trainhost

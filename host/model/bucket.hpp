@@ -4,7 +4,7 @@
 
 namespace trainhost {
 
-// Parameters that lie in one flat buffer, and travel between replicas together.
+// Parameters that lie in one flat buffer, and are all-reduced or all-gathered together.
 //
 //                 this rank updates   and keeps the gradients of   and the weights of
 //   plain         all                 all                          all
@@ -16,7 +16,7 @@ namespace trainhost {
 class Bucket {
  public:
   struct Kind {
-    Spread spread;
+    Placement placement;
     th_dtype dtype;
     bool is_trainable;
     int zero;
@@ -35,40 +35,40 @@ class Bucket {
   int64_t bytes() const;
 
   void add(Parameter& parameter);
-  // Settles each parameter's piece.
-  void seal();
+  // Settles each parameter's shard.
+  void finalize();
   void allocate();
   void allocate_gradients();
 
-  // What this rank updates, and once they are reduced, the gradients of that. Both are TH_F32.
+  // What this rank updates, its master weights, and their reduced gradients. Both are TH_F32.
   const th::Tensor& master() const { return master_; }
   const th::Tensor& master_gradients() const { return master_gradients_; }
-  // A parameter's piece, in one of those or in a buffer like them. Absent if it is empty.
-  th::Tensor piece_in(const th::Tensor& buffer, const Parameter& parameter) const;
+  // A parameter's shard, in the master weights or a buffer like them. Absent if it is empty.
+  th::Tensor shard_in(const th::Tensor& buffer, const Parameter& parameter) const;
 
-  // Makes the weights that are kept follow the masters of all replicas.
-  Work publish() const;
-  // The same for weights that are not kept.
-  void start_fetching();
-  void fetch();
-  void drop_weights();
+  // Refreshes the weights that stay in memory from the master weights of all replicas.
+  Work sync_weights() const;
+  // Under ZeRO-3, these all-gather the weights before a block runs, and free them after it.
+  void start_unshard();
+  void unshard();
+  void reshard();
 
   // Around the backward pass of a block that uses it.
-  void open_gradients() const;
-  void collect_gradients() const;
+  void prepare_gradients() const;
+  void accumulate_gradients() const;
   // Sums the gradients over the replicas.
   Work reduce_gradients() const;
-  // Then over the stages and tensor ranks that have copies of it.
-  Work sum_copies() const;
-  // Then zeroes those of frozen rows.
+  // Then sums them over the stages and tensor ranks that have copies of it.
+  Work all_reduce_copies() const;
+  // Then zeroes the gradients of frozen rows.
   void mask_gradients() const;
   // This rank's term of the squared norm of all gradients, if it has one.
   th::Tensor squared_norm() const;
-  void clear_gradients() const;
+  void zero_gradients() const;
 
  private:
   bool has_separate_master() const { return kind_.dtype != TH_F32 || kind_.zero == 3; }
-  Work gather() const;
+  Work all_gather_weights() const;
 
   Kind kind_;
   bool is_held_;
@@ -77,13 +77,13 @@ class Bucket {
   std::vector<Parameter*> members_;
   std::set<int32_t> blocks_;
   int64_t size_ = 0;
-  // This rank's share of the buffer, and what it updates: that, all or nothing.
+  // This rank's slice of the buffer, and what it updates: that slice, the whole buffer, or nothing.
   Range slice_;
   Range updated_;
 
   th::Tensor weights_, updated_weights_, master_;
   th::Tensor gradients_, sliced_gradients_, master_gradients_;
-  std::optional<Work> fetching_;
+  std::optional<Work> unsharding_;
 };
 
 }  // namespace trainhost

@@ -16,7 +16,10 @@ th_head_input head_input(const Batch& batch, const th::Tensor& hidden, const th:
 }  // namespace
 
 Model::Model(const Section& section, Parameters& parameters)
-    : plugin_(section), is_memory_short_(parameters.mesh().zero == 3), parameters_(parameters, "") {
+    : plugin_(section),
+      config_(section.as<ModelConfig>()),
+      is_fully_sharded_(parameters.mesh().zero == 3),
+      parameters_(parameters, "") {
   const th_model& table = plugin_.table();
   plugin_.require({{"describe", table.describe != nullptr},
                    {"declare", table.declare != nullptr},
@@ -48,7 +51,7 @@ void Model::declare(int32_t vocab_size, const std::vector<std::string>& language
   std::vector<const char*> names(languages.size());
   std::ranges::transform(languages, names.begin(), &std::string::c_str);
   const th_model_setup setup{sizeof(th_model_setup), vocab_size,         names.data(),
-                             names.size(),           parameters_.sink(), is_memory_short_ ? 1 : 0};
+                             names.size(),           parameters_.sink(), is_fully_sharded_ ? 1 : 0};
   plugin_.call("declare", plugin_.table().declare, &setup);
 }
 

@@ -2,20 +2,21 @@
 
 #include <trainhost/adapters.h>
 
+#include "host/config/plugin.hpp"
 #include "host/model/batch.hpp"
 #include "host/model/parameters.hpp"
-#include "host/parallel/lent_group.hpp"
-#include "host/parallel/pipe.hpp"
-#include "host/plugins/instance.hpp"
+#include "host/parallel/group_adapter.hpp"
+#include "host/parallel/pipeline_link.hpp"
 
 namespace trainhost {
 
-// The model plugin, with its optional functions made good and its answers checked.
+// The model plugin, with fallbacks for its optional functions, and checks of its results.
 class Model {
  public:
   Model(const Section& section, Parameters& parameters);
 
   const Plugin<th_model>& plugin() const { return plugin_; }
+  const ModelConfig& config() const { return config_; }
   const th_model_info& info() const { return info_; }
   int32_t vocab_size() const { return vocab_size_; }
 
@@ -26,7 +27,8 @@ class Model {
   std::string describe_adapters(const Json& options) const;
   bool has_adapters() const { return !describe_adapters(plugin_.section().to_json()).empty(); }
 
-  // Before `declare`. Returns false if the model has no table `id` for such a division.
+  // Turns on tensor or context parallelism, before `declare`. False if the model lacks the table
+  // `id`.
   bool divide(const char* id, const Group& group);
   void declare(int32_t vocab_size, const std::vector<std::string>& languages);
   void bind() const;
@@ -58,16 +60,17 @@ class Model {
   th::Tensor loss(const Batch& batch, const th::Tensor& hidden, const th::Tensor& labels,
                   double smoothing, double scale) const;
 
-  // Of training on the batch, or 0 if the plugin cannot tell.
+  // The FLOPs of training on the batch, or 0 if the plugin cannot tell.
   double flops(const Batch& batch) const;
 
   // Blames the plugin's `call` unless it gave a tensor of this shape.
   th::Tensor expect(const char* call, th::Tensor given, const th::Shape& shape) const;
 
  private:
-  std::deque<LentGroup> groups_;  // First, so that they outlive the plugin.
+  std::deque<GroupAdapter> groups_;  // First, so that they outlive the plugin.
   Plugin<th_model> plugin_;
-  bool is_memory_short_;
+  ModelConfig config_;
+  bool is_fully_sharded_;
   Parameters::Group parameters_;
   th_model_info info_ = th::sized<th_model_info>();
   int32_t vocab_size_ = 0;

@@ -3,7 +3,7 @@
 #include <set>
 #include <trainhost/parameter.hpp>
 
-#include "host/parallel/piece.hpp"
+#include "host/parallel/shard.hpp"
 
 namespace trainhost {
 
@@ -16,22 +16,22 @@ struct Parameter {
   // rows of it, or all if there are none.
   bool is_unfrozen = false;
   std::vector<Range> trained_rows{};
-  // That it computes in.
+  // The dtype that the model computes in. The master weights are always fp32.
   th_dtype dtype = TH_F32;
   // The blocks that use it, under any of its names.
   std::set<int32_t> blocks{};
 
   // From here on, set when the parameters are laid out.
-  Spread spread{};
-  Piece piece{};
+  Placement placement{};
+  ShardSpec shard_spec{};
   size_t bucket = 0;
   int64_t offset = 0;
 
   // What the plugin is bound to, and the sum of its gradients here.
   th::Tensor value{};
   th::Tensor gradient{};
-  int64_t cleared_version = 0;
-  // With `trained_rows`: true for the elements of this rank's piece that lie in other rows.
+  int64_t zeroed_version = 0;
+  // With `trained_rows`: true for the elements of this rank's shard that lie in other rows.
   th::Tensor frozen_mask{};
 
   void unfreeze(std::vector<Range> rows) {
@@ -46,8 +46,8 @@ struct Parameter {
     for (const Range run : trained_rows) rows += run.size();
     return rows * (size() / declared.shape[0]);
   }
-  // Whether a backward pass of this rank has reached it since its gradient was cleared.
-  bool is_touched() const { return gradient && version_of(gradient) != cleared_version; }
+  // Whether a backward pass of this rank has reached it since its gradient was zeroed.
+  bool is_touched() const { return gradient && version_of(gradient) != zeroed_version; }
 };
 
 }  // namespace trainhost

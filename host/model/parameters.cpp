@@ -6,7 +6,7 @@
 #include <ranges>
 #include <trainhost/random.hpp>
 
-#include "host/parallel/pipe.hpp"
+#include "host/parallel/pipeline_link.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
@@ -120,15 +120,15 @@ void Parameters::lay_out(int32_t block_count, int64_t bucket_bytes) {
     if (!has_room) buckets_.emplace_back(kind, mesh_);
 
     const th::Parameter& declared = parameter->declared;
-    const auto tensor = kind.spread.is_split ? mesh_.tensor : Mesh::alone().tensor;
-    parameter->spread = kind.spread;
-    parameter->piece = {declared.shape, declared.split_axis, declared.sections, tensor.rank(),
-                        tensor.size()};
+    const auto tensor = kind.placement.is_split ? mesh_.tensor : Mesh::alone().tensor;
+    parameter->placement = kind.placement;
+    parameter->shard_spec = {declared.shape, declared.split_axis, declared.sections, tensor.rank(),
+                             tensor.size()};
     buckets_[parameter->bucket].add(*parameter);
   }
   used_by_.resize(block_count);
   for (Bucket& bucket : buckets_) {
-    bucket.seal();
+    bucket.finalize();
     for (const int32_t block : bucket.blocks()) used_by_[block].push_back(&bucket);
   }
 }
@@ -162,7 +162,7 @@ Bucket::Kind Parameters::kind_of(const Parameter& parameter) const {
       stages.push_back(stage);
     }
   }
-  // What the head or several blocks use is needed at both ends of a pass, so it is kept.
+  // What the head or several blocks use is needed at both ends of a pass, so ZeRO keeps it whole.
   const bool is_kept =
       parameter.blocks.size() > 1 || parameter.blocks.contains(stage_bounds_.back() - 1);
   int zero = is_kept ? std::min(mesh_.zero, 1) : mesh_.zero;
@@ -194,12 +194,12 @@ void Parameters::initialize(uint64_t seed) const {
   for (size_t i = 0; i < all_.size(); ++i) trainhost::initialize(all_[i].declared, own[i], seed);
 }
 
-void Parameters::publish(bool only_trainable) const {
-  Work publishing;
+void Parameters::sync_weights(bool only_trainable) const {
+  Work syncing;
   for (const Bucket& bucket : buckets_) {
-    if (!only_trainable || bucket.kind().is_trainable) publishing += bucket.publish();
+    if (!only_trainable || bucket.kind().is_trainable) syncing += bucket.sync_weights();
   }
-  publishing.wait();
+  syncing.wait();
 }
 
 std::vector<th::Tensor> Parameters::masters() const {
@@ -211,8 +211,8 @@ std::vector<th::Tensor> Parameters::masters() const {
 Shards Parameters::shards_in(const std::vector<th::Tensor>& buffers) const {
   Shards shards;
   for (const Parameter& each : all_) {
-    shards.push_back({each.declared.name, each.spread, each.piece,
-                      buckets_[each.bucket].piece_in(buffers[each.bucket], each)});
+    shards.push_back({each.declared.name, each.placement, each.shard_spec,
+                      buckets_[each.bucket].shard_in(buffers[each.bucket], each)});
   }
   return shards;
 }

@@ -50,15 +50,15 @@ class Parameters {
   // The buckets that one of those blocks uses.
   const std::vector<Bucket*>& used_by(int64_t block) const { return used_by_.at(block); }
 
-  // The values are zero until they are initialised or read, and then published.
+  // The values are zero until they are initialised or read, and then synced.
   void allocate();
   void initialize(uint64_t seed) const;
-  // After the masters have changed.
-  void publish(bool only_trainable = false) const;
+  // Call it after the master weights have changed.
+  void sync_weights(bool only_trainable = false) const;
 
-  // A buffer for each bucket.
+  // The master weights, as one buffer for each bucket.
   std::vector<th::Tensor> masters() const;
-  // The parameters in order, as pieces of those buffers or of ones like them.
+  // The parameters in order, as shards of those buffers or of ones like them.
   Shards shards_in(const std::vector<th::Tensor>& buffers) const;
   Shards shards() const { return shards_in(masters()); }
 

@@ -1,79 +1,59 @@
 #pragma once
 
-#include <trainhost/predictor.h>
-
 #include <thread>
 
-#include "host/decode/generation_config.hpp"
-#include "host/model/chain.hpp"
+#include "host/model/block_runner.hpp"
+#include "host/model/generation_config.hpp"
 #include "host/model/pretrained.hpp"
 
 namespace trainhost {
 
 // A model with its weights, vocabulary and languages: all that it takes to use one.
+//
+// It is built in this order: the vocabulary is made ready, `set_lineage` and `set_languages`,
+// `declare`, the master weights are filled, and `bind`.
 class Predictor {
  public:
   Predictor(const Experiment& experiment, const Mesh& mesh);
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
-  Vocabulary vocabulary;
-  Parameters parameters;
-  Model model;
-  std::vector<std::string> languages;
-  Lineage lineage;
-  GenerationConfig generation;
+  // Also reads the generation config of a published model.
+  void set_lineage(Lineage lineage);
+  void set_languages(std::vector<std::string> languages) { languages_ = std::move(languages); }
+  void add_end_token(int32_t token) { generation_.add_end_token(token); }
+  // Has the model declare its parameters, lets `adjust` freeze them or set their dtypes, and lays
+  // them out on the mesh.
+  void declare(const std::function<void()>& adjust);
+  // Hands the weights to the model plugin, which can then be run from this thread.
+  void bind();
 
-  // Call it once the tokenizer is ready. It sets the two members above.
-  void inherit(Lineage from);
+  Vocabulary& vocabulary() { return vocabulary_; }
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+  Parameters& parameters() { return parameters_; }
+  const Parameters& parameters() const { return parameters_; }
+  const Model& model() const { return model_; }
+  const Mesh& mesh() const { return parameters_.mesh(); }
+  const BlockRunner& block_runner() const { return *block_runner_; }
+  const std::vector<std::string>& languages() const { return languages_; }
+  const Lineage& lineage() const { return lineage_; }
+  const GenerationConfig& generation() const { return generation_; }
 
   // The id, or -1.
   int32_t find_language(std::string_view name) const;
   ExampleRules example_rules() const;
-
-  // Once the vocabulary and the languages are settled: has the model declare its parameters, lets
-  // `adjust` freeze them or set their dtypes, and lays them out on the mesh.
-  void declare(const std::function<void()>& adjust);
-  // From then on.
-  const Chain& chain() const { return *chain_; }
-
-  // For tasks. Call it once the tokenizer is ready.
-  const th_predictor* lend();
-  // As th_prompt_start, once it has been lent.
-  int32_t prompt_start(size_t length, uint32_t flags) const {
-    return th_prompt_start(&lent_, length, flags);
-  }
-  // Once the masters hold the weights. Until then, a task that asks for a prediction gets an error.
-  void bind();
+  bool can_run_on_this_thread() const { return computing_thread_ == std::this_thread::get_id(); }
 
  private:
-  std::vector<Example> checked(std::span<const th_example> given) const;
-  void encode(th_string text, uint32_t flags, const th_sink* ids) const;
-  void decode(const int32_t* ids, size_t count, uint32_t flags, const th_sink* text) const;
-  void generate(const th_example* prompts, const uint64_t* keys, size_t count,
-                const th_decoding* decoding, th_error* (*visit)(void*, const th_hypothesis*),
-                void* visitor) const;
-  void infer(const th_example* examples, size_t count, th_error* (*visit)(void*, const th_forward*),
-             void* visitor) const;
-
-  const Section& parallel_;
-  std::unique_ptr<Chain> chain_;
-  th_predictor lent_{};
+  Vocabulary vocabulary_;
+  Parameters parameters_;
+  Model model_;
+  std::vector<std::string> languages_;
+  Lineage lineage_;
+  GenerationConfig generation_;
+  int64_t bucket_bytes_;
+  std::unique_ptr<BlockRunner> block_runner_;
   std::thread::id computing_thread_;
-};
-
-// The read-only model of a [frozen] table.
-class FrozenModel {
- public:
-  FrozenModel(const Section& section, const Experiment& user);
-
-  const th_predictor* lend() { return predictor_.lend(); }
-  const Pretrained& source() const { return source_; }
-
- private:
-  Pretrained source_;
-  Experiment experiment_;
-  Predictor predictor_;
 };
 
 }  // namespace trainhost

@@ -1,7 +1,7 @@
 #include "host/model/pretrained.hpp"
 
 #include "host/checkpoint/run_folder.hpp"
-#include "host/decode/generation_config.hpp"
+#include "host/model/generation_config.hpp"
 #include "host/support/error.hpp"
 #include "host/support/hash.hpp"
 #include "host/support/helpers.hpp"
@@ -12,7 +12,7 @@ namespace {
 // The folder of a model on the Hub, with the files that `flags` ask for.
 fs::path downloaded(const std::string& name, std::vector<std::string> flags) {
   flags.insert(flags.begin(), name);
-  const std::optional<std::string> line = ask_helper("download", flags);
+  const std::optional<std::string> line = helper_output("download", flags);
   if (!line) refuse("{} could not be downloaded", name);
   return line->substr(0, line->rfind('\n'));
 }
@@ -20,9 +20,9 @@ fs::path downloaded(const std::string& name, std::vector<std::string> flags) {
 }  // namespace
 
 Pretrained::Pretrained(const std::string& location, const Experiment& user)
-    : run_(user["run"].to_json()),
+    : run_(user.section("run").to_json()),
       catalog_(user.catalog()),
-      cache_(user["run"].find<std::string>("cache_dir").value_or("")) {
+      cache_(user.config().run.cache_dir) {
   const bool is_on_hub = location.starts_with(kHubPrefix);
   const std::string name = location.substr(is_on_hub ? kHubPrefix.size() : 0);
   folder_ = is_on_hub ? downloaded(name, {"--no-weights"}) : fs::path(name);
@@ -36,19 +36,20 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
     open_huggingface(name, is_on_hub, inherits_tokenizer);
   } else {
     folder_ = checkpoint_.emplace(open_checkpoint(folder_)).folder();
-    tensors_ = std::make_unique<SavedTensors>(checkpoint_->tensors(checkpoint_->weights_in_use()));
+    tensors_ =
+        std::make_unique<SavedTensors>(checkpoint_->tensors(checkpoint_->inference_weights()));
     spellings_ = Json::parse(checkpoint_->read(Checkpoint::kVocabulary));
   }
   for (const auto& [stored, entry] : tensors_->entries()) unread_.insert(stored);
 }
 
 void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, bool needs_tokenizer) {
-  foreign_ = std::make_unique<HuggingFaceFolder>(folder_, catalog_);
+  huggingface_ = std::make_unique<HuggingFaceFolder>(folder_, catalog_);
   const Experiment own = experiment();
-  const Instance model(own["model"]);  // It refuses sizes that do not go together.
-  if (!foreign_->tokenizer_files().empty()) {
+  const ConfiguredPlugin model(own.section("model"));  // It refuses sizes that do not go together.
+  if (!huggingface_->tokenizer_files().empty()) {
     try {
-      Vocabulary vocabulary(own["tokenizer"]);
+      Vocabulary vocabulary(own.section("tokenizer"));
       restore(vocabulary);
       spellings_ = vocabulary.spellings();
       read_generation_config(vocabulary);  // It refuses what is not implemented.
@@ -58,10 +59,10 @@ void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, bool 
     }
   }
   if (is_on_hub) downloaded(name, {"--commit", folder_.filename()});
-  foreign_->find_weights(name);
-  tensors_ = std::make_unique<SavedTensors>(foreign_->weight_files());
-  lend([&](const std::string& stored) { return tensors_->whole(stored); },
-       [&](const th_weight_source& stored) { foreign_->check_weights(stored); });
+  huggingface_->find_weights(name);
+  tensors_ = std::make_unique<SavedTensors>(huggingface_->weight_files());
+  with_weight_source([&](const std::string& stored) { return tensors_->whole(stored); },
+                     [&](const th_weight_source& stored) { huggingface_->check_weights(stored); });
 }
 
 Experiment Pretrained::experiment() const {
@@ -85,8 +86,8 @@ Json Pretrained::hashes_of(const std::vector<fs::path>& files) const {
 }
 
 std::string Pretrained::hash() const {
-  return hash_of(json_text(checkpoint_ ? checkpoint_->tensor_files(checkpoint_->weights_in_use())
-                                       : hashes_of(foreign_->weight_files())));
+  return hash_of(json_text(checkpoint_ ? checkpoint_->tensor_files(checkpoint_->inference_weights())
+                                       : hashes_of(huggingface_->weight_files())));
 }
 
 void Pretrained::restore(Vocabulary& vocabulary) const {
@@ -94,7 +95,7 @@ void Pretrained::restore(Vocabulary& vocabulary) const {
     vocabulary.restore(*checkpoint_);
     return;
   }
-  const std::vector<fs::path> files = foreign_->tokenizer_files();
+  const std::vector<fs::path> files = huggingface_->tokenizer_files();
   if (files.empty()) {
     refuse("{} has no tokenizer.json. Add one, or a [tokenizer] table that gives the model's ids.",
            folder_);
@@ -103,22 +104,22 @@ void Pretrained::restore(Vocabulary& vocabulary) const {
   vocabulary.build(no_data, hashes_of(files), cache_);
 }
 
-void Pretrained::lend(const Reader& read,
-                      const std::function<void(const th_weight_source&)>& use) const {
+void Pretrained::with_weight_source(const Reader& read,
+                                    const std::function<void(const th_weight_source&)>& use) const {
   auto find = [&](const char* stored, th_tensor** weight) {
     *weight = tensors_->entries().contains(stored) ? read(stored).release() : nullptr;
   };
   use({&find, th::callback_of(find)});
 }
 
-th::Tensor Pretrained::made_of(const Reader& read, const std::string& name,
-                               const std::optional<th_adapters>& merging) const {
+th::Tensor Pretrained::convert_weight(const Reader& read, const std::string& name,
+                                      const std::optional<th_adapters>& merging) const {
   th::Tensor made;
-  lend(read, [&](const th_weight_source& stored) {
-    if (foreign_ && name.starts_with(ClassifierHead::kTheirPrefix)) {
+  with_weight_source(read, [&](const th_weight_source& stored) {
+    if (huggingface_ && name.starts_with(ClassifierHead::kTheirPrefix)) {
       if (tensors_->entries().contains(name)) made = read(name);
-    } else if (foreign_) {
-      made = foreign_->parameter(name, stored);
+    } else if (huggingface_) {
+      made = huggingface_->parameter(name, stored);
     } else if (merging) {
       const std::string options = json_text(member(tables(), "model"));
       made = th::Tensor::from([&](th_tensor** weight) {
@@ -142,7 +143,7 @@ std::optional<Pretrained::Weight> Pretrained::weight(
     unread_.erase(stored);
     return tensors_->whole(stored);
   };
-  const th::Tensor made = made_of(take, name, merging);
+  const th::Tensor made = convert_weight(take, name, merging);
   if (!made) return std::nullopt;
   return Weight{
       made.shape(), [whole = made.call("contiguous")](int64_t start, std::span<float> run) {
@@ -159,7 +160,7 @@ std::optional<th::Shape> Pretrained::shape(const std::string& name,
   const auto zeros = [&](const std::string& stored) {
     return on_cpu(th::Tensor::zeros({})).call("expand", entries.at(stored).shape);
   };
-  const th::Tensor made = made_of(zeros, name, merging);
+  const th::Tensor made = convert_weight(zeros, name, merging);
   return made ? std::optional(made.shape()) : std::nullopt;
 }
 

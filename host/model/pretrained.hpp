@@ -28,9 +28,11 @@ class Pretrained {
   const fs::path& folder() const { return folder_; }
   // Null if it is Hugging Face's.
   const Checkpoint* checkpoint() const { return checkpoint_ ? &*checkpoint_ : nullptr; }
-  // As in a resolved config.
-  const Json& tables() const { return checkpoint_ ? (*checkpoint_)["config"] : foreign_->tables(); }
-  // That of a run which starts from it, and so inherits its model and tokenizer.
+  // Its settings, as the tables of a resolved config.
+  const Json& tables() const {
+    return checkpoint_ ? (*checkpoint_)["config"] : huggingface_->tables();
+  }
+  // The experiment of a run which starts from it, and so inherits its model and tokenizer.
   Experiment experiment() const;
   std::vector<std::string> languages() const { return listed("languages"); }
   std::vector<std::string> added_tokens() const { return listed("added_tokens"); }
@@ -40,9 +42,10 @@ class Pretrained {
   // By row, if it is a Hugging Face model whose class's name ends so. `weight` gives that head
   // under transformers' names.
   std::vector<std::string> classifier_labels(const std::string& class_suffix) const {
-    return foreign_ ? foreign_->classifier_labels(class_suffix) : std::vector<std::string>();
+    return huggingface_ ? huggingface_->classifier_labels(class_suffix)
+                        : std::vector<std::string>();
   }
-  // Stands for its weights.
+  // The hash of its weights.
   std::string hash() const;
 
   void restore(Vocabulary& vocabulary) const;
@@ -52,7 +55,7 @@ class Pretrained {
   // With `merging`, a run's parameter has its adapter merged into it, and adapters are absent.
   std::optional<Weight> weight(const std::string& name,
                                const std::optional<th_adapters>& merging = {}) const;
-  // That of `weight`, which is not read for it.
+  // The shape that `weight` would give, found without reading the values.
   std::optional<th::Shape> shape(const std::string& name,
                                  const std::optional<th_adapters>& merging) const;
   // The stored tensors that have gone into no weight so far.
@@ -63,9 +66,10 @@ class Pretrained {
 
   void open_huggingface(const std::string& name, bool is_on_hub, bool needs_tokenizer);
   // Has the model's plugin make a parameter from what `read` gives for the tensors that are stored.
-  th::Tensor made_of(const Reader& read, const std::string& name,
-                     const std::optional<th_adapters>& merging) const;
-  void lend(const Reader& read, const std::function<void(const th_weight_source&)>& use) const;
+  th::Tensor convert_weight(const Reader& read, const std::string& name,
+                            const std::optional<th_adapters>& merging) const;
+  void with_weight_source(const Reader& read,
+                          const std::function<void(const th_weight_source&)>& use) const;
   std::vector<std::string> listed(const char* key) const;
   Json hashes_of(const std::vector<fs::path>& files) const;
 
@@ -74,7 +78,7 @@ class Pretrained {
   Cache cache_;
   fs::path folder_;
   std::optional<Checkpoint> checkpoint_;
-  std::unique_ptr<HuggingFaceFolder> foreign_;
+  std::unique_ptr<HuggingFaceFolder> huggingface_;
   std::unique_ptr<const SavedTensors> tensors_;
   std::vector<std::string> spellings_;
   mutable std::set<std::string> unread_;

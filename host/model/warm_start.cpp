@@ -20,11 +20,18 @@ std::string some_of(const Names& names) {
       names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
 }
 
-// The table `option`, from new names to old ones, checked against both.
-Renaming renaming_in(const Section& model, const std::string& option, const Names& now,
-                     const Names& before) {
+// model.language_map or model.token_map.
+struct NameMap {
+  const ModelConfig& model;
+  std::string option;
+  const Json& table;
+};
+
+// The map from new names to old ones, checked against both.
+Renaming renaming_in(const NameMap& map, const Names& now, const Names& before) {
+  const auto& [model, option, table] = map;
   Renaming renaming;
-  for (const auto& [name, old_name] : model[option].items()) {
+  for (const auto& [name, old_name] : table.items()) {
     if (std::ranges::count(now, name) == 0) {
       model.refuse(option, fmt::format("maps '{}', which this run lacks", name));
     }
@@ -50,11 +57,11 @@ std::string with_language_renamed(std::string name, const Renaming& languages) {
 }
 
 // For each new name, the old row to start from, or -1. Names may be added, or dropped; both at once
-// looks like a renaming or another vocabulary, and takes the user's word in the table `option`. Old
+// looks like a renaming or another vocabulary, and the user must confirm it in `map`. Old
 // names in `expendable` may always be dropped.
 std::vector<int64_t> match_rows(const Names& now, const Names& before, const Names& expendable,
-                                const Renaming& renaming, const Section& model,
-                                const std::string& option, const char* what) {
+                                const Renaming& renaming, const NameMap& map, const char* what) {
+  const auto& [model, option, table] = map;
   std::map<std::string, int64_t> old_rows;
   for (int64_t row = 0; row < std::ssize(before); ++row) old_rows.emplace(before[row], row);
   std::vector<int64_t> rows;
@@ -73,7 +80,7 @@ std::vector<int64_t> match_rows(const Names& now, const Names& before, const Nam
       added.push_back(name);
     }
   }
-  if (!added.empty() && !dropped.empty() && !model.has(option)) {
+  if (!added.empty() && !dropped.empty() && table.is_null()) {
     const std::string advice = fmt::format(
         "Say which starts from which in model.{} = {{ new = \"old\" }}; with {{}}, all start "
         "anew.{}",
@@ -171,12 +178,12 @@ bool starts_from_zero(const Parameter& parameter) {
 
 WarmStart::WarmStart(Predictor& predictor, const Pretrained& source, const Names& kept_new,
                      const std::vector<ClassifierHead>& heads)
-    : predictor_(predictor), model_(predictor.model.plugin().section()), source_(source) {
+    : predictor_(predictor), model_(predictor.model().plugin().section()), source_(source) {
   note("starting from {}", source.folder());
   match_vocabulary();
   note_changed_options(model_, source);
   choose_merging();
-  for (const Parameter& each : predictor.parameters.all()) {
+  for (const Parameter& each : predictor.parameters().all()) {
     const th::Parameter& declared = each.declared;
     const auto is_above = [&](const std::string& name) {
       return declared.name.starts_with(name + ".");
@@ -197,7 +204,7 @@ void WarmStart::match_head(const ClassifierHead& head) {
   }
   if (std::ranges::count(rows, -1) == std::ssize(rows)) return;
   for (const char* part : {"weight", "bias"}) {
-    const th::Parameter& declared = predictor_.parameters.find(head.prefix + part)->declared;
+    const th::Parameter& declared = predictor_.parameters().find(head.prefix + part)->declared;
     const std::string name = std::string(ClassifierHead::kTheirPrefix) + part;
     th::Shape expected = declared.shape;
     expected[0] = std::ssize(stored);
@@ -206,25 +213,28 @@ void WarmStart::match_head(const ClassifierHead& head) {
 }
 
 void WarmStart::match_vocabulary() {
-  languages_ = renaming_in(model_, "language_map", predictor_.languages, source_.languages());
-  rows_[TH_ROWS_LANGUAGES] = match_rows(predictor_.languages, source_.languages(), {}, languages_,
-                                        model_, "language_map", "languages");
+  const ModelConfig& config = predictor_.model().config();
+  const NameMap language_map{config, "language_map", config.language_map};
+  const NameMap token_map{config, "token_map", config.token_map};
+  languages_ = renaming_in(language_map, predictor_.languages(), source_.languages());
+  rows_[TH_ROWS_LANGUAGES] = match_rows(predictor_.languages(), source_.languages(), {}, languages_,
+                                        language_map, "languages");
 
-  const Names tokens = predictor_.vocabulary.spellings();
+  const Names tokens = predictor_.vocabulary().spellings();
   if (source_.spellings().empty()) {
     note("  it has no tokenizer, so each token takes the row of its id");
   }
   const Names& old_tokens = source_.spellings().empty() ? tokens : source_.spellings();
-  Renaming renaming = renaming_in(model_, "token_map", tokens, old_tokens);
-  for (const std::string& token : predictor_.vocabulary.added()) {
+  Renaming renaming = renaming_in(token_map, tokens, old_tokens);
+  for (const std::string& token : predictor_.vocabulary().added()) {
     renaming.emplace(token, with_language_renamed(token, languages_));
   }
-  rows_[TH_ROWS_TOKENS] = match_rows(tokens, old_tokens, source_.added_tokens(), renaming, model_,
-                                     "token_map", "tokens");
+  rows_[TH_ROWS_TOKENS] =
+      match_rows(tokens, old_tokens, source_.added_tokens(), renaming, token_map, "tokens");
 }
 
 void WarmStart::choose_merging() {
-  const Model& model = predictor_.model;
+  const Model& model = predictor_.model();
   const std::string before = model.describe_adapters(member(source_.tables(), "model"));
   if (before.empty() || before == model.describe_adapters(model_.to_json())) return;
   note("  merged into the weights: its adapters, {}", printable(before));
@@ -242,7 +252,7 @@ std::optional<std::string> WarmStart::stored_name(const th::Parameter& declared)
   std::set<std::string> holders;
   for (const std::string& other : source_.languages()) {
     Renaming to_other;
-    for (const std::string& language : predictor_.languages) to_other[language] = other;
+    for (const std::string& language : predictor_.languages()) to_other[language] = other;
     const std::string name = with_language_renamed(declared.name, to_other);
     if (name != declared.name && is_stored(name)) holders.insert(name);
   }
@@ -282,8 +292,8 @@ WarmStart::Match WarmStart::match(const th::Parameter& declared, const std::stri
 }
 
 void WarmStart::unfreeze_what_is_new() const {
-  if (!predictor_.model.has_adapters()) return;
-  for (Parameter* each : predictor_.parameters.matching("*")) {
+  if (!predictor_.model().has_adapters()) return;
+  for (Parameter* each : predictor_.parameters().matching("*")) {
     if (each->is_trainable || each->declared.role == TH_ROLE_BUFFER) continue;
     const auto found = matches_.find(each->declared.name);
     if (found == matches_.end()) {
@@ -295,9 +305,9 @@ void WarmStart::unfreeze_what_is_new() const {
 }
 
 void WarmStart::load(uint64_t seed) const {
-  const Shards shards = predictor_.parameters.shards();
+  const Shards shards = predictor_.parameters().shards();
   for (size_t i = 0; i < shards.size(); ++i) {
-    const Parameter& parameter = predictor_.parameters.all()[i];
+    const Parameter& parameter = predictor_.parameters().all()[i];
     const auto found = matches_.find(parameter.declared.name);
     const std::optional<Pretrained::Weight> weight =
         found == matches_.end() ? std::nullopt : source_.weight(found->second.name, merging_);
@@ -316,7 +326,7 @@ void WarmStart::report() const {
   Names mapped;
   Names left_new;
   Names frozen;
-  for (const Parameter& each : predictor_.parameters.all()) {
+  for (const Parameter& each : predictor_.parameters().all()) {
     const std::string& name = each.declared.name;
     if (!matches_.contains(name)) {
       left_new.push_back(name);
@@ -338,26 +348,26 @@ void WarmStart::report() const {
 
 void rename_language_tokens(Predictor& predictor) {
   Renaming to_new;
-  for (const auto& [name, old_name] : predictor.model.plugin().section()["language_map"].items()) {
+  for (const auto& [name, old_name] : predictor.model().config().language_map.items()) {
     const bool is_replaced =
         old_name.is_string() && predictor.find_language(old_name.get<std::string>()) < 0;
     if (is_replaced) to_new[old_name] = name;
   }
-  for (const std::string& token : Names(predictor.vocabulary.added())) {
-    predictor.vocabulary.rename(token, with_language_renamed(token, to_new));
+  for (const std::string& token : Names(predictor.vocabulary().added())) {
+    predictor.vocabulary().rename(token, with_language_renamed(token, to_new));
   }
 }
 
 void check_language_is_clear(const Predictor& predictor) {
-  const Names& languages = predictor.languages;
+  const Names& languages = predictor.languages();
   const auto is_by_language = [&](const Parameter& each) {
     return each.declared.rows == TH_ROWS_LANGUAGES ||
            each.declared.name.find("." + languages.back() + ".") != std::string::npos;
   };
-  if (languages.size() < 2 || std::ranges::none_of(predictor.parameters.all(), is_by_language)) {
+  if (languages.size() < 2 || std::ranges::none_of(predictor.parameters().all(), is_by_language)) {
     return;
   }
-  predictor.model.plugin().section().refuse(
+  predictor.model().config().refuse(
       "init", fmt::format("has weights for each of the languages {}, and this run's data names "
                           "none. Set lang in its [data] table.",
                           some_of(languages)));

@@ -16,7 +16,7 @@ class WarmStart {
   // Adapters leave a model's own weights frozen. This has the parameters and the rows that the
   // source lacks trained all the same. Call it before the parameters are laid out.
   void unfreeze_what_is_new() const;
-  // Fills the masters.
+  // Fills the master weights.
   void load(uint64_t seed) const;
 
  private:

@@ -6,25 +6,26 @@ namespace trainhost {
 namespace {
 
 constexpr std::array kAxisNames{"pipeline", "data", "context", "tensor"};
-constexpr int kInferred = -1;
 
-std::array<int, kAxisNames.size()> axis_sizes(Section& parallel, int ranks) {
-  const auto is_inferred = [&](const char* axis) { return parallel[axis] == kInferred; };
-  parallel.fill("data", std::ranges::any_of(kAxisNames, is_inferred) ? 1 : kInferred);
-  const auto inferred = std::ranges::count_if(kAxisNames, is_inferred);
-  if (inferred > 1) parallel.refuse("", "may have -1 for only one axis");
+using AxisSizes = std::array<int, kAxisNames.size()>;
 
-  const int fixed = Mesh::smallest_size(parallel);
+AxisSizes configured_sizes(const ParallelConfig& config) {
+  return {config.pipeline, config.data, config.context, config.tensor};
+}
+
+AxisSizes axis_sizes(const ParallelConfig& config, int ranks) {
+  AxisSizes sizes = configured_sizes(config);
+  const auto inferred = std::ranges::count(sizes, ParallelConfig::kInferred);
+  if (inferred > 1) config.refuse("", "may have -1 for only one axis");
+
+  const int fixed = Mesh::smallest_size(config);
   if (inferred == 0 ? ranks != fixed : ranks % fixed != 0) {
-    parallel.refuse(
+    config.refuse(
         "", fmt::format("takes {}{} ranks, but the run has {}. Start it with --nproc {}, or change "
                         "the table.",
                         inferred == 0 ? "" : "a multiple of ", fixed, ranks, fixed));
   }
-  std::array<int, kAxisNames.size()> sizes{};
-  std::ranges::transform(kAxisNames, sizes.begin(), [&](const char* axis) {
-    return is_inferred(axis) ? ranks / fixed : parallel.get<int>(axis);
-  });
+  std::ranges::replace(sizes, ParallelConfig::kInferred, ranks / fixed);
   return sizes;
 }
 
@@ -36,28 +37,29 @@ const Mesh& Mesh::alone() {
   return mesh;
 }
 
-int Mesh::smallest_size(const Section& parallel) {
+int Mesh::smallest_size(const ParallelConfig& config) {
   int64_t size = 1;
-  for (const char* axis : kAxisNames) {
-    if (parallel[axis] == 0) parallel.refuse(axis, "must be at least 1, or -1 for the rest");
-    size = std::min<int64_t>(size * std::abs(parallel.find<int>(axis).value_or(1)), INT32_MAX);
+  for (size_t axis = 0; const int each : configured_sizes(config)) {
+    if (each == 0) config.refuse(kAxisNames[axis], "must be at least 1, or -1 for the rest");
+    size = std::min<int64_t>(size * std::abs(each), INT32_MAX);
+    ++axis;
   }
   return static_cast<int>(size);
 }
 
-Mesh::Mesh(World& world, Section& parallel)
-    : world_(&world), sizes_(axis_sizes(parallel, world.placement().size)) {
+Mesh::Mesh(World& world, const ParallelConfig& config)
+    : world_(&world), sizes_(axis_sizes(config, world.launch().size)) {
   const auto group = [&](const std::vector<Axis>& axes, Place place, const char* purpose) {
-    return world.group(along(axes, world.placement().rank), place, purpose);
+    return world.group(along(axes, world.launch().rank), place, purpose);
   };
-  all = all_again("");
+  all = new_world_group("");
   pipeline = group({kPipeline}, Place::kDevice, "pipeline");
   replicas = group({kData, kContext}, Place::kDevice, "replicas");
   context = group({kContext}, Place::kDevice, "context");
   tensor = group({kTensor}, Place::kDevice, "tensor");
   // Nothing is sent along this axis alone.
   data = Group(replicas.rank() / context.size(), sizes_[kData], nullptr);
-  zero = replicas.size() > 1 ? parallel.get<int>("zero") : 0;
+  zero = replicas.size() > 1 ? config.zero : 0;
   lockstep = zero == 3 ? all : group({kPipeline, kTensor}, Place::kCpu, "");
 }
 
@@ -75,7 +77,7 @@ std::vector<int> Mesh::along(const std::vector<Axis>& axes, int rank) const {
   return ranks;
 }
 
-Group Mesh::all_again(const std::string& purpose) const {
+Group Mesh::new_world_group(const std::string& purpose) const {
   return world_->group(along({kPipeline, kData, kContext, kTensor}, 0), Place::kCpu, purpose);
 }
 
@@ -83,18 +85,18 @@ Group Mesh::along_pipeline(Place place, const std::string& purpose) const {
   return world_->group(along({kPipeline}, all.rank()), place, purpose);
 }
 
-Group Mesh::copies_of(const Spread& spread) const {
-  std::vector<int> ranks =
-      along(spread.is_split ? std::vector{kPipeline} : std::vector{kPipeline, kTensor}, all.rank());
-  std::erase_if(ranks,
-                [&](int rank) { return std::ranges::count(spread.stages, stage_of(rank)) == 0; });
+Group Mesh::copies_of(const Placement& placement) const {
+  std::vector<int> ranks = along(
+      placement.is_split ? std::vector{kPipeline} : std::vector{kPipeline, kTensor}, all.rank());
+  std::erase_if(
+      ranks, [&](int rank) { return std::ranges::count(placement.stages, stage_of(rank)) == 0; });
   return world_->group(ranks, Place::kDevice, "copies");
 }
 
-std::vector<int> Mesh::sources_of(const Spread& spread, int collector) const {
+std::vector<int> Mesh::sources_of(const Placement& placement, int collector) const {
   std::vector<Axis> axes;
-  if (spread.is_sharded) axes = {kData, kContext};
-  if (spread.is_split) axes.push_back(kTensor);
+  if (placement.is_sharded) axes = {kData, kContext};
+  if (placement.is_split) axes.push_back(kTensor);
   return along(axes, collector);
 }
 

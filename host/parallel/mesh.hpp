@@ -1,19 +1,19 @@
 #pragma once
 
-#include "host/config/section.hpp"
+#include "host/config/config.hpp"
 #include "host/parallel/world.hpp"
 
 namespace trainhost {
 
 // Which ranks hold what of a tensor.
-struct Spread {
+struct Placement {
   // The pipeline stages that have it.
   std::vector<int> stages{0};
   // Whether the tensor ranks each have a part, and whether the replicas each have a shard of that.
   bool is_split = false;
   bool is_sharded = false;
 
-  bool operator==(const Spread&) const = default;
+  bool operator==(const Placement&) const = default;
 };
 
 // The ranks as a grid: pipeline, data, context, tensor. The last varies fastest, so that the ranks
@@ -23,18 +23,18 @@ class Mesh {
   // A process by itself.
   static const Mesh& alone();
   // As the table [parallel] says. It connects the groups below.
-  Mesh(World& world, Section& parallel);
+  Mesh(World& world, const ParallelConfig& config);
 
   // The fewest ranks that the table can run on.
-  static int smallest_size(const Section& parallel);
+  static int smallest_size(const ParallelConfig& config);
 
   World& world() const { return *world_; }
   // "data 2 x tensor 2, ZeRO-1"
   std::string description() const;
 
-  // The stage of ZeRO, which is 0 if there is nobody to share with.
+  // The stage of ZeRO, which is 0 if there is only one replica.
   int zero = 0;
-  // On the CPU: all ranks; and those that must run passes without gradients together.
+  // On the CPU: all ranks; and the ranks that must run each forward pass of inference together.
   Group all, lockstep;
   // On the device: each axis; and data x context, whose ranks have the same weights.
   Group pipeline, data, context, tensor, replicas;
@@ -43,18 +43,18 @@ class Mesh {
   bool is_last_stage() const { return pipeline.rank() == pipeline.size() - 1; }
   // Whether several ranks compute on each example.
   bool shares_examples() const { return data.size() < all.size(); }
-  // One of the ranks that compute on the same examples; in evaluation, context ranks have their
-  // own.
-  bool speaks_for_replica() const { return is_first_stage() && tensor.is_first(); }
+  // True on one rank of each replica. In evaluation, each context rank is a replica with examples
+  // of its own.
+  bool is_replica_leader() const { return is_first_stage() && tensor.is_first(); }
 
   // All ranks, on the CPU, for another thread to use.
-  Group all_again(const std::string& purpose) const;
+  Group new_world_group(const std::string& purpose) const;
   // The ranks of the pipeline that this one is in.
   Group along_pipeline(Place place, const std::string& purpose) const;
   // The ranks that have the same shard of a tensor as this one, and each a term of its gradient.
-  Group copies_of(const Spread& spread) const;
-  // The ranks whose pieces make up a tensor once, for `collector`, which is in one of its stages.
-  std::vector<int> sources_of(const Spread& spread, int collector) const;
+  Group copies_of(const Placement& placement) const;
+  // The ranks whose shards make up a tensor once, for `collector`, which is in one of its stages.
+  std::vector<int> sources_of(const Placement& placement, int collector) const;
   int stage_of(int rank) const { return rank / (replicas.size() * tensor.size()); }
 
  private:

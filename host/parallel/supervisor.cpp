@@ -9,8 +9,8 @@
 #include <map>
 
 #include "host/parallel/failure.hpp"
+#include "host/parallel/launch_info.hpp"
 #include "host/parallel/network.hpp"
-#include "host/parallel/placement.hpp"
 #include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
@@ -102,7 +102,7 @@ class Supervisor {
         alarm(kGraceSeconds);
       } else if (has_stopped(status)) {
         code_ = kExitStopped;
-        signal_all(SIGTERM);  // It may have gone before it met the others.
+        signal_all(SIGTERM);  // The rank may have exited before it joined the others.
       }
     }
   }
@@ -132,7 +132,7 @@ int supervise(int count) {
   set_variable("LOCAL_WORLD_SIZE", count);
   set_variable("TORCHELASTIC_RESTART_COUNT", 0);
   set_variable("OMP_NUM_THREADS", std::max(allowed_cores() / count, 1));
-  set_variable(Placement::kSupervisor, getpid());
+  set_variable(LaunchInfo::kSupervisor, getpid());
   unsetenv("GLOO_SOCKET_IFNAME");
   setenv("NCCL_SOCKET_IFNAME", "lo", 1);
 

@@ -14,10 +14,10 @@ namespace trainhost {
 
 int World::run(const std::function<int(World&)>& body) {
   World world;
-  world.placement_ = Placement::from_environment();
+  world.launch_ = LaunchInfo::from_environment();
   // torchrun dies of the signals that it does not forward, such as Slurm's SIGUSR1.
   if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr) prctl(PR_SET_PDEATHSIG, SIGTERM);
-  if (world.placement_.size == 1) return body(world);
+  if (world.launch_.size == 1) return body(world);
   int code = 0;
   try {
     th::check(th::guard([&] {
@@ -26,20 +26,20 @@ int World::run(const std::function<int(World&)>& body) {
       world.leave();
     }));
   } catch (const th::Error& error) {
-    if (!world.watch_) throw;
-    world.watch_->fail({error.code() == TH_ERROR_INPUT ? 2 : 1,
-                        fmt::format("rank {}: {}", world.placement_.rank, error.what())});
+    if (!world.heartbeat_) throw;
+    world.heartbeat_->fail({error.code() == TH_ERROR_INPUT ? 2 : 1,
+                            fmt::format("rank {}: {}", world.launch_.rank, error.what())});
   }
   return code;
 }
 
 void World::join() {
   const auto& [rank, size, local_rank, local_size, host, port, launcher_serves, attempt,
-               supervisor] = placement_;
+               supervisor] = launch_;
   if (supervisor && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != *supervisor)) {
     fail("the launcher of rank {} is gone", rank);
   }
-  speak_as_rank(rank);
+  set_message_rank(rank);
   name_crashes(fmt::format("rank {}: ", rank));
   th::detail::tensor_table = &tensor_table();
 
@@ -49,7 +49,7 @@ void World::join() {
     store_ = store_of_attempt(serves ? serve_store(host, port).store : Store::connect(host, port),
                               attempt);
   });
-  watch_.emplace(store_of_attempt(Store::connect(host, port), attempt), placement_);
+  heartbeat_.emplace(store_of_attempt(Store::connect(host, port), attempt), launch_);
   note_signals();
   std::vector<int> ranks(size);
   std::iota(ranks.begin(), ranks.end(), 0);
@@ -59,11 +59,11 @@ void World::join() {
 // No rank may close a connection, or the store, while another still relies on it.
 void World::leave() {
   all_.barrier();
-  watch_.reset();
+  heartbeat_.reset();
   th_error_release(th::guard([&] {
     constexpr std::chrono::milliseconds kPause{5};
     store_->add("left", 1);
-    for (int pauses = 0; pauses < 2000 && store_->add("left", 0) < placement_.size; ++pauses) {
+    for (int pauses = 0; pauses < 2000 && store_->add("left", 0) < launch_.size; ++pauses) {
       std::this_thread::sleep_for(kPause);
     }
   }));
@@ -71,7 +71,7 @@ void World::leave() {
 
 Group World::group(const std::vector<int>& ranks, Place place, const std::string& purpose) {
   const auto size = static_cast<int>(ranks.size());
-  const auto rank = static_cast<int>(std::ranges::find(ranks, placement_.rank) - ranks.begin());
+  const auto rank = static_cast<int>(std::ranges::find(ranks, launch_.rank) - ranks.begin());
   if (size == 1 || !store_) return {rank, size, nullptr};
   const std::string name = fmt::format("{}/{}/{}", place == Place::kCpu ? "cpu" : "device", purpose,
                                        fmt::join(ranks, ","));
@@ -80,15 +80,15 @@ Group World::group(const std::vector<int>& ranks, Place place, const std::string
   return {rank, size, &made.first->second};
 }
 
-void World::on_failure(std::function<void(const Failure&)> last_words) {
-  if (watch_) watch_->on_failure(last_words);
-  last_words_ = std::move(last_words);
+void World::on_failure(std::function<void(const Failure&)> handler) {
+  if (heartbeat_) heartbeat_->on_failure(handler);
+  failure_handler_ = std::move(handler);
 }
 
 void World::give_up(const std::string& reason) {
-  if (watch_) watch_->fail({1, fmt::format("rank {}: {}", placement_.rank, reason)});
+  if (heartbeat_) heartbeat_->fail({1, fmt::format("rank {}: {}", launch_.rank, reason)});
   print_error(reason);
-  if (last_words_) th_error_release(th::guard([&] { last_words_({1, reason}); }));
+  if (failure_handler_) th_error_release(th::guard([&] { failure_handler_({1, reason}); }));
   _exit(1);
 }
 

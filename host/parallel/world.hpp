@@ -3,7 +3,7 @@
 #include <map>
 
 #include "host/parallel/group.hpp"
-#include "host/parallel/watch.hpp"
+#include "host/parallel/heartbeat.hpp"
 
 namespace trainhost {
 
@@ -11,7 +11,7 @@ namespace trainhost {
 class World {
  public:
   // One rank of `size`, with no connections: for a process alone, or to check a mesh.
-  explicit World(int size = 1) : placement_{.size = size} {}
+  explicit World(int size = 1) : launch_{.size = size} {}
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 
@@ -19,32 +19,32 @@ class World {
   // it throws on one rank, or a rank dies, all end with that cause.
   static int run(const std::function<int(World&)>& body);
 
-  const Placement& placement() const { return placement_; }
-  // On the CPU.
+  const LaunchInfo& launch() const { return launch_; }
+  // All ranks, communicating on the CPU.
   const Group& all() const { return all_; }
   // The first rank alone writes the log and the run folder.
-  bool is_leader() const { return placement_.rank == 0; }
+  bool is_leader() const { return launch_.rank == 0; }
 
-  // `ranks` rise, and include this one. All of them must ask for it at the same point. Groups with
-  // different purposes work independently.
+  // `ranks` are ascending, and include this one. All of them must ask for the group at the same
+  // point. Groups with different purposes work independently.
   Group group(const std::vector<int>& ranks, Place place, const std::string& purpose = "");
 
-  // `last_words` gets the cause if the process has to end without unwinding.
-  void on_failure(std::function<void(const Failure&)> last_words);
-  // Ends all ranks in that way. Any thread.
+  // `handler` gets the cause if the process has to end without unwinding.
+  void on_failure(std::function<void(const Failure&)> handler);
+  // Ends all ranks without unwinding. Any thread may call it.
   [[noreturn]] void give_up(const std::string& reason);
 
  private:
   void join();
   void leave();
 
-  Placement placement_;
+  LaunchInfo launch_;
   std::string own_address_;
   std::optional<Store> store_;
   std::map<std::string, Channel> channels_;
   Group all_;
-  std::optional<Watch> watch_;
-  std::function<void(const Failure&)> last_words_;
+  std::optional<Heartbeat> heartbeat_;
+  std::function<void(const Failure&)> failure_handler_;
 };
 
 }  // namespace trainhost

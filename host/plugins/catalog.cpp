@@ -8,8 +8,8 @@
 
 namespace trainhost {
 
-Catalog::Catalog(const std::vector<std::string>& first_folders, Author folders_author)
-    : folders_(first_folders.begin(), first_folders.end()), folders_author_(folders_author) {
+Catalog::Catalog(std::vector<fs::path> first_folders, Author folders_author)
+    : folders_(std::move(first_folders)), folders_author_(folders_author) {
   if (const char* listed = std::getenv("TRAINHOST_PLUGIN_PATH")) {
     for (const std::string& folder : split(listed, ':')) folders_.push_back(fs::absolute(folder));
   }
@@ -35,8 +35,8 @@ const Library& Catalog::load(const std::string& kind, const std::string& name,
   }
   const bool is_installed = path == Catalog().locate(kind, path->stem());
   if (!is_installed) {
-    admit_code(is_path ? name_author : folders_author_, read_file(*path),
-               fmt::format("the library {}", *path));
+    require_trust(is_path ? name_author : folders_author_, read_file(*path),
+                  fmt::format("the library {}", *path));
   }
   const Library& library = Library::load(*path);
   if (library.kind() != kind) {

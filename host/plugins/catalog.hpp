@@ -9,11 +9,10 @@ namespace trainhost {
 // among the bundled ones.
 class Catalog {
  public:
-  explicit Catalog(const std::vector<std::string>& first_folders = {},
-                   Author folders_author = Author::kUser);
+  explicit Catalog(std::vector<fs::path> first_folders = {}, Author folders_author = Author::kUser);
 
   // By name, or by path if it ends in ".so". A library that a config points to, by its path or by
-  // its folder, is loaded only if `admit_code` lets it.
+  // its folder, is loaded only if `require_trust` lets it.
   const Library& load(const std::string& kind, const std::string& name,
                       Author name_author = Author::kUser) const;
 

@@ -5,31 +5,20 @@
 namespace trainhost {
 namespace {
 
-std::string title_of(const Section& section) {
-  const Library& library = section.library();
-  std::string title = fmt::format("{} '{}'", library.kind(), library.name());
-  if (section.kind().named && section.name() != library.name()) {
-    title += fmt::format(" of [{}]", section.key());
-  }
-  return title;
-}
-
-std::string state_file(const Section& section) { return section.key() + ".state"; }
-
 const void* host_extension(void* /*context*/, const char* id) {
   return std::string_view(id) == TH_TENSORS ? &tensor_table() : nullptr;
 }
 
 }  // namespace
 
-Instance::Instance(const Section& section)
-    : section_(section),
-      title_(title_of(section)),
-      options_(section.plugin_options()),
+Instance::Instance(const Library& library, Setup setup)
+    : library_(library),
+      setup_(std::move(setup)),
+      options_(setup_.options),
       host_{
           .struct_size = sizeof(th_host),
           .context = this,
-          .name = th::borrow(section.name()),
+          .name = th::borrow(setup_.name),
           .option =
               [](void* self, const char* name) {
                 return static_cast<Instance*>(self)->options_.find(name);
@@ -37,7 +26,7 @@ Instance::Instance(const Section& section)
           .extension = host_extension,
           .say =
               [](void* self, th_severity severity, th_string message) {
-                const std::string& key = static_cast<Instance*>(self)->section_.key();
+                const std::string& key = static_cast<Instance*>(self)->setup_.key;
                 print_message(severity == TH_WARNING ? "warning: " : "",
                               fmt::format("{}: {}", key, th::view(message)));
               },
@@ -63,36 +52,16 @@ void Instance::load(std::string_view state) const {
   call_if_present("load", descriptor().load, th::borrow(state));
 }
 
-void Instance::save_into(const fs::path& checkpoint_folder) const {
-  if (has_state()) File::create(checkpoint_folder / state_file(section_)).write(save());
-}
-
-void Instance::restore(const Checkpoint* checkpoint) const {
-  if (checkpoint == nullptr || !checkpoint->has(state_file(section_))) return;
-  // A logger may have been swapped for another of the same name since then.
-  const Json& before = nested_member((*checkpoint)["config"], section_.key() + ".plugin");
-  if (fs::path(before.get<std::string>()).stem() !=
-      fs::path(section_.get<std::string>("plugin")).stem()) {
-    return;
-  }
-  load(checkpoint->read(state_file(section_)));
-}
-
-bool Instance::is_as_saved_in(const Checkpoint& checkpoint) const {
-  return save() ==
-         (checkpoint.has(state_file(section_)) ? checkpoint.read(state_file(section_)) : "");
-}
-
 void Instance::require(std::initializer_list<std::pair<const char*, bool>> functions) const {
   for (const auto& [name, present] : functions) {
     if (!present) {
-      refuse("the {} ({}) lacks the function '{}'", title_, section_.library().path(), name);
+      refuse("the {} ({}) lacks the function '{}'", setup_.title, library_.path(), name);
     }
   }
 }
 
 void Instance::blame(const char* call, std::string_view complaint) const {
-  fail("the {} failed in {}: {}", title_, call, complaint);
+  fail("the {} failed in {}: {}", setup_.title, call, complaint);
 }
 
 void Instance::rethrow(const char* call, th_error* error) const {
@@ -101,8 +70,8 @@ void Instance::rethrow(const char* call, th_error* error) const {
   } catch (const th::Error& cause) {
     if (cause.code() == TH_ERROR_INTERRUPTED) throw;
     if (cause.code() != TH_ERROR_INPUT) blame(call, cause.what());
-    if (!cause.option().empty()) section_.refuse(cause.option(), cause.what());
-    refuse("{}: {}", title_, cause.what());
+    if (!cause.option().empty()) setup_.refuse_option(cause.option(), cause.what());
+    refuse("{}: {}", setup_.title, cause.what());
   }
   blame(call, "no error was given");
 }

@@ -5,16 +5,17 @@
 #include <boost/dll/shared_library.hpp>
 #include <map>
 
-#include "host/config/toml.hpp"
 #include "host/support/error.hpp"
 #include "host/support/hash.hpp"
+#include "host/support/toml.hpp"
 #include "host/tensor/runtime.hpp"
 
 namespace trainhost {
 namespace {
 
 constexpr const char* kEntry = "trainhost_plugin";
-// The headers of ABI 1.0 left it to the author to name the LibTorch. They were released with this.
+// The headers of ABI 1.0 left it to the author to name the LibTorch. They were released with this
+// one.
 constexpr std::string_view kLibtorchOfFirstRelease = "trainhost-libtorch=2.14.1";
 
 // The loader maps a file without checking its length, and dies on one that was cut short.

@@ -23,7 +23,7 @@ class Library {
   std::string_view name() const { return descriptor_.name; }
   const std::vector<th_option>& options() const { return options_; }
   const Json& presets() const { return presets_; }
-  // Of the file, so that a rebuilt plugin's old results are not taken from the cache.
+  // The file's hash, so that a rebuilt plugin's old results are not taken from the cache.
   const std::string& hash() const { return hash_; }
   // Whether it uses LibTorch's own interface, and whether it says which version it was built with.
   bool is_native() const { return is_native_; }

@@ -25,7 +25,7 @@ bool is_trusted(std::string_view code) {
   return fs::exists(trust_record(code), ignored);
 }
 
-void admit_code(Author author, std::string_view code, std::string_view description) {
+void require_trust(Author author, std::string_view code, std::string_view description) {
   if (author == Author::kTrustedRun || is_trusted(code)) return;
   if (author == Author::kRun) {
     refuse(

@@ -18,6 +18,6 @@ enum class Author {
 bool is_trusted(std::string_view code);
 
 // Refuses `code` if a run names it and the user never has. `description` names it in the message.
-void admit_code(Author author, std::string_view code, std::string_view description);
+void require_trust(Author author, std::string_view code, std::string_view description);
 
 }  // namespace trainhost

@@ -11,7 +11,7 @@ namespace {
 
 std::string crash_prefix;
 
-// In one write, and with nothing that allocates.
+// For a signal handler: it makes one write, and allocates nothing.
 void report_crash(int number) {
   if (CurrentCall::function() != nullptr) {
     std::array<char, 512> line{};

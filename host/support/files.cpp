@@ -128,18 +128,18 @@ void write_atomically(const fs::path& path, std::string_view contents) {
   fs::rename(file.path(), path);
 }
 
-FolderAside::FolderAside(fs::path destination)
+StagedFolder::StagedFolder(fs::path destination)
     : destination_(std::move(destination)), path_(aside(destination_)) {
   fs::remove_all(path_);
   fs::create_directories(path_);
 }
 
-FolderAside::~FolderAside() {
+StagedFolder::~StagedFolder() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
 }
 
-void FolderAside::commit() const {
+void StagedFolder::commit() const {
   for (const fs::directory_entry& entry : fs::directory_iterator(path_)) sync_path(entry);
   sync_path(path_);
   replace_folder(path_, destination_);
@@ -148,7 +148,7 @@ void FolderAside::commit() const {
 
 void write_folder_atomically(const fs::path& path,
                              const std::function<void(const fs::path&)>& fill) {
-  const FolderAside draft(path);
+  const StagedFolder draft(path);
   fill(draft.path());
   draft.commit();
 }

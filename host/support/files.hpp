@@ -27,7 +27,7 @@ class File {
   const fs::path& path() const { return path_; }
   uint64_t size() const;
 
-  // Any thread.
+  // Any thread may read.
   void read(uint64_t offset, void* data, size_t bytes) const;
   void write(const void* data, size_t bytes) const;
   void write(std::string_view bytes) const { write(bytes.data(), bytes.size()); }
@@ -50,15 +50,15 @@ std::string read_file(const fs::path& path);
 void write_atomically(const fs::path& path, std::string_view contents);
 
 // A folder that is filled under another name, and removed unless it is committed.
-class FolderAside {
+class StagedFolder {
  public:
-  explicit FolderAside(fs::path destination);
-  FolderAside(const FolderAside&) = delete;
-  FolderAside& operator=(const FolderAside&) = delete;
-  ~FolderAside();
+  explicit StagedFolder(fs::path destination);
+  StagedFolder(const StagedFolder&) = delete;
+  StagedFolder& operator=(const StagedFolder&) = delete;
+  ~StagedFolder();
 
   const fs::path& path() const { return path_; }
-  // Makes it durable, and then gives it its name.
+  // Syncs the folder to disk, and then renames it to its destination.
   void commit() const;
 
  private:

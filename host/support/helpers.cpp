@@ -53,13 +53,14 @@ std::optional<fs::path> find_helper(const std::string& name) {
   return std::nullopt;
 }
 
-void become_helper(const std::string& name, std::vector<std::string> arguments) {
+void exec_helper(const std::string& name, std::vector<std::string> arguments) {
   const std::vector<char*> words = command_line(name, arguments);
   execv(words[0], words.data());
   fail_to_start(words[0], errno);
 }
 
-std::optional<std::string> ask_helper(const std::string& name, std::vector<std::string> arguments) {
+std::optional<std::string> helper_output(const std::string& name,
+                                         std::vector<std::string> arguments) {
   const std::vector<char*> words = command_line(name, arguments);
   std::array<int, 2> pipe{};
   if (pipe2(pipe.data(), O_CLOEXEC) != 0) fail_to_start(words[0], errno);

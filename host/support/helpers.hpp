@@ -14,10 +14,11 @@ fs::path bundled_folder();
 
 std::optional<fs::path> find_helper(const std::string& name);
 
-// Replaces this process.
-[[noreturn]] void become_helper(const std::string& name, std::vector<std::string> arguments);
+// Replaces this process with the helper.
+[[noreturn]] void exec_helper(const std::string& name, std::vector<std::string> arguments);
 
-// What it printed on stdout, or nothing if it failed, in which case it has said why.
-std::optional<std::string> ask_helper(const std::string& name, std::vector<std::string> arguments);
+// Runs a helper and returns its stdout. If it fails, it has printed why, and this gives nothing.
+std::optional<std::string> helper_output(const std::string& name,
+                                         std::vector<std::string> arguments);
 
 }  // namespace trainhost

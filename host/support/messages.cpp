@@ -52,7 +52,7 @@ void print_error(std::string_view text) { print("error: ", text); }
 
 void set_verbose(bool verbose) { keep_stack_traces = verbose; }
 
-void speak_as_rank(int rank) { own_rank = rank; }
+void set_message_rank(int rank) { own_rank = rank; }
 
 void report_late_failure(std::string_view text) {
   print_error(text);

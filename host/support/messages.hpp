@@ -20,7 +20,7 @@ void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   print_message("warning: ", fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
-// For what only this rank can know.
+// These print on every rank, for what only that rank can know.
 void note_on_any_rank(std::string_view text);
 void warn_on_any_rank(std::string_view text);
 
@@ -30,7 +30,7 @@ void explain_if_slow(std::string_view awaited, const std::function<void()>& wait
 // Keeps the stack traces that LibTorch puts in its messages.
 void set_verbose(bool verbose);
 // Ranks have the same things to say, so all but the first keep to errors, unless they are verbose.
-void speak_as_rank(int rank);
+void set_message_rank(int rank);
 
 // For a failure that cannot be thrown, as in a destructor. The process will exit with 1.
 void report_late_failure(std::string_view text);

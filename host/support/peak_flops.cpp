@@ -51,9 +51,9 @@ std::optional<double> peak_flops_of_core() {
   double best = 0;
   for (int trial = 0; trial < 30; ++trial) {
     const auto begun = std::chrono::steady_clock::now();
-    const int lanes = work();
+    const int searches = work();
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - begun;
-    best = std::max(best, 2.0 * lanes * kSums * kRounds / taken.count());
+    best = std::max(best, 2.0 * searches * kSums * kRounds / taken.count());
   }
   return best;
 }

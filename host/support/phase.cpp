@@ -14,9 +14,9 @@ std::atomic<const Phase::Kind*> current_kind = &Phase::kStarting;
 std::atomic<const Phase::Kind*> failed_kind = nullptr;
 Clock::time_point since = Clock::now();
 std::map<std::string, double> seconds;
-std::atomic<uint64_t> signs = 0;
+std::atomic<uint64_t> progress_counter = 0;
 
-// Books the time so far, and returns the phase that had it.
+// Adds the time so far to the current phase, and returns that phase.
 const Phase::Kind* switch_to(const Phase::Kind* next) {
   const std::scoped_lock lock(mutex);
   const Clock::time_point now = Clock::now();
@@ -29,14 +29,14 @@ const Phase::Kind* switch_to(const Phase::Kind* next) {
 
 Phase::Phase(const Kind& kind) : outer_(switch_to(current_kind == &kChecks ? &kChecks : &kind)) {
   failed_kind = nullptr;
-  show_sign_of_life();
+  report_progress();
 }
 
 Phase::~Phase() {
   const Kind* own = switch_to(outer_);
   if (std::uncaught_exceptions() > 0 && failed_kind == nullptr) failed_kind = own;
   if (trace::is_on) trace::add(own->name, "phase", begun_);
-  show_sign_of_life();
+  report_progress();
 }
 
 const char* Phase::current() { return current_kind.load()->name; }
@@ -49,8 +49,8 @@ std::map<std::string, double> Phase::seconds_by_cause() {
   return seconds;
 }
 
-void show_sign_of_life() { signs.fetch_add(1, std::memory_order_relaxed); }
+void report_progress() { progress_counter.fetch_add(1, std::memory_order_relaxed); }
 
-uint64_t signs_of_life() { return signs; }
+uint64_t progress_count() { return progress_counter; }
 
 }  // namespace trainhost

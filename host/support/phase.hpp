@@ -8,13 +8,13 @@
 
 namespace trainhost {
 
-// What the training thread is busy with while this lives: for the watchdog, the accounts, traces
+// What the training thread is busy with while this lives: for the watchdog, goodput, traces
 // and advice. The static functions may be called from any thread.
 class Phase {
  public:
   struct Kind {
     const char* name;
-    // What its time is accounted as.
+    // The goodput category that its time counts towards.
     const char* cause;
   };
 
@@ -36,9 +36,9 @@ class Phase {
   ~Phase();
 
   static const char* current();
-  // The innermost one that the last exception came from.
+  // The innermost phase that the last exception came from.
   static const Kind* last_failed();
-  // Since the process began. All that happens within a check counts as that.
+  // Since the process began. Phases within a health check count as the check.
   static std::map<std::string, double> seconds_by_cause();
 
  private:
@@ -46,8 +46,18 @@ class Phase {
   trace::Clock::time_point begun_ = trace::Clock::now();
 };
 
-// Work that may take long calls this as it goes. So does a change of phase.
-void show_sign_of_life();
-uint64_t signs_of_life();
+class Stopwatch {
+ public:
+  double seconds() const {
+    return std::chrono::duration<double>(trace::Clock::now() - begun_).count();
+  }
+
+ private:
+  trace::Clock::time_point begun_ = trace::Clock::now();
+};
+
+// Tells the watchdog that the run is alive. Long work calls it, and so does a change of phase.
+void report_progress();
+uint64_t progress_count();
 
 }  // namespace trainhost

@@ -11,10 +11,10 @@ namespace trainhost {
 //   https://me:pw@host/a?format=text&token=abc  ->  https://***@host/a?format=text&token=***
 std::string redact_urls(std::string_view text);
 
-// The same for every string and key in a config or a part of one.
+// Redacts the URLs in every string and key in a config or a part of one.
 Json redact_urls_in(const Json& value);
 
-// Whether the value has been through the above, and has lost a secret to it.
+// Whether the value holds a URL from which a secret was redacted.
 bool has_redacted_url(const Json& value);
 
 }  // namespace trainhost

@@ -15,10 +15,11 @@ inline constexpr int kExitStopped = 75;
 // While there is nothing to save, a signal ends the process at once.
 void exit_on_signals();
 
-// From here on a signal is only noted. A second SIGINT still ends the process, without saving.
+// From here on a signal only sets `stop_requested`. A second SIGINT still ends the process, without
+// saving.
 void defer_signals();
 bool are_signals_deferred();
-// The same for a rank that has nothing to save yet, but must end together with the others.
+// Defers signals on a rank that has nothing to save yet, but must end together with the others.
 void note_signals();
 
 void request_stop();

@@ -12,7 +12,6 @@ namespace trainhost {
 std::vector<std::string> split(std::string_view text, char separator);
 
 bool is_blank(std::string_view text);
-bool is_utf8(std::string_view text);
 
 // Whether `name` is made of letters, digits, '_' and '-' only.
 bool is_plain_name(std::string_view name);

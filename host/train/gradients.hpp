@@ -4,34 +4,65 @@
 
 namespace trainhost {
 
-// Sums the ranks' gradients while the backward pass is still running. Every rank starts the same
-// reductions in the same order, whatever its own passes have touched.
+// This rank's losses in one update, still on the device.
+struct Losses {
+  struct OfMicroBatch {
+    // The index of its task batch.
+    size_t batch;
+    // The factor that `value` includes.
+    double scale;
+    // Absent where this rank does not compute the loss.
+    th::Tensor value{};
+  };
+
+  size_t batch_count;
+  std::vector<OfMicroBatch> micro_batches{};
+};
+
+// What an update's backward passes gave, over all ranks and without the loss scale.
+struct UpdateSums {
+  // For each task batch.
+  std::vector<double> losses;
+  // For each parameter: whether any rank has a gradient for it.
+  std::vector<bool> touched;
+  double gradient_norm = 0;
+
+  bool are_losses_finite() const {
+    return std::ranges::all_of(losses, [](double loss) { return std::isfinite(loss); });
+  }
+};
+
+// Accumulates gradients over micro-batches, and all-reduces them bucket by bucket while the
+// backward pass is still running. Every rank starts the same reductions in the same order,
+// whichever parameters its own micro-batches have touched.
 class Gradients {
  public:
-  // Gives them their memory.
+  // Allocates the gradients.
   explicit Gradients(Parameters& parameters);
 
-  // No gradient flows below this one.
+  // No gradient flows below this block.
   int32_t first_trained_block() const { return first_trained_block_; }
 
-  // Around a block's backward pass. With `is_last_pass`, nothing more will come for it.
-  void before(int32_t block);
-  void after(int32_t block, bool is_last_pass);
-  // Ends all sums, and returns this rank's term of their squared norm.
-  th::Tensor finish();
-  void clear() const;
+  void before_backward(int32_t block);
+  void after_backward(int32_t block, bool is_last_micro_batch);
+  // Finishes all reductions. The losses share the norm's one read from the device and its message.
+  UpdateSums reduce_and_norm(const Losses& losses, double loss_scale);
+  void zero() const;
 
  private:
   void reduce(const Bucket& bucket);
   void reduce_kept_from(int32_t block);
+  // Returns this rank's term of the squared norm.
+  th::Tensor finish_reducing();
 
   const Parameters& parameters_;
   int32_t first_trained_block_ = INT32_MAX;
   std::vector<const Bucket*> trained_;
-  // Those whose whole gradients are kept through the step, in the order in which they are ready.
+  // The buckets whose whole gradients stay in memory through the step, in the order in which they
+  // become ready.
   std::vector<const Bucket*> kept_;
   size_t reduced_ = 0;
-  // One at a time, which bounds the memory in flight.
+  // One reduction runs at a time, which bounds the memory in flight.
   Work reducing_;
   const Bucket* being_reduced_ = nullptr;
 };

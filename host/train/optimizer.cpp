@@ -1,20 +1,21 @@
 #include "host/train/optimizer.hpp"
 
+#include "host/checkpoint/plugin_state.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
 
 void Optimizer::Entry::add_slot(const char* name, const int64_t* shape, size_t rank) {
-  Shard slot{fmt::format("{}:{}", parameter->declared.name, name), parameter->spread,
-             parameter->piece};
+  Shard slot{fmt::format("{}:{}", parameter->declared.name, name), parameter->placement,
+             parameter->shard_spec};
   if (std::ranges::count(slots, slot.name, &Shard::name) > 0) {
     fail("the slot '{}' is declared twice", slot.name);
   }
   const th::Shape asked(shape, shape + rank);
   if (!is_divided()) {
-    const bool is_held = parameter->piece.range.size() > 0;
-    slot.piece = {.shape = asked, .range = {0, is_held ? element_count(asked) : 0}};
-  } else if (asked != slot.piece.shape) {
+    const bool is_held = parameter->shard_spec.range.size() > 0;
+    slot.spec = {.shape = asked, .range = {0, is_held ? element_count(asked) : 0}};
+  } else if (asked != slot.spec.shape) {
     fail("it is element-wise, so the slot '{}' must have its parameter's shape", slot.name);
   }
   slots.push_back(std::move(slot));
@@ -25,7 +26,7 @@ Optimizer::Optimizer(const Section& section, const Parameters& parameters,
     : plugin_(section), parameters_(parameters) {
   plugin_.require({{"step", plugin_.table().step != nullptr}});
   check_suits(parameters.mesh());
-  plugin_.restore(resumed);
+  load_state(plugin_, resumed);
   for (size_t index = 0; index < parameters.all().size(); ++index) {
     const Parameter& parameter = parameters.all()[index];
     if (!parameter.is_trainable) continue;
@@ -47,24 +48,22 @@ void Optimizer::check_suits(const Mesh& mesh) const {
 
 int64_t Optimizer::state_size() const {
   int64_t total = 0;
-  for (const Shard& slot : slots()) total += slot.piece.range.size();
+  for (const Shard& slot : slots()) total += slot.spec.range.size();
   return total;
 }
 
-void Optimizer::allocate(const Checkpoint* resumed) {
+void Optimizer::allocate() {
   for (Entry& entry : entries_) {
     const Parameter& parameter = *entry.parameter;
-    if (resumed != nullptr) entry.updates = (*resumed)["updates"].at(parameter.declared.name);
     const Bucket& bucket = parameters_.buckets()[parameter.bucket];
-    entry.value = bucket.piece_in(bucket.master(), parameter);
+    entry.value = bucket.shard_in(bucket.master(), parameter);
     if (!entry.value) continue;
-    entry.gradient = bucket.piece_in(bucket.master_gradients(), parameter);
+    entry.gradient = bucket.shard_in(bucket.master_gradients(), parameter);
     for (Shard& slot : entry.slots) {
-      slot.values = th::Tensor::zeros(entry.is_divided() ? entry.value.shape() : slot.piece.shape);
+      slot.values = th::Tensor::zeros(entry.is_divided() ? entry.value.shape() : slot.spec.shape);
       entry.handles.push_back(slot.values.get());
     }
   }
-  if (resumed != nullptr) resumed->tensors(Checkpoint::kOptimizer).read_into(slots());
 }
 
 void Optimizer::step(const std::vector<bool>& touched, double rate, double gradient_scale) {
@@ -83,13 +82,13 @@ void Optimizer::step(const std::vector<bool>& touched, double rate, double gradi
   }
   const th_update update{sizeof(th_update), own.data(), own.size(), rate, gradient_scale};
   const NoGradients no_gradients;
-  // Also with no piece of its own, so that a plugin's state is the same on every rank.
+  // A rank with no shard calls it too, so that a plugin's state is the same on every rank.
   if (std::ranges::count(touched, true) > 0) plugin_.call("step", plugin_.table().step, &update);
   for (const auto& [entry, value] : before) {
     entry->value.call("copy_",
                       th::call("where.self", entry->parameter->frozen_mask, value, entry->value));
   }
-  parameters_.publish(true);
+  parameters_.sync_weights(true);
 }
 
 Shards Optimizer::slots() const {
@@ -98,7 +97,18 @@ Shards Optimizer::slots() const {
   return all;
 }
 
-Json Optimizer::update_counts() const {
+bool Optimizer::has_updated() const {
+  return std::ranges::any_of(entries_, [](const Entry& entry) { return entry.updates > 0; });
+}
+
+void Optimizer::load(const Json& entry, const Checkpoint& checkpoint) {
+  for (Entry& each : entries_) each.updates = entry.at(each.parameter->declared.name);
+  checkpoint.tensors(Checkpoint::kOptimizer).read_into(slots());
+}
+
+Json Optimizer::save(CheckpointDraft& draft) const {
+  draft.add_tensors(Checkpoint::kOptimizer, slots());
+  if (draft.is_leader()) save_state(plugin_, draft.folder());
   Json counts = Json::object();
   for (const Entry& entry : entries_) counts[entry.parameter->declared.name] = entry.updates;
   return counts;

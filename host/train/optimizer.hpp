@@ -2,32 +2,33 @@
 
 #include <trainhost/optimizer.h>
 
-#include "host/checkpoint/checkpoint.hpp"
+#include "host/checkpoint/checkpointer.hpp"
+#include "host/config/plugin.hpp"
 #include "host/model/parameters.hpp"
-#include "host/plugins/instance.hpp"
 
 namespace trainhost {
 
 // The optimizer plugin, and the state that the host keeps for it. A rank has the state of the
-// pieces that it updates.
-class Optimizer {
+// shards that it updates.
+class Optimizer : public Stateful {
  public:
-  // Asks for the plugin's slots, which take no memory yet.
+  // Asks for the plugin's slots, such as Adam's moments, which take no memory yet. The plugin gets
+  // its own state from `resumed` before that.
   Optimizer(const Section& section, const Parameters& parameters, const Checkpoint* resumed);
 
   const Plugin<th_optimizer>& plugin() const { return plugin_; }
   // The elements in this rank's slots.
   int64_t state_size() const;
 
-  // After the gradients have their memory.
-  void allocate(const Checkpoint* resumed);
-  // Updates the parameters that any rank's backward pass has touched, and publishes them.
+  // Call it after the gradients are allocated, and before `load`.
+  void allocate();
+  // Updates the parameters that any rank's backward pass has touched, and syncs the weights.
   void step(const std::vector<bool>& touched, double rate, double gradient_scale);
+  bool has_updated() const;
 
-  // Each named "PARAMETER:SLOT".
-  Shards slots() const;
-  // By parameter.
-  Json update_counts() const;
+  // The entry has each parameter's number of updates, and the slots go into files.
+  Json save(CheckpointDraft& draft) const override;
+  void load(const Json& entry, const Checkpoint& checkpoint) override;
 
  private:
   struct Entry {
@@ -40,11 +41,15 @@ class Optimizer {
     std::vector<th_tensor*> handles{};
     int64_t updates = 0;
 
-    bool is_divided() const { return parameter->spread.is_split || parameter->spread.is_sharded; }
+    bool is_divided() const {
+      return parameter->placement.is_split || parameter->placement.is_sharded;
+    }
     void add_slot(const char* name, const int64_t* shape, size_t rank);
   };
 
   void check_suits(const Mesh& mesh) const;
+  // Each is named "PARAMETER:SLOT".
+  Shards slots() const;
 
   Plugin<th_optimizer> plugin_;
   const Parameters& parameters_;

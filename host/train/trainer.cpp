@@ -1,341 +1,282 @@
+// The training loop and the step, from the top down.
 #include "host/train/trainer.hpp"
 
 #include "host/support/messages.hpp"
-#include "host/support/phase.hpp"
 #include "host/support/signals.hpp"
-#include "host/support/text.hpp"
-#include "host/tensor/tracing.hpp"
+#include "host/task/run_inputs.hpp"
+#include "host/telemetry/watchdog.hpp"
 
 namespace trainhost {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
-using Minutes = std::chrono::duration<double, std::ratio<60>>;
-
 constexpr const char* kAdviceOnDivergence =
     "Try a lower optimizer.lr, if need be from an earlier checkpoint, with --resume-from STEP.";
 
-bool is_a_broken_loss(const Numbers::value_type& number) {
-  return number.first.starts_with("valid/") && number.first.ends_with("/loss") &&
-         !std::isfinite(number.second);
+// The factor that clips gradients of this norm to `max_norm`, where 0 is no limit.
+double clip_scale(double norm, double max_norm) {
+  return max_norm > 0 ? std::min(1.0, max_norm / (norm + 1e-6)) : 1.0;
 }
 
-bool falls_on(int64_t step, int64_t every) { return every > 0 && step > 0 && step % every == 0; }
-
-// Whether the config `now` would prune checkpoints that `before` kept, as when a --set is left out.
-bool keeps_less(const Json& now, const Json& before) {
-  const Json& old_policy = before.at("checkpoint");
-  const Json& new_policy = now.at("checkpoint");
-  const Json& bests = now.at("eval").at("best");
-  const auto is_dropped = [&](const Json& name) { return std::ranges::count(bests, name) == 0; };
-  return new_policy.at("keep") < old_policy.at("keep") ||
-         (old_policy.at("keep_every") != 0 &&
-          new_policy.at("keep_every") != old_policy.at("keep_every")) ||
-         std::ranges::any_of(before.at("eval").at("best"), is_dropped);
+bool is_nonfinite_valid_loss(const Metrics::value_type& metric) {
+  const auto& [name, value] = metric;
+  return name.starts_with("valid/") && name.ends_with("/loss") && !std::isfinite(value);
 }
 
 }  // namespace
 
-Trainer::Trainer(Training& training, const RunFolder& folder, Json owner)
-    : training_(training),
-      folder_(folder),
-      owner_(std::move(owner)),
-      experiment_(training.assembly.experiment),
-      progress_(training.progress),
-      ranks_(training.assembly.mesh.all),
-      outputs_(folder.path() / "outputs", progress_.output_lengths),
-      speed_(experiment_, ranks_.size()),
-      seconds_before_(progress_.seconds),
-      // A step whose evaluation was cut short is reported again.
-      is_reported_(!is_evaluation_due()),
-      is_saved_(training.resumed != nullptr && folder.owns(*training.resumed)) {
-  if (training.resumed != nullptr && !is_saved_) {
-    // A branch has none of the other run's checkpoints, so it keeps the one that it starts from.
-    training.bests.forget_all_but(progress_.step);
-    is_save_owed_ = true;
-    progress_.prunable_from = 0;
-  } else if (training.resumed != nullptr &&
-             keeps_less(experiment_.to_json(), (*training.resumed)["config"])) {
-    progress_.prunable_from = progress_.step + 1;
+ExitReason Trainer::train(std::optional<int64_t> stop_after) {
+  std::optional<ExitReason> stop = poll_all_ranks(stop_after);
+  if (evaluation_due()) log_step();  // Step 0 of a warm start, or an evaluation that was cut short.
+  while (!is_done()) {
+    if (evaluation_due()) return save_and_exit(ExitReason::kInterrupted);  // A signal ended it.
+    if (stop) return save_and_exit(*stop);
+    if (checkpoints_.is_due(state_)) save_checkpoint();
+
+    recorder_.begin_step();
+    end_step(train_step());
+    stop = poll_all_ranks(stop_after);
+    if (log_due() || evaluation_due() || stop) log_step();
   }
+  return save_and_exit(ExitReason::kDone);
 }
 
-Trainer::Ending Trainer::loop(std::optional<int64_t> stop_after) {
-  for (;; train_step()) {
-    const auto [is_stopping, is_killed] = vote();
-    const bool is_asked_to_stop = is_killed || (stop_after && progress_.step >= *stop_after);
-    if (ranks_.size() > 1 && !is_saved_ && progress_.step >= training_.planner.last_step()) {
-      save();  // Should the last evaluation fail, it is too late for ranks to save together.
-    }
-    if (!is_reported_) report_step(is_asked_to_stop || is_stopping);
-    if (is_done()) return Ending::kDone;
-    if (is_stopping || is_evaluation_due()) return Ending::kInterrupted;
-    if (is_asked_to_stop) return Ending::kStoppedAsAsked;
-    if (is_save_due()) save();
+StepMetrics Trainer::train_step() {
+  const Phase phase(Phase::kStep);
+  const Stopwatch stopwatch;
+  const int64_t step = state_.step + 1;
+  StepBatch batch = loader_.next(step);
+  StepMetrics metrics{.learning_rate = schedule_.at(step)};
+  health_.begin_step(step);
+
+  if (config_.train.update == UpdateMode::kJoint) {
+    update(batch, metrics);
+  } else {
+    for (TaskBatch& of_task : batch) update({&of_task, 1}, metrics);
   }
+  commit_changes(batch);
+  if (average_ && metrics.has_loss()) average_->update(step);
+
+  recorder_.append_outputs(batch);
+  metrics.loss_scale = loss_scaler_.value_if_needed();
+  metrics.layer_norms = health_.layer_norms();
+  state_.advance(batch, metrics);
+  throughput_.add_step(metrics.tokens, metrics.examples, metrics.flops, stopwatch.seconds());
+  return metrics;
 }
 
-void Trainer::train_step() {
-  const auto seconds_in_steps = [] { return Phase::seconds_by_cause()[Phase::kStep.cause]; };
-  const Clock::time_point begun = Clock::now();
-  const auto [tokens, examples, seconds] =
-      std::tuple(progress_.tokens, progress_.examples, seconds_in_steps());
-  const StepResult result =
-      traced([&] { return training_.step(ranks_.is_first() ? &outputs_ : nullptr); });
-  training_.writer.check();
+// One update of the weights, from the gradients of all of `batches`.
+void Trainer::update(std::span<TaskBatch> batches, StepMetrics& metrics) {
+  loader_.prepare(batches);  // A task may generate text here, or run tests.
+  const size_t micro_batches = all_gather_stats(batches, context_.predictor());
+  metrics.add_counts(batches);
+  if (!has_targets(batches)) return;
 
-  progress_.seconds = seconds_before_ + Seconds(Clock::now() - started_).count();
-  progress_.step_seconds += seconds_in_steps() - seconds;
-  speed_.add_step(progress_.tokens - tokens, progress_.examples - examples, result.flops,
-                  Seconds(Clock::now() - begun).count());
-  if (accounts_) accounts_->refresh(progress_.step);
-  is_reported_ = is_saved_ = false;
-  training_.loggers.progress({sizeof(th_progress), progress_.step, progress_.seconds,
-                              result.loss.value_or(NAN), progress_.tokens});
-  if (progress_.bad_steps_in_a_row > experiment_["health"]["max_bad_steps"]) {
+  const double scale = loss_scaler_.value();
+  const auto compute_gradients = [&] {
+    const Losses losses = pipeline_->forward_backward(batches, micro_batches, scale);
+    return gradients_->reduce_and_norm(losses, scale);
+  };
+  health_.before_gradients(batches, compute_gradients, *gradients_);
+  const UpdateSums sums = compute_gradients();
+  health_.after_gradients(batches, sums.touched, scale);
+
+  const UpdateVerdict verdict = loss_scaler_.judge(sums);
+  if (verdict == UpdateVerdict::kApply) {
+    const Phase phase(Phase::kUpdate);
+    const double clipping = clip_scale(sums.gradient_norm, config_.train.clip_norm);
+    optimizer_.step(sums.touched, metrics.learning_rate, clipping / scale);
+    health_.check_weights(optimizer_.plugin());
+  }
+  gradients_->zero();
+  metrics.add_update(batches, sums, verdict);
+}
+
+void Trainer::end_step(const StepMetrics& metrics) {
+  recorder_.end_step();
+  checkpointer_.check();
+  checkpoints_.mark_unsaved();
+  loggers_.progress(
+      {sizeof(th_progress), state_.step, state_.seconds, metrics.loss(), state_.tokens});
+  if (state_.nonfinite_steps_in_a_row > config_.health.max_bad_steps) {
     fail("{} steps in a row were not finite, the last in the task {}. {}",
-         progress_.bad_steps_in_a_row, fmt::join(result.not_finite, ", "), kAdviceOnDivergence);
+         state_.nonfinite_steps_in_a_row, fmt::join(metrics.nonfinite_tasks, ", "),
+         kAdviceOnDivergence);
   }
 }
 
-StepResult Trainer::traced(const std::function<StepResult()>& step) const {
-  const Json& chosen = experiment_["health"]["profile_steps"];
-  if (std::ranges::count(chosen, Json(progress_.step + 1)) == 0) return step();
-  const Tracing tracing;
-  StepResult result = step();
-  const fs::path path = own_file(fmt::format("traces/step-{:08}", progress_.step), "json");
-  fs::create_directories(path.parent_path());
-  write_atomically(path, trace::take(ranks_.rank()));
-  return result;
+// Signals, clocks and files differ between ranks, so all act on what any one of them has seen.
+std::optional<ExitReason> Trainer::poll_all_ranks(std::optional<int64_t> stop_after) {
+  const bool is_out_of_time =
+      recorder_.seconds_since_start() >= 60 * config_.train.max_minutes.value_or(INFINITY);
+  const auto [is_interrupted, is_killed, is_time_to_save] =
+      mesh_.all.any(std::array{stop_requested() || is_out_of_time, has_kill_file(config_.health),
+                               checkpoints_.is_time_up()});
+  if (is_time_to_save) checkpoints_.request();
+  if (is_interrupted) return ExitReason::kInterrupted;
+  if (is_killed || (stop_after && state_.step >= *stop_after)) return ExitReason::kStoppedAsAsked;
+  return std::nullopt;
 }
 
-void Trainer::report_step(bool is_last) {
-  is_reported_ = true;
-  const int64_t step = progress_.step;
-  const int64_t log_every = experiment_["train"]["log_every"];
-  const bool is_logged = falls_on(step, log_every) || is_in_doubt();
-  if (!is_logged && !is_last && !is_evaluation_due()) return;
+// Gives the loggers one report: the step's metrics, and those of its evaluation if that is due.
+void Trainer::log_step() {
   const Phase phase(Phase::kLogging);
-  std::ranges::move(speed_.take(), std::back_inserter(progress_.numbers));
-  Evaluator::Report report = is_evaluation_due() ? evaluate() : Evaluator::Report{};
-  report.numbers.insert(report.numbers.begin(), progress_.numbers.begin(), progress_.numbers.end());
-  std::ranges::move(training_.monitors.latest(), std::back_inserter(report.numbers));
-  training_.loggers.report(step, progress_.seconds, report.numbers);
-  training_.loggers.texts(step, progress_.samples);
-  training_.loggers.texts(step, report.samples);
-  if (is_in_doubt() && std::ranges::any_of(report.numbers, is_a_broken_loss)) {
+  std::ranges::move(throughput_.take(), std::back_inserter(state_.metrics));
+  const EvalReport evaluation = evaluation_due() ? evaluate_and_track_best() : EvalReport{};
+  Metrics all = state_.metrics;
+  std::ranges::copy(evaluation.metrics, std::back_inserter(all));
+  std::ranges::move(monitors_.latest(), std::back_inserter(all));
+  loggers_.report(state_.step, state_.seconds, all);
+  loggers_.texts(state_.step, state_.samples);
+  loggers_.texts(state_.step, evaluation.samples);
+  if (state_.last_step_nonfinite() && std::ranges::any_of(all, is_nonfinite_valid_loss)) {
     fail("the weights have diverged: neither this step nor its evaluation is finite. {}",
          kAdviceOnDivergence);
   }
 }
 
-// If a signal or a failure cuts it short, it gives nothing and stays due.
-Evaluator::Report Trainer::evaluate() {
-  const int64_t step = progress_.step;
-  const Clock::time_point begun = Clock::now();
+// An evaluation that a signal cuts short gives an empty report, and stays due.
+EvalReport Trainer::evaluate_and_track_best() {
+  const int64_t step = state_.step;
+  // Ranks cannot save together after a failure, so they save before the last evaluation.
+  if (mesh_.all.size() > 1 && step >= last_step() && !checkpoints_.is_saved()) save_checkpoint();
+  const Stopwatch stopwatch;
   try {
-    Evaluator::Report report =
-        training_.evaluate(folder_.path() / fmt::format("hypotheses/step-{:08}", step));
-    add_event("evaluation", begun);
-    progress_.evaluated = step;
-    // The score of model.init is there to compare with. It is no result of this run's.
-    const bool is_baseline = step == 0 && training_.planner.last_step() > 0;
-    if (!is_baseline) is_save_owed_ |= training_.bests.record(step, report.numbers);
-    is_saved_ = false;
+    EvalReport report = evaluate(config_.run.dir / fmt::format("hypotheses/step-{:08}", step));
+    recorder_.add_event("evaluation", stopwatch.seconds());
+    state_.evaluated_step = step;
+    // The score of model.init is there to compare with, and is no result of this run.
+    const bool is_baseline = step == 0 && last_step() > 0;
+    if (!is_baseline && best_.update(step, report.metrics)) checkpoints_.request();
+    checkpoints_.mark_unsaved();
     return report;
   } catch (const th::Error& error) {
     if (error.code() == TH_ERROR_INTERRUPTED) return {};
-    if (!is_saved_ && ranks_.size() == 1) save();  // The training itself is sound.
+    // The weights are sound, though their evaluation failed.
+    if (mesh_.all.size() == 1 && !checkpoints_.is_saved()) save_checkpoint();
     throw;
   }
 }
 
-void Trainer::save() {
-  const Phase phase(Phase::kCheckpoint);
-  const Clock::time_point begun = Clock::now();
-  outputs_.sync();
-  const int64_t step = progress_.step;
-  training_.writer.wait();
-  if (ranks_.is_first()) folder_.make_room_for(step);
-  training_.save(folder_.checkpoint_path(step),
-                 [this, step, bests = training_.bests.steps(), is_sound = !is_in_doubt()] {
-                   accounts_->write_status("running", step);
-                   if (is_sound) prune(bests);
-                 });
-  add_event("checkpoint", begun);
-  last_save_ = Clock::now();
-  is_saved_ = true;
-  is_save_owed_ = false;
-}
-
-void Trainer::prune(const std::set<int64_t>& bests) const {
-  const Section& policy = experiment_["checkpoint"];
-  if (!ranks_.is_first()) return;
-  folder_.prune({policy["keep"], policy["keep_every"], bests, progress_.prunable_from});
-}
-
-void Trainer::write_status(std::string_view status, std::string_view reason) const {
-  if (accounts_) accounts_->write_status(status, progress_.step, reason);
-}
-
-void Trainer::add_event(std::string_view name, Clock::time_point begun) const {
-  if (accounts_) accounts_->add_event(name, progress_.step, Seconds(Clock::now() - begun).count());
-}
-
-fs::path Trainer::own_file(const std::string& stem, const char* extension) const {
-  const std::string rank = ranks_.size() == 1 ? "" : fmt::format("-rank-{}", ranks_.rank());
-  return folder_.path() / fmt::format("{}{}.{}", stem, rank, extension);
-}
-
-bool Trainer::is_done() const {
-  return !is_evaluation_due() &&
-         (progress_.step >= training_.planner.last_step() || training_.bests.is_out_of_patience());
-}
-
-bool Trainer::is_evaluation_due() const {
-  const int64_t step = progress_.step;
-  return progress_.evaluated != step &&
-         (step >= training_.planner.last_step() || falls_on(step, experiment_["eval"]["every"]) ||
-          is_at_warm_start());
-}
-
-bool Trainer::is_at_warm_start() const {
-  return progress_.step == 0 && experiment_["model"].has("init") && training_.evaluator.has_data();
-}
-
-bool Trainer::is_save_due() const {
-  const Section& policy = experiment_["checkpoint"];
-  return !is_saved_ && !is_in_doubt() &&
-         (is_save_owed_ || falls_on(progress_.step, policy["every"]) ||
-          falls_on(progress_.step, policy["keep_every"]));
-}
-
-Trainer::Votes Trainer::vote() {
-  const auto has_passed = [](double minutes, Clock::time_point since) {
-    return minutes > 0 && Minutes(Clock::now() - since).count() >= minutes;
+EvalReport Trainer::evaluate(const fs::path& hypotheses) {
+  const Phase phase(Phase::kEvaluation);
+  const auto run_evaluator = [&] {
+    return evaluator_.run(state_.step, micro_batch_tokens(), hypotheses);
   };
-  const double max_minutes = experiment_["train"].find<double>("max_minutes").value_or(0);
-  const bool stops = stop_requested() || has_passed(max_minutes, started_);
-  const bool saves = has_passed(experiment_["checkpoint"]["every_minutes"], last_save_);
-  const bool is_killed = has_kill_file(experiment_);
-  const std::vector<double> votes = ranks_.reduced(
-      {stops ? 1.0 : 0.0, saves ? 1.0 : 0.0, is_killed ? 1.0 : 0.0}, Reduction::kMax);
-  is_save_owed_ |= votes[1] > 0;
-  return {.is_interrupted = votes[0] > 0, .is_killed = votes[2] > 0};
+  return average_ ? average_->while_in_use(run_evaluator) : run_evaluator();
 }
 
-bool has_kill_file(const Experiment& experiment) {
-  const std::optional<std::string> path = experiment["health"].find<std::string>("kill_file");
-  std::error_code unknown;
-  if (!path || !fs::exists(*path, unknown)) return false;
-  note("stopping, since the kill file {} exists", *path);
-  return true;
-}
-
-Watchdog Trainer::start_watchdog() {
-  return {
-      experiment_["health"],
-      own_file("stacks", "txt"),
-      {.is_idle = [this] { return training_.monitors.is_idle(); },
-       .give_up =
-           [this](const std::string& reason) { training_.assembly.mesh.world().give_up(reason); }}};
-}
-
-Trainer::Ending Trainer::run(std::optional<int64_t> stop_after) {
-  defer_signals();
-  const int64_t first_step = progress_.step;
-  const auto is_finished = [&] {
-    return is_done() && is_saved_ && folder_.steps().back() == first_step;
-  };
-  if (ranks_.from_first(is_finished) == true) {
-    check_has_learnt();
-    // A kill may have come between the last checkpoint and the last status.
-    if (ranks_.is_first() && member(folder_.status(), "status") != "done") open_books();
-    write_status("done");
-    note("this run finished at step {}, so nothing was trained. --fresh starts over.", first_step);
-    return Ending::kDone;
-  }
-  try {
-    if (ranks_.is_first()) start();
-    start_reporting();
-    const Watchdog watchdog = start_watchdog();
-    const Ending ending = loop(stop_after);
-    finish(ending);
-    return ending;
-  } catch (const std::exception& error) {
-    training_.loggers.finish(TH_FAILED);
-    // On a full disk these fail too, and must not hide the first cause.
-    th_error_release(th::guard([&] { training_.writer.wait(); }));
-    th_error_release(th::guard([&] {
-      write_status("failed", error.what());
-      add_event("failed");
-    }));
-    if (progress_.step == first_step) throw;
-    fail("after step {}: {}", progress_.step, error.what());
-  }
-}
-
-void Trainer::open_books() {
-  accounts_ = std::make_shared<Accounts>(RunFolder(folder_.path()), progress_.step_seconds);
-}
-
-void Trainer::start() {
-  open_books();
-  write_status("running");
-  accounts_->add_event("start", progress_.step, Phase::seconds_by_cause()[Phase::kStarting.cause]);
-  training_.assembly.mesh.world().on_failure(
-      [accounts = accounts_, path = folder_.path(), step = progress_.step](const Failure& failure) {
-        const std::vector<int64_t> saved = RunFolder(path).steps();
-        accounts->write_status("failed", saved.empty() ? step : saved.back(), failure.message);
-      });
-  folder_.write_owner(owner_);
-  folder_.write_config(experiment_.to_toml(folder_.path()));
-  folder_.rewind_to(training_.resumed == nullptr ? -1 : progress_.step);
-  outputs_.rewind();
-}
-
-void Trainer::start_reporting() {
-  training_.monitors.start();
-  const std::string config = experiment_.to_toml(folder_.path());
-  const auto name = experiment_["run"].get<std::string>("name");
-  const int64_t first_step =
-      training_.resumed == nullptr || !is_reported_ ? progress_.step : progress_.step + 1;
-  training_.loggers.start({.struct_size = sizeof(th_run),
-                           .name = name.c_str(),
-                           .folder = folder_.path().c_str(),
-                           .config = th::borrow(config),
-                           .first_step = first_step,
-                           .last_step = training_.planner.last_step()},
-                          training_.facts());
-}
-
-void Trainer::finish(Ending ending) {
+void Trainer::save_checkpoint() {
   const Phase phase(Phase::kCheckpoint);
-  if (!is_saved_) save();
-  training_.writer.wait();
-  if (!is_in_doubt()) prune(training_.bests.steps());
-  const bool is_done = ending == Ending::kDone;
-  if (is_done) check_has_learnt();
-  training_.loggers.finish(is_done ? TH_DONE : TH_STOPPED);
-  write_status(is_done ? "done" : "stopped");
-  add_event(is_done ? "done" : "stopped");
-  if (accounts_) note("{}", accounts_->summary());
-  for (const auto& [what, count] : progress_.tally) note("{} x {}", count, what);
-  if (is_done && progress_.step < training_.planner.last_step()) {
-    note("ending early: {} has not improved within eval.patience", training_.bests.stop_on());
+  const Stopwatch stopwatch;
+  const int64_t step = state_.step;
+  recorder_.sync_outputs();
+  checkpointer_.wait();
+  if (mesh_.all.is_first()) recorder_.folder().make_room_for(step);
+  const auto on_commit = [this, step, kept = checkpoints_.retention(state_, best_)] {
+    recorder_.write_status("running", step);
+    if (kept) recorder_.folder().prune(*kept);
+  };
+  checkpointer_.save(recorder_.folder().checkpoint_path(step),
+                     std::bind_front(&Trainer::save_model, this), on_commit);
+  recorder_.add_event("checkpoint", stopwatch.seconds());
+  checkpoints_.mark_saved();
+}
+
+void Trainer::save_to(const fs::path& folder) {
+  checkpointer_.save(folder, std::bind_front(&Trainer::save_model, this), [] {});
+  checkpointer_.wait();
+}
+
+// The part of a checkpoint that every command reads, with or without a trainer.
+Json Trainer::save_model(CheckpointDraft& draft) const {
+  Json entries{{"step", state_.step},
+               {"config", experiment_.to_json()},
+               {"inputs", inputs_},
+               {"libraries", library_hashes(experiment_)}};
+  entries.update(context_.save(draft));
+  return entries;
+}
+
+ExitReason Trainer::save_and_exit(ExitReason reason) {
+  const Phase phase(Phase::kCheckpoint);
+  if (!checkpoints_.is_saved()) save_checkpoint();
+  checkpointer_.wait();
+  const std::optional<Retention> kept = checkpoints_.retention(state_, best_);
+  if (kept && mesh_.all.is_first()) recorder_.folder().prune(*kept);
+
+  const bool has_finished = reason == ExitReason::kDone;
+  if (has_finished) check_has_learnt();
+  loggers_.finish(has_finished ? TH_DONE : TH_STOPPED);
+  recorder_.finish(has_finished ? "done" : "stopped");
+  if (!has_finished) return reason;
+  if (state_.step < last_step()) {
+    note("ending early: {} has not improved within eval.patience", best_.stop_on());
   }
-  if (is_done) {
-    note("finished at step {}, saved in {}", progress_.step,
-         folder_.checkpoint_path(progress_.step));
-  }
+  note("finished at step {}, saved in {}", state_.step,
+       recorder_.folder().checkpoint_path(state_.step));
+  return reason;
 }
 
 void Trainer::check_has_learnt() const {
-  const Json counts = training_.optimizer.update_counts();
-  if (progress_.step == 0 || std::ranges::any_of(counts, [](const Json& n) { return n > 0; }))
-    return;
-  fail("none of the {} steps updated the weights, so the run has learnt nothing{}", progress_.step,
-       progress_.tally.empty() ? "" : ": " + describe(progress_.tally));
+  if (state_.step == 0 || optimizer_.has_updated()) return;
+  fail("none of the {} steps updated the weights, so the run has learnt nothing{}", state_.step,
+       state_.counters.empty() ? "" : ": " + describe(state_.counters));
+}
+
+bool Trainer::is_done() const {
+  return !evaluation_due() && (state_.step >= last_step() || best_.is_out_of_patience());
+}
+
+bool Trainer::evaluation_due() const {
+  const int64_t step = state_.step;
+  const bool is_warm_start = step == 0 && config_.model.init && evaluator_.has_data();
+  return state_.evaluated_step != step &&
+         (step >= last_step() || state_.is_at_multiple_of(config_.eval.every) || is_warm_start);
+}
+
+bool Trainer::log_due() const {
+  return state_.is_at_multiple_of(config_.train.log_every) || state_.last_step_nonfinite();
+}
+
+// Around the loop: starts what watches it, and records how it ended.
+ExitReason Trainer::run(const Json& owner, std::optional<int64_t> stop_after) {
+  defer_signals();
+  checkpoints_.start(recorder_.folder(), resumed_, state_, best_);
+  const int64_t first_step = state_.step;
+  const auto had_finished = [&] {
+    return is_done() && checkpoints_.is_saved() && recorder_.folder().steps().back() == first_step;
+  };
+  if (mesh_.all.broadcast_result(had_finished) == true) {
+    check_has_learnt();
+    recorder_.confirm_done();
+    note("this run finished at step {}, so nothing was trained. --fresh starts over.", first_step);
+    return ExitReason::kDone;
+  }
+  try {
+    recorder_.start(owner, resumed_ != nullptr);
+    monitors_.start();
+    // A step whose evaluation was cut short is logged again.
+    const bool is_logged = resumed_ != nullptr && !evaluation_due();
+    loggers_.start(is_logged ? first_step + 1 : first_step, last_step(), facts());
+    const Watchdog watchdog(config_.health, recorder_.file_of_rank("stacks", "txt"),
+                            {.is_idle = std::bind_front(&Monitors::is_idle, &monitors_),
+                             .give_up = std::bind_front(&World::give_up, &mesh_.world())});
+    return train(stop_after);
+  } catch (const std::exception& error) {
+    loggers_.finish(TH_FAILED);
+    // On a full disk these fail too, and must not hide the first cause.
+    th_error_release(th::guard([&] { checkpointer_.wait(); }));
+    th_error_release(th::guard([&] { recorder_.record_failure(error.what()); }));
+    if (state_.step == first_step) throw;
+    fail("after step {}: {}", state_.step, error.what());
+  }
+}
+
+bool has_kill_file(const HealthConfig& health) {
+  std::error_code unknown;
+  if (!health.kill_file || !fs::exists(*health.kill_file, unknown)) return false;
+  note("stopping, since the kill file {} exists", health.kill_file->string());
+  return true;
 }
 
 }  // namespace trainhost

@@ -1,82 +1,110 @@
 #pragma once
 
-#include <chrono>
-
-#include "host/health/accounts.hpp"
-#include "host/health/speed.hpp"
-#include "host/health/watchdog.hpp"
-#include "host/train/training.hpp"
+#include "host/eval/best_metrics.hpp"
+#include "host/eval/evaluator.hpp"
+#include "host/task/data_loader.hpp"
+#include "host/telemetry/loggers.hpp"
+#include "host/telemetry/monitors.hpp"
+#include "host/telemetry/throughput.hpp"
+#include "host/train/checkpoint_policy.hpp"
+#include "host/train/health_checks.hpp"
+#include "host/train/lr_schedule.hpp"
+#include "host/train/memory.hpp"
+#include "host/train/optimizer.hpp"
+#include "host/train/pipeline_schedule.hpp"
+#include "host/train/run_recorder.hpp"
+#include "host/train/weight_average.hpp"
 
 namespace trainhost {
 
-// The training loop. All ranks take the same path through it, and the leader alone keeps the books.
+enum class ExitReason {
+  kDone,
+  // By --stop-after or the kill file.
+  kStoppedAsAsked,
+  // By a signal or train.max_minutes.
+  kInterrupted,
+};
+
+// Trains a model. All ranks make the same calls, and the leader alone writes the run folder.
+// trainer.cpp has the loop and the step, and trainer_setup.cpp what comes before them.
 class Trainer {
  public:
-  enum class Ending { kDone, kStoppedAsAsked, kInterrupted };
+  // Checks all that can be checked before step 1, and writes only to the token cache. `resumed` is
+  // the checkpoint that `context` was made from, or null.
+  Trainer(Experiment& experiment, Datasets& data, ModelContext& context, const Checkpoint* resumed);
 
-  // The leader must have locked `folder`. `owner` is recorded there once training starts.
-  Trainer(Training& training, const RunFolder& folder, Json owner);
+  // Gives the weights, the gradients and the optimizer's state their memory and values. Call it
+  // before any function below that computes.
+  void allocate();
+  // Scores one record of each set, so that a metric which does not suit its task fails early.
+  void check_metrics() const { evaluator_.smoke_test(state_.step); }
 
-  // Trains until the run's end, or until the step `stop_after`, the kill file, a signal or
-  // train.max_minutes.
-  Ending run(std::optional<int64_t> stop_after);
+  // Trains until the run's end, the step `stop_after`, the kill file, a signal or
+  // train.max_minutes. The leader must have locked the run folder, and records `owner` in it.
+  ExitReason run(const Json& owner, std::optional<int64_t> stop_after);
+
+  // The shards of `run`, for a dry run or a benchmark. These leave the run folder alone.
+  StepMetrics train_step();
+  EvalReport evaluate(const fs::path& hypotheses);
+  void save_to(const fs::path& folder);
+  // The speed of the steps since the last call.
+  Metrics take_throughput() { return throughput_.take(); }
+
+  const TrainState& state() const { return state_; }
+  int64_t last_step() const { return loader_.last_step(); }
+  std::optional<int64_t> micro_batch_tokens() const { return loader_.micro_batch_tokens(); }
+  // By config key, the paths and hashes of the files that the run depends on.
+  const Json& inputs() const { return inputs_; }
+  // For the banner and `trainhost check`.
+  NamedTexts facts() const;
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  struct Votes {
-    bool is_interrupted;
-    bool is_killed;
-  };
-
-  void open_books();
-  void start();
-  void start_reporting();
-  Ending loop(std::optional<int64_t> stop_after);
-  Watchdog start_watchdog();
-  void train_step();
-  StepResult traced(const std::function<StepResult()>& step) const;
-  void report_step(bool is_last);
-  Evaluator::Report evaluate();
-  void save();
-  void prune(const std::set<int64_t>& bests) const;
-  void write_status(std::string_view status, std::string_view reason = {}) const;
-  void add_event(std::string_view name, Clock::time_point begun = Clock::now()) const;
-  fs::path own_file(const std::string& stem, const char* extension) const;
-  void finish(Ending ending);
+  ExitReason train(std::optional<int64_t> stop_after);
+  void update(std::span<TaskBatch> batches, StepMetrics& metrics);
+  std::optional<ExitReason> poll_all_ranks(std::optional<int64_t> stop_after);
+  void end_step(const StepMetrics& metrics);
+  void log_step();
+  EvalReport evaluate_and_track_best();
+  void save_checkpoint();
+  Json save_model(CheckpointDraft& draft) const;
+  ExitReason save_and_exit(ExitReason reason);
   void check_has_learnt() const;
 
   bool is_done() const;
-  bool is_evaluation_due() const;
-  bool is_save_due() const;
-  // Whether this is step 0 of a run that starts from model.init, and can be scored.
-  bool is_at_warm_start() const;
-  // The weights may have diverged, so they must not take the place of a good checkpoint.
-  bool is_in_doubt() const { return progress_.bad_steps_in_a_row > 0; }
-  // Signals, clocks and files differ between ranks.
-  Votes vote();
+  bool evaluation_due() const;
+  bool log_due() const;
 
-  Training& training_;
-  const RunFolder& folder_;
-  Json owner_;
   const Experiment& experiment_;
-  Progress& progress_;
-  const Group& ranks_;
-  Outputs outputs_;
-  Speedometer speed_;
-  // The leader's.
-  std::shared_ptr<Accounts> accounts_;
+  const Config& config_;
+  ModelContext& context_;
+  const Mesh& mesh_;
+  const Checkpoint* resumed_;
+  Json inputs_;
 
-  Clock::time_point started_ = Clock::now();
-  Clock::time_point last_save_ = started_;
-  double seconds_before_;
+  TrainState state_;
+  Loggers loggers_;
+  Monitors monitors_;
+  Optimizer optimizer_;
+  DataLoader loader_;
+  Evaluator evaluator_;
+  BestMetrics best_;
+  LossScaler loss_scaler_;
+  LrSchedule schedule_;
+  HealthChecks health_;
+  MemoryEstimate memory_;
+  ThroughputMeter throughput_;
+  RunRecorder recorder_;
+  CheckpointPolicy checkpoints_;
 
-  bool is_reported_;
-  bool is_saved_;
-  bool is_save_owed_ = false;
+  // Made by `allocate`.
+  std::unique_ptr<Gradients> gradients_;
+  std::unique_ptr<PipelineSchedule> pipeline_;
+  std::unique_ptr<WeightAverage> average_;
+
+  Checkpointer checkpointer_;  // Last, so that its thread ends before the members that it uses.
 };
 
 // Prints a note if the file of health.kill_file exists.
-bool has_kill_file(const Experiment& experiment);
+bool has_kill_file(const HealthConfig& health);
 
 }  // namespace trainhost

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <trainhost/random.hpp>
 
-#include "host/decode/sampling.hpp"
-#include "host/decode/strategy.hpp"
+#include "host/generate/sampling.hpp"
+#include "host/generate/strategy.hpp"
 
 namespace trainhost {
 namespace {

@@ -1,14 +1,14 @@
 #include <catch2/catch_test_macros.hpp>
 #include <trainhost/random.hpp>
 
-#include "host/parallel/piece.hpp"
-#include "host/parallel/pipe.hpp"
-#include "host/parallel/placement.hpp"
+#include "host/parallel/launch_info.hpp"
+#include "host/parallel/pipeline_link.hpp"
+#include "host/parallel/shard.hpp"
 
 namespace trainhost {
 namespace {
 
-std::vector<int64_t> indices_of(const Piece& piece) {
+std::vector<int64_t> indices_of(const ShardSpec& piece) {
   std::vector<int64_t> indices(piece.range.size(), -1);
   piece.for_each_run([&](int64_t start, Range run) {
     std::iota(indices.begin() + run.begin, indices.begin() + run.end, start);
@@ -17,10 +17,10 @@ std::vector<int64_t> indices_of(const Piece& piece) {
 }
 
 TEST_CASE("a piece has its part of each section") {
-  const Piece columns{{2, 6}, 1, {4, 2}, 1, 2, {0, 6}};
+  const ShardSpec columns{{2, 6}, 1, {4, 2}, 1, 2, {0, 6}};
   CHECK(columns.part_shape() == th::Shape{2, 3});
   CHECK(indices_of(columns) == std::vector<int64_t>{2, 3, 5, 8, 9, 11});
-  const Piece rows{{5, 2}, 0, {5}, 1, 2, {1, 4}};
+  const ShardSpec rows{{5, 2}, 0, {5}, 1, 2, {1, 4}};
   CHECK(indices_of(rows) == std::vector<int64_t>{5, 6, 7});
 }
 
@@ -29,10 +29,10 @@ TEST_CASE("the pieces of all ranks hold each element once") {
     auto dice = [&, counter = uint64_t{0}](uint64_t bound) mutable {
       return static_cast<int32_t>(th_random_below(seed, counter++, bound));
     };
-    Piece piece{.shape = {1 + dice(4), 1 + dice(4), 1 + dice(4)},
-                .axis = static_cast<size_t>(dice(3)),
-                .sections = {1 + dice(5), 1 + dice(5)},
-                .parts = 1 + dice(4)};
+    ShardSpec piece{.shape = {1 + dice(4), 1 + dice(4), 1 + dice(4)},
+                    .axis = static_cast<size_t>(dice(3)),
+                    .sections = {1 + dice(5), 1 + dice(5)},
+                    .parts = 1 + dice(4)};
     piece.shape[piece.axis] = piece.sections[0] + piece.sections[1];
     std::vector<int> holders(element_count(piece.shape));
     for (piece.part = 0; piece.part < piece.parts; ++piece.part) {

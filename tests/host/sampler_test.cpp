@@ -33,8 +33,8 @@ Sampler one_source(uint64_t size, const Sampler::Rules& rules) {
 std::vector<int> draw(const Sampler& sampler, Sampler::State& state, size_t count) {
   std::vector<int> numbers;
   while (numbers.size() < count) {
-    for (const Sampler::Pick& pick : sampler.next(state, 1)) {
-      numbers.push_back(std::stoi(sampler.read(pick)[0].name));
+    for (const Sampler::Sample& sample : sampler.next(state, 1)) {
+      numbers.push_back(std::stoi(sampler.read(sample)[0].name));
     }
   }
   return numbers;
@@ -77,9 +77,9 @@ TEST_CASE("grouped batches keep to the budget, fill it, and hold like lengths") 
   Sampler::State state = sampler.initial_state();
   int64_t all_tokens = 0;
   for (int64_t step = 1; step <= 100; ++step) {
-    const std::vector<Sampler::Pick> batch = sampler.next(state, step);
+    const std::vector<Sampler::Sample> batch = sampler.next(state, step);
     int64_t tokens = 0;
-    for (const Sampler::Pick& pick : batch) tokens += pick.tokens;
+    for (const Sampler::Sample& sample : batch) tokens += sample.tokens;
     CHECK(tokens <= 400);
     CHECK(batch.back().tokens - batch.front().tokens <= 6);
     all_tokens += tokens;
@@ -99,16 +99,16 @@ TEST_CASE("a new budget on resume neither loses nor repeats a record") {
 }
 
 TEST_CASE("a blend follows its weights, their knots and its temperature") {
-  const auto first_of_100 = [](const Json& weight, double temperature, int64_t step) {
+  const auto first_of_100 = [](const Knots& weight, double temperature, int64_t step) {
     const auto corpus = std::make_shared<Numbered>(7);
     const Sampler sampler({{"a", corpus, weight}, {"b", corpus, 1.0}},
                           {.max_records = 100, .temperature = temperature}, 1);
     Sampler::State state = sampler.initial_state();
-    return std::ranges::count(sampler.next(state, step), 0U, &Sampler::Pick::source);
+    return std::ranges::count(sampler.next(state, step), 0U, &Sampler::Sample::source);
   };
   CHECK(first_of_100(9.0, 1, 1) == 90);
   CHECK(first_of_100(9.0, 2, 1) == 75);
-  const Json knots = Json::parse("[[10, 0.0], [20, 8.0]]");
+  const Knots knots = Knots::from_checked(Json::parse("[[10, 0.0], [20, 8.0]]"));
   CHECK(first_of_100(knots, 1, 5) == 0);
   CHECK(first_of_100(knots, 1, 15) == 80);
   CHECK(first_of_100(knots, 1, 99) == 89);

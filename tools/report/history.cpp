@@ -5,10 +5,10 @@
 #include <trainhost/limits.hpp>
 
 #include "host/checkpoint/run_folder.hpp"
-#include "host/config/toml.hpp"
 #include "host/support/error.hpp"
 #include "host/support/foreign_json.hpp"
 #include "host/support/messages.hpp"
+#include "host/support/toml.hpp"
 
 namespace trainhost::report {
 namespace {

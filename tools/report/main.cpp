@@ -33,9 +33,6 @@ int write(const Arguments& arguments) {
 }  // namespace trainhost::report
 
 int main(int argc, char** argv) {
-  trainhost::Command command = trainhost::report_command();
-  command.run = trainhost::report::write;
-  std::vector<std::string> words(argv, argv + argc);
-  words[0] = command.name;
-  return trainhost::run_command_line(words, {command});
+  return trainhost::run_as_helper(trainhost::report_command(), trainhost::report::write,
+                                  {argv + 1, argv + argc});
 }

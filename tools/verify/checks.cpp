@@ -2,13 +2,14 @@
 
 #include <set>
 
+#include "host/checkpoint/plugin_state.hpp"
 #include "host/checkpoint/run_folder.hpp"
-#include "host/cli/opening.hpp"
+#include "host/cli/experiment_loader.hpp"
 #include "host/config/schema.hpp"
-#include "host/config/toml.hpp"
-#include "host/plugins/listing.hpp"
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
+#include "host/support/toml.hpp"
+#include "tools/common/listing.hpp"
 #include "tools/verify/handles.hpp"
 #include "tools/verify/results.hpp"
 
@@ -42,13 +43,13 @@ void check_extensions(const Library& library) {
   }
 }
 
-const Section& section_of(const fs::path& library, Opening& opening) {
-  opening.resolve({}, {});
-  for (const Section& section : opening.experiment.sections()) {
+const Section& section_of(const fs::path& library, ExperimentLoader& loaded) {
+  loaded.resolve({}, {});
+  for (const Section& section : loaded.experiment().sections()) {
     if (section.kind().plugin_kind == nullptr) continue;
     if (fs::equivalent(section.library().path(), library)) return section;
   }
-  refuse("no table of {} uses {}", opening.experiment.document().file(), library);
+  refuse("no table of {} uses {}", loaded.experiment().document().file(), library);
 }
 
 void train_here(const Arguments& run) {
@@ -107,8 +108,8 @@ void Checks::run() {
     config_ = config;
     try {
       children_.run([&] {
-        Opening opening(short_run("first"), false);
-        return section_of(plugin_.library, opening).key();
+        ExperimentLoader loaded(short_run("first"), false);
+        return section_of(plugin_.library, loaded).key();
       });
       train(short_run("first"));
       return;
@@ -125,12 +126,12 @@ void Checks::lifecycle() {
   const fs::path empty = scratch_ / "empty";
   fs::create_directory(empty);
   children_.run([&] {
-    Opening opening(short_run("unused"), false);
-    const Section& section = section_of(plugin_.library, opening);
+    ExperimentLoader loaded(short_run("unused"), false);
+    const Section& section = section_of(plugin_.library, loaded);
     fs::current_path(empty);
     // Two live at once, and the older ends first.
-    std::optional<Instance> older(section);
-    const Instance newer(section);
+    std::optional<ConfiguredPlugin> older(section);
+    const ConfiguredPlugin newer(section);
     older.reset();
     return "";
   });
@@ -154,11 +155,11 @@ void Checks::resume() {
   // Other kinds may need `declare` before `save`. What they save is compared at the end.
   if (plugin_.kind == TH_KIND_TOKENIZER || table_of_plugins(plugin_.kind).is_mutable) {
     children_.run([&] {
-      Opening opening(half, false);
-      const Instance instance(section_of(plugin_.library, opening));
+      ExperimentLoader loaded(half, false);
+      const ConfiguredPlugin instance(section_of(plugin_.library, loaded));
       const Checkpoint saved = open_checkpoint(scratch_ / "resumed");
-      instance.restore(&saved);
-      if (!instance.is_as_saved_in(saved)) fail("'save' does not give what 'load' was given");
+      load_state(instance, &saved);
+      if (!has_same_state(instance, saved)) fail("'save' does not give what 'load' was given");
       return "";
     });
   }
@@ -185,10 +186,10 @@ void Checks::check_model(void (ModelChecks::*check)() const) const {
   children_.run([&] {
     Arguments trained = short_run("first", {"train.tf32=false"});
     trained.operands = {scratch_ / "first"};
-    Opening opening(trained, true);
-    Assembly assembly(opening.experiment, opening.resolve_for_use(), opening.origin());
-    assembly.load_weights(false);
-    const ModelChecks checks(assembly.predictor);
+    ExperimentLoader loaded(trained, true);
+    ModelContext context(loaded.experiment(), loaded.resolve_for_inference(), loaded.source());
+    context.load_weights(false);
+    const ModelChecks checks(context.predictor());
     (checks.*check)();
     return "";
   });

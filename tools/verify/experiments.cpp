@@ -2,9 +2,9 @@
 
 #include <trainhost/trainhost.h>
 
-#include "host/config/toml.hpp"
-#include "host/plugins/listing.hpp"
 #include "host/support/error.hpp"
+#include "host/support/toml.hpp"
+#include "tools/common/listing.hpp"
 
 namespace trainhost::verify {
 namespace {

@@ -122,9 +122,9 @@ bool is_independent_of(std::span<const Parameter* const> parameters,
 }  // namespace
 
 ModelChecks::ModelChecks(Predictor& predictor) : predictor_(predictor) {
-  const Shards shards = predictor.parameters.shards();
+  const Shards shards = predictor.parameters().shards();
   for (size_t i = 0; i < shards.size(); ++i) {
-    const th::Parameter& declared = predictor.parameters.all()[i].declared;
+    const th::Parameter& declared = predictor.parameters().all()[i].declared;
     if (declared.role == TH_ROLE_BUFFER) continue;
     const double scale = 2 / std::sqrt(declared.shape.empty() ? 1 : declared.shape.back());
     const uint64_t key = th::subkey(0, declared.name);
@@ -169,7 +169,7 @@ std::vector<Examples> ModelChecks::batches() const {
 
 void ModelChecks::plain_batches() const {
   for (const Examples& examples : batches()) {
-    const Logits logits(predictor_.model, examples, false);
+    const Logits logits(predictor_.model(), examples, false);
     for_each_sequence(examples, [&](size_t example, size_t sequence) {
       const std::vector<Values>& rows = logits.of(example, sequence);
       if (first_change(rows, rows)) fail("its logits for random tokens have NaN");
@@ -178,7 +178,7 @@ void ModelChecks::plain_batches() const {
 }
 
 void ModelChecks::causality() const {
-  const Model& model = predictor_.model;
+  const Model& model = predictor_.model();
   for (const Examples& examples : batches()) {
     // The batch's second sequence is its longest.
     const size_t example = examples[0].sequences.size() > 1 ? 0 : 1;
@@ -203,7 +203,7 @@ void ModelChecks::causality() const {
 }
 
 void ModelChecks::isolation() const {
-  const Model& model = predictor_.model;
+  const Model& model = predictor_.model();
   for (const Examples& examples : batches()) {
     for (const bool training : {false, true}) {
       const Logits before(model, examples, training);
@@ -233,7 +233,7 @@ void ModelChecks::isolation() const {
 }
 
 void ModelChecks::blocks() const {
-  const Model& model = predictor_.model;
+  const Model& model = predictor_.model();
   const int32_t count = model.info().block_count;
   for (const Examples& examples : batches()) {
     const Batch batch(examples, Batch::Training{1, {}});
@@ -248,7 +248,7 @@ void ModelChecks::blocks() const {
       const std::vector<Values> expected = values_of(outputs);
       const int32_t block = std::min(stage, count - 1);
       std::vector<const Parameter*> foreign;
-      for (const Parameter& each : predictor_.parameters.all()) {
+      for (const Parameter& each : predictor_.parameters().all()) {
         if (!each.blocks.contains(block)) foreign.push_back(&each);
       }
       if (is_independent_of(foreign, expected, run)) {

@@ -1,0 +1,89 @@
+#include "host/generate/predictor_adapter.hpp"
+
+#include "host/generate/search.hpp"
+#include "host/model/model_output.hpp"
+#include "host/support/error.hpp"
+
+namespace trainhost {
+
+PredictorAdapter::PredictorAdapter(const Predictor& predictor)
+    : predictor_(predictor),
+      abi_{
+          .struct_size = sizeof(th_predictor),
+          .context = this,
+          .model = &predictor.model().info(),
+          .tokenizer_size = predictor.vocabulary().tokenizer_size(),
+          .end_token = predictor.vocabulary().end_token(),
+          .find_token =
+              [](void* self, th_string name) {
+                const Predictor& own = static_cast<PredictorAdapter*>(self)->predictor_;
+                int32_t id = -1;
+                th_error_release(th::guard([&] { id = own.vocabulary().find(th::view(name)); }));
+                return id;
+              },
+          .find_language =
+              [](void* self, th_string name) {
+                return static_cast<PredictorAdapter*>(self)->predictor_.find_language(
+                    th::view(name));
+              },
+          .encode = th::callback<&PredictorAdapter::encode>,
+          .decode = th::callback<&PredictorAdapter::decode>,
+          .generate = th::callback<&PredictorAdapter::generate>,
+          .infer = th::callback<&PredictorAdapter::infer>,
+          .layout_version = predictor.lineage().layout_version,
+      } {}
+
+std::vector<Example> PredictorAdapter::checked(std::span<const th_example> given) const {
+  if (!predictor_.can_run_on_this_thread()) {
+    fail("a model cannot be run from declare, nor from the prepare of a pure task");
+  }
+  const Mesh& mesh = predictor_.mesh();
+  if (CurrentCall::function() == std::string_view("loss") &&
+      (mesh.zero == 3 || mesh.pipeline.size() > 1)) {
+    fail("under parallel.pipeline or ZeRO-3, the model cannot be run from a task's loss");
+  }
+  ExampleRules rules = predictor_.example_rules();
+  rules.labels_are_tokens = false;
+  std::vector<Example> examples;
+  for (const th_example& each : given) examples.push_back(checked_example(each, rules));
+  return examples;
+}
+
+void PredictorAdapter::encode(th_string text, uint32_t flags, const th_sink* ids) const {
+  th::write(ids, predictor_.vocabulary().encode(th::view(text), flags));
+}
+
+void PredictorAdapter::decode(const int32_t* ids, size_t count, uint32_t flags,
+                              const th_sink* text) const {
+  th::write(text, predictor_.vocabulary().decode({ids, count}, flags));
+}
+
+void PredictorAdapter::generate(const th_example* prompts, const uint64_t* keys, size_t count,
+                                const th_decoding* decoding,
+                                th_error* (*visit)(void*, const th_hypothesis*),
+                                void* visitor) const {
+  std::vector<Example> examples = checked(th::current_array(prompts, count));
+  for (size_t i = 0; i < count; ++i) {
+    examples[i].key = keys[i];
+    apply_length_limit(predictor_.generation(), examples[i]);
+  }
+  const auto found =
+      search(predictor_.block_runner(), predictor_.generation(), examples, th::current(*decoding));
+  for (size_t prompt = 0; prompt < count; ++prompt) {
+    for (const th::Hypothesis& each : found[prompt]) {
+      const th_hypothesis hypothesis{sizeof(th_hypothesis), prompt,     each.tokens.data(),
+                                     each.tokens.size(),    each.score, each.ended ? 1 : 0};
+      th::check(visit(visitor, &hypothesis));
+    }
+  }
+}
+
+void PredictorAdapter::infer(const th_example* examples, size_t count,
+                             th_error* (*visit)(void*, const th_forward*), void* visitor) const {
+  if (count == 0) return;
+  const NoGradients no_gradients;
+  const Batch batch(checked(th::current_array(examples, count)));
+  th::check(visit(visitor, ModelOutput(predictor_.block_runner(), batch).as_abi()));
+}
+
+}  // namespace trainhost

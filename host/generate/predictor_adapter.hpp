@@ -1,0 +1,33 @@
+#pragma once
+
+#include <trainhost/predictor.h>
+
+#include "host/model/predictor.hpp"
+
+namespace trainhost {
+
+// A model as tasks see it through the ABI: they encode, decode, generate and run inference with it.
+class PredictorAdapter {
+ public:
+  // The predictor's vocabulary and lineage must be ready.
+  explicit PredictorAdapter(const Predictor& predictor);
+  PredictorAdapter(const PredictorAdapter&) = delete;
+  PredictorAdapter& operator=(const PredictorAdapter&) = delete;
+
+  const th_predictor* as_abi() const { return &abi_; }
+
+ private:
+  std::vector<Example> checked(std::span<const th_example> given) const;
+  void encode(th_string text, uint32_t flags, const th_sink* ids) const;
+  void decode(const int32_t* ids, size_t count, uint32_t flags, const th_sink* text) const;
+  void generate(const th_example* prompts, const uint64_t* keys, size_t count,
+                const th_decoding* decoding, th_error* (*visit)(void*, const th_hypothesis*),
+                void* visitor) const;
+  void infer(const th_example* examples, size_t count, th_error* (*visit)(void*, const th_forward*),
+             void* visitor) const;
+
+  const Predictor& predictor_;
+  th_predictor abi_;
+};
+
+}  // namespace trainhost

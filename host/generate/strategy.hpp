@@ -1,0 +1,36 @@
+#pragma once
+
+#include <trainhost/predictor.hpp>
+
+#include "host/model/generation_config.hpp"
+
+namespace trainhost {
+
+// Which old row each new row continues, and with which token.
+struct Extensions {
+  std::vector<int32_t> parents;
+  th::Tokens tokens;
+};
+
+// The search for one prompt's continuations, among the rows of a batch.
+class Strategy {
+ public:
+  // One row of log-probabilities over the vocabulary.
+  using Row = std::span<const float>;
+
+  Strategy() = default;
+  Strategy(const Strategy&) = delete;
+  Strategy& operator=(const Strategy&) = delete;
+  virtual ~Strategy() = default;
+
+  // Given what follows each of its live rows, returns their successors; none once it is done.
+  // Parents count from its own first row.
+  virtual Extensions extend(std::span<const Row> rows) = 0;
+  virtual std::vector<th::Hypothesis> results() = 0;
+};
+
+// `limit` is the most tokens in a hypothesis, the end token included. It borrows `config`.
+std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
+                                        int32_t limit, uint64_t key);
+
+}  // namespace trainhost

@@ -1,0 +1,46 @@
+#include "host/task/defaults.hpp"
+
+#include <bit>
+
+namespace trainhost {
+namespace {
+
+constexpr int64_t kBatchSize = 32;
+
+// The most that a warm start takes by default.
+constexpr int32_t kFineTuningLength = 1024;
+constexpr int64_t kFineTuningBatchTokens = 8192;
+
+constexpr int64_t kActivationBytes = int64_t{2} << 30;
+
+bool is_warm_start(const Json& config) { return !nested_member(config, "model.init").is_null(); }
+
+}  // namespace
+
+int32_t default_length(const th_model_info& model, ModelSource source) {
+  if (source.checkpoint != nullptr) {
+    const Json& stored = member(source.checkpoint->find("warm_start"), "default_length");
+    return stored.is_null() ? model.context : std::clamp(stored.get<int32_t>(), 1, model.context);
+  }
+  return source.init == nullptr ? model.context : std::min(model.context, kFineTuningLength);
+}
+
+int64_t default_batch_size(const Section& task, int32_t length, ModelSource source) {
+  if (source.checkpoint != nullptr && is_warm_start((*source.checkpoint)["config"])) {
+    const Json& stored = nested_member((*source.checkpoint)["config"], task.key() + ".batch_size");
+    if (!stored.is_null()) return stored;
+  }
+  return source.init == nullptr ? kBatchSize
+                                : std::min(kBatchSize, kFineTuningBatchTokens / length);
+}
+
+int64_t default_micro_batch_tokens(const Predictor& predictor) {
+  const int64_t per_token = predictor.model().info().activations_per_token;
+  if (per_token <= 0) return INT64_MAX;
+  const int64_t bytes =
+      kActivationBytes * predictor.mesh().tensor.size() * predictor.mesh().context.size();
+  return static_cast<int64_t>(
+      std::bit_floor(std::max<uint64_t>(bytes / per_token / sizeof(float), 1)));
+}
+
+}  // namespace trainhost

@@ -1,0 +1,15 @@
+// The defaults that depend on what a run trains. None depends on the machine.
+#pragma once
+
+#include "host/task/model_context.hpp"
+
+namespace trainhost {
+
+// The length of a sequence of text, and the records in a step, for a task that sets neither.
+int32_t default_length(const th_model_info& model, ModelSource source);
+int64_t default_batch_size(const Section& task, int32_t length, ModelSource source);
+
+// The most tokens that fit in a micro-batch, for a run without train.micro_batch_tokens.
+int64_t default_micro_batch_tokens(const Predictor& predictor);
+
+}  // namespace trainhost

@@ -1,0 +1,32 @@
+#include "host/task/frozen_model.hpp"
+
+#include <ranges>
+
+#include "host/support/error.hpp"
+
+namespace trainhost {
+
+FrozenModel::FrozenModel(const FrozenConfig& config, const Experiment& user)
+    : source_(config.init, user),
+      experiment_(source_.experiment()),
+      predictor_(experiment_, Mesh::alone()) {
+  source_.restore(predictor_.vocabulary());
+  predictor_.set_lineage(source_.lineage());
+  predictor_.set_languages(source_.languages());
+  predictor_.declare([] {});
+  predictor_.parameters().allocate();
+  for (const Shard& shard : predictor_.parameters().shards()) {
+    const th::Shape& shape = shard.spec.shape;
+    const auto weight = source_.weight(shard.name);
+    // It may have further rows, which pad the vocabulary.
+    if (!weight || weight->shape.size() != shape.size() || weight->shape < shape ||
+        !std::ranges::equal(weight->shape | std::views::drop(1), shape | std::views::drop(1))) {
+      refuse("{} has no '{}' of the shape {}", source_.folder(), shard.name, shape);
+    }
+    shard.edit(weight->read);
+  }
+  predictor_.bind();
+  adapter_ = std::make_unique<PredictorAdapter>(predictor_);
+}
+
+}  // namespace trainhost

@@ -1,0 +1,211 @@
+#include "host/task/model_context.hpp"
+
+#include "host/checkpoint/plugin_state.hpp"
+#include "host/model/parameter_rules.hpp"
+#include "host/support/messages.hpp"
+#include "host/support/text.hpp"
+#include "host/task/defaults.hpp"
+
+namespace trainhost {
+
+void prepare_vocabulary(Vocabulary& vocabulary, const Config& config, const Datasets& data,
+                        ModelSource source) {
+  if (source.checkpoint != nullptr) {
+    vocabulary.restore(*source.checkpoint);
+  } else if (source.init != nullptr && config.tokenizer.from_init) {
+    source.init->restore(vocabulary);
+  } else {
+    data.build(vocabulary);
+  }
+}
+
+ModelContext::ModelContext(Experiment& experiment, const Datasets& data, ModelSource source,
+                           const Mesh& mesh)
+    : experiment_(experiment),
+      data_(data),
+      source_(source),
+      predictor_(experiment, mesh),
+      runners_(experiment),
+      default_length_(default_length(predictor_.model().info(), source)) {
+  for (Section* section : experiment.all("task")) {
+    tasks_.emplace_back(*section, data, predictor_,
+                        default_batch_size(*section, default_length_, source));
+  }
+  if (tasks_.empty()) {
+    experiment.document().refuse("task", "is missing: add a table such as [task.clm]");
+  }
+  load_state(predictor_.model().plugin(), source.checkpoint);
+  for (const Task& task : tasks_) load_state(task.plugin(), source.checkpoint);
+
+  const bool inherits_languages = resolve_languages();
+  prepare_vocabulary(predictor_.vocabulary(), experiment.config(), data, source);
+  inherit_lineage();
+  if (source.init != nullptr) rename_language_tokens(predictor_);
+  declare_tasks();
+  predictor_.declare([&] {
+    if (source.checkpoint != nullptr) {
+      unfreeze_as_stored(*source.checkpoint);
+    } else if (source.init != nullptr) {
+      if (inherits_languages) check_language_is_clear(predictor_);
+      warm_start_
+          .emplace(predictor_, *source.init, tasks_with_other_state(source.init->checkpoint()),
+                   classifier_heads())
+          .unfreeze_what_is_new();
+    }
+    freeze_parameters(predictor_.parameters(), experiment.config().model);
+    if (!source.keeps_fp32)
+      set_parameter_dtypes(predictor_.parameters(), experiment.config().train);
+  });
+}
+
+void ModelContext::inherit_lineage() {
+  if (source_.checkpoint != nullptr) {
+    predictor_.set_lineage(Lineage::of(*source_.checkpoint));
+  } else {
+    predictor_.set_lineage(source_.init != nullptr ? source_.init->lineage() : Lineage());
+  }
+  // The tasks teach the tokenizer's end token, which a generation config need not list.
+  const bool is_as_published =
+      source_.is_inference_only && source_.init != nullptr && source_.init->checkpoint() == nullptr;
+  if (!is_as_published) predictor_.add_end_token(predictor_.vocabulary().end_token());
+}
+
+void ModelContext::declare_tasks() {
+  for (auto task = tasks_.begin(); task != tasks_.end();) {
+    bool lacks_frozen = false;
+    try {
+      task->declare(data_, runners_, default_length_, [&](const std::string& name) {
+        lacks_frozen = true;
+        const th_predictor* found = find_frozen(name);
+        lacks_frozen = false;
+        return found;
+      });
+      ++task;
+    } catch (const th::InputError& error) {
+      if (!lacks_frozen || !source_.is_inference_only) throw;
+      warn("leaving out the {}", error.what());
+      task = tasks_.erase(task);
+    }
+  }
+}
+
+std::vector<ClassifierHead> ModelContext::classifier_heads() const {
+  std::vector<ClassifierHead> heads;
+  for (const Task& task : tasks_) {
+    if (auto head = task.classifier_head()) heads.push_back(*std::move(head));
+  }
+  return heads;
+}
+
+Json ModelContext::save(CheckpointDraft& draft) const {
+  draft.add_weights(Checkpoint::kModel, predictor_.parameters().shards());
+  const Vocabulary& vocabulary = predictor_.vocabulary();
+  if (draft.is_leader()) {
+    File::create(draft.folder() / Checkpoint::kTokenizer).write(vocabulary.state());
+    File::create(draft.folder() / Checkpoint::kVocabulary).write(json_text(vocabulary.spellings()));
+    save_state(predictor_.model().plugin(), draft.folder());
+    for (const Task& task : tasks_) save_state(task.plugin(), draft.folder());
+  }
+  return {{"languages", predictor_.languages()},
+          {"added_tokens", vocabulary.added()},
+          {"lineage", predictor_.lineage().save()},
+          {"warm_start", warm_start_state()}};
+}
+
+// What a warm start chose that the config does not hold.
+Json ModelContext::warm_start_state() const {
+  Json state{{"default_length", default_length_}, {"unfrozen", Json::object()}};
+  for (const Parameter& each : predictor_.parameters().all()) {
+    if (!each.is_unfrozen) continue;
+    Json& rows = state["unfrozen"][each.declared.name] = Json::array();
+    for (const Range run : each.trained_rows) rows.push_back({run.begin, run.end});
+  }
+  return state;
+}
+
+void ModelContext::unfreeze_as_stored(const Checkpoint& checkpoint) {
+  for (const auto& [name, stored] : member(checkpoint.find("warm_start"), "unfrozen").items()) {
+    Parameter* parameter = predictor_.parameters().find(name);
+    std::vector<Range> rows;
+    for (const Json& run : stored) rows.push_back({run.at(0), run.at(1)});
+    if (parameter != nullptr) parameter->unfreeze(std::move(rows));
+  }
+}
+
+// A task's own parameters mean what its state says, as a tagger's rows do its tags.
+std::vector<std::string> ModelContext::tasks_with_other_state(const Checkpoint* init) const {
+  std::vector<std::string> keys;
+  for (const Task& task : tasks_) {
+    if (init != nullptr && !has_same_state(task.plugin(), *init))
+      keys.push_back(task.section().key());
+  }
+  return keys;
+}
+
+bool ModelContext::resolve_languages() {
+  std::set<std::string> named;
+  for (const Task& task : tasks_) {
+    for (const Direction& direction : task.directions()) {
+      named.insert({direction.from, direction.to});
+    }
+  }
+  named.erase("");
+  predictor_.set_languages({named.begin(), named.end()});
+  if (source_.checkpoint == nullptr) {
+    // Without its languages, the model would lose their embeddings.
+    const bool inherits = named.empty() && source_.init != nullptr;
+    if (inherits) predictor_.set_languages(source_.init->languages());
+    return inherits;
+  }
+  predictor_.set_languages((*source_.checkpoint)["languages"]);
+  for (const std::string& language : named) {
+    if (predictor_.find_language(language) < 0) {
+      refuse("the model does not know the language '{}'. {}", language,
+             suggestion(language, predictor_.languages()));
+    }
+  }
+  return false;
+}
+
+const th_predictor* ModelContext::find_frozen(const std::string& name) {
+  const Section* section = experiment_.find("frozen." + name);
+  if (section == nullptr) refuse("there is no table [frozen.{}]", name);
+  try {
+    return frozen_.try_emplace(name, section->as<FrozenConfig>(), experiment_)
+        .first->second.as_abi();
+  } catch (const th::InputError& error) {
+    section->refuse("init", fmt::format("cannot be read: {}", error.what()));
+  }
+}
+
+void ModelContext::load_weights(bool for_training) {
+  fill_masters(for_training);
+  predictor_.bind();
+  for (const Task& task : tasks_) task.bind();
+}
+
+void ModelContext::fill_masters(bool for_training) {
+  Parameters& parameters = predictor_.parameters();
+  parameters.allocate();
+  if (const Checkpoint* checkpoint = source_.checkpoint) {
+    checkpoint->tensors(for_training ? Checkpoint::kModel : checkpoint->inference_weights())
+        .read_into(parameters.shards());
+  } else if (warm_start_) {
+    warm_start_->load(experiment_.config().run.seed);
+  } else {
+    parameters.initialize(experiment_.config().run.seed);
+  }
+}
+
+Json ModelContext::inputs() const {
+  Json inputs = data_.inputs();
+  const auto add = [&](const std::string& key, const Pretrained& model) {
+    inputs[key].push_back({{"path", model.folder().string()}, {"hash", model.hash()}});
+  };
+  if (source_.init != nullptr) add("model.init", *source_.init);
+  for (const auto& [name, model] : frozen_)
+    add(fmt::format("frozen.{}.init", name), model.source());
+  return inputs;
+}
+
+}  // namespace trainhost

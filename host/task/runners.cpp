@@ -1,0 +1,69 @@
+#include "host/task/runners.hpp"
+
+#include "host/support/error.hpp"
+#include "host/support/phase.hpp"
+#include "host/support/signals.hpp"
+
+namespace trainhost {
+namespace {
+
+std::string language_of(const Section& runner) {
+  return runner.as<RunnerConfig>().lang.value_or(runner.name());
+}
+
+}  // namespace
+
+Runner::Runner(const Section& section)
+    : plugin_(section), abi_{sizeof(th_judge), this, th::callback<&Runner::judge>} {
+  plugin_.require(
+      {{"start", plugin_.table().start != nullptr}, {"judge", plugin_.table().judge != nullptr}});
+}
+
+void Runner::start() {
+  if (is_started_) return;
+  const std::string language = language_of(plugin_.section());
+  const int32_t jobs = plugin_.section().as<RunnerConfig>().jobs;
+  const th_runner_setup setup{sizeof(th_runner_setup), language.c_str(),
+                              jobs > 0 ? jobs : thread_count()};
+  plugin_.call("start", plugin_.table().start, &setup);
+  is_started_ = true;
+}
+
+void Runner::judge(const th_trial* trials, size_t count,
+                   th_error* (*visit)(void*, const th_ruling*), void* visitor) {
+  start();
+  const std::vector<th_trial> asked = th::current_array(trials, count);
+  size_t ruled = 0;
+  auto pass_on = [&](const th_ruling* given) {
+    if (++ruled > count) fail("it gave more rulings than there were trials");
+    report_progress();
+    const th_ruling ruling = th::current(*given);
+    th::check(visit(visitor, &ruling));
+  };
+  const th_ruling_sink sink{sizeof(th_ruling_sink), &pass_on, th::callback_of(pass_on),
+                            [](void* /*context*/) { return th::guard(check_interrupt); }};
+  plugin_.call("judge", plugin_.table().judge, asked.data(), count, &sink);
+  if (ruled != count) plugin_.blame("judge", "it must give one ruling for each trial");
+}
+
+const th_judge* Runners::find(const std::string& language) {
+  if (language.empty()) refuse("unit tests need a language: set to, or langs");
+  const Section* chosen = nullptr;
+  for (const Section* section : experiment_.all("runner")) {
+    if (language_of(*section) != language) continue;
+    if (chosen != nullptr) {
+      section->refuse("", fmt::format("is for '{}', and so is [{}]", language, chosen->key()));
+    }
+    chosen = section;
+  }
+  if (chosen == nullptr) chosen = &experiment_.implied("runner", language);
+  if (language_of(*chosen) != language) refuse("no [runner] table has lang = '{}'", language);
+  return by_language_.try_emplace(language, *chosen).first->second.as_abi();
+}
+
+void Runners::start() {
+  if (!by_language_.empty()) experiment_.require_trust_in_tests();
+  for (auto& [language, runner] : by_language_) runner.start();
+}
+
+}  // namespace trainhost

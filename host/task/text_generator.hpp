@@ -1,0 +1,50 @@
+#pragma once
+
+#include <trainhost/predictor.hpp>
+
+#include "host/task/task.hpp"
+
+namespace trainhost {
+
+struct Completion {
+  std::string text;
+  double score = 0;
+};
+
+// Whether a prompt is text to continue, as opposed to a source that has one answer.
+bool is_open_ended(const Example& prompt, const Direction& direction);
+
+// Turns lines of text into generated text, through a task's `prompt`.
+class TextGenerator {
+ public:
+  struct Settings {
+    th_decoding decoding = th::sized<th_decoding>();
+    // 0 leaves it to the task and the generation config, and else to kDefaultLength.
+    int32_t max_tokens = 0;
+    uint64_t key = 0;
+  };
+  using Warn = std::function<void(size_t line, const std::string& what)>;
+
+  static constexpr int32_t kDefaultLength = 256;
+
+  TextGenerator(const Predictor& predictor, const Task& task, Direction direction,
+                const Settings& settings)
+      : predictor_(predictor), task_(task), direction_(std::move(direction)), settings_(settings) {}
+
+  // Each line's hypotheses. `first` numbers the first line, on which its random draws depend.
+  std::vector<std::vector<Completion>> complete(std::span<const std::string> lines, size_t first,
+                                                const Warn& warn) const;
+
+ private:
+  std::vector<Example> prompts_for(const TaskRequest& request, size_t first,
+                                   const Warn& warn) const;
+  std::string text_after(const std::string& start, const th::Tokens& tokens) const;
+  void continue_past_context(Example prompt, th::Hypothesis& hypothesis) const;
+
+  const Predictor& predictor_;
+  const Task& task_;
+  Direction direction_;
+  Settings settings_;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "host/task/task.hpp"
+
+namespace trainhost {
+
+// The examples of one forward and backward pass. An empty one, without a batch, only makes the rank
+// call the same collectives as the others.
+struct MicroBatch {
+  const Task* task = nullptr;
+  const Batch* batch = nullptr;
+  // The factor for its summed loss.
+  double scale = 0;
+};
+
+// Captures a CUDA graph when a micro-batch's shape and scale occur again in a later update, and
+// replays it from then on. The first run warms up the libraries, and a shape that never repeats
+// costs nothing.
+class CudaGraphCache {
+ public:
+  // `pass` runs forward and backward, and returns the loss.
+  CudaGraphCache(const Parameters& parameters, std::function<th::Tensor(const MicroBatch&)> pass)
+      : parameters_(parameters), pass_(std::move(pass)) {}
+
+  // Runs one update's micro-batches, and returns their losses.
+  std::vector<th::Tensor> run(std::span<const MicroBatch> batches);
+
+ private:
+  using Key = std::tuple<const Task*, double, std::string>;
+
+  struct Graph {
+    explicit Graph(const Batch& first) : batch(first) {}
+
+    // The graph reads this batch's tensors, and writes this loss.
+    Batch batch;
+    th::Tensor loss;
+    std::function<void()> replay;
+    // The gradients that it writes, which autograd does not see when it is replayed.
+    std::vector<th::Tensor> touched;
+  };
+
+  th::Tensor run_one(const MicroBatch& micro, const Key& key);
+  Graph& capture(const Key& key, const MicroBatch& micro);
+
+  const Parameters& parameters_;
+  std::function<th::Tensor(const MicroBatch&)> pass_;
+  int64_t updates_ = 0;
+  // The latest update in which each key occurred.
+  std::map<Key, int64_t> last_seen_;
+  std::map<Key, Graph> graphs_;
+};
+
+}  // namespace trainhost

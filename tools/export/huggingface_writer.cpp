@@ -1,0 +1,175 @@
+#include "tools/export/huggingface_writer.hpp"
+
+#include "host/support/messages.hpp"
+
+namespace trainhost {
+namespace {
+
+template <class Table>
+Table table_of(const Instance& plugin, const char* id) {
+  const std::optional<Table> table = plugin.extension<Table>(id);
+  if (!table) refuse("the {} cannot be written for Hugging Face", plugin.title());
+  return *table;
+}
+
+using NamedTensors = std::vector<std::pair<std::string, th::Tensor>>;
+
+void write_tensors(const NamedTensors& tensors, const fs::path& path) {
+  NamedShapes shapes;
+  for (const auto& [name, tensor] : tensors) shapes.emplace_back(name, tensor.shape());
+  const File file = start_safetensors(path, shapes);
+  for (const auto& [name, tensor] : tensors) {
+    const th::Tensor dense = tensor.call("contiguous");
+    file.write(dense.elements<float>().data(), dense.elements<float>().size_bytes());
+  }
+}
+
+// Returns its config.
+Json convert_model(const Instance& model, NamedTensors& weights) {
+  auto keep = [&](const char* name, th_tensor* weight) {
+    weights.emplace_back(name, th::Tensor::share(weight));
+  };
+  const th_weight_sink sink{&keep, th::callback_of(keep)};
+  return Json::parse(th::collect<std::string>([&](const th_sink* text) {
+    model.call("write", table_of<th_huggingface_model>(model, TH_HUGGINGFACE_MODEL).write, text,
+               &sink);
+  }));
+}
+
+// Makes the config that of a classifier, if the model's family has one with a plain linear head.
+bool add_classifier(const ClassifierHead& head, Json& config) {
+  constexpr std::string_view kEncoder = "ForMaskedLM";
+  const std::string name = config.at("architectures").at(0);
+  if (!name.ends_with(kEncoder)) return false;
+  config["architectures"][0] = name.substr(0, name.size() - kEncoder.size()) + head.class_suffix;
+  for (size_t row = 0; row < head.labels.size(); ++row) {
+    config["id2label"][std::to_string(row)] = head.labels[row];
+    config["label2id"][head.labels[row]] = row;
+  }
+  return true;
+}
+
+// Returns the config. The tasks' parameters that transformers has no place for get their own file.
+Json write_weights(const Predictor& predictor, const std::vector<ClassifierHead>& heads,
+                   const fs::path& folder) {
+  NamedTensors weights;
+  NamedTensors of_tasks;
+  Json config = convert_model(predictor.model().plugin(), weights);
+  const bool is_classifier = heads.size() == 1 && add_classifier(heads[0], config);
+  for (const Parameter& each : predictor.parameters().all()) {
+    const std::string& name = each.declared.name;
+    if (is_classifier && name.starts_with(heads[0].prefix)) {
+      weights.emplace_back(ClassifierHead::kTheirPrefix + name.substr(heads[0].prefix.size()),
+                           each.value);
+    } else if (each.belongs_to_task) {
+      of_tasks.emplace_back(name, each.value);
+    }
+  }
+  write_tensors(weights, folder / HuggingFaceFolder::kWeights);
+  if (of_tasks.empty()) return config;
+  constexpr const char* kFile = "task_parameters.safetensors";
+  write_tensors(of_tasks, folder / kFile);
+  note("the tasks' own parameters, which transformers has no place for, are in {}", kFile);
+  return config;
+}
+
+void write_tokenizer(const Vocabulary& vocabulary, const std::string& model_type,
+                     const PromptLayout& layout, const fs::path& folder) {
+  const std::optional<int32_t> padding = layout.decoder_start;
+  std::vector<const char*> added(vocabulary.added().size());
+  std::ranges::transform(vocabulary.added(), added.begin(), &std::string::c_str);
+  if (padding && *padding >= vocabulary.tokenizer_size())
+    added[*padding - vocabulary.tokenizer_size()] = "<pad>";
+  auto write = [&](const char* name, th_string content) {
+    File::create(folder / fs::path(name).filename()).write(th::view(content));
+  };
+  const th_tokenizer_folder files{sizeof(th_tokenizer_folder),
+                                  &write,
+                                  model_type.c_str(),
+                                  added.data(),
+                                  added.size(),
+                                  th::callback_of(write),
+                                  layout.prefix.data(),
+                                  layout.prefix.size(),
+                                  layout.suffix.data(),
+                                  layout.suffix.size()};
+  const Instance& tokenizer = vocabulary.plugin();
+  tokenizer.call("write",
+                 table_of<th_huggingface_tokenizer>(tokenizer, TH_HUGGINGFACE_TOKENIZER).write,
+                 &files);
+}
+
+// A pretrained model keeps the ids that `source`, one of its files, gives. There, a decoder starts
+// from the padding token.
+Json token_ids(const Predictor& predictor, const PromptLayout& layout, const Json& source,
+               const th::Tokens& end_tokens) {
+  const int32_t end = predictor.vocabulary().end_token();
+  Json ids{{"bos_token_id", layout.prefix.empty() ? end : layout.prefix[0]},
+           {"eos_token_id", end_tokens.size() == 1 ? Json(end_tokens[0]) : Json(end_tokens)}};
+  if (layout.decoder_start) {
+    ids["pad_token_id"] = ids["decoder_start_token_id"] = *layout.decoder_start;
+  }
+  for (const char* key : {"bos_token_id", "pad_token_id"}) {
+    const Json& id = member(source, key);
+    if (id.is_number_integer() && id < predictor.vocabulary().size()) ids[key] = id;
+  }
+  return ids;
+}
+
+Json model_token_ids(const Predictor& predictor, const PromptLayout& layout) {
+  const Json source = predictor.lineage().is_published
+                          ? predictor.vocabulary().source_file(HuggingFaceFolder::kConfig)
+                          : Json();
+  Json ids = token_ids(predictor, layout, source, predictor.generation().end_tokens);
+  const Json& ends = member(source, "eos_token_id");
+  const auto is_end = [&](const Json& id) {
+    return id.is_number_integer() && predictor.generation().is_end(id);
+  };
+  if (!ends.empty() && std::ranges::all_of(ends, is_end)) ids["eos_token_id"] = ends;
+  if (layout.decoder_start) ids["forced_eos_token_id"] = nullptr;
+  return ids;
+}
+
+// With it, transformers' `generate` decodes as ours does without flags.
+Json generation_config(const Predictor& predictor, const PromptLayout& layout) {
+  const GenerationConfig& generation = predictor.generation();
+  Json config = generation.applied;
+  const Json source =
+      predictor.lineage().is_published ? generation_settings(predictor.vocabulary()) : Json();
+  config.update(token_ids(predictor, layout, source, generation.end_tokens));
+  if (generation.limit_after(0)) return config;
+  // transformers cannot go on past the context, so a count of new tokens must leave prompts room.
+  const int32_t context = predictor.model().info().context;
+  if (layout.max_tokens && *layout.max_tokens * 3 / 2 <= context) {
+    config["max_new_tokens"] = *layout.max_tokens;
+  } else {
+    config["max_length"] = context;
+  }
+  return config;
+}
+
+void write_json_file(const fs::path& path, const Json& content) {
+  File::create(path).write(json_text(content, 2) + "\n");
+}
+
+}  // namespace
+
+void write_for_huggingface(const Predictor& predictor, const PromptLayout& layout,
+                           const std::vector<ClassifierHead>& heads, const fs::path& destination) {
+  const uint32_t abilities = predictor.model().info().abilities;
+  const NoGradients no_gradients;
+  write_folder_atomically(destination, [&](const fs::path& folder) {
+    Json config = write_weights(predictor, heads, folder);
+    if (!layout.decoder_start && (abilities & TH_MODEL_ENCODER_DECODER) != 0) {
+      refuse("no task of this run translates, so there is no token for the decoder to start from");
+    }
+    config.update(model_token_ids(predictor, layout));
+    config["dtype"] = "float32";
+    write_json_file(folder / HuggingFaceFolder::kConfig, config);
+    write_tokenizer(predictor.vocabulary(), config.at("model_type"), layout, folder);
+    if (abilities == TH_MODEL_BIDIRECTIONAL) return;
+    write_json_file(folder / kGenerationConfigFile, generation_config(predictor, layout));
+  });
+}
+
+}  // namespace trainhost

@@ -1,0 +1,75 @@
+// trainhost export
+#include "host/checkpoint/run_folder.hpp"
+#include "host/cli/experiment_loader.hpp"
+#include "host/support/messages.hpp"
+#include "tools/export/huggingface_writer.hpp"
+#include "tools/export/prompt_layout.hpp"
+
+namespace trainhost {
+namespace {
+
+// The masters become the mean of `last` and of the checkpoints before it. Each one's adapters are
+// merged first, since a product of mean factors is not the mean of the products.
+void average(const Experiment& experiment, const ModelContext& context, const Checkpoint& last,
+             int64_t count) {
+  const RunFolder run(last.folder().parent_path().parent_path());
+  std::vector<int64_t> steps = run.owns(last) ? run.steps() : std::vector{last.step()};
+  std::erase_if(steps, [&](int64_t step) { return step > last.step(); });
+  if (std::ssize(steps) < count) {
+    refuse(
+        "--average {} needs as many checkpoints, and there are only those of the steps {}. Set "
+        "checkpoint.every and checkpoint.keep.",
+        count, fmt::join(steps, ", "));
+  }
+  steps.erase(steps.begin(), steps.end() - count);
+  note("averaging the steps {}", fmt::join(steps, ", "));
+  const Predictor& predictor = context.predictor();
+  const Shards shards = predictor.parameters().shards();
+  for (double seen = 0; const int64_t step : steps) {
+    const Pretrained source(run.checkpoint_path(step), experiment);
+    ++seen;
+    for (size_t i = 0; i < shards.size(); ++i) {
+      const auto weight = source.weight(shards[i].name, predictor.model().adapters());
+      if (!weight) {  // A new adapter changes nothing.
+        initialize(predictor.parameters().all()[i].declared, shards[i],
+                   experiment.config().run.seed);
+        continue;
+      }
+      const th::Tensor values = shards[i].values.call("empty_like");
+      weight->read(0, values.elements<float>());
+      shards[i].values.call("lerp_.Scalar", values, 1 / seen);
+    }
+  }
+}
+
+int export_model(const Arguments& given) {
+  Arguments arguments = given;
+  const int64_t count = arguments.integer("average", 1).value_or(1);
+  const fs::path destination = resolve_path(".", arguments.operands[1]);
+  if (fs::exists(destination) && !(fs::is_directory(destination) && fs::is_empty(destination))) {
+    refuse("{} exists already. Remove it, or name another folder.", destination);
+  }
+  arguments.flags["set"] = {"run.device=cpu"};
+  ExperimentLoader loaded(arguments, true);
+  Datasets& data = loaded.resolve_for_inference();
+  if (count > 1 && loaded.checkpoint() == nullptr) refuse("--average needs a run folder");
+  ModelSource source = loaded.source();
+  source.keeps_fp32 = true;
+  ModelContext context(loaded.experiment(), data, source);
+  context.fill_masters(false);
+  if (count > 1) average(loaded.experiment(), context, *loaded.checkpoint(), count);
+  context.predictor().bind();
+
+  write_for_huggingface(context.predictor(), prompt_layout(context), context.classifier_heads(),
+                        destination);
+  note("wrote {}", destination);
+  return 0;
+}
+
+}  // namespace
+}  // namespace trainhost
+
+int main(int argc, char** argv) {
+  return trainhost::run_as_helper(trainhost::export_command(), trainhost::export_model,
+                                  {argv + 1, argv + argc});
+}

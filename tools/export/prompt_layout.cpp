@@ -1,0 +1,75 @@
+#include "tools/export/prompt_layout.hpp"
+
+#include "host/support/error.hpp"
+#include "host/support/messages.hpp"
+#include "host/task/text_generator.hpp"
+
+namespace trainhost {
+namespace {
+
+// For a model that no task prompts, or that tasks prompt in several ways.
+PromptLayout plain_layout(const Predictor& predictor) {
+  PromptLayout layout{.prefix = {}, .suffix = {}, .max_tokens = TextGenerator::kDefaultLength};
+  const int32_t begin = predictor.vocabulary().find(TH_TOKEN_BEGIN);
+  if (begin >= 0) layout.prefix = {begin};
+  if (predictor.model().info().abilities != TH_MODEL_CAUSAL) {
+    layout.suffix = {predictor.vocabulary().end_token()};
+  }
+  return layout;
+}
+
+PromptLayout layout_of(const Task& task, const Direction& direction, const Predictor& predictor) {
+  const std::array<std::string, 1> line{"a"};
+  const Example prompt = task.prompt(task.request_for(direction, line, 0, 0)).examples.at(0);
+  const th::Tokens& tokens = prompt.sequences.front().tokens;
+  const auto text = std::ranges::search(tokens, predictor.vocabulary().encode(line[0]));
+  PromptLayout layout = plain_layout(predictor);
+  if (!text.empty()) {
+    layout.prefix.assign(tokens.begin(), text.begin());
+    layout.suffix.assign(text.end(), tokens.end());
+  }
+  if (prompt.sequences.size() > 1) layout.decoder_start = prompt.sequences.back().tokens.at(0);
+  if (!is_open_ended(prompt, direction)) layout.max_tokens.reset();
+  return layout;
+}
+
+}  // namespace
+
+PromptLayout prompt_layout(const ModelContext& context) {
+  std::vector<std::pair<Direction, PromptLayout>> layouts;
+  // `generate` prefers the tasks that read real pairs.
+  for (const bool sources_only : {false, true}) {
+    for (const Task& task : context.tasks()) {
+      if (task.plugin().table().prompt == nullptr) continue;
+      if (task.has_flag(TH_TASK_SOURCES_ONLY) != sources_only) continue;
+      for (const Direction& direction : task.directions()) {
+        layouts.emplace_back(direction, layout_of(task, direction, context.predictor()));
+      }
+    }
+  }
+  if (layouts.empty()) return plain_layout(context.predictor());
+
+  PromptLayout chosen = layouts[0].second;
+  bool is_ambiguous = false;
+  for (const auto& [direction, layout] : layouts) {
+    if (!chosen.decoder_start) chosen.decoder_start = layout.decoder_start;
+    if (layout.decoder_start && layout.decoder_start != chosen.decoder_start) {
+      refuse(
+          "this model writes several languages, each after its own token, but a decoder of "
+          "transformers has one token to start from");
+    }
+    is_ambiguous |= direction != layouts[0].first &&
+                    (layout.prefix != chosen.prefix || layout.suffix != chosen.suffix);
+  }
+  if (!is_ambiguous) return chosen;
+  const Vocabulary& vocabulary = context.predictor().vocabulary();
+  for (const auto& [direction, layout] : layouts) {
+    note("in transformers, lay out a prompt for {} as: {}TEXT{}", direction.label(),
+         vocabulary.decode(layout.prefix), vocabulary.decode(layout.suffix));
+  }
+  PromptLayout plain = plain_layout(context.predictor());
+  plain.decoder_start = chosen.decoder_start;
+  return plain;
+}
+
+}  // namespace trainhost
