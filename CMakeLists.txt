@@ -3,7 +3,7 @@ project(trainhost VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TRAINHOST_TESTS "Build the tests' plugins, and with Catch2 the unit tests" ON)
 option(TRAINHOST_WERROR "Treat warnings as errors" OFF)
-option(TRAINHOST_SANITIZE "Build only for the target unit_tests, with ASan and UBSan" OFF)
+option(TRAINHOST_SANITIZE "Build with ASan and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

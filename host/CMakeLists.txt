@@ -164,13 +164,6 @@ add_library(trainhost_host STATIC
   train/train_state.cpp
   train/trainer.cpp
   train/trainer_setup.cpp)
-if(TRAINHOST_SANITIZE)
-  # Only what the unit tests reach.
-  get_target_property(sources trainhost_host SOURCES)
-  list(FILTER sources INCLUDE
-    REGEX "^(config|parallel|plugins|support)/|safetensors|sampler|sampling|strategy")
-  set_property(TARGET trainhost_host PROPERTY SOURCES ${sources})
-endif()
 target_include_directories(trainhost_host PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_host
   PUBLIC trainhost::plugin_api fmt::fmt nlohmann_json::nlohmann_json

@@ -1,5 +1,8 @@
 add_custom_target(unit_tests)
 
+# The code here takes longer to optimise than to run.
+add_compile_options(-O0)
+
 # Each program of Catch2 tests goes into build/tests/unit, where pytest finds and runs it.
 function(add_unit_tests name)
   if(NOT Catch2_FOUND)
