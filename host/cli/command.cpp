@@ -118,6 +118,18 @@ int dispatch(std::vector<std::string> words, const std::vector<Command>& command
   refuse("there is no command '{}'. {}", name, suggestion(name, names));
 }
 
+// LibTorch takes a tenth of a second to deregister its operators at exit. Exit handlers run last to
+// first, so only what was loaded before this call is left undestroyed.
+void skip_library_destructors() {
+#ifndef __SANITIZE_ADDRESS__  // The check for leaks would be skipped too.
+  const auto leave = [](int code, void* /*unused*/) {
+    std::fflush(nullptr);
+    std::_Exit(code);
+  };
+  on_exit(leave, nullptr);
+#endif
+}
+
 }  // namespace
 
 std::vector<std::string> Arguments::all(const std::string& flag) const {
@@ -157,6 +169,7 @@ std::vector<Command> all_commands() {
 }
 
 int run_command_line(const std::vector<std::string>& words, const std::vector<Command>& commands) {
+  skip_library_destructors();
   reserve_standard_streams();
   std::signal(SIGXFSZ, SIG_IGN);  // A write beyond the limit on file size then fails by name.
   tune_process();
