@@ -6,6 +6,13 @@
 #include <trainhost/limits.hpp>
 
 namespace textio {
+namespace {
+
+bool has_several_inner_returns(std::string_view line) {
+  return std::ranges::count(line.substr(0, line.find_last_not_of("\r\n") + 1), '\r') > 1;
+}
+
+}  // namespace
 
 void Position::fail(std::string_view cause) const {
   throw th::InputError(fmt::format("{}: {}", place(), cause));
@@ -46,9 +53,8 @@ size_t LineReader::find_line_end() {
     const bool is_too_long = std::min(end, buffer_.size()) - start_ > th::kMaxTextBytes;
     if (!is_too_long) {
       // An editor may have added one line feed to the end of a text that has no other.
-      const bool may_be_added = number_ == 1 && end + 1 == buffer_.size() && line_end_ == '\n' &&
-                                buffer_.find_last_not_of("\r\n") != std::string::npos &&
-                                buffer_.find('\r') < buffer_.find_last_not_of("\r\n");
+      const bool may_be_added = number_ == 1 && line_end_ == '\n' && end + 1 == buffer_.size() &&
+                                has_several_inner_returns(buffer_);
       if (end != std::string::npos && !may_be_added) return end;
       searched = std::min(end, buffer_.size()) - start_;
       if (read_more()) continue;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <pwd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -194,6 +195,8 @@ fs::path user_folder(const char* variable, const char* in_home) {
   const char* chosen = std::getenv(variable);
   if (chosen != nullptr && *chosen != '\0') return fs::path(chosen) / "trainhost";
   const char* home = std::getenv("HOME");
+  // Services and `env -i` set no HOME.
+  if (const passwd* user = home == nullptr ? getpwuid(getuid()) : nullptr) home = user->pw_dir;
   return home == nullptr ? fs::path() : fs::path(home) / in_home / "trainhost";
 }
 

@@ -21,6 +21,7 @@ bool is_credential_name(std::string name) {
 
 // Generated tokens have longer runs of letters and digits than names and numbers do.
 bool looks_generated(std::string_view value, size_t shortest = 12) {
+  if (value == kRedacted) return true;  // So that a mask is found again.
   size_t run = 0;
   bool has_digit = false;
   return std::ranges::any_of(value, [&](unsigned char letter) {
@@ -115,9 +116,9 @@ Json redact_urls_in(const Json& value) {
 }
 
 bool has_redacted_url(const Json& value) {
-  const std::string text = json_text(value);
-  return text.find(kRedacted) != kNowhere && redact_urls(text) == text &&
-         with_urls_masked(text, "") != text;
+  if (value.is_structured()) return std::ranges::any_of(value, has_redacted_url);
+  const std::string text = value.is_string() ? value.get<std::string>() : "";
+  return redact_urls(text) == text && with_urls_masked(text, "") != text;
 }
 
 }  // namespace trainhost

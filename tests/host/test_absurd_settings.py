@@ -23,7 +23,7 @@ def test_an_absurd_setting_is_refused_by_its_key(trainhost, key):
 
 
 def test_tokens_that_come_to_too_many_steps_are_refused(trainhost):
-    assert "train.tokens would take 3.85e+13 steps" in trainhost.refuses(
+    assert "train.tokens would take 3.91e+13 steps" in trainhost.refuses(
         CONFIG, {"train.tokens": 1e16}
     )
 

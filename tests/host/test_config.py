@@ -18,7 +18,7 @@ def resolved(trainhost, config, *arguments):
         ("layers = 2", 'layers = "two"', ':8: model.layers must be an integer, not "two"'),
         ("layers = 2", "layers = 2.5", ":8: model.layers must be an integer, not 2.5"),
         ("lr = 1e-2", "lr = nan", ":19: optimizer.lr must be a number, not nan"),
-        ("batch_size = 4", "batch_size = 0", ":15: task.clm.batch_size must be in [1, inf)"),
+        ("batch_size = 4", "batch_size = 0", ":15: task.clm.batch_size must be in [1, 4e6]"),
         ("batch_size = 4", 'packing = "window"', "Did you mean 'windows'?"),
         ("batch_size = 4", "length = 65", ":15: task.clm.length exceeds the model's context"),
         ("batch_size = 4", "weight = [[5, 1], [5, 0]]", "knots at increasing steps"),

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 import tiny
+import xxhash
 from harness import BINARY, Run, settings
 from mutation import mutated, outcome, seal
 

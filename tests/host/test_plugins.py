@@ -28,7 +28,7 @@ def own_logger(trainhost, change="", path="own.so", says="step"):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ("plugin.abi_major = 7", "built for plugin ABI version 7.0, but this trainhost has 1.0"),
+        ("plugin.abi_major = 7", "built for plugin ABI version 7.1, but this trainhost has 1.1"),
         ("plugin.abi_minor = 99", "built for plugin ABI version 1.99"),
         ('plugin.libtorch = "1.13.0"', "built with LibTorch 1.13.0, but this trainhost has LibT"),
         (

@@ -237,7 +237,7 @@ def test_what_is_not_implemented_is_refused_by_name(trainhost):
         (folder / "config.json").write_text(json.dumps(original | {key: value}))
         assert key in trainhost.refuses(experiment(trainhost, folder, "clm"))
     odd = {"model_type": "gpt_neox", "rope_parameters": {"partial_rotary_factor": 0.4}}
-    (folder / "config.json").write_text(json.dumps(original | odd))
+    (folder / "config.json").write_text(json.dumps(original | odd | {"attention_bias": True}))
     assert "rotary_pct = 0.4" in trainhost.refuses(experiment(trainhost, folder, "clm"))
 
 

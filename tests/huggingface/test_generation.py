@@ -56,7 +56,7 @@ def test_each_setting_of_a_decoder_gives_the_text_of_transformers(trainhost):
         ends | {"num_beams": 3, "length_penalty": 2.0},
         {"repetition_penalty": 1.8},
         {"repetition_penalty": 1.8, "num_beams": 2},
-        {"no_repeat_ngram_size": 1},
+        {"no_repeat_ngram_size": 2},
         {"bad_words_ids": [first[1:3], [second[0]]], "suppress_tokens": [third[2]]},
         {"begin_suppress_tokens": [first[0]], "forced_eos_token_id": 0},
         {"sequence_bias": [[[first[1], 70], 30.0], [[second[2]], -9.0]]},

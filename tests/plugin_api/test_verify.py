@@ -154,7 +154,7 @@ FILES = {
     "a.conll": "Ada B-person\nwrote O\n\nin O\nLondon B-place\ntoday O\n\n" * 9,
     "a.bin": bytes([1, 0, 2, 0, 3, 0, 5, 0]) * 200,
     "codes": "o n 9\nt w 8\n",
-    "vocab": "on@@ 9\ne 8\ntw@@ 7\no 6\n",
+    "vocab": "on@@ 9\ntw@@ 7\n" + "".join(f"{c} 6\n{c}@@ 5\n" for c in "efhinorstuvwx"),
     "a.code": "".join(f"{n} | def f(a): return a + {n}\n" for n in range(30)),
 }
 
@@ -169,11 +169,12 @@ SHIPPED = {
     **{f"logger/{name}": {} for name in ("console", "csv", "jsonl")},
     **{f"metric/{name}": {} for name in ("bleu", "chrf", "subtoken")},
     **{f"task/{name}": {} for name in ("clm", "mlm", "translation", "denoising")},
-    "task/back_translation": {},
+    # An untrained model's greedy translations are empty.
+    "task/back_translation": {"task.back_translation.temperature": 1.0},
     "tokenizer/byte": {},
     "tokenizer/char": {},
     "tokenizer/sentencepiece": {"tokenizer.vocab_size": 280},
-    "tokenizer/fastbpe": {"tokenizer": {"codes": "codes", "vocab": "vocab"}, "model.context": 16},
+    "tokenizer/fastbpe": {"tokenizer": {"codes": "codes", "vocab": "vocab"}},
     "dataset/text": {},
     "dataset/jsonl": data("jsonl", "a.jsonl"),
     "dataset/conll": data("conll", "a.conll"),

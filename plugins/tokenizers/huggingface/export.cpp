@@ -61,6 +61,12 @@ void export_pipeline(ResolvedTokenizer trained, const Tokenizer& tokenizer,
   files[kSettingsFile] = settings.dump(2);
   if (trained.class_name != kPlainClass && resolve(files).pipeline == trained.pipeline) return;
 
+  // The plain class lacks the defaults of the model's own, such as BERT's sep_token.
+  if (const TokenizerClass* own = find_class(trained.class_name)) {
+    for (const auto& [key, value] : own->defaults.items()) {
+      if (key.ends_with("_token") && value.is_string()) settings.emplace(key, value);
+    }
+  }
   settings["tokenizer_class"] = kPlainClass;
   name_specials(tokenizer, settings);
   files[kSettingsFile] = settings.dump(2);

@@ -199,8 +199,8 @@ def test_the_filters_follow_their_knots(train, trainhost):
 
 
 def test_a_step_in_which_nothing_passes_is_empty(train):
-    run = train(1, {"candidates": 1})
-    assert "empty step" in run.stderr
+    run = train(1, {"candidates": 1}, code=1)
+    assert "empty step" in run.stderr and "has learnt nothing" in run.stderr
     assert cached(run) == []
 
 

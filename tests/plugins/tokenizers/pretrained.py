@@ -40,7 +40,13 @@ def published(name):
 
 
 def reference(path):
-    peer = Tokenizer.from_file(str(path / "tokenizer.json" if path.is_dir() else path))
+    """A model's folder is what AutoTokenizer makes of it, and a file what it says itself."""
+    if path.is_dir():
+        from transformers import AutoTokenizer
+
+        peer = AutoTokenizer.from_pretrained(path).backend_tokenizer
+    else:
+        peer = Tokenizer.from_file(str(path))
     peer.encode_special_tokens = True
     return peer
 

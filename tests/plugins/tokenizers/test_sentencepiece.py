@@ -23,7 +23,9 @@ def awkward_texts():
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_trained_one_is_lossless_repeatable_and_silent(trainhost, algorithm):
-    training_text = CODE + "".join(f"{part} {part}{part}\n" for part in AWKWARD) * 20
+    # A file with several NULs in a line is refused as binary.
+    lines = ("a\0" if part == "\0" else f"{part} {part}{part}" for part in AWKWARD)
+    training_text = CODE + "".join(f"{line}\n" for line in lines) * 20
     options = {"algorithm": algorithm, "vocab_size": 600, "max_sentences": 400}
     changes = tokenizer(trainhost, "sentencepiece", training_text, **options)
     texts = awkward_texts()

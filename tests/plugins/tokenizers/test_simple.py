@@ -16,7 +16,7 @@ def test_byte(trainhost):
 
 
 def test_char_sorts_the_training_characters_and_has_a_line_break(trainhost):
-    changes = tokenizer(trainhost, "char", "😀é b\ra")
+    changes = tokenizer(trainhost, "char", "😀é b\ra\na")
     report = round_trip(trainhost, changes, ["\n\r abé😀", b"az\xff"], ["<unk>"])
     assert report["opening"] == [
         ([0, 1, 2, 3, 4, 5, 6], "\n\r abé😀".encode()),
