@@ -36,7 +36,7 @@ bool is_read_as_pairs(const Json& config, const std::string& name) {
   return std::ranges::any_of(member(config, "task"), [&](const Json& task) {
     const Json& names = member(task, "data");
     const bool reads = names.is_null() || names.contains(name) ||
-                       std::find(names.begin(), names.end(), name) != names.end();
+                       std::ranges::any_of(names, [&](const Json& each) { return each == name; });
     return reads && member(task, "enabled") != false &&
            (task.contains("to") || task.contains("pairs"));
   });

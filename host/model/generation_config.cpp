@@ -41,25 +41,19 @@ class GenerationReader {
       : settings_(settings), vocab_size_(vocab_size) {}
 
   GenerationConfig read() {
-    read_setting("eos_token_id", [&](const Json& ids) { config_.end_tokens = known_tokens(ids); });
+    read_tokens("eos_token_id", config_.end_tokens);
     read_setting("do_sample", [&](const Json& samples) { read_sampling(samples); });
     config_.applied = Json::object();
     read_biases();
     read_beams();
-    for (const auto& [key, tokens] :
-         {std::pair{"begin_suppress_tokens", &config_.begin_suppress_tokens},
-          {"forced_bos_token_id", &config_.forced_bos},
-          {"forced_eos_token_id", &config_.forced_eos}}) {
-      read_setting(key, [&](const Json& ids) { *tokens = known_tokens(ids); });
-    }
-    for (const auto& [key, count] :
-         {std::pair{"no_repeat_ngram_size", &config_.no_repeat_ngram_size},
-          {"min_length", &config_.min_length},
-          {"min_new_tokens", &config_.min_new_tokens},
-          {"max_length", &config_.max_length},
-          {"max_new_tokens", &config_.max_new_tokens}}) {
-      read_setting(key, [&](const Json& value) { *count = whole_number(value); });
-    }
+    read_tokens("begin_suppress_tokens", config_.begin_suppress_tokens);
+    read_tokens("forced_bos_token_id", config_.forced_bos);
+    read_tokens("forced_eos_token_id", config_.forced_eos);
+    read_count("no_repeat_ngram_size", config_.no_repeat_ngram_size);
+    read_count("min_length", config_.min_length);
+    read_count("min_new_tokens", config_.min_new_tokens);
+    read_count("max_length", config_.max_length);
+    read_count("max_new_tokens", config_.max_new_tokens);
     read_setting("repetition_penalty", [&](const Json& penalty) {
       expect(penalty.get<float>() > 0);
       config_.repetition_penalty = penalty;
@@ -80,6 +74,14 @@ class GenerationReader {
       expect(false);
     }
     config_.applied[key] = value;
+  }
+
+  void read_tokens(const char* key, th::Tokens& tokens) {
+    read_setting(key, [&](const Json& ids) { tokens = known_tokens(ids); });
+  }
+
+  void read_count(const char* key, int32_t& count) {
+    read_setting(key, [&](const Json& value) { count = whole_number(value); });
   }
 
   void expect(bool holds) const {

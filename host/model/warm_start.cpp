@@ -245,7 +245,7 @@ std::optional<std::string> WarmStart::stored_name(const th::Parameter& declared)
   const auto is_stored = [&](const std::string& name) {
     return source_.shape(name, merging_).has_value();
   };
-  const std::string own = with_language_renamed(declared.name, languages_);
+  std::string own = with_language_renamed(declared.name, languages_);
   if (is_stored(own)) return own;
 
   // What the decoders of all languages share is stored under the name of only one.
@@ -259,7 +259,7 @@ std::optional<std::string> WarmStart::stored_name(const th::Parameter& declared)
   if (holders.size() == 1) return *holders.begin();
 
   for (const std::string& relative : split(declared.inherits, ' ')) {
-    const std::string name = with_language_renamed(relative, languages_);
+    std::string name = with_language_renamed(relative, languages_);
     if (is_stored(name)) return name;
   }
   return std::nullopt;

@@ -164,9 +164,8 @@ class Mlflow {
     if (const Json runs = found.value("runs", Json::array()); !runs.empty()) {
       // If the response to runs/create was lost, the retry left an empty duplicate. Take the run
       // that has the parameters.
-      return *std::max_element(runs.begin(), runs.end(), [](const Json& one, const Json& other) {
-        return items_of(one, "params").size() < items_of(other, "params").size();
-      });
+      return *std::ranges::max_element(
+          runs, {}, [](const Json& each) { return items_of(each, "params").size(); });
     }
     return server_
         .post("runs/create", {{"experiment_id", experiment},

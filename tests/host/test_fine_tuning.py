@@ -169,7 +169,7 @@ def test_the_default_batch_of_a_long_context_is_cut_to_fit(trainhost):
 
 
 def test_a_stored_warm_start_keeps_the_defaults_that_it_had(trainhost):
-    """`stopped` and `whole` are runs of exp.toml by version 1.0, the first with `--stop-after 1`."""
+    """`stopped` and `whole` are runs of exp.toml with ABI 1.0, the first with `--stop-after 1`."""
     folder = shutil.copytree(Path(__file__).parent / "stored_warm_start", trainhost.path / "copy")
     trainhost.train(folder / "exp.toml", {"run.dir": folder / "stopped"})
     resumed, whole = Run(folder / "stopped"), Run(folder / "whole")

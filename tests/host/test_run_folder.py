@@ -30,9 +30,11 @@ def test_a_folder_with_other_files_is_not_taken_over(trainhost, name, text):
 
 def test_a_folder_may_hold_the_job_s_log_before_it_starts(trainhost):
     log = trainhost.write("runs/run/slurm-1.out", "submitted\n")
-    with open(trainhost.write("runs/run/messages.txt", ""), "w") as messages:
-        with trainhost.start("run", trainhost.write("run.toml", CONFIG), stderr=messages) as job:
-            assert job.wait() == 0
+    with (
+        open(trainhost.write("runs/run/messages.txt", ""), "w") as messages,
+        trainhost.start("run", trainhost.write("run.toml", CONFIG), stderr=messages) as job,
+    ):
+        assert job.wait() == 0
     assert log.read_text() == "submitted\n"
 
 

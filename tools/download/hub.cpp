@@ -149,7 +149,7 @@ FileInfo Hub::describe(const std::string& revision, const std::string& file, boo
   }
   const std::string error = response.header("x-error-code");
   if (error == "RevisionNotFound") trainhost::refuse("{} has no revision '{}'", model_, revision);
-  const FileInfo info = info_in(response, file);
+  FileInfo info = info_in(response, file);
   if (response.status == 404) {
     const bool is_certain = error == "EntryNotFound" && is_safe_name(info.commit);
     return {.name = file, .commit = is_certain ? info.commit : ""};

@@ -24,10 +24,15 @@ constexpr std::array kChecks{
     Check{"handles", &Checks::handles},
 };
 
+struct ModelCheck {
+  const char* name;
+  decltype(&ModelChecks::causality) check;
+};
+
 constexpr std::array kModelChecks{
-    std::pair{"causality", &ModelChecks::causality},
-    std::pair{"isolation", &ModelChecks::isolation},
-    std::pair{"blocks", &ModelChecks::blocks},
+    ModelCheck{"causality", &ModelChecks::causality},
+    ModelCheck{"isolation", &ModelChecks::isolation},
+    ModelCheck{"blocks", &ModelChecks::blocks},
 };
 
 // Prints the check's line, and returns the code of what it found, if anything.
@@ -52,10 +57,10 @@ int report(Checks checks) {
   }
   if (!checks.is_of_model()) return code;
   const std::optional<std::string> obstacle = checks.why_model_is_unchecked();
-  for (const auto& [name, check] : kModelChecks) {
+  for (const ModelCheck& each : kModelChecks) {
     if (obstacle) {
-      fmt::print("{:<11} skipped: {}\n", name, printable(*obstacle));
-    } else if (run_check(name, [&] { checks.check_model(check); })) {
+      fmt::print("{:<11} skipped: {}\n", each.name, printable(*obstacle));
+    } else if (run_check(each.name, [&] { checks.check_model(each.check); })) {
       code = 1;
     }
   }

@@ -23,8 +23,9 @@ Sample take_sample(const std::string& path, Format format, char delimiter, const
   CellReader reader(path, format, delimiter, request.dialect.quoted);
   size_t bytes = 0;
   try {
-    for (std::optional<Cells> row;
-         sample.rows.size() < kRows && bytes < kBytes && (row = reader.next());) {
+    while (sample.rows.size() < kRows && bytes < kBytes) {
+      std::optional<Cells> row = reader.next();
+      if (!row) break;
       for (const std::string& cell : *row) bytes += cell.size() + 1;
       if (count_filled(*row) > 0) sample.rows.push_back(*std::move(row));
     }

@@ -62,7 +62,7 @@ Kind kind_of(const Json& pipeline) {
 }
 
 std::string choose_class(const Files& files, Kind kind) {
-  const std::string family = setting<std::string>(object_in(files, kModelFile), "model_type", "");
+  const auto family = setting<std::string>(object_in(files, kModelFile), "model_type", "");
   const bool has_pipeline = files.contains(kTokenizerFile);
   std::string name = named_class(files);
   if (name.empty()) {
