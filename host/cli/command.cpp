@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "host/checkpoint/checkpoint.hpp"
+#include "host/plugins/library.hpp"
 #include "host/support/current_call.hpp"
 #include "host/support/helpers.hpp"
 #include "host/support/machine.hpp"
@@ -118,11 +119,12 @@ int dispatch(std::vector<std::string> words, const std::vector<Command>& command
   refuse("there is no command '{}'. {}", name, suggestion(name, names));
 }
 
-// LibTorch takes a tenth of a second to deregister its operators at exit. Exit handlers run last to
-// first, so only what was loaded before this call is left undestroyed.
-void skip_library_destructors() {
-#ifndef __SANITIZE_ADDRESS__  // The check for leaks would be skipped too.
+// LibTorch takes a tenth of a second to deregister its operators at exit. That can only be skipped
+// together with every library's finalisers, which a third party's plugin or a profiler may need.
+void skip_finalisers_at_exit() {
+#ifndef __SANITIZE_ADDRESS__  // The check for leaks is one of them.
   const auto leave = [](int code, void* /*unused*/) {
+    if (!Library::are_all_bundled() || std::getenv("LD_PRELOAD") != nullptr) return;
     std::fflush(nullptr);
     std::_Exit(code);
   };
@@ -169,7 +171,7 @@ std::vector<Command> all_commands() {
 }
 
 int run_command_line(const std::vector<std::string>& words, const std::vector<Command>& commands) {
-  skip_library_destructors();
+  skip_finalisers_at_exit();
   reserve_standard_streams();
   std::signal(SIGXFSZ, SIG_IGN);  // A write beyond the limit on file size then fails by name.
   tune_process();

@@ -18,6 +18,11 @@ const TableKind* table_at(const Path& path) {
   return kind != nullptr && path.size() == (kind->named ? 2U : 1U) ? kind : nullptr;
 }
 
+// "gpt" and "build/gpt.so" are one plugin, with the same options.
+Json plugin_name(const Json& plugin) {
+  return plugin.is_string() ? Json(fs::path(plugin.get<std::string>()).stem().string()) : plugin;
+}
+
 // Drops the keys of `table` that setting `key` makes meaningless: the key's alternatives, or one
 // plugin's options when another is named.
 void drop_overridden(Json& table, const Path& path, const std::string& key, const Json& value) {
@@ -28,7 +33,7 @@ void drop_overridden(Json& table, const Path& path, const std::string& key, cons
   }
   const std::string implied = kind->named ? path[1] : kind->default_plugin;
   if (key != "plugin" || (implied.empty() && !table.contains(key)) ||
-      table.value(key, Json(implied)) == value) {
+      plugin_name(table.value(key, Json(implied))) == plugin_name(value)) {
     return;
   }
   Json kept = Json::object();

@@ -7,6 +7,7 @@
 
 #include "host/support/error.hpp"
 #include "host/support/hash.hpp"
+#include "host/support/helpers.hpp"
 #include "host/support/toml.hpp"
 #include "host/tensor/runtime.hpp"
 
@@ -57,7 +58,10 @@ bool needs_libtorch(const fs::path& path, std::string_view contents) {
          contents.find("\0_ZN2at"sv) != std::string_view::npos;
 }
 
+bool has_loaded_third_party = false;
+
 const th_plugin* enter(const fs::path& path) {
+  has_loaded_third_party |= !is_within(path, bundled_folder());
   namespace dll = boost::dll;
   static auto& libraries = *new std::vector<dll::shared_library>;  // Leaked, so never unloaded.
   try {
@@ -86,6 +90,8 @@ const Library& Library::load(const fs::path& path) {
   const auto found = loaded.find(path);
   return found != loaded.end() ? found->second : loaded.emplace(path, Library(path)).first->second;
 }
+
+bool Library::are_all_bundled() { return !has_loaded_third_party; }
 
 Library::Library(fs::path path) : path_(std::move(path)) {
   const std::string contents = read_file(path_);

@@ -16,6 +16,8 @@ class Library {
       "files, and rebuild it.";
 
   static const Library& load(const fs::path& path);
+  // Of those that this process has loaded.
+  static bool are_all_bundled();
 
   const fs::path& path() const { return path_; }
   const th_plugin& descriptor() const { return descriptor_; }

@@ -8,6 +8,7 @@
 #include <boost/locale/utf.hpp>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace trainhost {
 namespace {
@@ -20,15 +21,20 @@ size_t character_length(std::string_view text) {
   return point == utf::illegal || point == utf::incomplete ? 0 : end - text.data();
 }
 
+// Swapping two neighbours, the commonest typo, counts as one edit.
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
+  std::vector<size_t> above;
+  for (size_t i = 1; i <= from.size(); ++i) {
+    const std::vector<size_t> two_above = std::exchange(above, row);
+    row[0] = i;
     for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (letter == to[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+      const size_t replaced = above[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1);
+      row[j] = std::min({replaced, above[j] + 1, row[j - 1] + 1});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
+        row[j] = std::min(row[j], two_above[j - 2] + 1);
+      }
     }
   }
   return row.back();

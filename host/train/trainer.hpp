@@ -43,7 +43,7 @@ class Trainer {
   // train.max_minutes. The leader must have locked the run folder, and records `owner` in it.
   ExitReason run(const Json& owner, std::optional<int64_t> stop_after);
 
-  // The shards of `run`, for a dry run or a benchmark. These leave the run folder alone.
+  // The parts of `run`, for a dry run or a benchmark. These leave the run folder alone.
   StepMetrics train_step();
   EvalReport evaluate(const fs::path& hypotheses);
   void save_to(const fs::path& folder);

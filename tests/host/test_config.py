@@ -1,6 +1,6 @@
 import pytest
 import tomllib
-from harness import settings
+from harness import BUILD, settings
 from tiny import CONFIG, assert_bit_equal
 
 
@@ -164,3 +164,14 @@ def test_a_run_does_not_overwrite_a_config_in_its_folder(trainhost):
 def test_a_metric_that_does_not_suit_its_task_is_refused_before_step_1(trainhost):
     masked = CONFIG.replace("[task.clm]", "[task.mlm]").replace('"gpt"', '"bert"')
     assert "no column" in trainhost.refuses(masked, {"task.mlm.eval.metrics": ["bleu"]})
+
+
+def test_two_swapped_letters_are_the_nearest_key(trainhost):
+    assert "Did you mean 'length'?" in trainhost.refuses(CONFIG, {"task.clm.lenght": 8})
+
+
+def test_naming_the_same_plugin_by_path_keeps_its_options(trainhost):
+    library = BUILD / "lib/trainhost/model/gpt.so"
+    config = trainhost.write("exp.toml", CONFIG)
+    printed = trainhost("check", config, "--set", f"model.plugin={library}").stdout
+    assert tomllib.loads(printed)["model"]["width"] == 16

@@ -1,5 +1,5 @@
 import pytest
-from harness import BUILD
+from harness import BUILD, ROOT
 from tiny import CONFIG, SCRIPTED, compile_plugin
 
 LOGGER = """
@@ -131,3 +131,12 @@ def test_list_and_show(trainhost):
     assert "batch_size" in shown
     assert "logger jsonl" not in trainhost("plugins", "show", "dataset/jsonl").stdout
     assert "Did you mean 'clm'?" in trainhost("plugins", "show", "clmm", code=2).stderr
+
+
+def test_a_plugin_s_destructor_function_runs_at_exit(trainhost):
+    ending = '__attribute__((destructor)) static void end(void) { fclose(fopen("ended", "w")); }'
+    source = trainhost.write("ending.c", f"#include <stdio.h>\n{ending}\n")
+    task = ROOT / "plugin_api/examples/focal_loss.c"
+    library = compile_plugin(task, trainhost.path / "mine.so", source)
+    trainhost.train(CONFIG, {"task.clm.plugin": library})
+    assert (trainhost.path / "ended").exists()
