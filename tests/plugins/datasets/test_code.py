@@ -2,7 +2,7 @@ import json
 
 import pytest
 from harness import corpus
-from plugins.datasets.witness import WITNESS, dataset, records
+from plugins.datasets.inspector import INSPECTOR, dataset, records
 
 PYTHON = {
     "task_id": "MBPP/7",
@@ -33,7 +33,7 @@ def test_languages_are_joined_by_number(trainhost):
         "python": trainhost.write("a", lines(PYTHON | {"task_id": "MBPP/1"}, PYTHON)),
         "java": trainhost.write("b", lines(JAVA)),
     }
-    direction = {"task.witness.from": "python", "task.witness.to": "java"}
+    direction = {"task.inspector.from": "python", "task.inspector.to": "java"}
     record, _ = records(trainhost, dataset("code", files, prompt="java") | direction)
     assert record["id"] == "7"
     assert record["source"] == "def twice(x):\n  return 2 * x"
@@ -45,7 +45,7 @@ def test_languages_are_joined_by_number(trainhost):
 def test_sources_with_only_tests_for_another_language(trainhost):
     sources = trainhost.write("sources", "B | int g ( ) { }\nA | int f ( ) { }\n")
     tests = trainhost.write("tests", lines(TRANSLATED, TRANSLATED | {"TARGET_CLASS": "unused"}))
-    changes = dataset("code", {"java": [sources, tests]}) | {"task.witness.langs": ["java"]}
+    changes = dataset("code", {"java": [sources, tests]}) | {"task.inspector.langs": ["java"]}
     untested, tested = records(trainhost, changes)
     assert set(tested) == {"id", "text", "tests:python", "mutation_score", "asserts"}
     assert (tested["id"], tested["text"]) == ("A", "int f ( ) { }")
@@ -56,7 +56,7 @@ def test_sources_with_only_tests_for_another_language(trainhost):
 def test_mbxp_has_its_counts(trainhost):
     names = {"python": "mbpp_*", "cpp": "mbcpp_*", "java": "mbjp_*"}
     files = {language: corpus("mbxp") / name for language, name in names.items()}
-    direction = {"task.witness.from": "cpp", "task.witness.to": "java"}
+    direction = {"task.inspector.from": "cpp", "task.inspector.to": "java"}
     found = records(trainhost, dataset("code", files) | direction)
     assert len(found) == 974
     assert sum(all(each[side] for side in ("source", "target", "python")) for each in found) == 754
@@ -74,4 +74,4 @@ def test_mbxp_has_its_counts(trainhost):
 )
 def test_bad_input_is_named(trainhost, content, options, cause):
     changes = dataset("code", {"python": trainhost.write("problems", content)}, **options)
-    assert cause in trainhost.refuses(WITNESS, changes)
+    assert cause in trainhost.refuses(INSPECTOR, changes)

@@ -1,6 +1,6 @@
 import pytest
 from harness import corpus
-from plugins.datasets.witness import WITNESS, dataset, records
+from plugins.datasets.inspector import INSPECTOR, dataset, records
 
 
 def sentences(trainhost, content, **options):
@@ -54,4 +54,4 @@ def test_wnut17_has_its_published_counts(trainhost):
     ],
 )
 def test_a_bad_line_is_named(trainhost, content, cause):
-    assert cause in trainhost.refuses(WITNESS, dataset("conll", trainhost.write("tags", content)))
+    assert cause in trainhost.refuses(INSPECTOR, dataset("conll", trainhost.write("tags", content)))

@@ -4,7 +4,7 @@ import io
 import json
 
 import pytest
-from plugins.datasets.witness import EN_DE, WITNESS, dataset, records
+from plugins.datasets.inspector import EN_DE, INSPECTOR, dataset, records
 
 ENGLISH = ['"One\rline', "two\u2028lines", "three\u0085lines"]
 GERMAN = ["eins", "zwei", "drei"]
@@ -38,7 +38,7 @@ def test_lists_of_files_are_aligned_in_order(trainhost):
     train = {"en": "part*.en", "de": ["part0.de", "part1.de", "part[2-9].de"]}
     assert records(trainhost, dataset("parallel", train) | EN_DE) == PAIRS
     train["de"].pop()
-    message = trainhost.refuses(WITNESS, dataset("parallel", train) | EN_DE)
+    message = trainhost.refuses(INSPECTOR, dataset("parallel", train) | EN_DE)
     assert "'de' has 2 and 'en' has 4" in message
 
 
@@ -99,14 +99,14 @@ def test_spans_and_ids(trainhost):
 def test_training_counts_what_it_drops_and_evaluation_drops_nothing(trainhost):
     table = f"one\teins\n\tzwei\nthree\t{'drei ' * 9}\nfour\tvi\ter\nfive\tfünf\n"
     changes = parallel(trainhost, ("a.tsv", table), columns=["en", "de"], max_length=20)
-    run = trainhost.train(WITNESS, changes | {"data.corpus.valid": "a.tsv"})
+    run = trainhost.train(INSPECTOR, changes | {"data.corpus.valid": "a.tsv"})
     for reason in ("blank", "max_length", "wrong number of fields"):
         assert reason in run.stderr
-    assert run.last("valid/witness/examples") == 4
+    assert run.last("valid/inspector/examples") == 4
 
 
 def test_six_lines_against_five(trainhost):
-    message = trainhost.refuses(WITNESS, parallel(trainhost, {"en": "a\n" * 6, "de": "b\n" * 5}))
+    message = trainhost.refuses(INSPECTOR, parallel(trainhost, {"en": "a\n" * 6, "de": "b\n" * 5}))
     assert "train.en has 6 lines" in message
     assert "train.de has 5 lines" in message
 
@@ -127,4 +127,4 @@ FAULTS = [
 
 @pytest.mark.parametrize(("files", "options", "cause"), FAULTS, ids=[fault[2] for fault in FAULTS])
 def test_a_fault_is_named(trainhost, files, options, cause):
-    assert cause in trainhost.refuses(WITNESS, parallel(trainhost, files, **options))
+    assert cause in trainhost.refuses(INSPECTOR, parallel(trainhost, files, **options))

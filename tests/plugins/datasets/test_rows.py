@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from plugins.datasets.witness import CLM, EN_DE, WITNESS, dataset, records, texts, within
+from plugins.datasets.inspector import CLM, EN_DE, INSPECTOR, dataset, records, texts, within
 
 TEXTS = ['He said "no", twice', "two\nlines; one\ttab", "naïve 😀", "007"]
 FRAME = pd.DataFrame({"Text": TEXTS, "score": [0.5, float("nan"), 1.0, 2.0], "category": range(4)})
@@ -62,15 +62,15 @@ def test_parquet_is_read_across_batches_and_refused_when_damaged(trainhost):
     path, numbers = trainhost.path / "a.parquet", [str(number) for number in range(700)]
     pq.write_table(pa.table({"text": numbers, "other": numbers}), path, row_group_size=300)
     assert texts(trainhost, by_ending(path)) == numbers
-    message = trainhost.refuses(WITNESS, by_ending(path, field="body"))
+    message = trainhost.refuses(INSPECTOR, by_ending(path, field="body"))
     assert "a.parquet, row 1: no field 'body': the row has 'other', 'text'" in message
     path.write_bytes(path.read_bytes()[:-9])
-    assert "a.parquet: cannot be read as Parquet" in trainhost.refuses(WITNESS, by_ending(path))
+    assert "a.parquet: cannot be read as Parquet" in trainhost.refuses(INSPECTOR, by_ending(path))
 
 
 def test_arrow_is_loaded_only_for_parquet(trainhost):
     trainhost.env["LD_DEBUG"] = "files"
-    config = trainhost.write("exp.toml", WITNESS + '[data.corpus]\ntrain = "a.*"\n')
+    config = trainhost.write("exp.toml", INSPECTOR + '[data.corpus]\ntrain = "a.*"\n')
     FRAME.to_csv(trainhost.path / "a.csv")
     assert "libarrow" not in trainhost("check", config).stderr
     FRAME.to_parquet(trainhost.path / "a.parquet")
@@ -93,7 +93,7 @@ LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64
 def test_files_that_cannot_be_read_are_named(trainhost, files, cause):
     for name, content in files.items():
         trainhost.write(name, content)
-    assert cause in trainhost.refuses(WITNESS, by_ending("a.*"))
+    assert cause in trainhost.refuses(INSPECTOR, by_ending("a.*"))
 
 
 def test_a_column_that_no_task_reads_is_refused(trainhost):
@@ -109,7 +109,7 @@ def test_an_unread_language_is_refused_only_if_pairs_would_be_lost(trainhost):
     trainhost.write("a.tsv", "en\tde\tRemarks\none\teins\tchecked\n\tzwei\t\n")
     assert len(records(trainhost, by_ending("a.tsv") | EN_DE)) == 2
     trainhost.write("a.tsv", "en\tde\tRemarks\none\teins\tchecked\ntwo\tzwei\t\n")
-    message = trainhost.refuses(WITNESS, by_ending("a.tsv") | EN_DE)
+    message = trainhost.refuses(INSPECTOR, by_ending("a.tsv") | EN_DE)
     assert "'Remarks', which no task reads" in message
 
 
@@ -123,7 +123,7 @@ def test_a_heading_names_its_language_among_other_words(trainhost, header):
 def test_padded_rows_of_ids_are_refused(trainhost):
     np.save(trainhost.path / "a.npy", np.array([[5, 6, 0, 0, 0], [7, 0, 0, 0, 0], [1, 2, 3, 4, 5]]))
     changes = by_ending("a.npy", vocab_size=8, eos_id=1)
-    assert "a.npy: its rows look padded" in trainhost.refuses(WITNESS, changes)
+    assert "a.npy: its rows look padded" in trainhost.refuses(INSPECTOR, changes)
 
 
 def test_a_spreadsheets_conll_has_its_words_unquoted(trainhost):

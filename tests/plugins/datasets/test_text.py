@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 import zstandard
-from plugins.datasets.witness import CLM, WITNESS, dataset, records, texts
+from plugins.datasets.inspector import CLM, INSPECTOR, dataset, records, texts
 
 POEM = "Roses are red,\n  violets are blue.\n\n \t\nFin\n"
 
@@ -56,7 +56,7 @@ def test_jsonl_follows_a_path_and_counts_what_it_skips(trainhost):
     )
     changes = dataset("jsonl", "chat.jsonl", field="turns.0.text")
     assert texts(trainhost, changes) == ["one\n😀", "two"]
-    messages = trainhost.train(WITNESS, changes).stderr
+    messages = trainhost.train(INSPECTOR, changes).stderr
     assert "null field" in messages
     assert "blank line" in messages
 
@@ -81,11 +81,13 @@ def test_jsonl_follows_a_path_and_counts_what_it_skips(trainhost):
 def test_a_bad_line_is_named(trainhost, plugin, options, second_line, cause):
     first_line = b"A | a\n" if plugin == "text" else b'{"text": "a"}\n'
     trainhost.write("corpus", first_line + second_line)
-    assert f"corpus:2: {cause}" in trainhost.refuses(WITNESS, dataset(plugin, "corpus", **options))
+    assert f"corpus:2: {cause}" in trainhost.refuses(
+        INSPECTOR, dataset(plugin, "corpus", **options)
+    )
 
 
 def test_a_corpus_with_every_row_left_out_gives_the_reasons(trainhost):
     trainhost.write("empty.jsonl", '{"text": null}\n{"text": " "}\n')
-    message = trainhost.refuses(WITNESS, dataset("jsonl", "empty.jsonl"))
+    message = trainhost.refuses(INSPECTOR, dataset("jsonl", "empty.jsonl"))
     assert "null field" in message
     assert "blank" in message

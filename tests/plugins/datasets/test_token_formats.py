@@ -6,7 +6,7 @@ import struct
 import numpy as np
 import pytest
 from harness import settings
-from plugins.datasets.witness import CLM, WITNESS, dataset, texts
+from plugins.datasets.inspector import CLM, INSPECTOR, dataset, texts
 
 DOCUMENTS = [[5, 6, 7], [8], list(range(1, 60)), [9, 9]]
 STREAM = [token for document in DOCUMENTS for token in [*document, 0]]
@@ -138,7 +138,7 @@ def test_only_the_tokens_that_a_loss_mask_keeps_are_targets(trainhost, packing, 
 
 def test_a_loss_mask_is_never_ignored_unasked(trainhost):
     changes = tokens(datatrove(trainhost, save_loss_metadata=True))
-    assert "has loss masks, which one of its tasks" in trainhost.refuses(WITNESS, changes)
+    assert "has loss masks, which one of its tasks" in trainhost.refuses(INSPECTOR, changes)
     assert texts(trainhost, changes | {"data.corpus.loss_masks": False}) == DOCUMENTS
     trainhost.write("data/train.ds.loss", b"\1")
     assert f"1 bytes for the {len(STREAM)} tokens" in trainhost.refuses(CLM, changes)
@@ -156,8 +156,8 @@ def test_a_loss_mask_is_never_ignored_unasked(trainhost):
 def test_a_damaged_header_or_index_is_read_or_refused(
     trainhost, pytestconfig, write, target, reach
 ):
-    changes = tokens(write(trainhost)) | {"task.witness.report": "report.json"}
-    file, config = trainhost.path / "data" / target, trainhost.write("exp.toml", WITNESS)
+    changes = tokens(write(trainhost)) | {"task.inspector.report": "report.json"}
+    file, config = trainhost.path / "data" / target, trainhost.write("exp.toml", INSPECTOR)
     whole, dice, refused = file.read_bytes(), random.Random(1), 0
     for trial in range(pytestconfig.getoption("--mutations") // 4):
         damaged = bytearray(whole)

@@ -2,7 +2,7 @@ import tempfile
 
 import numpy as np
 import pytest
-from plugins.datasets.witness import CLM, WITNESS, dataset, texts
+from plugins.datasets.inspector import CLM, INSPECTOR, dataset, texts
 
 
 def token_file(trainhost, name, ids, dtype="uint16"):
@@ -63,4 +63,4 @@ def test_ids_beyond_4_gib_are_read_in_place(trainhost, sparse_file):
 )
 def test_a_bad_file_or_option_is_refused(trainhost, content, options, cause):
     path = trainhost.write("train.bin", content)
-    assert cause in trainhost.refuses(WITNESS, dataset("tokens", path, vocab_size=10, **options))
+    assert cause in trainhost.refuses(INSPECTOR, dataset("tokens", path, vocab_size=10, **options))

@@ -6,15 +6,15 @@ import termios
 
 import pytest
 from harness import settings
-from plugins.datasets.witness import SENTENCES, WITNESS, dataset
+from plugins.datasets.inspector import INSPECTOR, SENTENCES, dataset
 
 BAR = r"step 200/200  {}loss \d\.\d{{4}}  [\d.]+k? tokens/s  0:00 left"
 
 
 def arguments(trainhost):
     changes = dataset("text", trainhost.write("train.txt", SENTENCES), valid=0.1)
-    changes |= {"train.steps": 200, "train.log_every": 100, "task.witness.sample": "a\x1b[2J\nb"}
-    return ["run", trainhost.write("demo.toml", WITNESS), *settings(changes)]
+    changes |= {"train.steps": 200, "train.log_every": 100, "task.inspector.sample": "a\x1b[2J\nb"}
+    return ["run", trainhost.write("demo.toml", INSPECTOR), *settings(changes)]
 
 
 def on_a_terminal(trainhost, columns):
@@ -35,7 +35,7 @@ def on_a_terminal(trainhost, columns):
 
 def check_results_and_text(lines):
     assert "trainhost: demo" in lines
-    assert any(re.match(r"step 200/200  valid/witness  .*loss \d", line) for line in lines)
+    assert any(re.match(r"step 200/200  valid/inspector  .*loss \d", line) for line in lines)
     assert lines[lines.index(r"  | a\x1b[2J") + 1] == r"  | b\xff"
     assert not any("\x1b" in line or "\r" in line for line in lines)
 

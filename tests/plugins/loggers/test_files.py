@@ -5,11 +5,11 @@ import json
 import shutil
 
 import pytest
-from plugins.datasets.witness import SENTENCES, WITNESS, dataset
+from plugins.datasets.inspector import INSPECTOR, SENTENCES, dataset
 
 NAME = 'a "b",\nc'
 SAMPLE = 'say "hi"\n\x1b[2J'
-CONFIG = f"""{WITNESS}
+CONFIG = f"""{INSPECTOR}
 sample = {json.dumps(SAMPLE)}
 measure = {json.dumps(NAME)}
 values = [1e16, 0.1, 1e-7, -2.5, 3]
@@ -41,7 +41,7 @@ def samples(path):
 def test_both_files_hold_the_same_numbers(trainhost):
     run = train(trainhost)
     assert all(list(line)[:2] == ["step", "time"] for line in run.metrics)
-    logged = list(run.series(f"train/witness/{NAME}").values())
+    logged = list(run.series(f"train/inspector/{NAME}").values())
     assert list(map(repr, logged)) == ["10000000000000000", "0.1", "1e-07", "-2.5", "3"]
     assert csv_rows(run.path / "metrics.csv") == run.metrics
     assert samples(run.path / "samples.jsonl")[0]["text"] == SAMPLE + "\ufffd"
@@ -50,9 +50,9 @@ def test_both_files_hold_the_same_numbers(trainhost):
 def test_a_number_that_is_not_finite_leaves_the_json_strict(trainhost):
     """The perplexity of a model that one huge step has wrecked."""
     run = train(trainhost, {"train.steps": 1, "optimizer.lr": 1e30, "train.clip_norm": 0})
-    assert run.last("valid/witness/ppl") is None
+    assert run.last("valid/inspector/ppl") is None
     with open(run.path / "metrics.csv", newline="") as file:
-        assert next(csv.DictReader(file))["valid/witness/ppl"] in ("inf", "nan")
+        assert next(csv.DictReader(file))["valid/inspector/ppl"] in ("inf", "nan")
 
 
 @pytest.mark.parametrize("tail", [b"", b'{"ste', b"\0\0\0\n"], ids=["whole", "torn", "zeroed"])

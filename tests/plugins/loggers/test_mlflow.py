@@ -112,14 +112,14 @@ def check_swapping_and_changing_on_resume(trainhost, server):
     (remote,) = server.runs("a & b")
 
     expected = by_name(run.metrics)
-    expected["train/witness/a _b____i_c_/i_ _ _1_1 __"] = expected.pop(f"train/witness/{NAME}")
+    expected["train/inspector/a _b____i_c_/i_ _ _1_1 __"] = expected.pop(f"train/inspector/{NAME}")
     assert server.history(remote) == expected
     assert (remote["info"]["status"], remote["info"]["run_name"]) == ("FINISHED", NAME)
-    assert table(remote, "params")["task.witness.measure"] == NAME
+    assert table(remote, "params")["task.inspector.measure"] == NAME
     assert table(remote, "params")["optimizer.lr"] == "0.01"
     assert table(remote, "tags")["changed.optimizer.lr"] == "0.02"
     assert server.artifact(remote, "config.toml") == (run.path / "config.toml").read_text()
-    sample = server.artifact(remote, "samples/step-00000006/train/witness/sample.txt")
+    sample = server.artifact(remote, "samples/step-00000006/train/inspector/sample.txt")
     assert sample == SAMPLE + "\ufffd"
     assert "warning" not in run.stderr
     assert_nowhere(SECRET, run)
@@ -139,7 +139,7 @@ def check_numbers_that_are_not_finite(trainhost, server):
     history = server.history(server.runs("wrecked")[0])
     assert history.keys() == by_name(run.metrics).keys()
     # MLflow stores infinity as the largest finite number.
-    ((_, perplexity),) = history["valid/witness/ppl"]
+    ((_, perplexity),) = history["valid/inspector/ppl"]
     assert math.isnan(perplexity) or perplexity > 1e308
 
 

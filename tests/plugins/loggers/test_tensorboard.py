@@ -41,7 +41,7 @@ def test_a_resumed_run_reads_back_with_each_step_once(trainhost):
     events = plugin_event_accumulator.EventAccumulator(
         str(run.path / "tensorboard"), {"tensors": 0}
     ).Reload()
-    samples = events.Tensors("train/witness/sample")
+    samples = events.Tensors("train/inspector/sample")
     assert [event.step for event in samples] == [1, 2, 3, 4, 5, 6]
     assert shown(samples[0]) == SAMPLE.replace("\r", "").replace("\x1b", "?") + "\ufffd\n"
     assert events.SummaryMetadata("config").plugin_data.plugin_name == "text"

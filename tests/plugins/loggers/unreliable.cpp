@@ -1,4 +1,4 @@
-// A logger that keeps a diary of its calls, and fails or blocks when told.
+// A logger that logs its calls, and fails or blocks when told.
 #include <filesystem>
 #include <fstream>
 #include <thread>

@@ -7,16 +7,16 @@ import socket
 import time
 
 from harness import Run, settings
-from plugins.datasets.witness import SENTENCES, WITNESS, dataset
+from plugins.datasets.inspector import INSPECTOR, SENTENCES, dataset
 
 # What a user's text might hold that some format would take for its own.
 NAME = 'a "b",\n<i>c</i> \\ =1+1 é'
 SAMPLE = '<script>alert(1)</script>\n```\n# **no** title\r\n\x1b[2J "é"'
 VALUES = [1e16, 0.1, 1e-7, -2.5, 3]
 AWKWARD = {
-    "task.witness.sample": SAMPLE,
-    "task.witness.measure": NAME,
-    "task.witness.values": VALUES,
+    "task.inspector.sample": SAMPLE,
+    "task.inspector.measure": NAME,
+    "task.inspector.values": VALUES,
 }
 
 
@@ -28,11 +28,11 @@ def changed(trainhost, changes):
 
 
 def train(trainhost, changes, *flags, **options):
-    return trainhost.train(WITNESS, changed(trainhost, changes), *flags, **options)
+    return trainhost.train(INSPECTOR, changed(trainhost, changes), *flags, **options)
 
 
 def refuses(trainhost, changes):
-    return trainhost.refuses(WITNESS, changed(trainhost, changes))
+    return trainhost.refuses(INSPECTOR, changed(trainhost, changes))
 
 
 def free_port():
@@ -82,7 +82,7 @@ def running(trainhost, changes):
     with (
         messages.open("w") as stderr,
         trainhost.start(
-            "run", trainhost.write("run.toml", WITNESS), *arguments, stderr=stderr
+            "run", trainhost.write("run.toml", INSPECTOR), *arguments, stderr=stderr
         ) as process,
     ):
         try:

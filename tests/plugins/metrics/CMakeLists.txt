@@ -1,1 +1,1 @@
-add_test_plugin(task parrot SOURCES parrot.cpp)
+add_test_plugin(task echo SOURCES echo.cpp)

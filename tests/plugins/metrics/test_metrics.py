@@ -3,7 +3,7 @@ import random
 
 import pytest
 from harness import corpus
-from plugins.datasets.witness import EN_DE, WITNESS, dataset, within
+from plugins.datasets.inspector import EN_DE, INSPECTOR, dataset, within
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.tokenizers.tokenizer_zh import TokenizerZh
 
@@ -79,12 +79,12 @@ def scores(trainhost, pairs, metrics, language="de"):
     trainhost.write("train.jsonl", json.dumps({"en": "a", language: "b"}))
     trainhost.write("valid.jsonl", "\n".join(json.dumps({"en": h, language: r}) for h, r in pairs))
     changes = dataset("parallel", "train.jsonl", valid="valid.jsonl") | EN_DE
-    changes["task.witness.to"] = language
-    changes["task.witness.eval.metrics"] = list(metrics)
+    changes["task.inspector.to"] = language
+    changes["task.inspector.eval.metrics"] = list(metrics)
     for name, options in metrics.items():
         changes |= within(f"metric.{name}", options)
-    logged = trainhost.train(WITNESS, changes, name=language).metrics[-1]
-    return {name.removeprefix("valid/witness/"): value for name, value in logged.items()}
+    logged = trainhost.train(INSPECTOR, changes, name=language).metrics[-1]
+    return {name.removeprefix("valid/inspector/"): value for name, value in logged.items()}
 
 
 def check_against_sacrebleu(trainhost, pairs, bleu, chrf):
@@ -138,9 +138,9 @@ def test_bleu_takes_sacrebleus_tokenizer_for_chinese(trainhost):
 def test_bleu_refuses_a_language_whose_tokenizer_it_lacks(trainhost):
     trainhost.write("a.tsv", "en\tja\ncat\t猫\n")
     changes = dataset("parallel", "a.tsv", valid="a.tsv") | EN_DE
-    changes |= {"task.witness.to": "ja", "task.witness.eval.metrics": ["bleu"]}
-    assert "sacreBLEU's ja-mecab is not implemented" in trainhost.refuses(WITNESS, changes)
-    trainhost.train(WITNESS, changes | {"metric.bleu.tokenizer": "char"})
+    changes |= {"task.inspector.to": "ja", "task.inspector.eval.metrics": ["bleu"]}
+    assert "sacreBLEU's ja-mecab is not implemented" in trainhost.refuses(INSPECTOR, changes)
+    trainhost.train(INSPECTOR, changes | {"metric.bleu.tokenizer": "char"})
 
 
 def test_subtoken_averages_over_the_reference_identifiers(trainhost):

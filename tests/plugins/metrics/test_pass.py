@@ -23,11 +23,11 @@ def config(trainhost, scripts, tested, **evaluation):
     ]
     data = {"problems": {"plugin": "code", "valid": toys.problems(trainhost, "valid", problems)}}
     task = {"from": "java", "to": "python", "weight": 0, "eval": {"metrics": ["pass"]} | evaluation}
-    return toys.config("gpt", data, {"parrot": task}, 0, tokenizer={"plugin": "byte"})
+    return toys.config("gpt", data, {"echo": task}, 0, tokenizer={"plugin": "byte"})
 
 
 def scores(run):
-    return {name.removeprefix("valid/parrot/"): value for name, value in run.metrics[-1].items()}
+    return {name.removeprefix("valid/echo/"): value for name, value in run.metrics[-1].items()}
 
 
 def test_beams_samples_and_verdicts_are_scored_over_the_records_with_tests(trainhost):

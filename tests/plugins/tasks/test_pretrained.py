@@ -13,12 +13,12 @@ TEXT = "A man rides a unicycle."
 NONE = -1
 
 
-class Glass:
-    """A step on one record by the model in glass.cpp, which shows its sequences."""
+class Recorder:
+    """A step on one record by the model in recorder.cpp, which shows its sequences."""
 
     def __init__(self, trainhost, tokenizer, data, task, options, context=64):
         self.trainhost, self.report = trainhost, trainhost.path / "report.jsonl"
-        model = {"plugin": "glass", "report": self.report, "context": context}
+        model = {"plugin": "recorder", "report": self.report, "context": context}
         self.tables = {"model": model, "data": {"all": data}}
         self.tables["task"] = {task: {"batch_size": 1} | options}
         if tokenizer:
@@ -52,7 +52,7 @@ def pair_data(trainhost, source, target):
 @pytest.mark.parametrize("packing", ["documents", "windows"])
 def test_mlm_starts_with_cls_and_never_hides_it(trainhost, packing):
     options = {"packing": packing, "rate": 1, "keep": 0, "replace": 0}
-    [seen] = Glass(trainhost, published(BERT), text_data(trainhost), "mlm", options).sequences
+    [seen] = Recorder(trainhost, published(BERT), text_data(trainhost), "mlm", options).sequences
     peer = reference(published(BERT))
     assert seen["tokens"][0] == peer.token_to_id("[CLS]")
     assert set(seen["labels"]) == {NONE, *peer.encode(TEXT).ids[1:-1]}
@@ -63,13 +63,15 @@ def test_mlm_starts_with_cls_and_never_hides_it(trainhost, packing):
 def test_a_pair_is_framed_as_bert_frames_it(trainhost):
     data = pair_data(trainhost, TEXT, "Ein Mann.")
     options = {"from": "en", "to": "de", "keep": 1, "replace": 0}
-    [seen] = Glass(trainhost, published(BERT), data, "mlm", options).sequences
+    [seen] = Recorder(trainhost, published(BERT), data, "mlm", options).sequences
     assert seen["tokens"] == reference(published(BERT)).encode(TEXT, "Ein Mann.").ids
 
 
 def test_tags_follow_cls_in_every_part_of_a_long_sentence(trainhost):
     data = {"plugin": "conll", "train": trainhost.write("tags", "a O\nunicycle B\nfell O\n")}
-    seen = Glass(trainhost, published(BERT), data, "token_classification", {}, context=6).sequences
+    seen = Recorder(
+        trainhost, published(BERT), data, "token_classification", {}, context=6
+    ).sequences
     peer = reference(published(BERT))
     assert [each["tokens"] for each in seen] == [
         peer.encode(part).ids for part in ("a", "unicycle", "fell")
@@ -80,20 +82,22 @@ def test_tags_follow_cls_in_every_part_of_a_long_sentence(trainhost):
 @pytest.mark.parametrize("name", [GPT2, "FacebookAI/roberta-base"])
 @pytest.mark.parametrize("packing", ["documents", "windows"])
 def test_clm_opens_a_text_as_transformers_does(trainhost, name, packing):
-    glass = Glass(trainhost, published(name), text_data(trainhost), "clm", {"packing": packing})
+    recorder = Recorder(
+        trainhost, published(name), text_data(trainhost), "clm", {"packing": packing}
+    )
     ids = reference(published(name)).encode(TEXT).ids
     opened, end = (ids, 50256) if name == GPT2 else (ids[:-1], ids[-1])
-    assert glass.prompt(TEXT) == [opened]
-    assert set(glass.sequences[0]["labels"]) - {opened[0]} == {*opened[1:], end}
+    assert recorder.prompt(TEXT) == [opened]
+    assert set(recorder.sequences[0]["labels"]) - {opened[0]} == {*opened[1:], end}
     if packing == "documents":
-        assert glass.sequences[0]["tokens"] == opened
+        assert recorder.sequences[0]["tokens"] == opened
 
 
 def test_windows_have_the_ids_of_the_whole_file(trainhost):
     text = (corpus("tinyshakespeare") / "input.txt").read_text()[:100_000].replace("\n", " \n\n")
     ids = reference(published(GPT2)).encode(text.removesuffix("\n")).ids
     data = text_data(trainhost, text) | {"valid": "train.txt"}
-    seen = Glass(trainhost, published(GPT2), data, "clm", {}, context=4).sequences
+    seen = Recorder(trainhost, published(GPT2), data, "clm", {}, context=4).sequences
     assert [token for window in seen[1:] for token in window["tokens"]] == ids
 
 
@@ -114,12 +118,12 @@ def test_translation_feeds_marian_as_transformers_does(trainhost, codes, source,
     wanted = peer(expected, text_target=target)
     assert wanted.labels != peer(target).input_ids
     data = pair_data(trainhost, source, target)
-    glass = Glass(trainhost, folder, data, "translation", {"from": "en", "to": "de"})
-    encoder, decoder = glass.sequences
+    recorder = Recorder(trainhost, folder, data, "translation", {"from": "en", "to": "de"})
+    encoder, decoder = recorder.sequences
     assert (encoder["tokens"], decoder["labels"]) == (wanted.input_ids, wanted.labels)
     assert decoder["tokens"] == [peer.pad_token_id, *wanted.labels[:-1]]
-    assert glass.prompt(source) == [wanted.input_ids, [peer.pad_token_id]]
-    assert len(glass.run.weights()["table"]) == len(peer)
+    assert recorder.prompt(source) == [wanted.input_ids, [peer.pad_token_id]]
+    assert len(recorder.run.weights()["table"]) == len(peer)
 
 
 COMPLETIONS = {"plugin": "jsonl", "columns": ["prompt", "completion"]}
@@ -128,12 +132,12 @@ COMPLETIONS = {"plugin": "jsonl", "columns": ["prompt", "completion"]}
 def test_only_the_completion_has_labels(trainhost):
     line = json.dumps({"q": "Two and two?", "a": [" Four."]})
     data = COMPLETIONS | {"train": trainhost.write("a.jsonl", line), "field": ["q", "a.0"]}
-    glass = Glass(trainhost, published(GPT2), data, "clm", {"packing": "completions"})
+    recorder = Recorder(trainhost, published(GPT2), data, "clm", {"packing": "completions"})
     peer = reference(published(GPT2))
     prompt, completion = peer.encode("Two and two?").ids, peer.encode(" Four.").ids
-    assert glass.sequences[0]["tokens"] == prompt + completion
-    assert glass.sequences[0]["labels"] == [NONE] * (len(prompt) - 1) + completion + [50256]
-    assert glass.prompt("Two and two?") == [prompt]
+    assert recorder.sequences[0]["tokens"] == prompt + completion
+    assert recorder.sequences[0]["labels"] == [NONE] * (len(prompt) - 1) + completion + [50256]
+    assert recorder.prompt("Two and two?") == [prompt]
 
 
 def test_generate_completes_what_was_taught(trainhost):

@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import BUILD
 from mutation import seal
-from plugins.tasks.test_pretrained import GPT2, Glass, text_data
+from plugins.tasks.test_pretrained import GPT2, Recorder, text_data
 from plugins.tokenizers.pretrained import published, reference
 
 PROMPT, END = "def f(a):\n", 256
@@ -32,9 +32,11 @@ def as_released(run):
 def test_all_tasks_open_a_prompt_alike(trainhost, name):
     tokenizer = name and published(name)
     expected = reference(tokenizer).encode(PROMPT).ids if name else [END, *PROMPT.encode()]
-    glass = Glass(trainhost, tokenizer, rows(trainhost, "clm"), "clm", {"packing": "completions"})
-    assert glass.sequences[0]["tokens"][: len(expected)] == expected
-    assert glass.prompt(PROMPT) == [expected]
+    recorder = Recorder(
+        trainhost, tokenizer, rows(trainhost, "clm"), "clm", {"packing": "completions"}
+    )
+    assert recorder.sequences[0]["tokens"][: len(expected)] == expected
+    assert recorder.prompt(PROMPT) == [expected]
 
     test = "def check(candidate):\n    assert candidate(2) == 2\n"
     problem = {
@@ -52,20 +54,20 @@ def test_all_tasks_open_a_prompt_alike(trainhost, name):
         "dpo": {"data": "pairs", "plugin": BUILD / "examples/task/dpo.so"},
         "self_training": {"data": "code", "from": "prompt", "to": "python"},
     }
-    init = {"init": glass.run.path}
+    init = {"init": recorder.run.path}
     tables = {"data": data, "task": tasks, "frozen": {"reference": init}}
     tables["model"] = init | {"decoder_only": True}
-    glass.run = trainhost.train("[run]\nthreads = 1\n[train]\nsteps = 0", tables, name="next")
+    recorder.run = trainhost.train("[run]\nthreads = 1\n[train]\nsteps = 0", tables, name="next")
     for task in tasks:
-        assert glass.prompt(PROMPT, "--task", task) == [expected], task
+        assert recorder.prompt(PROMPT, "--task", task) == [expected], task
 
 
 def test_a_stored_run_keeps_its_layout_through_every_resume(trainhost):
-    glass = Glass(trainhost, None, rows(trainhost, "clm"), "clm", {"packing": "completions"})
-    as_released(glass.run)
+    recorder = Recorder(trainhost, None, rows(trainhost, "clm"), "clm", {"packing": "completions"})
+    as_released(recorder.run)
     for steps in (2, 3):
-        assert glass.train(steps)[0]["tokens"] == [*(PROMPT + "  a").encode()]
-    assert glass.prompt(PROMPT) == [[*PROMPT.encode()]]
+        assert recorder.train(steps)[0]["tokens"] == [*(PROMPT + "  a").encode()]
+    assert recorder.prompt(PROMPT) == [[*PROMPT.encode()]]
 
 
 def test_a_tagger_gives_every_word_its_space_as_transformers_does(trainhost):
@@ -74,13 +76,13 @@ def test_a_tagger_gives_every_word_its_space_as_transformers_does(trainhost):
     words = ["Angela", "visited", "Paris"]
     path = trainhost.write("tags", "".join(f"{word} O\n" for word in words))
     data = {"plugin": "conll", "train": path}
-    glass = Glass(trainhost, published(ROBERTA), data, "token_classification", {})
+    recorder = Recorder(trainhost, published(ROBERTA), data, "token_classification", {})
     peer = AutoTokenizer.from_pretrained(ROBERTA, add_prefix_space=True)
     expected = peer(words, is_split_into_words=True).input_ids
-    assert glass.sequences[0]["tokens"] == expected
-    trainhost("predict", glass.run, stdin="  Angela\tvisited  Paris\n")
-    assert glass.take()[0]["tokens"] == expected
+    assert recorder.sequences[0]["tokens"] == expected
+    trainhost("predict", recorder.run, stdin="  Angela\tvisited  Paris\n")
+    assert recorder.take()[0]["tokens"] == expected
 
-    as_released(glass.run)
+    as_released(recorder.run)
     unspaced = reference(published(ROBERTA)).encode(" ".join(words)).ids
-    assert glass.train(2)[0]["tokens"] == unspaced != expected
+    assert recorder.train(2)[0]["tokens"] == unspaced != expected

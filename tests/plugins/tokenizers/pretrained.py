@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sentencepiece
 from harness import settings, unavailable
-from plugins.datasets.witness import SENTENCES, WITNESS
+from plugins.datasets.inspector import INSPECTOR, SENTENCES
 from plugins.tokenizers.round_trip import tokenizer
 from tokenizers import Tokenizer
 
@@ -60,7 +60,7 @@ def using(trainhost, path):
 
 
 def tokenize(trainhost, changes, lines):
-    config = trainhost.write("tokenize.toml", WITNESS)
+    config = trainhost.write("tokenize.toml", INSPECTOR)
     stdin = "".join(f"{line}\n" for line in lines)
     output = trainhost("tokenize", config, *settings(changes), stdin=stdin).stdout
     return [json.loads(line) for line in output.splitlines()]

@@ -4,7 +4,7 @@ import functools
 import json
 
 import pytest
-from plugins.datasets.witness import SENTENCES, WITNESS
+from plugins.datasets.inspector import INSPECTOR, SENTENCES
 from plugins.tokenizers.pretrained import HARD_TEXTS, ids_of, marian_folder, published, using
 from plugins.tokenizers.round_trip import round_trip
 from tokenizers import Regex, Tokenizer, implementations, models, normalizers, pre_tokenizers
@@ -142,7 +142,7 @@ def test_what_is_not_implemented_is_refused_by_name(trainhost):
         "'fix_mistral_regex'": {"fix_mistral_regex": True},
     }.items():
         folder = folder_with(trainhost, "wordpiece", settings, {})
-        assert cause in trainhost.refuses(WITNESS, using(trainhost, folder))
+        assert cause in trainhost.refuses(INSPECTOR, using(trainhost, folder))
 
 
 def test_the_file_of_a_class_that_is_not_implemented_can_be_named(trainhost):
@@ -182,4 +182,4 @@ def test_a_pattern_has_oniguruma_s_classes(trainhost, pattern):
 def test_a_pattern_that_pcre2_reads_otherwise_is_refused(trainhost):
     for pattern in [r"\h", "a{2}?", "a(?i)b|c", "(?i:ss)", r"(?i)\p{Lu}", "[[:alpha:]]", r"\y"]:
         path = trainhost.write("made.json", marking(pattern).to_str())
-        assert "form of regular expression" in trainhost.refuses(WITNESS, using(trainhost, path))
+        assert "form of regular expression" in trainhost.refuses(INSPECTOR, using(trainhost, path))

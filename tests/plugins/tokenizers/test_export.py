@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness import BUILD, ROOT
-from plugins.datasets.witness import SENTENCES, WITNESS
+from plugins.datasets.inspector import INSPECTOR, SENTENCES
 from plugins.tokenizers.pretrained import (
     HARD_TEXTS,
     marian_folder,
@@ -22,7 +22,7 @@ LINES = [text for text in TEXTS if not set(text) & set("\n\0▁<")]
 
 def export(trainhost, changes, model_type, added, suffix=-1, code=0):
     """The folder, and what was said."""
-    state = trainhost.train(WITNESS, changes).checkpoint() / "tokenizer.state"
+    state = trainhost.train(INSPECTOR, changes).checkpoint() / "tokenizer.state"
     folder = trainhost.write("out/config.json", json.dumps({"model_type": model_type})).parent
     library = BUILD / f"lib/trainhost/tokenizer/{changes['tokenizer.plugin']}.so"
     command = [BUILD / "tests/exporter", library, state, folder, model_type]

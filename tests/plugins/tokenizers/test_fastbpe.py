@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from plugins.datasets.witness import WITNESS
+from plugins.datasets.inspector import INSPECTOR
 from plugins.tokenizers.round_trip import round_trip, tokenizer
 
 CODES = "l o 9\ne r</w> 8\nlo w 7\nw e 6\nlo w</w> 5\nlow er</w> 4\né é 3\n"
@@ -36,7 +36,7 @@ def test_the_tail_can_be_cut(trainhost, options):
 
 
 def test_a_run_needs_neither_file(trainhost):
-    run = trainhost.train(WITNESS, fastbpe(trainhost))
+    run = trainhost.train(INSPECTOR, fastbpe(trainhost))
     for name in ("codes", "vocab"):
         (trainhost.path / name).unlink()
     assert json.loads(trainhost("tokenize", run, stdin="lower low\n").stdout) == [LOW_, ER, LOW]
@@ -44,6 +44,8 @@ def test_a_run_needs_neither_file(trainhost):
 
 def test_swapped_files_are_refused(trainhost):
     assert "codes:1: fastBPE codes are" in trainhost.refuses(
-        WITNESS, fastbpe(trainhost, codes=VOCAB)
+        INSPECTOR, fastbpe(trainhost, codes=VOCAB)
     )
-    assert "no line of `token count`" in trainhost.refuses(WITNESS, fastbpe(trainhost, vocab=CODES))
+    assert "no line of `token count`" in trainhost.refuses(
+        INSPECTOR, fastbpe(trainhost, vocab=CODES)
+    )

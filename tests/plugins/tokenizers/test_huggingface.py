@@ -8,7 +8,7 @@ import shutil
 import pytest
 from harness import corpus, settings
 from mutation import mutated, outcome
-from plugins.datasets.witness import SENTENCES, WITNESS
+from plugins.datasets.inspector import INSPECTOR, SENTENCES
 from plugins.tokenizers.pretrained import (
     GERMAN,
     HARD_TEXTS,
@@ -204,7 +204,7 @@ def test_a_run_needs_none_of_the_files_and_the_cache_follows_them(trainhost):
     folder = trainhost.path / "mödel folder"
     trained(trainhost, "llama 3").rename(trainhost.write(folder / "tokenizer.json", ""))
     first = ids_of(reference(folder), ["the lazy dogs"])
-    run = trainhost.train(WITNESS, using(trainhost, folder))
+    run = trainhost.train(INSPECTOR, using(trainhost, folder))
     trained(trainhost, "llama 2").rename(folder / "tokenizer.json")
     second = ids_of(reference(folder), ["the lazy dogs"])
     assert tokenize(trainhost, using(trainhost, folder), ["the lazy dogs"]) == second != first
@@ -242,20 +242,20 @@ REFUSED = {
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_file_is_refused_by_name(trainhost, cause):
     path = trainhost.write("tokenizer.json", REFUSED[cause])
-    message = trainhost.refuses(WITNESS, using(trainhost, path))
+    message = trainhost.refuses(INSPECTOR, using(trainhost, path))
     assert cause in message and str(path) in message
 
 
 def test_a_folder_of_other_files_is_refused_with_the_remedy(trainhost):
     folder = trainhost.write("old/tokenizer.model", "a\n").parent
-    assert "save_pretrained" in trainhost.refuses(WITNESS, using(trainhost, folder))
+    assert "save_pretrained" in trainhost.refuses(INSPECTOR, using(trainhost, folder))
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_damaged_file_is_taken_or_refused(trainhost, pytestconfig, form):
     path = trained(trainhost, form)
     whole, dice = json.loads(path.read_text()), random.Random(form)
-    command = "tokenize", trainhost.write("exp.toml", WITNESS), *settings(using(trainhost, path))
+    command = "tokenize", trainhost.write("exp.toml", INSPECTOR), *settings(using(trainhost, path))
     outcomes = set()
     for _ in range(max(pytestconfig.getoption("mutations") // 5, 8)):
         path.write_text(json.dumps(mutated(whole, dice)))

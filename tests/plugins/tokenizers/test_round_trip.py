@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from plugins.datasets.witness import CLM, MODEL, SENTENCES, dataset, within
+from plugins.datasets.inspector import CLM, MODEL, SENTENCES, dataset, within
 from plugins.tokenizers.pretrained import sentencepiece_model
 
 PYTHON = "def f(a):\n    if a:\n        return a\n    return b"

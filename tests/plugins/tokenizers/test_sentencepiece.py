@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import sentencepiece
-from plugins.datasets.witness import SENTENCES, WITNESS
+from plugins.datasets.inspector import INSPECTOR, SENTENCES
 from plugins.tokenizers.round_trip import round_trip, tokenizer
 
 CODE = inspect.getsource(shutil)[:20000]
@@ -97,4 +97,4 @@ def test_a_loaded_model_agrees_with_the_python_package(trainhost, flags):
     ],
 )
 def test_a_bad_option_is_refused(trainhost, options, cause):
-    assert cause in trainhost.refuses(WITNESS, tokenizer(trainhost, "sentencepiece", **options))
+    assert cause in trainhost.refuses(INSPECTOR, tokenizer(trainhost, "sentencepiece", **options))

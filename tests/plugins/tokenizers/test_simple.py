@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import settings
-from plugins.datasets.witness import WITNESS, dataset
+from plugins.datasets.inspector import INSPECTOR, dataset
 from plugins.tokenizers.round_trip import round_trip, tokenizer
 
 
@@ -33,11 +33,11 @@ def test_char_loads_a_file_in_its_order(trainhost):
 @pytest.mark.parametrize("content", ["abc", '["a", "a"]', '["ab"]'])
 def test_char_refuses_a_bad_file(trainhost, content):
     changes = tokenizer(trainhost, "char", file=trainhost.write("chars.json", content))
-    assert "chars.json must be a JSON array of different" in trainhost.refuses(WITNESS, changes)
+    assert "chars.json must be a JSON array of different" in trainhost.refuses(INSPECTOR, changes)
 
 
 def test_a_trained_tokenizer_lives_in_the_run(trainhost):
-    run = trainhost.train(WITNESS, tokenizer(trainhost, "char", "cab"))
+    run = trainhost.train(INSPECTOR, tokenizer(trainhost, "char", "cab"))
     (trainhost.path / "train.txt").unlink()
     assert json.loads(trainhost("tokenize", run, stdin="abc\n").stdout) == [1, 2, 3]
 
@@ -48,6 +48,6 @@ def test_ids_is_the_default_for_token_files(trainhost):
     assert report["opening"] == [([49, 0], b"49 0")]
     assert report["continuing"] == [([49, 0], b" 49 0")]
     assert report["specials"] == {"<eos>": 7}
-    config = trainhost.write("ids.toml", WITNESS)
+    config = trainhost.write("ids.toml", INSPECTOR)
     refused = trainhost("tokenize", config, *settings(changes), stdin="1 50\n", code=2)
     assert "'50' is not a token id from 0 to 49" in refused.stderr

@@ -1,4 +1,4 @@
-"""Asks the task in witness.cpp what the bundled plugins give it."""
+"""Asks the task in inspector.cpp what the bundled plugins give it."""
 
 import json
 
@@ -22,9 +22,9 @@ threads = 1
 [train]
 steps = 1
 """
-WITNESS = MODEL + '[task.witness]\ndata = "corpus"\nbatch_size = 1\n'
+INSPECTOR = MODEL + '[task.inspector]\ndata = "corpus"\nbatch_size = 1\n'
 CLM = MODEL + '[task.clm]\ndata = "corpus"\nbatch_size = 2\n'
-EN_DE = {"task.witness.from": "en", "task.witness.to": "de"}
+EN_DE = {"task.inspector.from": "en", "task.inspector.to": "de"}
 SENTENCES = "".join(f"the {i} quick brown foxes jump over {i * i} lazy dogs\n" for i in range(40))
 
 
@@ -36,15 +36,17 @@ def dataset(plugin, train, **options):
     return within("data.corpus", {"plugin": plugin, "train": train} | options)
 
 
-def witness(trainhost, changes, long_options=""):
+def inspector(trainhost, changes, long_options=""):
     """The task's report, and the command's messages under "stderr"."""
-    config = trainhost.write("witness.toml", WITNESS + long_options)
-    result = trainhost("check", config, *settings({"task.witness.report": "report.json"} | changes))
+    config = trainhost.write("inspector.toml", INSPECTOR + long_options)
+    result = trainhost(
+        "check", config, *settings({"task.inspector.report": "report.json"} | changes)
+    )
     return json.loads((trainhost.path / "report.json").read_text()) | {"stderr": result.stderr}
 
 
 def records(trainhost, changes):
-    return witness(trainhost, changes)["records"]
+    return inspector(trainhost, changes)["records"]
 
 
 def texts(trainhost, changes):

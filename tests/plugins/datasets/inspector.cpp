@@ -19,9 +19,9 @@ json columns_of(th::Record record) {
   return columns;
 }
 
-class Witness {
+class Inspector {
  public:
-  explicit Witness(const th::Host& host)
+  explicit Inspector(const th::Host& host)
       : host_(host), measure_(host.find<std::string>("measure")) {}
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
@@ -87,8 +87,8 @@ class Witness {
 
 }  // namespace
 
-TH_EXPORT(th::task<Witness>({
-    .name = "witness",
+TH_EXPORT(th::task<Inspector>({
+    .name = "inspector",
     .summary = "Shows what the other plugins give",
     .options =
         {

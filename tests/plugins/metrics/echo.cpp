@@ -4,7 +4,7 @@
 
 namespace {
 
-class Parrot {
+class Echo {
  public:
   static void declare(const th::TaskSetup& /*setup*/, th_task_info& info) {
     info.flags = TH_TASK_SOURCES_ONLY;
@@ -32,4 +32,4 @@ class Parrot {
 
 }  // namespace
 
-TH_EXPORT(th::task<Parrot>({.name = "parrot", .summary = "Answers as its source says"}))
+TH_EXPORT(th::task<Echo>({.name = "echo", .summary = "Answers as its source says"}))

@@ -5,9 +5,9 @@
 
 namespace {
 
-class Glass {
+class Recorder {
  public:
-  explicit Glass(const th::Host& host) : host_(host) {}
+  explicit Recorder(const th::Host& host) : host_(host) {}
 
   void describe(th_model_info& info) const {
     info.abilities = TH_MODEL_CAUSAL | TH_MODEL_BIDIRECTIONAL | TH_MODEL_ENCODER_DECODER;
@@ -51,8 +51,8 @@ class Glass {
 
 }  // namespace
 
-TH_EXPORT(th::model<Glass>({
-    .name = "glass",
+TH_EXPORT(th::model<Recorder>({
+    .name = "recorder",
     .summary = "Shows what the tasks give",
     .options = {th::option("report", TH_OPTION_PATH, nullptr, "The file to add the lines to"),
                 th::option("context", TH_OPTION_INT, "64", "Tokens in a sequence"),
