@@ -27,6 +27,7 @@ dependencies:
   - zstd=1.5.7
   - icu=78.3
   - libparquet=25.0.0
+  - llama.cpp=9222=cpu_mkl* # for ggml, which writes GGUF, and for the tests
   # The runners' sandbox, and the languages that they run.
   - bubblewrap=0.11.1
   - gtest=1.18.0

@@ -15,6 +15,8 @@ dependencies:
       - safetensors==0.8.0
       - sentencepiece==0.2.3
       - transformers==5.27.1
+      - peft==0.22.0
+      - trl==1.20.0
       - ctranslate2==4.9.4
       - datatrove==0.10.1
       - jsonschema==4.26.0

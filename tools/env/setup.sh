@@ -26,7 +26,7 @@ MESSAGE
 
 specification() {
   if [[ $1 == cuda ]]; then
-    grep -vE '^  - (libtorch|libparquet)=' "$root/tools/env/build.yml"
+    grep -vE '^  - (libtorch|libparquet|llama.cpp)=' "$root/tools/env/build.yml"
     grep '^  - ' "$root/tools/env/cuda.yml"
   else
     cat "$root/tools/env/$1.yml"
