@@ -1,12 +1,16 @@
 #include "host/config/data_plugin.hpp"
 
 #include <trainhost/dataset.h>
+#include <trainhost/task.h>
 
 #include <set>
 #include <textio/names.hpp>
 
+#include "host/config/schema.hpp"
+#include "host/config/tables.hpp"
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
+#include "host/support/toml.hpp"
 
 namespace trainhost {
 namespace {
@@ -29,16 +33,21 @@ void collect_endings(const Json& files, const fs::path& folder, std::set<std::st
   for (const fs::path& path : paths) endings.insert(ending_of(path));
 }
 
+// `task` is a [task] table that is not checked yet.
+bool reads(const Json& task, const std::string& data_name) {
+  const Json& names = member(task, "data");
+  const bool is_named =
+      names.is_null() || names.contains(data_name) ||
+      std::ranges::any_of(names, [&](const Json& each) { return each == data_name; });
+  return is_named && member(task, "enabled") != false;
+}
+
 // Whether a task with `from` and `to` reads the table, whose files have no language of their own.
 bool is_read_as_pairs(const Json& config, const std::string& name) {
   const Json& data = member(member(config, "data"), name);
   if (data.contains("lang") || member(data, "train").is_object()) return false;
   return std::ranges::any_of(member(config, "task"), [&](const Json& task) {
-    const Json& names = member(task, "data");
-    const bool reads = names.is_null() || names.contains(name) ||
-                       std::ranges::any_of(names, [&](const Json& each) { return each == name; });
-    return reads && member(task, "enabled") != false &&
-           (task.contains("to") || task.contains("pairs"));
+    return reads(task, name) && (task.contains("to") || task.contains("pairs"));
   });
 }
 
@@ -83,6 +92,29 @@ std::string plugin_for_files(const Document& document, const std::string& name,
     ask_for_plugin(fmt::format("its files' endings point to {}", fmt::join(plugins, " and ")));
   }
   return *plugins.begin();
+}
+
+Json data_defaults_of_tasks(const Document& document, const std::string& name,
+                            const Catalog& catalog) {
+  Json defaults = Json::object();
+  for (const auto& [task_name, task] : member(document.root(), "task").items()) {
+    if (!task.is_object() || !reads(task, name)) continue;
+    const std::string key = "task." + task_name + ".plugin";
+    const Library* library = nullptr;
+    try {
+      const std::string plugin =
+          checked_value(find_table_kind("task")->keys.front(),
+                        task.value("plugin", Json(task_name)), document, key);
+      library = &catalog.load(TH_KIND_TASK, plugin, document.author(key));
+    } catch (const th::InputError&) {
+      continue;  // The task's own table is refused later, with its line.
+    }
+    const auto& table = *static_cast<const th_task*>(library->descriptor().functions);
+    if (const char* toml = th::current(table).data_defaults) {
+      defaults.update(parse_toml(toml, fmt::format("the data defaults of {}", library->path())));
+    }
+  }
+  return defaults;
 }
 
 }  // namespace trainhost

@@ -10,4 +10,8 @@ namespace trainhost {
 std::string plugin_for_files(const Document& document, const std::string& name,
                              const Catalog& catalog);
 
+// The defaults that the tasks which read [data.NAME] ask for, in th_task's `data_defaults`.
+Json data_defaults_of_tasks(const Document& document, const std::string& name,
+                            const Catalog& catalog);
+
 }  // namespace trainhost

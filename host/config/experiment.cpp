@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "host/config/data_plugin.hpp"
 #include "host/config/schema.hpp"
 #include "host/support/error.hpp"
 #include "host/support/secrets.hpp"
@@ -186,10 +187,14 @@ void Experiment::resolve_named(const TableKind& kind) {
   for (const std::string& name : names) {
     if (member(member(tables, name), "enabled") == false) {
       disabled_.push_back(fmt::format("{}.{}", kind.name, toml_key(name)));
-    } else {
-      sections_.emplace_back(document_, kind, name, catalog_,
-                             member(kept_, fmt::format("{}.{}", kind.name, name)));
+      continue;
     }
+    Json defaults =
+        kind.name == "data" ? data_defaults_of_tasks(*document_, name, catalog_) : Json::object();
+    if (const Json& kept = member(kept_, fmt::format("{}.{}", kind.name, name)); !kept.is_null()) {
+      defaults.update(kept);
+    }
+    sections_.emplace_back(document_, kind, name, catalog_, defaults);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "host/task/task.hpp"
 
+#include <trainhost/classifier.h>
 #include <trainhost/random.h>
 
 #include <boost/algorithm/string/replace.hpp>

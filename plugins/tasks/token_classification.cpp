@@ -1,4 +1,6 @@
 // Token classification: tag each word, by a linear head on the hidden state of its first token.
+#include <trainhost/classifier.h>
+
 #include <set>
 
 #include "common/unicode.hpp"

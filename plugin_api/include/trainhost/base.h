@@ -59,7 +59,8 @@ enum {
   TH_BF16 = 8,
   TH_F32 = 9,
   TH_F64 = 10,
-  TH_TEXT = 11 /* Columns only: UTF-8 that the host tokenises. */
+  TH_TEXT = 11, /* Columns only: UTF-8 that the host tokenises. */
+  TH_CHAT = 12  /* Columns only, since 1.1: a conversation in JSON, which dataset.h describes. */
 };
 
 typedef int32_t th_error_code;

@@ -4,6 +4,7 @@
 #define TRAINHOST_HUGGINGFACE_H
 
 #include "tensor.h"
+#include "tokenizer.h"
 
 typedef struct th_weight_source {
   void* context;
@@ -36,23 +37,6 @@ typedef struct th_huggingface_model {
   th_error* (*check_weights)(th_string config, const th_weight_source* stored,
                              const th_sink* options);
 } th_huggingface_model;
-
-/* Since 1.1. For a task whose parameters "head.weight" and "head.bias" are a linear classifier on
- * the model's hidden states. The host loads them from a model of that class, matching the rows by
- * their labels, and exports them as one. */
-#define TH_HUGGINGFACE_HEAD "trainhost.huggingface-head/1"
-
-typedef struct th_huggingface_head {
-  uint32_t struct_size;
-  /* Static. How the name of transformers' class ends, as in "ForTokenClassification". */
-  const char* class_suffix;
-  /* After `declare`. Writes each row's label, with a line break after it. */
-  th_error* (*labels)(void* instance, const th_sink* labels);
-} th_huggingface_head;
-
-/* A name for th_tokenizer's `find_special`. A tokenizer gives its end token under it too if its
- * models expect that token only after a text, and never before one. */
-#define TH_TOKEN_END_ONLY "<eos only>"
 
 typedef struct th_tokenizer_folder {
   uint32_t struct_size;

@@ -31,6 +31,8 @@ typedef struct th_model_info {
   /* Nonzero if a training pass can be recorded and replayed, as in a CUDA graph: it depends only on
    * the batch's tensors and offsets, draws nothing at random, and never reads a tensor's values. */
   int32_t is_replayable;
+  /* Since 1.1. Optional, valid until `destroy`. See classifier.h. */
+  const struct th_classifier_form* classifier;
 } th_model_info;
 
 typedef struct th_model_setup {

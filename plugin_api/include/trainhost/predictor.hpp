@@ -28,6 +28,11 @@ class Forward {
     });
   }
 
+  int64_t step() const { return forward_->step; }
+  void measure(const char* name, const Tensor& sum, double count = 1) const {
+    check(forward_->measure(forward_->context, name, sum.get(), count));
+  }
+
  private:
   const th_forward* forward_;
 };
@@ -63,6 +68,12 @@ class Predictor {
   std::string decode(TokenSpan ids, uint32_t flags = 0) const {
     return collect<std::string>([&](const th_sink* text) {
       check(predictor_->decode(predictor_->context, ids.data(), ids.size(), flags, text));
+    });
+  }
+
+  std::vector<th_input_part> input_template(int32_t texts) const {
+    return collect<std::vector<th_input_part>>([&](const th_sink* parts) {
+      check(predictor_->input_template(predictor_->context, texts, parts));
     });
   }
 

@@ -6,9 +6,9 @@
 
 typedef struct th_column {
   const char* name;
-  th_dtype dtype; /* TH_I32, TH_F32, TH_U8 or TH_TEXT */
+  th_dtype dtype; /* TH_I32, TH_F32, TH_U8, TH_TEXT or TH_CHAT */
   const void* data;
-  size_t count; /* Elements; bytes for TH_TEXT. */
+  size_t count; /* Elements; bytes for TH_TEXT and TH_CHAT. */
 } th_column;
 
 typedef struct th_record {

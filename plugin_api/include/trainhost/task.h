@@ -141,6 +141,10 @@ typedef struct th_task {
   th_error* (*evaluate)(void* instance, const th_request* request, const th_task_output* output);
   /* Gives the example that `trainhost generate` continues for each record's text or source. */
   th_error* (*prompt)(void* instance, const th_request* request, const th_task_output* output);
+
+  /* Since 1.1. Static. TOML with defaults for the [data] tables that the task reads, such as
+   * "chat = true". A table that has no such key ignores it. */
+  const char* data_defaults;
 } th_task;
 
 #endif

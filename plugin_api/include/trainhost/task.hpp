@@ -7,6 +7,7 @@
 //   th::Tensor loss(const th::Forward& forward);
 //   void evaluate(const th::Request& request, const th::TaskOutput& output);
 //   void prompt(const th::Request& request, const th::TaskOutput& output);
+//   static constexpr const char* kDataDefaults;
 #pragma once
 
 #include <trainhost/task.h>
@@ -153,6 +154,7 @@ th_plugin task(About about) {
     table.evaluate = detail::answer<Class, &Class::evaluate>;
   }
   if constexpr (requires { &Class::prompt; }) table.prompt = detail::answer<Class, &Class::prompt>;
+  if constexpr (requires { Class::kDataDefaults; }) table.data_defaults = Class::kDataDefaults;
   return detail::describe<Class>(TH_KIND_TASK, std::move(about), table);
 }
 

@@ -16,6 +16,9 @@
  * does. */
 #define TH_TOKEN_BEGIN "<bos>"
 #define TH_TOKEN_DECODER_START "<decoder start>"
+/* A tokenizer gives its end token under this name too if its models expect that token only after a
+ * text, and never before one. */
+#define TH_TOKEN_END_ONLY "<eos only>"
 
 enum {
   /* The text or ids continue earlier ones, so no leading space is added or stripped. */
@@ -23,6 +26,15 @@ enum {
   /* The text is in a language that the run translates into, and never from. */
   TH_TEXT_TARGET = 2
 };
+
+/* Since 1.1. One part of a model's input, such as "[CLS] first [SEP] second [SEP]". */
+enum { TH_FIRST_TEXT = -1, TH_SECOND_TEXT = -2 };
+typedef struct th_input_part {
+  /* A special token's id, or the place of a text. */
+  int32_t token;
+  /* Its token type, also called its segment. */
+  int32_t type;
+} th_input_part;
 
 typedef struct th_tokenizer {
   uint32_t struct_size;
@@ -45,6 +57,13 @@ typedef struct th_tokenizer {
    * ambiguous text, such as one that contains a special token's string, with TH_ERROR_INPUT. The
    * host adds the file and the line. */
   th_error* (*check)(void* instance, th_string text);
+  /* Since 1.1. Optional. Like `encode`, for a rendered chat template. `is_markup` has a byte for
+   * each of the text's: a special token's string becomes its id only where they are all nonzero. */
+  th_error* (*encode_markup)(void* instance, th_string text, const uint8_t* is_markup,
+                             uint32_t flags, const th_sink* ids);
+  /* Since 1.1. Optional. Writes the th_input_part of each part of an input of one or two texts, as
+   * the tokenizer's pretrained model expects it, or nothing if there is no such model. */
+  th_error* (*input_template)(void* instance, int32_t texts, const th_sink* parts);
 } th_tokenizer;
 
 #endif

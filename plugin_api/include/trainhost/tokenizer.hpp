@@ -6,6 +6,9 @@
 //   std::string spell(int32_t id) const;
 //   std::optional<int32_t> find_special(std::string_view name) const;   // optional
 //   void check(std::string_view text) const;                            // optional
+//   th::Tokens encode_markup(std::string_view text, std::span<const uint8_t> is_markup,
+//                            uint32_t flags) const;                     // optional
+//   std::vector<th_input_part> input_template(int32_t texts) const;     // optional
 //   void build(const th::RecordSource& training_data);                  // optional; needs save
 #pragma once
 
@@ -44,6 +47,20 @@ th_plugin tokenizer(About about) {
   if constexpr (requires(const Class& self) { self.check(std::string_view()); }) {
     table.check = [](void* instance, th_string text) {
       return on<Class>(instance, [&](const Class& self) { self.check(view(text)); });
+    };
+  }
+  if constexpr (requires { &Class::encode_markup; }) {
+    table.encode_markup = [](void* instance, th_string text, const uint8_t* is_markup,
+                             uint32_t flags, const th_sink* ids) {
+      return on<Class>(instance, [&](const Class& self) {
+        write(ids, self.encode_markup(view(text), {is_markup, text.size}, flags));
+      });
+    };
+  }
+  if constexpr (requires { &Class::input_template; }) {
+    table.input_template = [](void* instance, int32_t texts, const th_sink* parts) {
+      return on<Class>(instance,
+                       [&](const Class& self) { write(parts, self.input_template(texts)); });
     };
   }
   if constexpr (requires { &Class::build; }) {

@@ -59,7 +59,8 @@ enum {
   TH_BF16 = 8,
   TH_F32 = 9,
   TH_F64 = 10,
-  TH_TEXT = 11 /* Columns only: UTF-8 that the host tokenises. */
+  TH_TEXT = 11, /* Columns only: UTF-8 that the host tokenises. */
+  TH_CHAT = 12  /* Columns only, since 1.1: a conversation in JSON, which dataset.h describes. */
 };
 
 typedef int32_t th_error_code;
@@ -113,8 +114,8 @@ TH_PRINTF(2) static inline th_error* th_fail(th_error_code code, const char* for
     if (th_try_error) return th_try_error; \
   } while (0)
 
-/* Takes output of any length, in any number of pieces. The caller of the function that fills it
- * makes it, so no allocator crosses. */
+/* A callback that receives output of any length, in any number of pieces. The side that wants the
+ * output provides it, so no memory is allocated on one side of the ABI and freed on the other. */
 typedef struct th_sink {
   void* context;
   th_error* (*write)(void* context, const void* data, size_t bytes)TH_NODISCARD;

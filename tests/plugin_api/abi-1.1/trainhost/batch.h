@@ -31,7 +31,7 @@ typedef struct th_example {
   uint32_t struct_size;
   const th_sequence* sequences;
   size_t sequence_count;
-  /* What the example adds to the divisor of the step's loss. 0 means its number of labels. */
+  /* The step's loss is divided by the sum of its examples' counts. 0 means the number of labels. */
   double count;
   /* For a prompt: the most tokens to add. 0 leaves that to the user and the model's context. */
   int32_t max_tokens;
@@ -41,17 +41,19 @@ typedef struct th_packed_column {
   const char* name;
   /* int32_t or float, in CPU memory. */
   const void* data;
-  /* The same as TH_I64 or TH_F32, on the run's device. */
+  /* The same values as a tensor of TH_I64 or TH_F32, on the run's device. */
   th_tensor* tensor;
 } th_packed_column;
 
-/* Sequences laid end to end. It always has the four usual columns. */
+/* Packed sequences: concatenated without padding, as for variable-length attention. A pack always
+ * has the four usual columns. */
 typedef struct th_pack {
   uint32_t struct_size;
   size_t sequence_count;
-  /* Sequence i is the tokens from offsets[i] up to offsets[i + 1]. None is empty. */
+  /* Sequence i is the tokens from offsets[i] up to offsets[i + 1], as with FlashAttention's
+   * cu_seqlens. No sequence is empty. */
   const int32_t* offsets;
-  /* For each sequence: its example's index in the batch, and the key of its random draws. */
+  /* For each sequence: its example's index in the batch, and its random key (see random.h). */
   const int32_t* examples;
   const uint64_t* keys;
   const th_packed_column* columns;
@@ -68,7 +70,7 @@ static inline const th_packed_column* th_packed_column_named(const th_pack* pack
   return NULL;
 }
 
-/* A batch comes from one task and direction. It stays valid until its backward pass has ended. */
+/* A micro-batch, from one task and direction. It stays valid until its backward pass has ended. */
 typedef struct th_batch {
   uint32_t struct_size;
   size_t example_count;
@@ -79,10 +81,11 @@ typedef struct th_batch {
   const int32_t* sources;
   /* Nonzero if dropout applies. */
   int32_t training;
-  /* The key of draws that hold for the whole step, such as which layers to drop. */
+  /* The random key for choices that apply to the whole step, such as which layers to drop. */
   uint64_t key;
-  /* NULL, but in training under context parallelism: for each causal token, the rank that computes
-   * it. The hidden states are then only this rank's, in order. There may be none. */
+  /* NULL except in training with context parallelism. Then it gives, for each causal token, the
+   * rank that computes it, and the hidden states are only this rank's tokens, in order. A rank may
+   * have none. */
   const int32_t* holders;
 } th_batch;
 

@@ -13,7 +13,7 @@ enum {
   TH_DATASET_ALIGNED = 1,
   /* The files hold token ids (TH_I32 columns), so no default tokenizer fits them. */
   TH_DATASET_TOKENIZED = 2,
-  /* A record's other columns of text go on from its first, as a completion does from its prompt. */
+  /* A record's other columns of text continue its first, as a completion continues its prompt. */
   TH_DATASET_CONTINUED = 4
 };
 
@@ -36,6 +36,12 @@ enum {
   TH_RECORD_NEXT_LINE = 1
 };
 
+/* Since 1.1. A column of TH_CHAT holds a JSON object with "messages", and perhaps "tools", as
+ * transformers' apply_chat_template takes them. The host renders it with the model's chat template.
+ * Tasks get its tokens, and in "NAME.loss_mask" a 1 for each that the assistant produces: a turn's
+ * content and the token that ends it. A turn with "weight": 0 gets none. If the last turn is not the
+ * assistant's, the tokens end with the opening of a reply. */
+
 typedef struct th_record_sink {
   uint32_t struct_size;
   void* context;
@@ -47,7 +53,7 @@ typedef struct th_record_sink {
   void (*skip)(void* context, const char* reason);
 } th_record_sink;
 
-/* Little-endian token ids that lie in a file as they are. */
+/* A contiguous range of little-endian token ids in a file, which the host can read in place. */
 typedef struct th_token_run {
   const char* path;
   uint64_t byte_offset;
@@ -62,7 +68,7 @@ typedef struct th_token_run_sink {
 
 typedef struct th_dataset {
   uint32_t struct_size;
-  /* Optional. Fills in what is not zero. */
+  /* Optional. Sets the fields of `info` that are not zero. */
   th_error* (*describe)(void* instance, th_dataset_info* info);
   /* Gives the files' records, the same ones in the same order every time. */
   th_error* (*read)(void* instance, const th_file* files, size_t file_count,
@@ -79,7 +85,8 @@ typedef struct th_dataset {
   /* Static. File endings in lower case, separated by spaces, as in ".srt .vtt". A [data] table that
    * names no plugin gets the one that lists its files' ending, less any ".gz" or ".zst". */
   const char* endings;
-  /* The same, but only for a table that a task with `from` and `to` reads. These come first. */
+  /* Like `endings`, but only for a table that a task with `from` and `to` reads. These take
+   * precedence. */
   const char* pair_endings;
 } th_dataset;
 

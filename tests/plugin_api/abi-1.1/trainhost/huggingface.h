@@ -4,6 +4,7 @@
 #define TRAINHOST_HUGGINGFACE_H
 
 #include "tensor.h"
+#include "tokenizer.h"
 
 typedef struct th_weight_source {
   void* context;
@@ -37,23 +38,6 @@ typedef struct th_huggingface_model {
                              const th_sink* options);
 } th_huggingface_model;
 
-/* Since 1.1. For a task whose parameters "head.weight" and "head.bias" are a linear classifier on
- * the model's hidden states. The host loads them from a model of that class, matching the rows by
- * their labels, and exports them as one. */
-#define TH_HUGGINGFACE_HEAD "trainhost.huggingface-head/1"
-
-typedef struct th_huggingface_head {
-  uint32_t struct_size;
-  /* Static. How the name of transformers' class ends, as in "ForTokenClassification". */
-  const char* class_suffix;
-  /* After `declare`. Writes each row's label, with a line break after it. */
-  th_error* (*labels)(void* instance, const th_sink* labels);
-} th_huggingface_head;
-
-/* A name for th_tokenizer's `find_special`. A tokenizer gives its end token under it too if its
- * models expect that token only after a text, and never before one. */
-#define TH_TOKEN_END_ONLY "<eos only>"
-
 typedef struct th_tokenizer_folder {
   uint32_t struct_size;
   void* context;
@@ -77,8 +61,8 @@ typedef struct th_huggingface_tokenizer {
   /* Writes the files from which transformers' AutoTokenizer gives the same ids. */
   th_error* (*write)(void* instance, const th_tokenizer_folder* folder);
   /* Since 1.1. Optional. Writes the "config.json" or the "generation_config.json" of the model that
-   * the tokenizer came with, or nothing. The host decodes by them if the run starts from a model.
-   */
+   * the tokenizer came with, or nothing. After a warm start, the host takes its generation settings
+   * from them. */
   th_error* (*source_file)(void* instance, const char* name, const th_sink* content);
 } th_huggingface_tokenizer;
 

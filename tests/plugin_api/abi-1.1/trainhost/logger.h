@@ -13,6 +13,7 @@
 
 #define TH_KIND_LOGGER "logger"
 
+/* A line of the start-up banner, such as the device or the number of parameters. */
 typedef struct th_fact {
   const char* name;
   const char* value;
@@ -37,11 +38,12 @@ typedef struct th_run {
   const char* id;
   /* `config` as a JSON object. */
   th_string config_json;
-  /* For TH_LOGGER_TENSOR_RANKS: which of how many this is. */
+  /* For TH_LOGGER_TENSOR_RANKS: this tensor-parallel rank, and the number of such ranks. */
   int32_t tensor_rank;
   int32_t tensor_ranks;
 } th_run;
 
+/* A scalar metric, such as "train/loss". */
 typedef struct th_number {
   const char* name;
   /* It may be NaN or infinite. */
@@ -58,7 +60,8 @@ typedef struct th_report {
   size_t number_count;
   /* When it was made, in seconds since 1970. */
   double unix_time;
-  /* Reports that already wait behind this one. While there are any, it pays to gather a batch. */
+  /* The number of reports that are queued behind this one. While it is above 0, it pays to send in
+   * batches. */
   size_t backlog;
 } th_report;
 
@@ -68,7 +71,7 @@ typedef struct th_progress {
   double time;
   /* NaN if the step had none. */
   double loss;
-  /* In all so far. */
+  /* The number of tokens trained on so far. */
   int64_t tokens;
 } th_progress;
 
@@ -76,11 +79,11 @@ typedef int32_t th_outcome;
 enum { TH_DONE = 1, TH_STOPPED = 2, TH_FAILED = 3 };
 
 enum {
-  /* It is called on the training thread, so it misses nothing, and its errors end the run. For the
-   * run's own record, on a local disk. */
+  /* The logger is called on the training thread, so it misses nothing, and its errors end the run.
+   * Use it for the run's own record, on a local disk. */
   TH_LOGGER_SYNCHRONOUS = 1,
-  /* A queued call that fails, but not with TH_ERROR_INPUT, is made again after growing pauses while
-   * the others wait. For a service that may come back. */
+  /* A queued call that fails, except with TH_ERROR_INPUT, is retried with back-off while later
+   * calls wait. Use it for a service that may be down for a while. */
   TH_LOGGER_RETRY = 2,
   /* It also runs on rank 0's tensor-parallel peers, where it is neither flushed nor saved. */
   TH_LOGGER_TENSOR_RANKS = 4

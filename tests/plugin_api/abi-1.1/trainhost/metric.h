@@ -14,7 +14,7 @@
 typedef struct th_metric_setup {
   uint32_t struct_size;
   void* context;
-  /* That of the hypotheses, or "". */
+  /* The language of the hypotheses, or "". */
   const char* language;
   /* The most beams that a result has: "hypothesis", then "hypothesis.2" and so on. */
   int32_t beams;
@@ -22,7 +22,7 @@ typedef struct th_metric_setup {
   int32_t samples;
   /* Announces a score, which is logged as SPLIT/TASK/name. */
   th_error* (*add_score)(void* context, const char* name, int32_t higher_is_better)TH_NODISCARD;
-  /* Has each result carry those sampled hypotheses: "sample", "sample.2" and so on. */
+  /* Asks for the sampled hypotheses in each result: "sample", "sample.2" and so on. */
   void (*want_samples)(void* context);
   th_error* (*find_runner)(void* context, th_string language, const th_judge** judge)TH_NODISCARD;
 } th_metric_setup;

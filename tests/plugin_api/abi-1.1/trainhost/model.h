@@ -11,7 +11,7 @@
 
 #define TH_KIND_MODEL "model"
 
-/* The batches that a model takes. */
+/* The flags of `abilities`: which kinds of batch a model takes. */
 enum {
   TH_MODEL_CAUSAL = 1,         /* Causal sequences alone. */
   TH_MODEL_BIDIRECTIONAL = 2,  /* Bidirectional sequences alone. */
@@ -21,9 +21,9 @@ enum {
 typedef struct th_model_info {
   uint32_t struct_size;
   uint32_t abilities;
-  /* Positions run from 0 to this. */
+  /* The context length: positions run from 0 up to this. */
   int32_t context;
-  /* The size of a hidden state. */
+  /* The hidden size, also called d_model. */
   int32_t width;
   int32_t block_count;
   /* Optional. Values kept for the backward pass, for each token: it feeds the memory estimate. */
@@ -31,6 +31,8 @@ typedef struct th_model_info {
   /* Nonzero if a training pass can be recorded and replayed, as in a CUDA graph: it depends only on
    * the batch's tensors and offsets, draws nothing at random, and never reads a tensor's values. */
   int32_t is_replayable;
+  /* Since 1.1. Optional, valid until `destroy`. See classifier.h. */
+  const struct th_classifier_form* classifier;
 } th_model_info;
 
 typedef struct th_model_setup {
@@ -93,13 +95,13 @@ typedef struct th_model {
 
 #define TH_DECODER "trainhost.decoder/1"
 
-/* A model's optional table for incremental decoding. Without it, the host runs the whole chain
- * again for each token. A row is a sequence being extended. After `open` and after each `advance`,
- * the host runs the blocks, then the head. */
+/* A model's optional table for incremental decoding with a KV cache. Without it, the host runs the
+ * whole chain again for each token. A row is a sequence that is being generated. After `open` and
+ * after each `advance`, the host runs the blocks, then the head. */
 typedef struct th_decoder {
   uint32_t struct_size;
-  /* The prompts become the rows. No row grows beyond `capacity` tokens. The batch stays valid until
-   * `close`. */
+  /* Creates the cache, with a row for each prompt; the next `forward` calls are the prefill. No row
+   * grows beyond `capacity` tokens. The batch stays valid until `close`. */
   th_error* (*open)(void* instance, const th_batch* prompts, int32_t capacity, void** cache);
   /* Row i becomes the old row parents[i] followed by tokens[i], at the next position and in the
    * same language. An old row may be used many times, or not at all. */

@@ -12,13 +12,15 @@
 typedef int32_t th_activity;
 enum { TH_ACTIVITY_UNKNOWN = 0, TH_ACTIVITY_BUSY = 1, TH_ACTIVITY_IDLE = 2 };
 
-/* Takes one sample, which replaces the one before. What it was given before an error is kept. */
+/* Receives the readings of one sample, which replace those of the sample before. Readings that were
+ * added before an error are kept. */
 typedef struct th_readings {
   uint32_t struct_size;
   void* context;
   /* The number is logged as monitor/TABLE/NAME. Of two with one name, the last counts. */
   th_error* (*add)(void* context, th_string name, double value)TH_NODISCARD;
-  /* Optional: whether the hardware that the run needs is at work. The watchdog asks. */
+  /* Optional to call. Says whether the run's hardware is busy, which helps the watchdog to detect a
+   * hang. */
   th_error* (*set_activity)(void* context, th_activity activity)TH_NODISCARD;
 } th_readings;
 

@@ -1,5 +1,5 @@
-/* An optimizer updates parameters in place. The host allocates and saves its state, and works out
- * the rate and the clipping. */
+/* An optimizer updates parameters in place. The host allocates and saves its state, and computes
+ * the learning rate and the gradient clipping. */
 #ifndef TRAINHOST_OPTIMIZER_H
 #define TRAINHOST_OPTIMIZER_H
 
@@ -10,11 +10,12 @@
 
 enum {
   /* An element's update needs only that element's value, gradient and state, and the parameter's
-   * role, and each slot has the parameter's shape. The host may then hand over flat pieces in place
-   * of whole parameters. */
+   * role, and each slot has the parameter's shape. The host may then pass flat shards in place of
+   * whole parameters. */
   TH_OPTIMIZER_ELEMENTWISE = 1
 };
 
+/* A slot is a tensor of optimizer state for one parameter, such as Adam's exp_avg. */
 typedef struct th_slot_sink {
   void* context;
   /* Asks for a tensor of state: TH_F32, and zero at first. */
@@ -37,11 +38,12 @@ typedef struct th_trainable {
 
 typedef struct th_update {
   uint32_t struct_size;
-  /* Only the parameters that the step touched. */
+  /* Only the parameters that got a gradient in this step. */
   const th_trainable* parameters;
   size_t parameter_count;
+  /* The learning rate. */
   double rate;
-  /* Multiply each gradient by this. It holds the clipping. */
+  /* Multiply each gradient by this. It includes the factor of gradient clipping. */
   double gradient_scale;
 } th_update;
 

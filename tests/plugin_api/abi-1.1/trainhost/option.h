@@ -58,7 +58,8 @@ typedef struct th_value {
   th_string key; /* Set on the items of a TABLE. */
 } th_value;
 
-/* A TH_OPTION_KNOTS value at a step: straight lines between the knots, held at both ends. */
+/* The value of a TH_OPTION_KNOTS option at a step. Such an option is a piecewise-linear schedule,
+ * whose knots are its [step, value] points. It is constant before the first and after the last. */
 static inline double th_knots_at(const th_value* knots, int64_t step) {
   if (knots->type != TH_VALUE_LIST) return knots->number;
   const th_value* left = knots->items[0].items;

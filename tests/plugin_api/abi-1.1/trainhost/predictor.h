@@ -1,12 +1,11 @@
-/* A model with its vocabulary, as the host lends it to a task. */
+/* A predictor is a model with its vocabulary, as the host provides it to a task. */
 #ifndef TRAINHOST_PREDICTOR_H
 #define TRAINHOST_PREDICTOR_H
 
-#include "huggingface.h"
 #include "model.h"
 #include "tokenizer.h"
 
-/* A batch that has been through the model. Its tensors are differentiable during training. */
+/* The result of a forward pass over a batch. Its tensors are differentiable during training. */
 typedef struct th_forward {
   uint32_t struct_size;
   void* context;
@@ -20,9 +19,15 @@ typedef struct th_forward {
   th_error* (*log_probs)(void* context, th_tensor** log_probs)TH_NODISCARD;
   /* [rows, vocabulary], for any rows of `hidden`. */
   th_error* (*logits)(void* context, th_tensor* rows, th_tensor** logits)TH_NODISCARD;
+
+  /* Since 1.1. As in th_request. */
+  int64_t step;
+  /* Since 1.1. As in th_task_output, for a part of a task's own loss. `sum` has one element, and is
+   * read without a gradient once the device has it. It does nothing in `infer`. */
+  th_error* (*measure)(void* context, const char* name, th_tensor* sum, double count)TH_NODISCARD;
 } th_forward;
 
-/* All zero is greedy decoding. */
+/* Generation settings. If all are zero, decoding is greedy. */
 typedef struct th_decoding {
   uint32_t struct_size;
   /* Above 1: beam search of this width. */
@@ -37,6 +42,7 @@ typedef struct th_decoding {
   int32_t hypotheses;
 } th_decoding;
 
+/* One generated sequence: a beam or a sample. */
 typedef struct th_hypothesis {
   uint32_t struct_size;
   size_t prompt;
@@ -87,6 +93,8 @@ typedef struct th_predictor {
    * changed its examples since then keeps to the old ones, so that the run resumes and generates as
    * it was trained. */
   int32_t layout_version;
+  /* Since 1.1. As in th_tokenizer. */
+  th_error* (*input_template)(void* context, int32_t texts, const th_sink* parts)TH_NODISCARD;
 } th_predictor;
 
 /* The token that goes before a prompt or a document of `length` tokens for a decoder, or -1 for

@@ -1,6 +1,6 @@
-/* Randomness is addressed, not consumed: a draw is a pure function of a key and a counter. The host
- * derives keys from the seed, the step and the example, so a plugin that draws only from them
- * repeats exactly after a resume, however the step is divided. */
+/* Counter-based random numbers, as in JAX: a draw is a pure function of a key and a counter, and
+ * there is no generator state. The host derives keys from the seed, the step and the example, so a
+ * plugin that draws only from them repeats exactly after a resume, however the step is divided. */
 #ifndef TRAINHOST_RANDOM_H
 #define TRAINHOST_RANDOM_H
 

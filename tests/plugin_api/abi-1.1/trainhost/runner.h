@@ -30,6 +30,7 @@ static inline const char* th_verdict_name(th_verdict verdict) {
   return names[verdict >= TH_VERDICT_PASSED && verdict <= TH_VERDICT_NO_SOLUTION ? verdict : 0];
 }
 
+/* A trial is one candidate solution, with the problem to test it on. */
 typedef struct th_trial {
   uint32_t struct_size;
   /* The tests, as the dataset gave them. Only runners look inside. */
@@ -38,10 +39,11 @@ typedef struct th_trial {
   th_string candidate;
 } th_trial;
 
+/* A ruling is the result of a trial: a verdict and a message. */
 typedef struct th_ruling {
   uint32_t struct_size;
   th_verdict verdict;
-  /* For people: the compiler's complaint, say. */
+  /* A message for people, such as the compiler's error. */
   th_string detail;
 } th_ruling;
 
@@ -50,7 +52,8 @@ typedef struct th_ruling_sink {
   void* context;
   /* Called once for each trial, in order. */
   th_error* (*ruling)(void* context, const th_ruling* ruling)TH_NODISCARD;
-  /* Call it at least every second. On an error, end the work in hand and pass the error on. */
+  /* Checks for cancellation. Call it at least every second. On an error, stop the running tests and
+   * return that error. */
   th_error* (*proceed)(void* context)TH_NODISCARD;
 } th_ruling_sink;
 
@@ -66,13 +69,14 @@ typedef struct th_runner {
   /* Called once, before step 1. It must fail if verdicts could not be trusted, as when a compiler
    * is missing. */
   th_error* (*start)(void* instance, const th_runner_setup* setup);
-  /* What a candidate does is a verdict; only a fault of the runner's own is an error. */
+  /* Runs the trials. Whatever a candidate does is a verdict; only a failure of the runner itself is
+   * an error. */
   th_error* (*judge)(void* instance, const th_trial* trials, size_t count,
                      const th_ruling_sink* sink);
 } th_runner;
 
-/* A runner as the host lends it, until the borrower's `destroy` returns. Never use it from a pure
- * `prepare`. */
+/* A judge is the handle through which a task or a metric calls a runner. It is valid until that
+ * plugin's `destroy` returns. Never use it from a pure `prepare`. */
 typedef struct th_judge {
   uint32_t struct_size;
   void* context;

@@ -20,7 +20,8 @@
  * record that is no window, it has one more element, for the end token. */
 #define TH_COLUMN_LOSS_MASK "text.loss_mask"
 
-/* `from` alone for text in one language. Both are "" if the config names no language. */
+/* A direction of translation. For text in one language, only `from` is set. Both are "" if the
+ * config names no language. */
 typedef struct th_direction {
   const char* from;
   const char* to;
@@ -65,14 +66,15 @@ typedef struct th_task_setup {
   /* What the config asks for: at least one. */
   const th_direction* directions;
   size_t direction_count;
-  /* For a task that must know its data, its tags say. Save what you learn: a trained model is
-   * used without its data, and this is then empty. */
+  /* For a task that must scan its data, for example to collect the set of tags. Save what you
+   * learn: a trained model is used without its data, and this source is then empty. */
   th_record_source training_data;
   /* The task's own parameters, such as a classifier's. The host puts "task.NAME." before them. */
   th_parameter_sink parameters;
   /* Gives a special token's id, adding it to the vocabulary if it is new. */
   th_error* (*add_token)(void* context, th_string name, int32_t* id)TH_NODISCARD;
-  /* Announces a name that `measure` will be called with. */
+  /* Declares a name that `measure` will be called with. A measure is a scalar that the task logs
+   * itself. */
   th_error* (*add_measure)(void* context, const char* name, int32_t higher_is_better)TH_NODISCARD;
   /* The read-only model of [frozen.NAME]. */
   th_error* (*find_frozen)(void* context, th_string name, const th_predictor** frozen)TH_NODISCARD;
@@ -90,7 +92,7 @@ typedef struct th_request {
   int32_t training;
   th_direction direction;
   const th_record* records;
-  /* For each record, the key of its random draws (random.h). */
+  /* For each record, its random key (see random.h). */
   const uint64_t* keys;
   size_t record_count;
   /* For `evaluate`: how the user wants text decoded. */
@@ -107,16 +109,17 @@ typedef struct th_task_output {
    * "reference"; the latter is left out if the record has no answer. If the decoding asks for
    * several hypotheses, the others are "hypothesis.2" and so on. */
   th_error* (*result)(void* context, size_t record, const th_record* result)TH_NODISCARD;
-  /* From `prepare`, in training: a change to the task's state, for `commit`. */
+  /* From `prepare`, in training: a change to the task's state. The host passes it to `commit`. */
   th_error* (*change)(void* context, size_t record, th_string change)TH_NODISCARD;
   /* Adds to a mean that is logged as SPLIT/TASK/name. */
   th_error* (*measure)(void* context, const char* name, double sum, double count)TH_NODISCARD;
   /* Text for the loggers to show. Only a step's first few are kept. */
   void (*sample)(void* context, th_string text);
-  /* Counts a record that was left out or cut short, as in "dropped: longer than the context". */
+  /* Increments a counter of records that were left out or truncated, named as in "dropped: longer
+   * than the context". */
   void (*tally)(void* context, size_t record, const char* what);
-  /* From `prepare`, in training: a JSON value on one line, for people to use. It goes to
-   * outputs/TASK.jsonl in the run folder, once, however often the run resumes. */
+  /* From `prepare`, in training: appends a line of JSON to outputs/TASK.jsonl in the run folder.
+   * The line is written once, however often the run resumes. */
   th_error* (*keep)(void* context, size_t record, th_string line)TH_NODISCARD;
 } th_task_output;
 
@@ -134,10 +137,14 @@ typedef struct th_task {
   th_error* (*commit)(void* instance, const th_string* changes, size_t count);
   /* The sum over the batch's examples, as a scalar. The default is the labels' cross-entropy. */
   th_error* (*loss)(void* instance, const th_forward* forward, th_tensor** loss);
-  /* Gives the model's answer for each record: for metrics, and for `trainhost predict`. */
+  /* Gives the model's prediction for each record: for metrics, and for `trainhost predict`. */
   th_error* (*evaluate)(void* instance, const th_request* request, const th_task_output* output);
   /* Gives the example that `trainhost generate` continues for each record's text or source. */
   th_error* (*prompt)(void* instance, const th_request* request, const th_task_output* output);
+
+  /* Since 1.1. Static. TOML with defaults for the [data] tables that the task reads, such as
+   * "chat = true". A table that has no such key ignores it. */
+  const char* data_defaults;
 } th_task;
 
 #endif

@@ -59,7 +59,8 @@ static inline th_argument th_float_argument(double number) {
   return argument;
 }
 
-/* A gradient written by hand. Both functions may run on any thread. */
+/* A custom backward function, as in torch.autograd.Function. Both functions may run on any
+ * thread. */
 typedef struct th_gradient {
   uint32_t struct_size;
   void* context;
@@ -91,7 +92,7 @@ typedef struct th_tensors {
   th_error* (*call)(const char* name, const th_argument* arguments, size_t argument_count,
                     th_tensor** results, size_t result_count)TH_NODISCARD;
 
-  /* `value` again, as a function of `inputs` whose derivative is `gradient`. */
+  /* Returns `value` as an autograd function of `inputs`, whose backward pass is `gradient`. */
   th_error* (*attach_gradient)(th_tensor* value, th_tensor* const* inputs, size_t input_count,
                                const th_gradient* gradient, th_tensor** result)TH_NODISCARD;
 

@@ -11,17 +11,30 @@
 #define TH_TOKEN_END "<eos>"
 #define TH_TOKEN_UNKNOWN "<unk>"
 #define TH_TOKEN_MASK "<mask>"
-/* Nobody adds these two. A tokenizer has them if its pretrained model expects them: before every
- * text, as BERT does "[CLS]", or first in the decoder whatever the language, as Marian does. */
+/* The host never adds these two. A tokenizer has them if its pretrained model expects them: before
+ * every text, as BERT does "[CLS]", or first in the decoder whatever the language, as Marian
+ * does. */
 #define TH_TOKEN_BEGIN "<bos>"
 #define TH_TOKEN_DECODER_START "<decoder start>"
+/* A tokenizer gives its end token under this name too if its models expect that token only after a
+ * text, and never before one. */
+#define TH_TOKEN_END_ONLY "<eos only>"
 
 enum {
-  /* The text or ids go on from earlier ones: add, or strip, no leading space. */
+  /* The text or ids continue earlier ones, so no leading space is added or stripped. */
   TH_TEXT_CONTINUES = 1,
   /* The text is in a language that the run translates into, and never from. */
   TH_TEXT_TARGET = 2
 };
+
+/* Since 1.1. One part of a model's input, such as "[CLS] first [SEP] second [SEP]". */
+enum { TH_FIRST_TEXT = -1, TH_SECOND_TEXT = -2 };
+typedef struct th_input_part {
+  /* A special token's id, or the place of a text. */
+  int32_t token;
+  /* Its token type, also called its segment. */
+  int32_t type;
+} th_input_part;
 
 typedef struct th_tokenizer {
   uint32_t struct_size;
@@ -35,13 +48,22 @@ typedef struct th_tokenizer {
   th_error* (*encode)(void* instance, th_string text, uint32_t flags, const th_sink* ids);
   th_error* (*decode)(void* instance, const int32_t* ids, size_t count, uint32_t flags,
                       const th_sink* text);
-  /* Writes a token's spelling, by which it is matched with another vocabulary's. */
+  /* Writes a token's string in the vocabulary (its spelling), as transformers'
+   * convert_ids_to_tokens does. Tokens of two vocabularies are matched by it. */
   th_error* (*spell)(void* instance, int32_t id, const th_sink* spelling);
   /* Optional. Sets the id of the special token with this name, if there is one. */
   th_error* (*find_special)(void* instance, th_string name, int32_t* id);
-  /* Since 1.1. Optional. Is shown the user's data and prompts before `encode` is. Refuses a text
-   * that could be read in two ways, with TH_ERROR_INPUT. The host adds the file and the line. */
+  /* Since 1.1. Optional. Called on the user's data and prompts before `encode`. It refuses an
+   * ambiguous text, such as one that contains a special token's string, with TH_ERROR_INPUT. The
+   * host adds the file and the line. */
   th_error* (*check)(void* instance, th_string text);
+  /* Since 1.1. Optional. Like `encode`, for a rendered chat template. `is_markup` has a byte for
+   * each of the text's: a special token's string becomes its id only where they are all nonzero. */
+  th_error* (*encode_markup)(void* instance, th_string text, const uint8_t* is_markup,
+                             uint32_t flags, const th_sink* ids);
+  /* Since 1.1. Optional. Writes the th_input_part of each part of an input of one or two texts, as
+   * the tokenizer's pretrained model expects it, or nothing if there is no such model. */
+  th_error* (*input_template)(void* instance, int32_t texts, const th_sink* parts);
 } th_tokenizer;
 
 #endif

@@ -3,6 +3,7 @@
 #define TRAINHOST_TRAINHOST_H
 
 #include "adapters.h"
+#include "classifier.h"
 #include "dataset.h"
 #include "huggingface.h"
 #include "logger.h"
