@@ -19,6 +19,7 @@ add_custom_target(libtorch_users)
 
 add_subdirectory(plugin_api)
 add_subdirectory(textio)
+add_subdirectory(jinja)
 add_subdirectory(host)
 add_subdirectory(plugins)
 add_subdirectory(tools)

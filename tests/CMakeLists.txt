@@ -24,6 +24,7 @@ function(add_test_plugin kind name)
 endfunction()
 
 add_subdirectory(host)
+add_subdirectory(jinja)
 add_subdirectory(plugin_api)
 add_subdirectory(plugins/datasets)
 add_subdirectory(plugins/loggers)
