@@ -52,6 +52,7 @@ add_library(model_families STATIC
   families/neox.cpp
   families/roberta.cpp
   families/xlm.cpp
+  huggingface/classifiers.cpp
   huggingface/config.cpp
   huggingface/weights.cpp
   options.cpp

@@ -7,6 +7,7 @@
 #include <trainhost/native.hpp>
 
 #include "models/adapters.hpp"
+#include "models/huggingface/classifiers.hpp"
 #include "models/huggingface/exchange.hpp"
 #include "models/kernels/targets.hpp"
 #include "models/operations/flash.hpp"
@@ -76,7 +77,8 @@ class Model {
         spec_(spec_of(host)),
         encoder_blocks_(spec_.encoder ? spec_.encoder->block_count() : 0),
         blocks_(encoder_blocks_ + (spec_.decoder ? spec_.decoder->block_count() : 0)),
-        ignores_spans_(host.get<bool>("ignore_spans")) {
+        ignores_spans_(host.get<bool>("ignore_spans")),
+        classifier_(huggingface::classifier_form(host, spec_)) {
     kernels::obey_simd_limit();
   }
 
@@ -89,6 +91,7 @@ class Model {
     info.block_count = blocks_;
     info.activations_per_token = spec_.activations_per_token();
     info.is_replayable = definition.customize == nullptr && suits_cuda_graphs(spec_);
+    if (classifier_) info.classifier = &*classifier_;
   }
 
   // Tensor parallelism.
@@ -259,6 +262,7 @@ class Model {
   int32_t encoder_blocks_;
   int32_t blocks_;
   bool ignores_spans_;
+  std::optional<th_classifier_form> classifier_;
   std::optional<ProcessGroup> tensor_group_, context_group_;
 
   // `declare` and `bind` set the rest.
@@ -302,6 +306,7 @@ th_plugin plugin_of(th::About about) {
   static const auto standard_extension = plugin.extension;
   plugin.extension = [](const char* id) -> const void* {
     if (std::string_view(id) == TH_ADAPTERS) return &adapters::kTable;
+    if (std::string_view(id) == TH_HUGGINGFACE_CLASSIFIERS) return &huggingface::kClassifiers;
     // The host gives a Hugging Face model to the first plugin that can read it. That must not be a
     // customized one, which gets the options and weights through the bundled plugin's table.
     if (std::string_view(id) == TH_HUGGINGFACE_MODEL && definition.customize == nullptr) {

@@ -42,8 +42,12 @@ at::Tensor Embedding::forward(ForwardPass& pass) const {
                               {*positions_, inputs.positions},
                               {*languages_, inputs.languages},
                               {*spans_, inputs.spans}};
-  // Every token has the type 0.
-  if (types_->defined()) lookups.push_back({*types_, inputs.tokens.mul(0)});
+  if (types_->defined()) {
+    // A model with one type has it for both texts of a pair, whatever its tokenizer says.
+    lookups.push_back({*types_, inputs.types.defined()
+                                    ? inputs.types.clamp(0, spec_.token_types - 1)
+                                    : inputs.tokens.mul(0)});
+  }
   std::erase_if(lookups, [](const Lookup& lookup) {
     return !lookup.table.defined() || !lookup.indices.defined();
   });

@@ -9,9 +9,10 @@
 
 namespace models {
 
-// The embedding's inputs, with one int64 element for each token. `spans` may be undefined.
+// The embedding's inputs, with one int64 element for each token. `spans` and `types` may be
+// undefined.
 struct TokenInputs {
-  at::Tensor tokens, positions, languages, spans;
+  at::Tensor tokens, positions, languages, spans, types{};
 };
 
 class ForwardPass {

@@ -60,6 +60,11 @@ head_bias = true
 )";
   family.modules.push_back({"encoder.head_transform", {"cls.predictions.transform.dense"}});
   family.modules.push_back({"encoder.head_norm", {"cls.predictions.transform.LayerNorm"}});
+  family.sequence_classifier = {.architecture = "BertForSequenceClassification",
+                                .output = "classifier",
+                                .activation = TH_DENSE_TANH,
+                                .dense = "bert.pooler.dense"};
+  family.token_classifier = {"BertForTokenClassification", "classifier"};
   return family;
 }
 

@@ -2,6 +2,8 @@
 // what Hugging Face's transformers calls its settings and weights.
 #pragma once
 
+#include <trainhost/classifier.h>
+
 #include <nlohmann/json.hpp>
 
 #include "models/spec.hpp"
@@ -42,6 +44,27 @@ struct Module {
   std::string alias{};
 };
 
+// One of the classes in transformers that put a classifier on a family's model.
+struct Classifier {
+  // Empty if there is no such class.
+  std::string architecture{};
+  // The name of its output layer.
+  std::string output{};
+
+  // The layers of a sequence classifier, as in th_classifier_form, and the dense layer's name.
+  bool drops_input = false;
+  th_dense_layer activation = TH_DENSE_NONE;
+  std::string dense{};
+  // If it is unset, the rate is the model's.
+  std::optional<double> dropout{};
+  bool has_bias = true;
+
+  // The class has the tensors whose names start with Family::prefix, but with none of `omitted`.
+  // It puts `prefix` before those names.
+  Names omitted{};
+  std::string prefix{};
+};
+
 struct Family {
   Sides sides;
   // TOML, with one table of option defaults for each preset.
@@ -66,7 +89,13 @@ struct Family {
   Names sinusoids{};
   // If several have the same `ours`, an export writes the first, and an import reads any.
   std::vector<Module> modules{};
+  Classifier sequence_classifier{}, token_classifier{};
 };
+
+// The sequence classifier of every decoder: one layer, without a bias or dropout.
+inline Classifier last_token_classifier(const std::string& architecture) {
+  return {.architecture = architecture, .output = "score", .dropout = 0, .has_bias = false};
+}
 
 // GPT-2's components, with these options changed.
 Json gpt2_components(const Json& changes = Json::object());

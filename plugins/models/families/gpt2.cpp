@@ -67,6 +67,8 @@ context = 1024
                   linear("decoder.layers.{}.mlp.down", "mlp.c_proj"),
                   {"decoder.final_norm", {"transformer.ln_f"}},
                   {"decoder.head", {"lm_head"}}},
+      .sequence_classifier = last_token_classifier("GPT2ForSequenceClassification"),
+      .token_classifier = {"GPT2ForTokenClassification", "classifier"},
   };
 }
 

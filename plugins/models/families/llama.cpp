@@ -55,6 +55,8 @@ context = 2048)" + defaults;
                   {"decoder.layers.{}.mlp.down", {layer + "mlp.down_proj"}},
                   {"decoder.final_norm", {"model.norm"}},
                   {"decoder.head", {"lm_head"}}},
+      .sequence_classifier = last_token_classifier("LlamaForSequenceClassification"),
+      .token_classifier = {"LlamaForTokenClassification", "score"},
   };
 }
 

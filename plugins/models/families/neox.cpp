@@ -57,6 +57,8 @@ context = 2048)" + defaults;
                   {"decoder.final_norm", {"gpt_neox.final_layer_norm"}},
                   {"decoder.head", {"embed_out"}},
                   {"decoder.head", {"lm_head"}}},
+      .sequence_classifier = last_token_classifier("GPTNeoXForSequenceClassification"),
+      .token_classifier = {"GPTNeoXForTokenClassification", "classifier"},
   };
 }
 

@@ -11,6 +11,12 @@ Family roberta() {
   std::erase_if(family.settings, [](const Setting& each) { return each.option == "activation"; });
   family.components.update({{"position_offset", 2}, {"activation", "gelu"}});
   family.fixed.update({{"pad_token_id", 1}, {"hidden_act", "gelu"}});
+  family.sequence_classifier = {.architecture = "RobertaForSequenceClassification",
+                                .output = "classifier.out_proj",
+                                .drops_input = true,
+                                .activation = TH_DENSE_TANH,
+                                .dense = "classifier.dense"};
+  family.token_classifier = {"RobertaForTokenClassification", "classifier"};
   return family;
 }
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "models/adapters.hpp"
+#include "models/huggingface/classifiers.hpp"
 #include "models/huggingface/config.hpp"
 #include "models/huggingface/exchange.hpp"
 
@@ -37,6 +38,9 @@ th::Tensor regrouped(const th::Tensor& rows, int64_t outer, int64_t inner) {
 th::Tensor find_stored(const Family& family, const std::string& name,
                        const th_weight_source& stored) {
   Names spellings{name};
+  if (const std::string& prefix = family.sequence_classifier.prefix; !prefix.empty()) {
+    spellings.push_back(prefix + name);
+  }
   // The first BERT files have TensorFlow's names for a norm's parameters.
   for (const auto& [leaf, old] :
        {std::pair{"LayerNorm.weight", "LayerNorm.gamma"}, {"LayerNorm.bias", "LayerNorm.beta"}}) {
@@ -112,6 +116,9 @@ void write_parameter(const Family& family, const ModelSpec& spec, const std::str
 th::Tensor read_weight(th_string config, const std::string& name, const th_weight_source& stored) {
   const Json parsed = Json::parse(th::view(config));
   const Family& family = *family_of(parsed);
+  if (const std::string theirs = classifier_tensor(family, name); !theirs.empty()) {
+    return find_stored(family, theirs, stored);
+  }
   for (const Module& module : counterparts(family, name)) {
     std::vector<th::Tensor> parts;
     std::string missing;

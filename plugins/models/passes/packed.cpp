@@ -1,5 +1,6 @@
 #include "models/passes/packed.hpp"
 
+#include <trainhost/classifier.h>
 #include <trainhost/random.h>
 
 #include <trainhost/native.hpp>
@@ -43,7 +44,8 @@ TokenInputs PackedPass::inputs() const {
     const th_packed_column* column = th_packed_column_named(pack_, name);
     return column != nullptr ? th::unwrap(column->tensor).contiguous() : at::Tensor();
   };
-  return {tensor(TH_TOKENS), tensor(TH_POSITIONS), tensor(TH_LANGUAGES), tensor(kSpansColumn)};
+  return {tensor(TH_TOKENS), tensor(TH_POSITIONS), tensor(TH_LANGUAGES), tensor(kSpansColumn),
+          tensor(TH_TOKEN_TYPES)};
 }
 
 at::Tensor PackedPass::self_attention(const AttentionSpec& spec, uint64_t id,

@@ -85,7 +85,7 @@ TokenInputs RingPass::inputs() const {
   TokenInputs columns = PackedPass::inputs();
   const at::Tensor own = upload(own_, columns.tokens.device());
   for (at::Tensor* column :
-       {&columns.tokens, &columns.positions, &columns.languages, &columns.spans}) {
+       {&columns.tokens, &columns.positions, &columns.languages, &columns.spans, &columns.types}) {
     if (column->defined()) *column = column->index_select(0, own);
   }
   return columns;
