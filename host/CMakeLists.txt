@@ -75,6 +75,7 @@ add_library(trainhost_host STATIC
   data/directions.cpp
   data/records.cpp
   data/sampler.cpp
+  data/stratified_split.cpp
   data/token_cache.cpp
   data/vocabulary.cpp
   eval/best_metrics.cpp

@@ -32,7 +32,8 @@ add_helper(report
   LINK trainhost_host)
 add_helper(bench SOURCES throughput/main.cpp LINK trainhost_host)
 add_helper(export
-  SOURCES export/huggingface_writer.cpp export/main.cpp export/prompt_layout.cpp
+  SOURCES export/classifier.cpp export/huggingface_writer.cpp export/main.cpp
+    export/prompt_layout.cpp
   LINK trainhost_host)
 add_helper(judge SOURCES judge/main.cpp LINK trainhost_host textio)
 add_helper(plugins-show SOURCES common/listing.cpp show/main.cpp LINK trainhost_host)

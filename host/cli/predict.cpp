@@ -14,7 +14,10 @@ Json as_json(const Record& result) {
   for (const Column& column : result) {
     const th_column view = column.view();
     const th::Record record({&view, 1});
-    if (column.dtype == TH_I32) {
+    if (column.name.ends_with(".json")) {
+      object[fs::path(column.name).stem().string()] =
+          column.bytes.empty() ? Json() : Json::parse(record.text(view.name));
+    } else if (column.dtype == TH_I32) {
       object[column.name] = record.integers(view.name);
     } else if (column.dtype == TH_F32) {
       object[column.name] = record.floats(view.name);
@@ -62,7 +65,7 @@ int predict(const Arguments& arguments) {
 Command predict_command() {
   return {"predict",
           "RUN",
-          "Gives a task's answer, such as tags, for each line of stdin, as JSON lines",
+          "Gives a task's answer, such as a label, for each line of stdin, as JSON lines",
           {
               {"task", "NAME", "The task, if several could answer"},
               {"from", "LANG", "The input's language"},

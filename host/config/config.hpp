@@ -53,7 +53,7 @@ struct TokenizerConfig : ConfigTable {
 
 struct DataConfig : ConfigTable {
   SplitSource train, valid, test;
-  std::optional<std::string> lang;
+  std::optional<std::string> stratify, lang;
   std::optional<int64_t> max_length;
 
   const SplitSource& source_of(std::string_view split) const {

@@ -56,6 +56,8 @@ HostKeys<DataConfig> keys_of() {
       {&DataConfig::valid, "valid", kUnset,
        "Like train; or a share (0.1) or a number of records (2000) to cut off its end"},
       {&DataConfig::test, "test", kUnset, "Like valid"},
+      {&DataConfig::stratify, "stratify", kUnset,
+       "A column: cuts then take a fair share of each of its values, and not the end; '' is off"},
       {&DataConfig::lang, "lang", kUnset, "The language of files that are given without one"},
       {&DataConfig::max_length, "max_length", kUnset, "Records with more tokens are not trained on",
        kCountFromOne},

@@ -2,6 +2,7 @@
 
 #include <textio/names.hpp>
 
+#include "host/data/stratified_split.hpp"
 #include "host/data/vocabulary.hpp"
 #include "host/support/error.hpp"
 #include "host/support/messages.hpp"
@@ -159,6 +160,7 @@ std::optional<std::string> Dataset::column_for(const Part& part,
 }
 
 Counters Dataset::read(const Part& part, const Visitor& visit, uint64_t max_records) const {
+  if (is_stratified(part)) return read_stratified(part, visit, max_records);
   const auto [begin, end] = range(part);
   return read_range(part, {begin, begin + std::min(end - begin, max_records)}, visit);
 }
@@ -198,10 +200,43 @@ Counters Dataset::read_range(const Part& part, Range range, const Visitor& visit
   return reader.skipped;
 }
 
+// Blank records stay in train, which drops and counts them.
+Counters Dataset::read_stratified(const Part& part, const Visitor& visit,
+                                  uint64_t max_records) const {
+  const std::string name = config_.stratify.value_or("");
+  const auto label_of = [&](const th_record& record) -> std::string_view {
+    const th_column* column = th_column_named(&record, name.c_str());
+    if (column == nullptr) {
+      section().refuse("stratify",
+                       fmt::format("names the column '{}', but the records have only {}", name,
+                                   fmt::join(columns(part), ", ")));
+    }
+    return {static_cast<const char*>(column->data), column->count * element_size(column->dtype)};
+  };
+  const Json census = cache_.value({"strata", key({"train", part.language})}, [&] {
+    StratifiedSplit::Census counted;
+    read_range(part, {}, [&](const th_record& record, uint32_t /*flags*/) {
+      if (!has_blank_text(record)) counted.add(label_of(record));
+    });
+    return counted.to_json();
+  });
+  StratifiedSplit split(census, config_.valid.cut, config_.test.cut);
+  if (!split.leaves_training_data()) {
+    section().refuse(
+        is_cut("valid") ? "valid" : "test",
+        fmt::format("leaves nothing to train on: train has {} records", split.total()));
+  }
+  uint64_t visited = 0;
+  const Counters skipped = read_range(part, {}, [&](const th_record& record, uint32_t flags) {
+    const std::string_view own = has_blank_text(record) ? "train" : split.assign(label_of(record));
+    if (own == part.split && visited++ < max_records) visit(record, flags);
+  });
+  return part.split == "train" ? skipped : Counters();
+}
+
 // Cuts come off the end of the training files: first test, then valid.
 Dataset::Range Dataset::range(const Part& part) const {
-  if (part.split != "train" && !is_cut(part.split)) return {};
-  if (!is_cut("valid") && !is_cut("test")) return {};
+  if (!is_share(part)) return {};
   const Json cuts = cache_.value({"cuts", key({"train", part.language})}, [&] {
     const uint64_t test = find_cut(part, "test", UINT64_MAX);
     return Json{find_cut(part, "valid", test), test};
@@ -243,7 +278,7 @@ uint64_t Dataset::find_cut(const Part& part, const std::string& split, uint64_t 
 
 std::optional<std::vector<Dataset::TokenRun>> Dataset::locate(const Part& part) const {
   const bool cuts_records = config_.valid.cuts_records() || config_.test.cuts_records();
-  if (plugin_.table().locate == nullptr || cuts_records) return std::nullopt;
+  if (plugin_.table().locate == nullptr || cuts_records || is_stratified(part)) return std::nullopt;
   std::vector<TokenRun> runs;
   uint64_t total = 0;
   auto add = [&](const th_token_run* run) {
@@ -297,6 +332,7 @@ Json Dataset::key(const Part& part) const {
   for (const char* other : {"valid", "test"}) {
     if (split == "train" && is_cut(other)) key.push_back({other, config_.source_of(other).cut});
   }
+  if (is_stratified(part)) key.push_back({"stratify", config_.stratify.value_or("")});
   return key;
 }
 

@@ -88,9 +88,17 @@ class Dataset {
   std::vector<fs::path> files_matching(const std::string& key, const fs::path& pattern,
                                        bool keeps_empty) const;
   bool is_cut(const std::string& split) const { return config_.source_of(split).is_cut(); }
+  // Whether the part is a share of the training files, and not all of them.
+  bool is_share(const Part& part) const {
+    return (part.split == "train" || is_cut(part.split)) && (is_cut("valid") || is_cut("test"));
+  }
+  bool is_stratified(const Part& part) const {
+    return is_share(part) && !config_.stratify.value_or("").empty();
+  }
   std::vector<th_file> files(const Part& part) const;
   const std::string& hash(const InputFile& file) const;
   Counters read_range(const Part& part, Range range, const Visitor& visit) const;
+  Counters read_stratified(const Part& part, const Visitor& visit, uint64_t max_records) const;
   Range range(const Part& part) const;
   uint64_t find_cut(const Part& part, const std::string& split, uint64_t end) const;
 

@@ -126,6 +126,12 @@ std::string Vocabulary::decode(th::TokenSpan ids, uint32_t flags) const {
   return text;
 }
 
+std::vector<th_input_part> Vocabulary::input_template(int32_t texts) const {
+  return th::collect<std::vector<th_input_part>>([&](const th_sink* parts) {
+    plugin_.call_if_present("input_template", plugin_.table().input_template, texts, parts);
+  });
+}
+
 std::vector<std::string> Vocabulary::spellings() const {
   std::vector<std::string> all;
   all.reserve(size());

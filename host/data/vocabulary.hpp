@@ -35,6 +35,8 @@ class Vocabulary {
   void check(std::string_view text) const;
   th::Tokens encode(std::string_view text, uint32_t flags = 0) const;
   std::string decode(th::TokenSpan ids, uint32_t flags = 0) const;
+  // As in th_tokenizer.
+  std::vector<th_input_part> input_template(int32_t texts) const;
   // The printable spelling of every id.
   std::vector<std::string> spellings() const;
 

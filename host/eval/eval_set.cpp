@@ -162,12 +162,18 @@ void EvalSet::add_request(const TaskRequest& request, int64_t micro_batch_tokens
                           Totals& totals) const {
   const TaskOutput prepared = task_.prepare(request);
   const int64_t max_tokens = task_.has_flag(TH_TASK_COUPLED) ? INT64_MAX : micro_batch_tokens;
+  LossMeasures measures = task_.loss_measures();
   for (const Batch& batch : pack_batches(prepared.examples, max_tokens)) {
     ModelOutput forward(predictor_.block_runner(), batch);
     const ModelOutput::Score score =
-        task_.has_own_loss() ? ModelOutput::Score{task_.loss(forward).item()} : forward.score();
+        task_.has_own_loss()
+            ? ModelOutput::Score{task_.loss(forward, request.step, measures).item()}
+            : forward.score();
     totals.loss.sum += score.loss;
     totals.correct += score.correct;
+  }
+  for (const auto& [name, mean] : measures) {
+    if (mean.sum) totals.measures[name] += {mean.sum.item(), mean.count};
   }
   for (const Example& example : prepared.examples) {
     totals.loss.count +=

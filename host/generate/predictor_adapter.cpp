@@ -31,7 +31,25 @@ PredictorAdapter::PredictorAdapter(const Predictor& predictor)
           .generate = th::callback<&PredictorAdapter::generate>,
           .infer = th::callback<&PredictorAdapter::infer>,
           .layout_version = predictor.lineage().layout_version,
+          .input_template = th::callback<&PredictorAdapter::write_input_template>,
       } {}
+
+std::vector<th_input_part> PredictorAdapter::input_template(int32_t texts) const {
+  if (texts != 1 && texts != 2) fail("an input has one text or two, not {}", texts);
+  std::vector<th_input_part> parts = predictor_.vocabulary().input_template(texts);
+  if (!parts.empty()) return parts;
+  const int32_t start = abi_.model->abilities == TH_MODEL_CAUSAL
+                            ? th_prompt_start(&abi_, 1, 0)
+                            : predictor_.vocabulary().find(TH_TOKEN_BEGIN);
+  if (start >= 0) parts.push_back({start, 0});
+  parts.insert(parts.end(), {{TH_FIRST_TEXT, 0}, {abi_.end_token, 0}});
+  if (texts == 2) parts.insert(parts.end(), {{TH_SECOND_TEXT, 0}, {abi_.end_token, 0}});
+  return parts;
+}
+
+void PredictorAdapter::write_input_template(int32_t texts, const th_sink* parts) const {
+  th::write(parts, input_template(texts));
+}
 
 std::vector<Example> PredictorAdapter::checked(std::span<const th_example> given) const {
   if (!predictor_.can_run_on_this_thread()) {

@@ -15,8 +15,11 @@ class PredictorAdapter {
   PredictorAdapter& operator=(const PredictorAdapter&) = delete;
 
   const th_predictor* as_abi() const { return &abi_; }
+  // The tokenizer's. If that has none: the model's usual start, and the end token after each text.
+  std::vector<th_input_part> input_template(int32_t texts) const;
 
  private:
+  void write_input_template(int32_t texts, const th_sink* parts) const;
   std::vector<Example> checked(std::span<const th_example> given) const;
   void encode(th_string text, uint32_t flags, const th_sink* ids) const;
   void decode(const int32_t* ids, size_t count, uint32_t flags, const th_sink* text) const;

@@ -104,16 +104,23 @@ std::vector<fs::path> HuggingFaceFolder::tokenizer_files() const {
   return files;
 }
 
-std::vector<std::string> HuggingFaceFolder::classifier_labels(
-    const std::string& class_suffix) const {
+Json HuggingFaceFolder::classifier_labels(const std::string& kind) const {
   const Json config = Json::parse(config_);
-  std::vector<std::string> labels;
-  while (class_in(config).ends_with(class_suffix)) {
-    const Json& label = member(member(config, "id2label"), std::to_string(labels.size()));
-    if (!label.is_string()) break;
-    labels.push_back(label);
+  if (!class_in(config).ends_with(kind)) return {};
+  Json names = member(config, "id2label");
+  if (!names.is_object()) {  // transformers does not write its defaults.
+    constexpr size_t kMaxLabels = 1U << 16U;
+    const Json& given = member(config, "num_labels");
+    const size_t count = given.is_number_unsigned() ? given.get<size_t>() : 2;
+    names = Json::object();
+    for (size_t row = 0; row < std::min(count, kMaxLabels); ++row) {
+      names[std::to_string(row)] = fmt::format("LABEL_{}", row);
+    }
   }
-  return labels;
+  for (Json& name : names) {
+    if (!name.is_string()) name = json_text(name);
+  }
+  return {{"id2label", names}, {"problem_type", member(config, "problem_type")}};
 }
 
 th::Tensor HuggingFaceFolder::parameter(const std::string& name,

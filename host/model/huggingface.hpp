@@ -27,8 +27,8 @@ class HuggingFaceFolder {
   // Empty if it comes without a tokenizer.
   std::vector<fs::path> tokenizer_files() const;
 
-  // Empty unless the name of its class ends so.
-  std::vector<std::string> classifier_labels(const std::string& class_suffix) const;
+  // As in th_huggingface_head, or null if it is no classifier of this kind.
+  Json classifier_labels(const std::string& kind) const;
 
   // A whole parameter, if it has one, made of the tensors that are stored.
   th::Tensor parameter(const std::string& name, const th_weight_source& stored) const;

@@ -1,5 +1,7 @@
 #include "host/model/model_output.hpp"
 
+#include "host/support/error.hpp"
+
 namespace trainhost {
 
 ModelOutput::ModelOutput(const BlockRunner& block_runner, const Batch& batch)
@@ -22,7 +24,8 @@ th::Tensor ModelOutput::from_head(const th::Shape& shape, th_dtype dtype,
                                     : block_runner_.from_head(shape, dtype, converted);
 }
 
-const th_forward* ModelOutput::as_abi() {
+const th_forward* ModelOutput::as_abi(LossMeasures* measures) {
+  measures_ = measures;
   abi_hidden_ =
       from_head({batch_.output_tokens(), model_.info().width}, TH_F32, [&] { return hidden_; });
   abi_ = {sizeof(th_forward),
@@ -32,7 +35,9 @@ const th_forward* ModelOutput::as_abi() {
           batch_.rows().get(),
           batch_.labels().get(),
           th::callback<&ModelOutput::abi_log_probs>,
-          th::callback<&ModelOutput::abi_logits>};
+          th::callback<&ModelOutput::abi_logits>,
+          CurrentStep::get(),
+          th::callback<&ModelOutput::abi_measure>};
   return &abi_;
 }
 
@@ -87,6 +92,17 @@ void ModelOutput::abi_log_probs(th_tensor** log_probs) const {
 
 void ModelOutput::abi_logits(th_tensor* rows, th_tensor** result) const {
   *result = logits(th::Tensor::share(rows)).release();
+}
+
+void ModelOutput::abi_measure(const char* name, th_tensor* sum, double count) const {
+  if (measures_ == nullptr) return;
+  const auto found = measures_->find(name);
+  if (found == measures_->end()) fail("it did not announce the measure '{}' in declare", name);
+  const th::Tensor given = th::Tensor::share(sum);
+  if (!given || given.size() != 1) fail("its measure '{}' must be one number", name);
+  const th::Tensor term = given.call("detach").call("sum", th::keyword("dtype", th::Dtype{TH_F64}));
+  DeviceMean& mean = found->second;
+  mean = {mean.sum ? mean.sum.call("add.Tensor", term) : term, mean.count + count};
 }
 
 }  // namespace trainhost

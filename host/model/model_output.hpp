@@ -6,6 +6,28 @@
 
 namespace trainhost {
 
+// The parts of its own loss that a task logs, by name. Their sums stay on the device.
+struct DeviceMean {
+  th::Tensor sum{};
+  double count = 0;
+};
+using LossMeasures = std::map<std::string, DeviceMean>;
+
+// While it lives, the forward passes that tasks get on this thread have this step.
+class CurrentStep {
+ public:
+  explicit CurrentStep(int64_t step) : outer_(std::exchange(current, step)) {}
+  CurrentStep(const CurrentStep&) = delete;
+  CurrentStep& operator=(const CurrentStep&) = delete;
+  ~CurrentStep() { current = outer_; }
+
+  static int64_t get() { return current; }
+
+ private:
+  static inline thread_local int64_t current = 0;
+  int64_t outer_;
+};
+
 // A batch that has been through the model's blocks, ready for its head.
 class ModelOutput {
  public:
@@ -21,8 +43,8 @@ class ModelOutput {
   ModelOutput(const ModelOutput&) = delete;
   ModelOutput& operator=(const ModelOutput&) = delete;
 
-  // The output as a task gets it.
-  const th_forward* as_abi();
+  // The output as a task gets it. The task may add to the `measures` that are there.
+  const th_forward* as_abi(LossMeasures* measures = nullptr);
 
   // As Model::loss, over the batch's labels.
   th::Tensor loss(double smoothing, double scale) const;
@@ -37,12 +59,14 @@ class ModelOutput {
   th::Tensor loss_and_correct() const;
   void abi_log_probs(th_tensor** log_probs) const;
   void abi_logits(th_tensor* rows, th_tensor** result) const;
+  void abi_measure(const char* name, th_tensor* sum, double count) const;
 
   const BlockRunner& block_runner_;
   const Model& model_;
   const Batch& batch_;
   th::Tensor hidden_;
   th::Tensor abi_hidden_;
+  LossMeasures* measures_ = nullptr;
   th_forward abi_{};
 };
 

@@ -79,6 +79,11 @@ std::vector<std::string> Pretrained::listed(const char* key) const {
   return checkpoint_ ? (*checkpoint_)[key] : Json::array();
 }
 
+ClassifierHead Pretrained::classifier(const std::string& kind, const std::string& task) const {
+  if (!checkpoint_) return {kind, kind, huggingface_->classifier_labels(kind)};
+  return {kind, task, member(member(checkpoint_->find("classifiers"), task), kind)};
+}
+
 Json Pretrained::hashes_of(const std::vector<fs::path>& files) const {
   Json hashes = Json::object();
   for (const fs::path& file : files) hashes[file.filename()] = cache_.content_hash(file);
@@ -116,9 +121,7 @@ th::Tensor Pretrained::convert_weight(const Reader& read, const std::string& nam
                                       const std::optional<th_adapters>& merging) const {
   th::Tensor made;
   with_weight_source(read, [&](const th_weight_source& stored) {
-    if (huggingface_ && name.starts_with(ClassifierHead::kTheirPrefix)) {
-      if (tensors_->entries().contains(name)) made = read(name);
-    } else if (huggingface_) {
+    if (huggingface_) {
       made = huggingface_->parameter(name, stored);
     } else if (merging) {
       const std::string options = json_text(member(tables(), "model"));

@@ -39,12 +39,9 @@ class Pretrained {
   Lineage lineage() const {
     return checkpoint_ ? Lineage::of(*checkpoint_) : Lineage{.is_published = true};
   }
-  // By row, if it is a Hugging Face model whose class's name ends so. `weight` gives that head
-  // under transformers' names.
-  std::vector<std::string> classifier_labels(const std::string& class_suffix) const {
-    return huggingface_ ? huggingface_->classifier_labels(class_suffix)
-                        : std::vector<std::string>();
-  }
+  // What a task's classifier can start from: a Hugging Face model's of that kind, or the one of a
+  // run's task with that key.
+  ClassifierHead classifier(const std::string& kind, const std::string& task) const;
   // The hash of its weights.
   std::string hash() const;
 

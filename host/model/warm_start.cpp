@@ -2,6 +2,7 @@
 
 #include <ranges>
 #include <set>
+#include <textio/names.hpp>
 
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
@@ -196,20 +197,30 @@ WarmStart::WarmStart(Predictor& predictor, const Pretrained& source, const Names
 }
 
 void WarmStart::match_head(const ClassifierHead& head) {
-  const Names stored = source_.classifier_labels(head.class_suffix);
+  const ClassifierHead stored = source_.classifier(head.kind, head.owner);
+  const Names labels = stored.label_names();
+  if (source_.checkpoint() != nullptr && labels != head.label_names()) return;
+  const auto match_parameter = [&](const char* name, const std::vector<int64_t>& rows) {
+    const Parameter* parameter = predictor_.parameters().find(head.parameter(name));
+    if (parameter == nullptr) return;
+    th::Shape expected = parameter->declared.shape;
+    if (!rows.empty()) expected[0] = std::ssize(labels);
+    if (source_.shape(stored.parameter(name), merging_) != expected) return;
+    matches_[parameter->declared.name] = {stored.parameter(name), rows};
+  };
+  // A model that is no classifier may still have the dense layer, as BERT has its pooler.
+  for (const char* name : {"dense.weight", "dense.bias"}) match_parameter(name, {});
+
   std::vector<int64_t> rows;
-  for (const std::string& label : head.labels) {
-    const auto found = std::ranges::find(stored, label);
-    rows.push_back(found == stored.end() ? -1 : found - stored.begin());
+  for (const std::string& label : head.label_names()) {
+    auto found = std::ranges::find(labels, label);
+    if (found == labels.end()) {
+      found = std::ranges::find_if(labels, std::bind_front(textio::same_name, label));
+    }
+    rows.push_back(found == labels.end() ? -1 : found - labels.begin());
   }
   if (std::ranges::count(rows, -1) == std::ssize(rows)) return;
-  for (const char* part : {"weight", "bias"}) {
-    const th::Parameter& declared = predictor_.parameters().find(head.prefix + part)->declared;
-    const std::string name = std::string(ClassifierHead::kTheirPrefix) + part;
-    th::Shape expected = declared.shape;
-    expected[0] = std::ssize(stored);
-    if (source_.shape(name, {}) == expected) matches_[declared.name] = {name, rows};
-  }
+  for (const char* name : {"head.weight", "head.bias"}) match_parameter(name, rows);
 }
 
 void WarmStart::match_vocabulary() {

@@ -72,6 +72,9 @@ void ModelContext::inherit_lineage() {
 
 void ModelContext::declare_tasks() {
   for (auto task = tasks_.begin(); task != tasks_.end();) {
+    if (source_.checkpoint == nullptr && source_.init != nullptr) {
+      task->inherit_labels(*source_.init);
+    }
     bool lacks_frozen = false;
     try {
       task->declare(data_, runners_, default_length_, [&](const std::string& name) {
@@ -106,7 +109,10 @@ Json ModelContext::save(CheckpointDraft& draft) const {
     save_state(predictor_.model().plugin(), draft.folder());
     for (const Task& task : tasks_) save_state(task.plugin(), draft.folder());
   }
-  return {{"languages", predictor_.languages()},
+  Json classifiers = Json::object();
+  for (const auto& [kind, task, labels] : classifier_heads()) classifiers[task][kind] = labels;
+  return {{"classifiers", classifiers},
+          {"languages", predictor_.languages()},
           {"added_tokens", vocabulary.added()},
           {"lineage", predictor_.lineage().save()},
           {"warm_start", warm_start_state()}};

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "host/support/error.hpp"
+#include "host/support/foreign_json.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -177,12 +178,22 @@ std::vector<std::string> Task::unused_data(const Datasets& data, const std::stri
   return unused;
 }
 
+void Task::inherit_labels(const Pretrained& source) const {
+  const auto table = plugin_.extension<th_huggingface_head>(TH_HUGGINGFACE_HEAD);
+  if (!table) return;
+  const ClassifierHead stored = source.classifier(table->kind, section_.key());
+  if (stored.labels.is_null()) return;
+  plugin_.call_if_present("inherit_labels", table->inherit_labels,
+                          th::borrow(json_text(stored.labels)));
+}
+
 std::optional<ClassifierHead> Task::classifier_head() const {
   const auto table = plugin_.extension<th_huggingface_head>(TH_HUGGINGFACE_HEAD);
   if (!table) return std::nullopt;
-  const auto labels = th::collect<std::string>(
-      [&](const th_sink* sink) { plugin_.call("labels", table->labels, sink); });
-  return ClassifierHead{section_.key() + ".head.", table->class_suffix, split(labels, '\n')};
+  const Json labels = parse_object<Json>(th::collect<std::string>(
+      [&](const th_sink* sink) { plugin_.call("labels", table->labels, sink); }));
+  if (!member(labels, "id2label").is_object()) plugin_.blame("labels", "it must give id2label");
+  return ClassifierHead{table->kind, section_.key(), labels};
 }
 
 void Task::check_input(std::string text, std::string_view place) const {
@@ -219,6 +230,7 @@ TaskOutput Task::invoke(const char* name, Call call, const TaskRequest& request,
   const th_request abi{sizeof(th_request),      request.step,     request.training ? 1 : 0,
                        request.direction.abi(), records.data(),   request.keys.data(),
                        request.records.size(),  &request.decoding};
+  const CurrentStep current(request.step);
   plugin_.call(name, call, &abi, sink.abi());
   return sink.take();
 }
@@ -249,8 +261,17 @@ void Task::commit(const std::vector<std::string>& changes) const {
   plugin_.call_if_present("commit", plugin_.table().commit, abi.data(), abi.size());
 }
 
-th::Tensor Task::loss(ModelOutput& forward) const {
-  const th::Tensor loss = plugin_.tensor_from("loss", plugin_.table().loss, forward.as_abi());
+LossMeasures Task::loss_measures() const {
+  LossMeasures means;
+  if (!has_own_loss()) return means;
+  for (const auto& [name, higher_is_better] : measures_) means.try_emplace(name);
+  return means;
+}
+
+th::Tensor Task::loss(ModelOutput& forward, int64_t step, LossMeasures& measures) const {
+  const CurrentStep current(step);
+  const th::Tensor loss =
+      plugin_.tensor_from("loss", plugin_.table().loss, forward.as_abi(&measures));
   if (!loss || loss.size() != 1) {
     plugin_.blame("loss", "it must give one number: the sum over the batch");
   }

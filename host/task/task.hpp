@@ -53,8 +53,13 @@ class Task {
   void declare(const Datasets& data, Runners& runners, int32_t default_length,
                const FindFrozen& find_frozen);
   void bind() const;
-  // These two need the task to be declared.
+  // Before `declare`, offers it the labels of the classifier that the run starts from.
+  void inherit_labels(const Pretrained& source) const;
+  // These three need the task to be declared.
   std::optional<ClassifierHead> classifier_head() const;
+  std::vector<th_input_part> input_template(int32_t texts) const {
+    return adapter_->input_template(texts);
+  }
   // The token to put before a text of this length, or -1.
   int32_t prompt_start(size_t length, uint32_t flags) const {
     return th_prompt_start(adapter_->as_abi(), length, flags);
@@ -76,8 +81,10 @@ class Task {
   TaskOutput evaluate(const TaskRequest& request) const;
   TaskOutput prompt(const TaskRequest& request) const;
   void commit(const std::vector<std::string>& changes) const;
+  // An empty mean for each measure that its own loss may add to.
+  LossMeasures loss_measures() const;
   // The plugin's own loss, summed over the batch.
-  th::Tensor loss(ModelOutput& forward) const;
+  th::Tensor loss(ModelOutput& forward, int64_t step, LossMeasures& measures) const;
 
  private:
   using Call = th_error* (*)(void*, const th_request*, const th_task_output*);

@@ -11,6 +11,9 @@ struct MicroBatch {
   const Batch* batch = nullptr;
   // The factor for its summed loss.
   double scale = 0;
+  // For a task's own loss.
+  int64_t step = 0;
+  LossMeasures* measures = nullptr;
 };
 
 // Captures a CUDA graph when a micro-batch's shape and scale occur again in a later update, and

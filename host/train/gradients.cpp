@@ -1,5 +1,7 @@
 #include "host/train/gradients.hpp"
 
+#include <ranges>
+
 namespace trainhost {
 namespace {
 
@@ -65,24 +67,40 @@ th::Tensor Gradients::finish_reducing() {
 
 UpdateSums Gradients::reduce_and_norm(const Losses& losses, double loss_scale) {
   std::vector<th::Tensor> scalars;
-  for (const Losses::OfMicroBatch& loss : losses.micro_batches) {
-    scalars.push_back(loss.value ? loss.value.call("to.dtype", th::Dtype{TH_F64})
-                                 : th::Tensor::zeros({}, TH_F64));
-  }
+  const auto add_scalar = [&](const th::Tensor& value) {
+    scalars.push_back(value ? value.call("to.dtype", th::Dtype{TH_F64})
+                            : th::Tensor::zeros({}, TH_F64));
+  };
+  for (const Losses::OfMicroBatch& loss : losses.micro_batches) add_scalar(loss.value);
+  for (const auto& [name, mean] : losses.measures | std::views::join) add_scalar(mean.sum);
   scalars.push_back(finish_reducing());
   // This is the one place in an update that waits for the device.
   const std::vector<double> read = th::call("stack", scalars).to_vector<double>();
 
-  // One all-reduce carries the losses, a flag for each parameter, and the squared norm.
-  std::vector<double> sums(losses.batch_count);
-  for (size_t i = 0; const Losses::OfMicroBatch& loss : losses.micro_batches) {
-    sums[loss.batch] += read[i++] / loss.scale;
+  // One all-reduce carries the losses, the measures, a flag for each parameter, and the squared
+  // norm.
+  const Mesh& mesh = parameters_.mesh();
+  std::vector<double> sums(losses.measures.size());
+  auto own = read.begin();
+  for (const Losses::OfMicroBatch& loss : losses.micro_batches) {
+    sums[loss.batch] += *own++ / loss.scale;
+  }
+  for (const auto& [name, mean] : losses.measures | std::views::join) {
+    // Each tensor rank has measured the same.
+    sums.insert(sums.end(), {*own++ / mesh.tensor.size(), mean.count / mesh.tensor.size()});
   }
   for (const Parameter& each : parameters_.all()) sums.push_back(each.is_touched() ? 1 : 0);
-  sums.push_back(read.back());
-  sums = parameters_.mesh().all.all_reduce_values(std::move(sums), Reduction::kSum);
-  const auto flags = sums.begin() + static_cast<int64_t>(losses.batch_count);
-  return {{sums.begin(), flags}, {flags, sums.end() - 1}, std::sqrt(sums.back()) / loss_scale};
+  sums.push_back(*own);
+  sums = mesh.all.all_reduce_values(std::move(sums), Reduction::kSum);
+
+  auto total = sums.begin() + std::ssize(losses.measures);
+  UpdateSums reduced{{sums.begin(), total}, {}, std::sqrt(sums.back()) / loss_scale};
+  for (const LossMeasures& of_batch : losses.measures) {
+    auto& means = reduced.measures.emplace_back();
+    for (const auto& [name, mean] : of_batch) means[name] = {*total++, *total++};
+  }
+  reduced.touched.assign(total, sums.end() - 1);
+  return reduced;
 }
 
 void Gradients::zero() const { std::ranges::for_each(trained_, &Bucket::zero_gradients); }

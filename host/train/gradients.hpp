@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/model/model_output.hpp"
 #include "host/model/parameters.hpp"
 
 namespace trainhost {
@@ -15,7 +16,8 @@ struct Losses {
     th::Tensor value{};
   };
 
-  size_t batch_count;
+  // For each task batch. They have the same names on all ranks.
+  std::vector<LossMeasures> measures{};
   std::vector<OfMicroBatch> micro_batches{};
 };
 
@@ -26,6 +28,8 @@ struct UpdateSums {
   // For each parameter: whether any rank has a gradient for it.
   std::vector<bool> touched;
   double gradient_norm = 0;
+  // For each task batch: what its loss has measured.
+  std::vector<std::map<std::string, Mean>> measures{};
 
   bool are_losses_finite() const {
     return std::ranges::all_of(losses, [](double loss) { return std::isfinite(loss); });
@@ -45,7 +49,8 @@ class Gradients {
 
   void before_backward(int32_t block);
   void after_backward(int32_t block, bool is_last_micro_batch);
-  // Finishes all reductions. The losses share the norm's one read from the device and its message.
+  // Finishes all reductions. The losses and their measures share the norm's one read from the
+  // device, and its message.
   UpdateSums reduce_and_norm(const Losses& losses, double loss_scale);
   void zero() const;
 

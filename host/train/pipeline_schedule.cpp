@@ -83,11 +83,13 @@ Losses PipelineSchedule::forward_backward(std::span<const TaskBatch> batches,
   std::map<const Task*, double> counts;
   for (const TaskBatch& batch : batches) counts[batch.task] += batch.stats.count;
   std::vector<MicroBatch> micro_batches;
-  Losses losses{batches.size()};
+  Losses losses;
+  for (const TaskBatch& batch : batches) losses.measures.push_back(batch.task->loss_measures());
   for (size_t i = 0; i < batches.size(); ++i) {
     const Task* task = batches[i].task;
     for (const Batch* packed : batches[i].trained_batches()) {
-      micro_batches.push_back({task, packed, loss_scale * batches[i].weight / counts[task]});
+      micro_batches.push_back({task, packed, loss_scale * batches[i].weight / counts[task],
+                               batches[i].request.step, &losses.measures[i]});
       losses.micro_batches.push_back({i, micro_batches.back().scale});
     }
   }
@@ -181,7 +183,7 @@ th::Tensor PipelineSchedule::backward(InFlight flight, bool is_last_micro_batch)
 }
 
 th::Tensor PipelineSchedule::run_head(const InFlight& flight, Activations& gradients) const {
-  const auto& [task, batch, step_scale] = flight.micro;
+  const auto& [task, batch, step_scale, step, measures] = flight.micro;
   const Model& model = block_runner_.model();
   const th::Tensor output = model.hidden_in(flight.blocks.back().outputs, batch->output_tokens());
   if (!task->has_own_loss() && batch->labels().size() == 0) {
@@ -193,8 +195,9 @@ th::Tensor PipelineSchedule::run_head(const InFlight& flight, Activations& gradi
   const double scale = step_scale / mesh_.tensor.size();
   const th::Tensor hidden = as_leaf(output, is_differentiable(output));
   ModelOutput head(block_runner_, *batch, hidden);
-  const th::Tensor loss = task->has_own_loss() ? task->loss(head).call("mul.Scalar", scale)
-                                               : head.loss(task->info().label_smoothing, scale);
+  const th::Tensor loss = task->has_own_loss()
+                              ? task->loss(head, step, *measures).call("mul.Scalar", scale)
+                              : head.loss(task->info().label_smoothing, scale);
   if (!is_differentiable(loss)) {
     fail("the loss of the {} depends on no trainable parameter of the {}", task->plugin().title(),
          model.plugin().title());

@@ -89,6 +89,9 @@ void Trainer::update(std::span<TaskBatch> batches, StepMetrics& metrics) {
   }
   gradients_->zero();
   metrics.add_update(batches, sums, verdict);
+  for (size_t i = 0; i < batches.size(); ++i) {
+    for (const auto& [name, mean] : sums.measures[i]) batches[i].stats.measures[name] += mean;
+  }
 }
 
 void Trainer::end_step(const StepMetrics& metrics) {

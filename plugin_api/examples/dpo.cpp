@@ -49,9 +49,9 @@ float preference(const th::Predictor& model, const th::Example& pair) {
 class Dpo {
  public:
   explicit Dpo(const th::Host& host)
-      : beta_(host.get<double>("beta")), reference_name_(host.get<std::string>("reference")) {}
+      : beta_(host.get<th::Knots>("beta")), reference_name_(host.get<std::string>("reference")) {}
 
-  // It is not pure, since `prepare` runs models.
+  // It is not pure, since `prepare` runs the reference.
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     model_ = setup.predictor();
     reference_ = setup.frozen(reference_name_);
@@ -63,6 +63,7 @@ class Dpo {
       throw th::OptionError("reference", "must have the same tokenizer as the model");
     }
     setup.add_measure("accuracy", /*higher_is_better=*/true);
+    setup.add_measure("margin", /*higher_is_better=*/true);
     info.columns = "prompt chosen rejected";
     info.needs = TH_MODEL_CAUSAL;
   }
@@ -78,7 +79,6 @@ class Dpo {
         continue;
       }
       const float before = preference(reference_, pair);
-      if (!request.training()) output.measure("accuracy", preference(model_, pair) > before);
       // A column is how `prepare` tells `loss` something.
       chosen.more_floats = {{"reference", std::vector(chosen.tokens.size(), before)}};
       output.example(i, pair);
@@ -91,8 +91,13 @@ class Dpo {
         static_cast<const float*>(th_packed_column_named(&pack, "reference")->data);
     std::vector<float> before;
     for (size_t i = 0; i < pack.sequence_count; i += 2) before.push_back(column[pack.offsets[i]]);
-    const th::Tensor margins = preferences(forward).call("sub.Tensor", th::Tensor::of(before));
-    return margins.call("mul.Scalar", beta_).call("log_sigmoid").call("sum").call("neg");
+    const th::Tensor margins = preferences(forward)
+                                   .call("sub.Tensor", th::Tensor::of(before))
+                                   .call("mul.Scalar", beta_.at(forward.step()));
+    const auto pairs = static_cast<double>(before.size());
+    forward.measure("margin", margins.call("sum"), pairs);
+    forward.measure("accuracy", margins.call("gt.Scalar", 0).call("sum"), pairs);
+    return margins.call("log_sigmoid").call("sum").call("neg");
   }
 
   void prompt(const th::Request& request, const th::TaskOutput& output) const {
@@ -120,7 +125,7 @@ class Dpo {
     return sequence;
   }
 
-  double beta_;
+  th::Knots beta_;
   std::string reference_name_;
   th::Predictor model_;
   th::Predictor reference_;
@@ -133,7 +138,7 @@ TH_EXPORT(th::task<Dpo>({
     .summary = "Direct preference optimisation, against a frozen reference",
     .options =
         {
-            th::option("beta", TH_OPTION_FLOAT, "0.1",
+            th::option("beta", TH_OPTION_KNOTS, "0.1",
                        "The higher, the closer the model stays to the reference", "(0, inf)"),
             th::option("reference", TH_OPTION_STRING, "'reference'", "A [frozen] table's name"),
         },

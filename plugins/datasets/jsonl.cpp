@@ -10,6 +10,8 @@ namespace {
 
 using rows::Names;
 
+constexpr const char* kLabel = "label";
+
 class Jsonl {
  public:
   static constexpr const char* kEndings = rows::kEndings;
@@ -17,11 +19,13 @@ class Jsonl {
   explicit Jsonl(const th::Host& host)
       : format_(host.get<std::string>("format")),
         columns_(host.get<Names>("columns")),
+        is_labelled_(host.get<bool>("labelled")),
         templates_(rows::templates_of(host)),
         request_{.dialect = rows::dialect_of(host), .header = host.get<bool>("header")} {
     const std::optional<Names> fields = host.find<Names>("field");
     // Templates replace the default column, "text".
     if (columns_ == Names{"text"} && !fields && !templates_.empty()) columns_.clear();
+    if (is_labelled_) place_label(fields.value_or(Names()).size());
     assign_fields(fields);
     for (const auto& [column, made] : templates_) {
       std::ranges::copy(made.fields(), std::back_inserter(request_.fields));
@@ -41,7 +45,9 @@ class Jsonl {
     }
   }
 
-  void describe(th_dataset_info& info) const { info.flags = TH_DATASET_CONTINUED; }
+  void describe(th_dataset_info& info) const {
+    info.flags = is_labelled_ ? 0 : TH_DATASET_CONTINUED;
+  }
 
   void read(th::Files files, const th::RecordSink& sink) const {
     rows::Request request = request_;
@@ -49,11 +55,29 @@ class Jsonl {
     for (const th_file& file : files) {
       const rows::Format format = rows::format_of(format_, file.path).value_or(rows::Format::kJson);
       const auto reader = rows::open(file.path, format, request);
-      while (const auto row = reader->next()) add(*row, *reader, sink);
+      if (is_labelled_) {
+        read_labelled(*reader, sink);
+      } else {
+        while (const auto row = reader->next()) add(*row, *reader, sink);
+      }
     }
   }
 
  private:
+  // The label is the column of that name, or else the last of several. Otherwise it is added.
+  void place_label(size_t field_count) {
+    if (columns_ == Names{"text"} && field_count == 3) columns_.emplace_back("text_pair");
+    const bool is_missing =
+        columns_.size() < std::max<size_t>(field_count, 2) || templates_.contains(kLabel);
+    if (is_missing && std::ranges::count(columns_, kLabel) == 0) {
+      if (columns_.empty() && templates_.size() == 1 && templates_.contains(kLabel)) {
+        columns_.emplace_back("text");
+      }
+      columns_.emplace_back(kLabel);
+    }
+    label_ = std::ranges::count(columns_, kLabel) > 0 ? kLabel : columns_.back();
+  }
+
   // `field` has an entry for each column, or for each that has no template.
   void assign_fields(const std::optional<Names>& given) {
     Names plain = columns_;
@@ -77,7 +101,27 @@ class Jsonl {
       return made->second.render(row, reader);
     }
     const std::string& field = fields_.at(column);
-    return rows::text_in(rows::field_of(row, field, reader, "field"), field, reader);
+    const rows::Json& value = rows::field_of(row, field, reader, "field");
+    if (column == label_ && value.is_array()) return value.dump();
+    return rows::text_in(value, field, reader);
+  }
+
+  // Some rows may lack the label's field. If all do, its name is wrong.
+  void read_labelled(rows::Reader& reader, const th::RecordSink& sink) const {
+    std::optional<std::string> complaint;
+    bool has_label = false;
+    while (const auto row = reader.next()) {
+      try {
+        if (fields_.contains(label_)) rows::field_of(*row, fields_.at(label_), reader, "field");
+      } catch (const th::InputError& error) {
+        if (!complaint) complaint = error.what();
+        sink.skip("no label");
+        continue;
+      }
+      has_label = true;
+      add(*row, reader, sink);
+    }
+    if (complaint && !has_label) throw th::InputError(*complaint);
   }
 
   void add(const rows::Json& row, const rows::Reader& reader, const th::RecordSink& sink) const {
@@ -90,13 +134,18 @@ class Jsonl {
         sink.skip("null field");
         return;
       }
-      record.push_back(th::text_column(column.c_str(), texts.emplace_back(*std::move(text))));
+      const std::string& kept = texts.emplace_back(*std::move(text));
+      record.push_back(column == label_ ? th::column(kLabel, kept)
+                                        : th::text_column(column.c_str(), kept));
     }
     datasets::add_record(sink, record, [&] { return reader.place(); });
   }
 
   std::string format_;
   Names columns_;
+  bool is_labelled_;
+  // The column that is not tokenised, or "".
+  std::string label_;
   rows::Templates templates_;
   // The field of each column that has no template.
   std::map<std::string, std::string> fields_;
@@ -117,6 +166,8 @@ TH_EXPORT(th::dataset<Jsonl>({
                        "Each column's field if it has another name, or a path such as turns.0.text",
                        nullptr, TH_OPTION_LIST),
             rows::kTemplateOption,
+            th::option("labelled", TH_OPTION_BOOL, "false",
+                       "The column `label`, or else the last, is a label and is not tokenised"),
             th::option("format", TH_OPTION_STRING, "'auto'",
                        "auto: by the file's ending, or else jsonl, which takes JSON arrays too",
                        "auto|jsonl|csv|tsv|parquet"),

@@ -3,6 +3,8 @@ target_link_libraries(ngrams PUBLIC trainhost::plugin_api Boost::headers)
 
 bundle(metric bleu SOURCES bleu.cpp LINK ngrams)
 bundle(metric chrf SOURCES chrf.cpp LINK ngrams)
+bundle(metric classification SOURCES classification.cpp LINK Boost::headers)
 bundle(metric entity_f1 SOURCES entity_f1.cpp LINK Boost::headers fmt::fmt)
 bundle(metric pass SOURCES pass.cpp)
+bundle(metric regression SOURCES regression.cpp LINK Boost::headers)
 bundle(metric subtoken SOURCES subtoken.cpp LINK ngrams)

@@ -1,16 +1,23 @@
 add_library(task_library STATIC
+  library/classifier.cpp
   library/dictionary.cpp
   library/noise.cpp
   library/seq2seq.cpp
   library/sequence.cpp
   library/words.cpp)
 target_include_directories(task_library PUBLIC ..)
-target_link_libraries(task_library PUBLIC trainhost::plugin_api Boost::headers)
+target_link_libraries(task_library
+  PUBLIC trainhost::plugin_api Boost::headers PRIVATE nlohmann_json::nlohmann_json)
 
 foreach(task IN ITEMS
     back_translation clm denoising deobfuscation mlm token_classification translation)
   bundle(task ${task} SOURCES ${task}.cpp LINK task_library)
 endforeach()
+
+bundle(task classification
+  SOURCES classification/cells.cpp classification/head.cpp classification/inputs.cpp
+    classification/labels.cpp classification/survey.cpp classification/task.cpp
+  LINK task_library textio fmt::fmt nlohmann_json::nlohmann_json)
 
 bundle(task self_training
   SOURCES self_training/candidate_generator.cpp self_training/pair_caches.cpp

@@ -1,9 +1,8 @@
 // Token classification: tag each word, by a linear head on the hidden state of its first token.
-#include <trainhost/classifier.h>
-
 #include <set>
 
 #include "common/unicode.hpp"
+#include "tasks/library/classifier.hpp"
 #include "tasks/library/sequence.hpp"
 #include "tasks/library/words.hpp"
 
@@ -11,6 +10,10 @@ namespace {
 
 class TokenClassification {
  public:
+  static constexpr const char* kKind = TH_TOKEN_CLASSIFIER;
+
+  void inherit_labels(tasks::HeadLabels labels) { inherited_ = std::move(labels.names); }
+
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();
     if (tags_.empty()) learn_tags(setup.training_data());
@@ -21,7 +24,7 @@ class TokenClassification {
     setup.add_parameter({.name = "head.bias", .shape = {count}, .role = TH_ROLE_BIAS});
     info.flags = TH_TASK_PURE;
     info.columns = TH_COLUMN_TEXT;
-    info.needs = TH_MODEL_BIDIRECTIONAL;
+    info.needs = is_causal() ? TH_MODEL_CAUSAL : TH_MODEL_BIDIRECTIONAL;
     info.default_metrics = "entity_f1";
   }
 
@@ -70,11 +73,7 @@ class TokenClassification {
     }
   }
 
-  std::string labels() const {
-    std::string lines;
-    for (const std::string& tag : tags_) lines.append(tag).push_back('\n');
-    return lines;
-  }
+  tasks::HeadLabels labels() const { return {tags_}; }
 
   std::string save() const {
     std::string state;
@@ -88,14 +87,18 @@ class TokenClassification {
   }
 
  private:
-  // Encodes each word after exactly one space. A pretrained tokenizer gets a space before the first
+  bool is_causal() const { return predictor_.model().abilities == TH_MODEL_CAUSAL; }
+
+  // Encodes each word after exactly one space. A pretrained encoder gets a space before the first
   // word too, as with add_prefix_space in transformers, since RoBERTa tokenises a word differently
   // without it.
   std::vector<th::Tokens> encode(std::string_view text) const {
     if (predictor_.layout_version() == 0) return tasks::encode_words(predictor_, text);
     std::string spaced;
     for (const std::string_view word : unicode::words(text)) tasks::append_item(spaced, word);
-    if (!predictor_.find_token(TH_TOKEN_END_ONLY)) return tasks::encode_words(predictor_, spaced);
+    if (is_causal() || !predictor_.find_token(TH_TOKEN_END_ONLY)) {
+      return tasks::encode_words(predictor_, spaced);
+    }
     return tasks::encode_words(predictor_, " " + spaced, TH_TEXT_CONTINUES);
   }
 
@@ -109,10 +112,18 @@ class TokenClassification {
         }
       }
     });
-    if (found.empty()) {
+    const auto is_inherited = [&](const std::string& tag) {
+      return std::ranges::count(inherited_, tag) > 0;
+    };
+    const auto is_word = [](const std::string& tag) { return unicode::words(tag).size() == 1; };
+    if (std::ranges::all_of(found, is_inherited) && std::ranges::all_of(inherited_, is_word)) {
+      tags_ = inherited_;
+    } else {
+      tags_.assign(found.begin(), found.end());
+    }
+    if (tags_.empty()) {
       throw th::InputError("its training data has no tags; give it a dataset such as `conll`");
     }
-    tags_.assign(found.begin(), found.end());
   }
 
   th::Tokens labels_of(std::string_view tags) const {
@@ -145,6 +156,7 @@ class TokenClassification {
       token_labels.insert(token_labels.begin(), sequence.tokens.size() - token_labels.size(),
                           TH_NO_LABEL);
       sequence.labels = std::move(token_labels);
+      if (is_causal()) sequence.attention = TH_CAUSAL;
       examples.push_back({{std::move(sequence)}});
     }
     return examples;
@@ -173,28 +185,16 @@ class TokenClassification {
   }
 
   th::Predictor predictor_;
-  // Sorted. A label is an index into these.
+  std::vector<std::string> inherited_;
+  // A label is an index into these.
   std::vector<std::string> tags_;
   th::Tensor weight_;
   th::Tensor bias_;
 };
 
-th_plugin with_huggingface_head(th_plugin plugin) {
-  static constexpr th_huggingface_head kHead{
-      sizeof(th_huggingface_head), "ForTokenClassification",
-      [](void* instance, const th_sink* labels) {
-        return th::guard(
-            [&] { th::write(labels, static_cast<TokenClassification*>(instance)->labels()); });
-      }};
-  plugin.extension = [](const char* id) -> const void* {
-    return std::string_view(id) == TH_HUGGINGFACE_HEAD ? &kHead : nullptr;
-  };
-  return plugin;
-}
-
 }  // namespace
 
-TH_EXPORT(with_huggingface_head(th::task<TokenClassification>({
+TH_EXPORT(tasks::classifier_task<TokenClassification>({
     .name = "token_classification",
     .summary = "Token classification: gives each word one of the training data's tags",
-})))
+}))

@@ -13,6 +13,7 @@ if(TARGET trainhost::pcre2 AND TARGET trainhost::utf8proc AND TARGET trainhost::
     huggingface/decoders.cpp
     huggingface/export.cpp
     huggingface/files.cpp
+    huggingface/input_template.cpp
     huggingface/marian.cpp
     huggingface/models.cpp
     huggingface/normalizers.cpp

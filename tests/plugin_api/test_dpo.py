@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from harness import BUILD
+from parallel import meshes
 from plugins.models.probing import SHAPE, assert_close, tensors
 from plugins.models.references import peer_language_model
 from tiny import CONFIG, write_corpus
@@ -83,11 +84,31 @@ def test_the_loss_and_the_update_are_pytorchs(trainhost, models):
     for name, changes in {"whole": {}, "divided": {"train.micro_batch_tokens": 1}}.items():
         run = trainhost.train(TUNING, changes, name=name)
         assert run.last("train/loss") == pytest.approx(loss.item(), rel=1e-4)
+        before = BETA * margins(model, reference)
+        assert_close(run.last("train/dpo/margin"), before.mean(), "margin")
+        assert run.last("train/dpo/accuracy") == pytest.approx((before > 0).float().mean().item())
         for key, value in run.weights().items():
             assert_close(value, model[key] - RATE * model[key].grad, key)
     after = margins(tensors(run, 1), reference)
     assert_close(run.last("valid/dpo/loss"), -F.logsigmoid(BETA * after).mean(), "valid")
     assert run.last("valid/dpo/accuracy") == pytest.approx((after > 0).float().mean().item())
+    assert_close(run.last("valid/dpo/margin"), BETA * after.mean(), "margin")
+
+
+def test_the_loss_knows_the_step_in_training_and_in_evaluation(trainhost, models):
+    changes = {"task.dpo.beta": [[0, 1], [4, 5]], "optimizer.lr": 0, "train.steps": 3}
+    run = trainhost.train(TUNING, changes | {"eval.every": 1})
+    margin = margins(*models).mean().item()
+    for split, steps in {"train": [1, 2, 3], "valid": [0, 1, 2, 3]}.items():
+        expected = {step: (1 + step) * margin for step in steps}
+        assert run.series(f"{split}/dpo/margin") == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("mesh", [{"data": 2}, {"tensor": 2}, {"pipeline": 2}], ids=meshes.label)
+def test_a_mesh_logs_the_parts_of_the_loss_as_one_process_does(trainhost, models, mesh):
+    changes = {"train.steps": 2, "train.micro_batch_tokens": 1}
+    alone = meshes.train(trainhost, TUNING, changes, {})
+    meshes.assert_same(meshes.train(trainhost, TUNING, changes, mesh), alone)
 
 
 def test_it_learns_the_preferences_keeps_the_rules_and_refuses_another_tokenizer(trainhost, models):

@@ -12,8 +12,6 @@ Table table_of(const Instance& plugin, const char* id) {
   return *table;
 }
 
-using NamedTensors = std::vector<std::pair<std::string, th::Tensor>>;
-
 void write_tensors(const NamedTensors& tensors, const fs::path& path) {
   NamedShapes shapes;
   for (const auto& [name, tensor] : tensors) shapes.emplace_back(name, tensor.shape());
@@ -36,34 +34,18 @@ Json convert_model(const Instance& model, NamedTensors& weights) {
   }));
 }
 
-// Makes the config that of a classifier, if the model's family has one with a plain linear head.
-bool add_classifier(const ClassifierHead& head, Json& config) {
-  constexpr std::string_view kEncoder = "ForMaskedLM";
-  const std::string name = config.at("architectures").at(0);
-  if (!name.ends_with(kEncoder)) return false;
-  config["architectures"][0] = name.substr(0, name.size() - kEncoder.size()) + head.class_suffix;
-  for (size_t row = 0; row < head.labels.size(); ++row) {
-    config["id2label"][std::to_string(row)] = head.labels[row];
-    config["label2id"][head.labels[row]] = row;
-  }
-  return true;
-}
-
-// Returns the config. The tasks' parameters that transformers has no place for get their own file.
-Json write_weights(const Predictor& predictor, const std::vector<ClassifierHead>& heads,
+// Returns the config, and resets a `classifier` that the model's family lacks. The tasks'
+// parameters that transformers has no place for get their own file.
+Json write_weights(const Predictor& predictor, std::optional<ExportedClassifier>& classifier,
                    const fs::path& folder) {
   NamedTensors weights;
   NamedTensors of_tasks;
   Json config = convert_model(predictor.model().plugin(), weights);
-  const bool is_classifier = heads.size() == 1 && add_classifier(heads[0], config);
+  if (classifier && !classifier->convert(config, weights)) classifier.reset();
   for (const Parameter& each : predictor.parameters().all()) {
     const std::string& name = each.declared.name;
-    if (is_classifier && name.starts_with(heads[0].prefix)) {
-      weights.emplace_back(ClassifierHead::kTheirPrefix + name.substr(heads[0].prefix.size()),
-                           each.value);
-    } else if (each.belongs_to_task) {
-      of_tasks.emplace_back(name, each.value);
-    }
+    if (classifier && name.starts_with(classifier->head().parameter(""))) continue;
+    if (each.belongs_to_task) of_tasks.emplace_back(name, each.value);
   }
   write_tensors(weights, folder / HuggingFaceFolder::kWeights);
   if (of_tasks.empty()) return config;
@@ -155,19 +137,21 @@ void write_json_file(const fs::path& path, const Json& content) {
 }  // namespace
 
 void write_for_huggingface(const Predictor& predictor, const PromptLayout& layout,
-                           const std::vector<ClassifierHead>& heads, const fs::path& destination) {
+                           std::optional<ExportedClassifier> classifier,
+                           const fs::path& destination) {
   const uint32_t abilities = predictor.model().info().abilities;
   const NoGradients no_gradients;
   write_folder_atomically(destination, [&](const fs::path& folder) {
-    Json config = write_weights(predictor, heads, folder);
-    if (!layout.decoder_start && (abilities & TH_MODEL_ENCODER_DECODER) != 0) {
+    Json config = write_weights(predictor, classifier, folder);
+    if (!classifier && !layout.decoder_start && (abilities & TH_MODEL_ENCODER_DECODER) != 0) {
       refuse("no task of this run translates, so there is no token for the decoder to start from");
     }
     config.update(model_token_ids(predictor, layout));
     config["dtype"] = "float32";
-    write_json_file(folder / HuggingFaceFolder::kConfig, config);
     write_tokenizer(predictor.vocabulary(), config.at("model_type"), layout, folder);
-    if (abilities == TH_MODEL_BIDIRECTIONAL) return;
+    if (classifier) classifier->adjust_tokenizer(folder, config);
+    write_json_file(folder / HuggingFaceFolder::kConfig, config);
+    if (classifier || abilities == TH_MODEL_BIDIRECTIONAL) return;
     write_json_file(folder / kGenerationConfigFile, generation_config(predictor, layout));
   });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/model/predictor.hpp"
+#include "tools/export/classifier.hpp"
 
 namespace trainhost {
 
@@ -18,6 +18,7 @@ struct PromptLayout {
 // Writes a bound model, its generation config and its tokenizer as a Hugging Face folder, whole or
 // not at all.
 void write_for_huggingface(const Predictor& predictor, const PromptLayout& layout,
-                           const std::vector<ClassifierHead>& heads, const fs::path& destination);
+                           std::optional<ExportedClassifier> classifier,
+                           const fs::path& destination);
 
 }  // namespace trainhost

@@ -60,8 +60,8 @@ int export_model(const Arguments& given) {
   if (count > 1) average(loaded.experiment(), context, *loaded.checkpoint(), count);
   context.predictor().bind();
 
-  write_for_huggingface(context.predictor(), prompt_layout(context), context.classifier_heads(),
-                        destination);
+  write_for_huggingface(context.predictor(), prompt_layout(context),
+                        ExportedClassifier::of(context), destination);
   note("wrote {}", destination);
   return 0;
 }

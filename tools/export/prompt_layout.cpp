@@ -1,5 +1,7 @@
 #include "tools/export/prompt_layout.hpp"
 
+#include <trainhost/classifier.h>
+
 #include "host/support/error.hpp"
 #include "host/support/messages.hpp"
 #include "host/task/text_generator.hpp"
@@ -33,6 +35,28 @@ PromptLayout layout_of(const Task& task, const Direction& direction, const Predi
   return layout;
 }
 
+// For a model that no task prompts, and that may be a classifier.
+PromptLayout unprompted_layout(const ModelContext& context) {
+  PromptLayout layout = plain_layout(context.predictor());
+  const std::optional<ExportedClassifier> classifier = ExportedClassifier::of(context);
+  if (!classifier) return layout;
+  if ((context.predictor().model().info().abilities & TH_MODEL_ENCODER_DECODER) != 0) {
+    const int32_t start = context.predictor().vocabulary().find(TH_TOKEN_DECODER_START);
+    if (start >= 0) layout.decoder_start = start;
+  }
+  if (classifier->head().kind != TH_SEQUENCE_CLASSIFIER) return layout;
+  layout.prefix = layout.suffix = {};
+  th::Tokens* side = &layout.prefix;
+  for (const th_input_part& part : classifier->task().input_template(1)) {
+    if (part.token == TH_FIRST_TEXT) {
+      side = &layout.suffix;
+    } else {
+      side->push_back(part.token);
+    }
+  }
+  return layout;
+}
+
 }  // namespace
 
 PromptLayout prompt_layout(const ModelContext& context) {
@@ -47,7 +71,7 @@ PromptLayout prompt_layout(const ModelContext& context) {
       }
     }
   }
-  if (layouts.empty()) return plain_layout(context.predictor());
+  if (layouts.empty()) return unprompted_layout(context);
 
   PromptLayout chosen = layouts[0].second;
   bool is_ambiguous = false;

@@ -32,16 +32,20 @@ typedef struct th_classifier_form {
   int32_t has_bias;
 } th_classifier_form;
 
-/* Since 1.1. For a task whose parameters "head.weight" and "head.bias" are a linear classifier on
- * the model's hidden states. The host loads them from a model of that class, matching the rows by
- * their labels, and exports them as one. */
+/* For a task with a classifier. Its output layer is the parameters "head.weight" and "head.bias",
+ * and its dense layer is "dense.weight" and "dense.bias". The host loads them from a classifier of
+ * the same kind, matching the rows by their labels, and exports them as one.
+ *
+ * Labels are a JSON object with "id2label" and perhaps "problem_type", as in a config.json. */
 #define TH_HUGGINGFACE_HEAD "trainhost.huggingface-head/1"
 
 typedef struct th_huggingface_head {
   uint32_t struct_size;
-  /* Static. How the name of transformers' class ends, as in "ForTokenClassification". */
-  const char* class_suffix;
-  /* After `declare`. Writes each row's label, with a line break after it. */
+  /* Static. */
+  const char* kind;
+  /* Optional. Before `declare`, gets the labels of the classifier that the run starts from. */
+  th_error* (*inherit_labels)(void* instance, th_string labels);
+  /* After `declare`. It may add "max_length", the tokens to which it cuts an input. */
   th_error* (*labels)(void* instance, const th_sink* labels);
 } th_huggingface_head;
 

@@ -59,6 +59,8 @@ class HuggingFace {
     return ready().find_special(name);
   }
 
+  InputTemplate input_template(int32_t texts) const { return ready().input_template(texts); }
+
   std::string source_file(const std::string& name) const {
     return follows_settings(files_) && files_.contains(name) ? files_.at(name) : "";
   }

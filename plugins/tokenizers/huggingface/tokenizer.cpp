@@ -1,5 +1,6 @@
 #include "tokenizers/huggingface/tokenizer.hpp"
 
+#include <trainhost/classifier.h>
 #include <trainhost/huggingface.h>
 #include <trainhost/tokenizer.h>
 
@@ -54,6 +55,8 @@ void Tokenizer::resolve_special_tokens(const Files& files) {
   }
   offer(TH_TOKEN_DECODER_START, in_model("decoder_start_token_id"));
   if (is_marian(files)) offer(TH_TOKEN_DECODER_START, find_special("<pad>"));
+  offer(TH_TOKEN_PADDING, vocabulary().checked(member(model, "pad_token_id")));
+  offer(TH_TOKEN_PADDING, named_token(settings, "pad_token", vocabulary()));
   offer(TH_TOKEN_END_ONLY, find_special(TH_TOKEN_END));
 }
 

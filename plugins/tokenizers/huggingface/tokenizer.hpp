@@ -6,6 +6,7 @@
 
 #include "tokenizers/huggingface/decoders.hpp"
 #include "tokenizers/huggingface/files.hpp"
+#include "tokenizers/huggingface/input_template.hpp"
 #include "tokenizers/huggingface/vocabulary.hpp"
 
 namespace huggingface {
@@ -21,6 +22,7 @@ struct Backend {
   Decoder decode{};
   // By their TH_TOKEN_* names.
   std::map<std::string, int32_t, std::less<>> specials{};
+  InputTemplates templates{};
 };
 
 // Unless `parses_specials` is set, a special token that is written out in the text stays plain
@@ -38,6 +40,7 @@ class Tokenizer {
   th::Tokens encode(std::string_view text, uint32_t flags) const;
   std::string decode(th::TokenSpan ids, uint32_t flags) const;
   std::optional<int32_t> find_special(std::string_view name) const;
+  InputTemplate input_template(int32_t texts) const { return backend_.templates.at(texts - 1); }
   // The first special token that the text spells.
   std::optional<int32_t> find_special_in(std::string_view text) const;
 

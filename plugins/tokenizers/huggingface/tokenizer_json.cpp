@@ -40,7 +40,8 @@ void read_bos_and_eos(const Json& pipeline, Backend& backend) {
 }  // namespace
 
 Backend read_tokenizer_json(const Files& files, bool parses_specials) {
-  Json config = resolve(files).pipeline;
+  ResolvedTokenizer resolved = resolve(files);
+  Json& config = resolved.pipeline;
   if (follows_settings(files)) translate_patterns(config);
   const Json& model = member(config, "model");
   Backend backend{std::make_unique<Vocabulary>(member(model, "vocab"))};
@@ -78,6 +79,7 @@ Backend read_tokenizer_json(const Files& files, bool parses_specials) {
   };
   backend.decode = make_decoder(member(config, "decoder"));
   read_bos_and_eos(config, backend);
+  backend.templates = read_input_templates(files, resolved.class_name, config);
   if (const auto unknown = unknown_token(model, *backend.vocabulary)) {
     backend.specials[TH_TOKEN_UNKNOWN] = *unknown;
   }
