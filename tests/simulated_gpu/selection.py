@@ -21,6 +21,7 @@ ALL = [
     "parallel/test_tensor.py",
     "parallel/test_context.py",
     "parallel/test_checkpoints.py",
+    "huggingface/test_classifiers.py",
     "huggingface/test_families.py",
     "huggingface/test_generation.py",
     "huggingface/test_heads.py",
