@@ -44,18 +44,29 @@ target_link_libraries(model_operations PUBLIC model_kernels trainhost::libtorch 
 # Options, families and Hugging Face's formats. These files do not include LibTorch.
 add_library(model_families STATIC
   adapters.cpp
+  families/bart.cpp
   families/bert.cpp
+  families/distilbert.cpp
   families/families.cpp
+  families/gemma.cpp
   families/gpt2.cpp
   families/llama.cpp
+  families/m2m100.cpp
   families/marian.cpp
+  families/mistral.cpp
   families/neox.cpp
+  families/phi3.cpp
+  families/qwen.cpp
   families/roberta.cpp
+  families/settings.cpp
+  families/t5.cpp
   families/xlm.cpp
   huggingface/classifiers.cpp
   huggingface/config.cpp
+  huggingface/rope_keys.cpp
   huggingface/weights.cpp
   options.cpp
+  rotary.cpp
   spec.cpp)
 target_link_libraries(model_families
   PUBLIC trainhost::plugin_api PRIVATE fmt::fmt nlohmann_json::nlohmann_json)

@@ -50,8 +50,12 @@ void check_tensor_parallel(const LayerSpec& layer, int32_t ranks) {
 bool suits_cuda_graphs(const ModelSpec& spec) {
   const StackSpec& stack = spec.first_stack();
   const auto suits = [](const LayerSpec& layer) {
-    return layer.residual.dropout == 0 && layer.attention.dropout == 0 &&
-           FlashAttention::suits_gpus(layer.attention.heads.size);
+    const AttentionSpec& attention = layer.attention;
+    const bool has_kernel = FlashAttention::suits_gpus(attention.heads.size) &&
+                            attention.scores.soft_cap == 0 && attention.scores.window == 0 &&
+                            !attention.position_bias;
+    return has_kernel && layer.residual.dropout == 0 && attention.dropout == 0 &&
+           layer.mlp.dropout == 0;
   };
   return spec.sides() != Sides::kBoth && stack.embedding.span_labels == 0 &&
          stack.embedding.dropout == 0 && stack.layer_drop.rate == 0 &&

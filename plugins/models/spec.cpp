@@ -1,5 +1,7 @@
 #include "models/spec.hpp"
 
+#include <cmath>
+
 namespace models {
 namespace {
 
@@ -43,6 +45,12 @@ int64_t inner_channels(const MlpSpec& mlp) { return mlp.hidden_size * (mlp.is_ga
 
 }  // namespace
 
+std::vector<double> geometric_frequencies(int64_t count, double base, double steps) {
+  std::vector<double> frequencies(count);
+  for (double i = 0; double& frequency : frequencies) frequency = std::pow(base, -i++ / steps);
+  return frequencies;
+}
+
 Sides ModelSpec::sides() const {
   if (encoder && decoder) return Sides::kBoth;
   return encoder ? Sides::kEncoder : Sides::kDecoder;
@@ -58,13 +66,15 @@ std::vector<const StackSpec*> ModelSpec::stacks() const {
 // A sublayer saves its input, that input's norm, and the tensors between its two projections.
 int64_t ModelSpec::activations_per_token() const {
   const auto of_attention = [&](const AttentionSpec& attention) {
-    return 2 * (width + attention.heads.width() + attention.heads.kv_width());
+    const int64_t queries_keys = attention.heads.width() + attention.heads.kv_width();
+    return 2 * width + (attention.qk_norm ? 3 : 2) * queries_keys;
   };
   int64_t most = 0;
   for (const StackSpec* stack : stacks()) {
     int64_t total = 0;
     for (const LayerSpec& layer : stack->layers) {
       total += of_attention(layer.attention) + 2 * width + inner_channels(layer.mlp);
+      if (layer.residual.kind == ResidualSpec::Kind::kSandwich) total += 2 * width;
       if (layer.cross_attention) total += of_attention(*layer.cross_attention);
     }
     most = std::max(most, total);

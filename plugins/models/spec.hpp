@@ -24,35 +24,59 @@ struct NormSpec {
   bool bias;
 };
 
+// The frequencies that encode positions: base^(-i / steps) for each i below `count`.
+std::vector<double> geometric_frequencies(int64_t count, double base, double steps);
+
 // Rotary position embeddings (RoPE).
 struct RotarySpec {
-  // The pairs of channels that are rotated in each head.
-  int64_t pairs;
-  double base;
+  // The angle per position, for each pair of channels that is rotated in a head.
+  std::vector<double> frequencies;
+  // Some scalings also multiply the rotated channels by a factor.
+  double magnitude = 1;
+};
+
+// T5's relative position bias: each head learns one for each bucket of distances between a query
+// and a key. All layers of a stack share the table.
+struct PositionBiasSpec {
+  int64_t buckets;
+  // The distance from which all keys are in the last bucket.
+  int64_t reach;
+  // If so, half of the buckets are for the keys after the query.
+  bool bidirectional;
 };
 
 struct AttentionSpec {
   Heads heads;
+  // The biases of the projections to queries, keys and values, and of the output projection.
   bool bias;
+  bool output_bias;
   // On the attention weights.
   double dropout;
-  // Cross-attention has none.
+  ScoreSpec scores{};
+
+  // Cross-attention has none of the rest, and no window.
+  // A norm on each head's query, and one on each head's key, before RoPE.
+  std::optional<NormSpec> qk_norm{};
   std::optional<RotarySpec> rotary{};
+  std::optional<PositionBiasSpec> position_bias{};
 };
 
 struct MlpSpec {
   int64_t hidden_size;
   Activation activation;
   bool bias;
+  // On the activation's output.
+  double dropout = 0;
 
   // A gated MLP projects up twice: to the gates, and to the values.
-  bool is_gated() const { return activation == Activation::kSwiglu; }
+  bool is_gated() const { return models::is_gated(activation); }
 };
 
 // The norm, dropout and residual connection around each sublayer.
 struct ResidualSpec {
   // kParallel is pre-norm in which every sublayer reads the layer's input, as in GPT-NeoX.
-  enum class Kind { kPreNorm, kPostNorm, kParallel };
+  // kSandwich is pre-norm with a second norm on each sublayer's output, as in Gemma 2.
+  enum class Kind { kPreNorm, kPostNorm, kParallel, kSandwich };
 
   Kind kind;
   NormSpec norm;
@@ -69,11 +93,11 @@ struct LayerSpec {
 };
 
 struct EmbeddingSpec {
-  // What is added to the token embeddings. Rotary positions belong to AttentionSpec.
-  enum class Positions { kLearned, kSinusoidal, kSinusoidalInterleaved, kNone };
+  // What is added to the token embeddings. Rotary and relative positions belong to AttentionSpec.
+  enum class Positions { kLearned, kSinusoidal, kSinusoidalInterleaved, kSinusoidalFairseq, kNone };
 
   Positions positions;
-  // Unused rows at the start of the table of learned positions.
+  // Unused rows at the start of the table of positions.
   int32_t position_offset;
   // The token embeddings are multiplied by this.
   double scale;
@@ -97,6 +121,10 @@ struct HeadSpec {
   // Whether the projection uses the table of token embeddings.
   bool tied;
   bool bias;
+  // The projection's input is multiplied by this.
+  double scale = 1;
+  // As in Unembedding.
+  double soft_cap = 0;
 };
 
 struct LayerDropSpec {

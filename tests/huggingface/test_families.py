@@ -15,25 +15,14 @@ import tokenizers
 import torch
 import transformers
 from huggingface import pretrained
-from huggingface.pretrained import TEXTS, experiment
+from huggingface.pretrained import TEXTS, experiment, translation_loss
+from huggingface.random_models import PAIRED, SINGLE
 from safetensors.numpy import load_file
 
 from plugins.tasks import toys
 
-SHAPE = {
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "hidden_size": 32,
-    "max_position_embeddings": 96,
-}
-SHAPE |= {"intermediate_size": 48, "bos_token_id": 0, "eos_token_id": 0}
-MARIAN = {
-    f"{side}_{key}": value
-    for side in ("encoder", "decoder")
-    for key, value in (("attention_heads", 4), ("ffn_dim", 48))
-}
-MARIAN |= {"encoder_layers": 2, "decoder_layers": 1, "d_model": 32, "max_position_embeddings": 96}
-MARIAN |= {"activation_function": "swish", "scale_embedding": True, "eos_token_id": 0}
+SHAPE = SINGLE | {"bos_token_id": 0, "eos_token_id": 0}
+MARIAN = PAIRED | {"activation_function": "swish", "scale_embedding": True, "eos_token_id": 0}
 
 
 def byte_level_tokenizer():
@@ -114,12 +103,6 @@ def test_in_and_out(trainhost, kind, options):
         assert translation_loss(tokenizer, model) == pytest.approx(
             run.last("valid/translation/loss"), abs=1e-4
         )
-
-
-def translation_loss(tokenizer, model):
-    batch = tokenizer(TEXTS, text_target=TEXTS[::-1], padding=True, return_tensors="pt")
-    batch["labels"][batch["labels"] == tokenizer.pad_token_id] = -100
-    return model(**batch).loss.item()
 
 
 def test_missing_weights_and_changed_options_are_told(trainhost):
@@ -220,11 +203,9 @@ def test_what_is_not_implemented_is_refused_by_name(trainhost):
     original = json.loads((folder / "config.json").read_text())
     (folder / "model.safetensors").unlink()  # As on the Hub, before the weights are downloaded.
     for key, value in [
-        ("rope_scaling", {"type": "linear", "factor": 2.0}),
-        ("rope_parameters", {"rope_type": "llama3", "factor": 8.0}),
+        ("rope_scaling", {"type": "proportional", "factor": 2.0}),
+        ("rope_parameters", {"rope_type": "axial"}),
         ("hidden_act", "gelu"),
-        ("head_dim", 16),
-        ("mlp_bias", True),
         ("quantization_config", {"bits": 4}),
         ("model_type", "mamba"),
         ("is_causal", False),
@@ -236,6 +217,9 @@ def test_what_is_not_implemented_is_refused_by_name(trainhost):
     ]:
         (folder / "config.json").write_text(json.dumps(original | {key: value}))
         assert key in trainhost.refuses(experiment(trainhost, folder, "clm"))
+    scaling = {"rope_scaling": {"rope_type": "llama3", "factor": 8.0}}
+    (folder / "config.json").write_text(json.dumps(original | scaling))
+    assert "low_freq_factor" in trainhost.refuses(experiment(trainhost, folder, "clm"))
     odd = {"model_type": "gpt_neox", "rope_parameters": {"partial_rotary_factor": 0.4}}
     (folder / "config.json").write_text(json.dumps(original | odd | {"attention_bias": True}))
     assert "rotary_pct = 0.4" in trainhost.refuses(experiment(trainhost, folder, "clm"))

@@ -84,7 +84,7 @@ class AttentionCall {
       }
       const auto [rows, sums] = at::_scaled_dot_product_flash_attention_for_cpu(
           queries_.read(q_, i), keys_.read(k_, i), keys_.read(v_, i), /*dropout_p=*/0, is_causal_,
-          /*attn_mask=*/{}, scale_);
+          window_mask(i), scale_);
       queries_.view(output, i).copy_(rows);
       log_sums_of(log_sums, i).copy_(sums);
     }
@@ -116,7 +116,7 @@ class AttentionCall {
       const auto [of_q, of_k, of_v] = at::_scaled_dot_product_flash_attention_for_cpu_backward(
           queries_.read(incoming, i), queries_.read(q_, i), keys_.read(k_, i), keys_.read(v_, i),
           queries_.read(tensor("out"), i), log_sums_of(log_sums, i), /*dropout_p=*/0, is_causal_,
-          /*attn_mask=*/{}, scale_);
+          window_mask(i), scale_);
       queries_.view(dq, i).copy_(of_q);
       keys_.view(dk, i).copy_(of_k);
       keys_.view(dv, i).copy_(of_v);
@@ -141,6 +141,15 @@ class AttentionCall {
   int64_t longest_queries() const { return longest(is_flash_ ? "max_q" : "max_seqlen_q", q_); }
   int64_t longest_keys() const { return longest(is_flash_ ? "max_k" : "max_seqlen_k", k_); }
   bool is_empty(int64_t i) const { return queries_.length(i) == 0 || keys_.length(i) == 0; }
+
+  // What flash's sliding window adds to the scores of a causal sequence.
+  std::optional<at::Tensor> window_mask(int64_t i) const {
+    if (!is_flash_ || argument("window_size_left").isNone()) return std::nullopt;
+    require(is_causal_ && argument("window_size_right").toInt() == 0, "a causal window");
+    const int64_t length = queries_.length(i);
+    return q_.new_full({length, length}, -std::numeric_limits<double>::infinity(), at::kFloat)
+        .tril_(-argument("window_size_left").toInt() - 1);
+  }
 
   std::vector<int64_t> log_sums_shape() const {
     const int64_t heads = q_.size(-2);
@@ -188,7 +197,8 @@ class AttentionCall {
     for (size_t i = 0; i < arguments_.size(); ++i) {
       const c10::Argument& declared = op_.schema().arguments()[i];
       const std::string& name = declared.name();
-      if (name == "scale" || !(declared.kwarg_only() || name == "bias" || name == "dropout_p")) {
+      const bool is_simulated = name == "scale" || (is_flash_ && name.starts_with("window_size"));
+      if (is_simulated || !(declared.kwarg_only() || name == "bias" || name == "dropout_p")) {
         continue;
       }
       const c10::IValue& value = arguments_[i];

@@ -1,6 +1,8 @@
 #include "models/components/attention.hpp"
 
-#include "models/components/positions.hpp"
+#include <ATen/ops/cat.h>
+
+#include "models/operations/tensors.hpp"
 
 namespace models {
 namespace {
@@ -17,7 +19,7 @@ LinearSpec input_projection(const Scope& scope, const AttentionSpec& spec, th::S
 LinearSpec output_projection(const Scope& scope, const AttentionSpec& spec) {
   return {.inputs = spec.heads.width(),
           .outputs = {scope.model().width},
-          .bias = spec.bias,
+          .bias = spec.output_bias,
           .role = LinearSpec::Role::kOutput};
 }
 
@@ -31,11 +33,30 @@ Attention::Attention(const Scope& scope, const AttentionSpec& spec)
                             {spec.heads.width(), spec.heads.kv_width(), spec.heads.kv_width()})),
       out_(scope / "out", output_projection(scope, spec)) {
   if (spec.rotary) rope_cache_ = rope_cache(scope, *spec.rotary);
+  if (spec.qk_norm) {
+    query_norm_.emplace(scope / "query_norm", *spec.qk_norm, spec.heads.size);
+    key_norm_.emplace(scope / "key_norm", *spec.qk_norm, spec.heads.size);
+  }
+  if (spec.position_bias) {
+    position_bias_.emplace(scope / "position_bias", *spec.position_bias, spec.heads);
+  }
+}
+
+at::Tensor Attention::with_qk_norms(const Operations& operations, const at::Tensor& qkv) const {
+  const Heads& heads = spec_.heads;
+  const auto by_head = [&](const Norm& norm, const at::Tensor& rows) {
+    const at::Tensor vectors = upcast(rows).contiguous().view({-1, heads.size});
+    return norm.forward(operations, vectors).view_as(rows).to(rows.scalar_type());
+  };
+  const std::vector<at::Tensor> parts =
+      qkv.split_with_sizes({heads.width(), heads.kv_width(), heads.kv_width()}, 1);
+  return at::cat({by_head(*query_norm_, parts[0]), by_head(*key_norm_, parts[1]), parts[2]}, 1);
 }
 
 Branch Attention::forward(ForwardPass& pass, const at::Tensor& input) const {
   const Operations& operations = pass.operations();
   at::Tensor qkv = qkv_.forward(operations, input);
+  if (spec_.qk_norm) qkv = with_qk_norms(operations, qkv);
   if (spec_.rotary)
     qkv = operations.rotate(qkv, spec_.heads, *rope_cache_, pass.inputs().positions);
   return {pass.self_attention(spec_, id_, qkv), &out_};

@@ -2,6 +2,7 @@
 // ForwardPass does the attention itself, because it has the mask and the KV cache.
 #pragma once
 
+#include "models/components/positions.hpp"
 #include "models/components/residual.hpp"
 
 namespace models {
@@ -14,10 +15,14 @@ class Attention {
   Branch forward(ForwardPass& pass, const at::Tensor& input) const;
 
  private:
+  at::Tensor with_qk_norms(const Operations& operations, const at::Tensor& qkv) const;
+
   // With this rank's heads.
   AttentionSpec spec_;
   uint64_t id_;
   Linear qkv_, out_;
+  std::optional<Norm> query_norm_, key_norm_;
+  std::optional<PositionBias> position_bias_;
   TensorSlot rope_cache_;
 };
 

@@ -25,7 +25,7 @@ Embedding::Embedding(const Scope& stack, const EmbeddingSpec& spec)
     positions_ = declare_table(stack / "positions", spec.position_offset + stack.model().context,
                                TH_ROWS_POSITIONS);
   } else if (spec.positions != kNone) {
-    positions_ = sinusoidal_table(stack, spec.positions == kSinusoidalInterleaved);
+    positions_ = sinusoidal_table(stack, spec);
   }
   if (spec.languages && stack.language_count() > 0) {
     languages_ = declare_table(stack / "languages", stack.language_count(), TH_ROWS_LANGUAGES);

@@ -33,7 +33,7 @@ class ForwardPass {
   virtual bool feeds_head() const = 0;
 
   // Each row of `qkv` has a token's queries, then its keys, then its values. `spec` has this rank's
-  // heads, and `id` is the sublayer's Scope::id.
+  // heads, and `id` is the sublayer's Scope::id. `position_bias` is as Scoring::bias.
   virtual at::Tensor self_attention(const AttentionSpec& spec, uint64_t id,
                                     const at::Tensor& qkv) = 0;
   // `project` is called only if the source's keys and values are not in the KV cache yet.

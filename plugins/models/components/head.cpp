@@ -2,7 +2,8 @@
 
 namespace models {
 
-Head::Head(const Scope& stack, const HeadSpec& spec) {
+Head::Head(const Scope& stack, const HeadSpec& spec)
+    : scale_(spec.scale), soft_cap_(spec.soft_cap) {
   if (spec.transform) {
     const int64_t width = stack.model().width;
     const LinearSpec square{.inputs = width,
@@ -25,25 +26,28 @@ Head::Head(const Scope& stack, const HeadSpec& spec) {
 }
 
 at::Tensor Head::logits(const Operations& operations, const at::Tensor& hidden) const {
-  return operations.logits(transformed(operations, hidden), {*weight_, *bias_});
+  const at::Tensor logits = operations.logits(transformed(operations, hidden), unembedding());
+  return soft_cap_ > 0 ? logits.div(soft_cap_).tanh().mul(soft_cap_) : logits;
 }
 
 at::Tensor Head::log_probs(const Operations& operations, const at::Tensor& hidden,
                            const at::Tensor& labels) const {
-  return operations.log_probs(transformed(operations, hidden), {*weight_, *bias_}, labels);
+  return operations.log_probs(transformed(operations, hidden), unembedding(), labels);
 }
 
 at::Tensor Head::loss(const Operations& operations, const at::Tensor& hidden,
                       const at::Tensor& labels, double smoothing, double scale) const {
-  return operations.loss(transformed(operations, hidden), {*weight_, *bias_}, labels, smoothing,
-                         scale);
+  return operations.loss(transformed(operations, hidden), unembedding(), labels, smoothing, scale);
 }
 
 at::Tensor Head::transformed(const Operations& operations, const at::Tensor& hidden) const {
-  if (!transform_) return hidden;
-  const at::Tensor activated =
-      operations.activate(transform_->linear.forward(operations, hidden), transform_->activation);
-  return transform_->norm.forward(operations, activated.to(hidden.scalar_type()));
+  at::Tensor result = hidden;
+  if (transform_) {
+    const at::Tensor activated =
+        operations.activate(transform_->linear.forward(operations, hidden), transform_->activation);
+    result = transform_->norm.forward(operations, activated.to(hidden.scalar_type()));
+  }
+  return scale_ == 1 ? result : result.mul(scale_);
 }
 
 }  // namespace models

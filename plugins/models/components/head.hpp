@@ -29,6 +29,9 @@ class Head {
 
   at::Tensor transformed(const Operations& operations, const at::Tensor& hidden) const;
 
+  Unembedding unembedding() const { return {{*weight_, *bias_}, soft_cap_}; }
+
+  double scale_, soft_cap_;
   std::optional<Transform> transform_;
   TensorSlot weight_, bias_;
 };

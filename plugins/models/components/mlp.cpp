@@ -25,13 +25,17 @@ LinearSpec down_projection(const Scope& scope, const MlpSpec& spec) {
 }  // namespace
 
 Mlp::Mlp(const Scope& scope, const MlpSpec& spec)
-    : activation_(spec.activation),
+    : spec_(spec),
+      id_(scope.id()),
+      first_channel_(scope.shard_start(spec.hidden_size)),
       up_(scope / "up", up_projection(scope, spec)),
       down_(scope / "down", down_projection(scope, spec)) {}
 
 Branch Mlp::forward(ForwardPass& pass, const at::Tensor& input) const {
   const Operations& operations = pass.operations();
-  return {operations.activate(up_.forward(operations, input), activation_), &down_};
+  const at::Tensor hidden = operations.activate(up_.forward(operations, input), spec_.activation);
+  const Dropout dropout = pass.dropout(spec_.dropout, id_).from_channel(first_channel_);
+  return {operations.local().drop(hidden, dropout), &down_};
 }
 
 }  // namespace models

@@ -12,7 +12,10 @@ class Mlp {
   Branch forward(ForwardPass& pass, const at::Tensor& input) const;
 
  private:
-  Activation activation_;
+  MlpSpec spec_;
+  uint64_t id_;
+  // Under tensor parallelism, the index of this rank's first hidden channel.
+  int64_t first_channel_;
   Linear up_, down_;
 };
 

@@ -1,4 +1,4 @@
-// LayerNorm or RMSNorm over the model's width.
+// LayerNorm or RMSNorm over each row.
 #pragma once
 
 #include "models/components/scope.hpp"
@@ -8,8 +8,11 @@ namespace models {
 
 class Norm {
  public:
-  Norm(const Scope& scope, const NormSpec& spec) : normalization_(spec.normalization) {
-    const th::Shape shape{scope.model().width};
+  Norm(const Scope& scope, const NormSpec& spec) : Norm(scope, spec, scope.model().width) {}
+
+  Norm(const Scope& scope, const NormSpec& spec, int64_t channels)
+      : normalization_(spec.normalization) {
+    const th::Shape shape{channels};
     weight_ = scope.declare(scope.describe("weight", shape, TH_ROLE_GAIN, {TH_INIT_CONSTANT, 1}));
     if (spec.bias) bias_ = scope.declare(scope.describe("bias", shape, TH_ROLE_BIAS, {}));
   }

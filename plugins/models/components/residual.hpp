@@ -19,14 +19,19 @@ struct Branch {
 template <class Sublayer>
 class Residual {
  public:
-  // The parameters' names start with `name` for the sublayer, and with `name`_norm for its norm.
+  // The parameters' names start with `name` for the sublayer, and with `name`_norm and
+  // `name`_output_norm for its norms.
   template <class Spec>
   Residual(const Scope& layer, const std::string& name, const ResidualSpec& spec,
            const Spec& sublayer)
       : spec_(spec),
         id_((layer / (name + "_norm")).id()),
         norm_(layer / (name + "_norm"), spec.norm),
-        sublayer_(layer / name, sublayer) {}
+        sublayer_(layer / name, sublayer) {
+    if (spec.kind == ResidualSpec::Kind::kSandwich) {
+      output_norm_.emplace(layer / (name + "_output_norm"), spec.norm);
+    }
+  }
 
   // Returns `hidden` plus the sublayer's output. In a parallel residual, the sublayer reads
   // `layer_input` in place of `hidden`. Any further arguments go to the sublayer.
@@ -38,8 +43,14 @@ class Residual {
     const at::Tensor& input = spec_.kind == ResidualSpec::Kind::kParallel ? layer_input : hidden;
     const Branch branch =
         sublayer_.forward(pass, post_norm ? input : norm_.forward(operations, input), extra...);
-    const at::Tensor sum = branch.projection->add_to(hidden, operations, branch.activations,
-                                                     pass.dropout(spec_.dropout, id_));
+    const Dropout dropout = pass.dropout(spec_.dropout, id_);
+    if (output_norm_) {
+      const at::Tensor output = branch.projection->add_to(hidden.new_zeros(hidden.sizes()),
+                                                          operations, branch.activations, {});
+      return hidden.add(operations.drop(output_norm_->forward(operations, output), dropout));
+    }
+    const at::Tensor sum =
+        branch.projection->add_to(hidden, operations, branch.activations, dropout);
     return post_norm ? norm_.forward(operations, sum) : sum;
   }
 
@@ -48,6 +59,7 @@ class Residual {
   uint64_t id_;
   Norm norm_;
   Sublayer sublayer_;
+  std::optional<Norm> output_norm_;
 };
 
 }  // namespace models

@@ -1,6 +1,9 @@
 #include "models/components/scope.hpp"
 
+#include <trainhost/parallel.h>
+
 #include <cmath>
+#include <cstring>
 
 namespace models {
 namespace {
@@ -40,6 +43,10 @@ Heads Scope::local_heads(const Heads& all) const {
           .kv_count = all.kv_count / context_->tensor_ranks,
           .size = all.size,
           .first = count * context_->tensor_rank};
+}
+
+int64_t Scope::shard_start(int64_t channels) const {
+  return th_part_start(channels, context_->tensor_rank, context_->tensor_ranks);
 }
 
 th::Init Scope::matrix_init(int64_t outputs, int64_t inputs) const {
@@ -88,6 +95,15 @@ th::Parameter Scope::describe_unembedding(bool tied) const {
   append_word(matrix.inherits, context_->name + tokens);
   for (const std::string& stack : context_->fallbacks) append_word(matrix.inherits, stack + tokens);
   return matrix;
+}
+
+th::Parameter Scope::describe_shared(const std::string& leaf, th::Shape shape, th_role role,
+                                     th::Init init) const {
+  th::Parameter parameter = describe(leaf, std::move(shape), role, init);
+  const std::string within_layer = path_.substr(path_.find('.', std::strlen(".layers.")));
+  const std::string first = saved_name(".layers.0" + within_layer + "." + leaf);
+  if (first != parameter.name) parameter.tied_to = first;
+  return parameter;
 }
 
 TensorSlot Scope::declare(const th::Parameter& parameter) const {

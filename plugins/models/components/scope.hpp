@@ -49,6 +49,8 @@ class Scope {
   bool has_lora() const;
   // The heads that this rank computes under tensor parallelism.
   Heads local_heads(const Heads& all) const;
+  // The first of so many channels that this rank holds under tensor parallelism.
+  int64_t shard_start(int64_t channels) const;
 
   // The distributions of `init_scheme`. Some schemes scale a sublayer's output projection by depth.
   th::Init matrix_init(int64_t outputs, int64_t inputs) const;
@@ -62,6 +64,9 @@ class Scope {
   // The same for an output head's matrix, which may be tied to the token embeddings. A warm start
   // that lacks it takes the token embeddings.
   th::Parameter describe_unembedding(bool tied) const;
+  // The same for a parameter of a layer, which every later layer ties to the first one's.
+  th::Parameter describe_shared(const std::string& leaf, th::Shape shape, th_role role,
+                                th::Init init) const;
   TensorSlot declare(const th::Parameter& parameter) const;
 
   // As ParameterStore::add_constant.

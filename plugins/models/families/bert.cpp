@@ -4,7 +4,8 @@
 
 namespace models::families {
 
-Family bert_like(const std::string& model_type, const char* architecture, const std::string& head) {
+Family bert_like(const std::string& model_type, const std::string& architecture,
+                 const std::string& head) {
   const std::string layer = model_type + ".encoder.layer.{}.";
   const std::string self = layer + "attention.self.";
   return {

@@ -38,6 +38,7 @@ context = 2048)" + defaults;
                    {"norm_eps", {"layer_norm_eps"}, 1e-5},
                    {"rotary_base", {"rotary_emb_base"}, 10000.0},
                    {"rotary_share", {"rotary_pct"}, 0.25},
+                   {"rotary_scaling", {"rope_scaling"}, nullptr},
                    {"parallel_residual", {"use_parallel_residual"}, true},
                    {"tied", {"tie_word_embeddings"}, false},
                    {"dropout", {"hidden_dropout"}, 0.0},

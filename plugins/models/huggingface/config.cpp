@@ -3,7 +3,15 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
+#include <ranges>
+
+#include "models/families/settings.hpp"
 #include "models/huggingface/exchange.hpp"
+#include "models/huggingface/rope_keys.hpp"
+#include "models/option_json.hpp"
+#include "models/options.hpp"
+#include "models/rotary.hpp"
 
 namespace models::huggingface {
 namespace {
@@ -21,33 +29,9 @@ constexpr std::array kActivations{Synonyms{"gelu", "gelu"},
                                   Synonyms{"swish", "silu"},
                                   Synonyms{"silu", "silu"}};
 
-Json value_in(const Json& table, const std::string& key, const Json& fallback = nullptr) {
-  const Json found = table.is_object() ? table.value(key, Json()) : Json();
-  return found.is_null() ? fallback : found;
-}
-
-[[noreturn]] void refuse(const std::string& key, const Json& value, const std::string& rule = "") {
-  throw th::InputError(
-      fmt::format("its config.json sets {} = {}, which trainhost does not implement{}", key,
-                  value.dump(), rule));
-}
-
-// transformers has had several spellings of the RoPE settings. This converts them to the oldest.
-void normalize_rope_keys(const Family& family, Json& config) {
-  const char* key = value_in(config, "rope_scaling").empty() ? "rope_parameters" : "rope_scaling";
-  const Json table = value_in(config, key, Json::object());
-  if (!table.is_object() || std::ranges::any_of(table, &Json::is_object) ||
-      value_in(table, "rope_type", value_in(table, "type", "default")) != "default") {
-    refuse(key, table);
-  }
-  for (const auto& [inner, option] :
-       {std::pair{"rope_theta", "rotary_base"}, {"partial_rotary_factor", "rotary_share"}}) {
-    const auto setting = std::ranges::find(family.settings, option, &Setting::option);
-    if (table.contains(inner)) {
-      config[setting == family.settings.end() ? inner : setting->keys[0]] = table[inner];
-    }
-  }
-}
+using families::Conversion;
+using families::refuse;
+using families::value_in;
 
 int64_t rotary_channels(double share, int64_t head_size) {
   return static_cast<int64_t>(share * static_cast<double>(head_size));
@@ -66,13 +50,39 @@ Json common_fixed_keys(Sides sides) {
 }
 
 // In any family, these keys make transformers' KV cache forget the oldest tokens.
-void check_full_attention(const Json& config, const Json& context) {
-  for (const char* key : {"sliding_window", "attention_chunk_size"}) {
-    if (value_in(config, key, context) < context) refuse(key, config[key]);
+void check_windows(const Family& family, const Json& config, const Json& options) {
+  const Json types = value_in(config, "layer_types");
+  if (!types.is_null() && types != families::layer_types(options)) refuse("layer_types", types);
+  Names keys{"attention_chunk_size"};
+  if (family.components.contains("sliding_window")) keys.emplace_back("sliding_window");
+  for (const std::string& key : keys) {
+    if (value_in(config, key, options["context"]) < options["context"]) refuse(key, config[key]);
   }
-  for (const Json& type : value_in(config, "layer_types")) {
-    if (type != "full_attention") refuse("layer_types", config["layer_types"]);
+}
+
+void check_head_size(const Json& config, Json& options) {
+  const int64_t share_of_width =
+      options["width"].get<int64_t>() / std::max<int64_t>(options["heads"].get<int64_t>(), 1);
+  const int64_t head_size = value_in(options, "head_size", share_of_width);
+  if (value_in(config, "head_dim", head_size) != head_size) {
+    refuse("head_dim", config["head_dim"], fmt::format(": it must be {}", head_size));
   }
+  if (head_size * options["heads"].get<int64_t>() == options["width"])
+    options["head_size"] = nullptr;
+  if (options["positions"] != "rotary") return;
+  // transformers would rotate one channel more, at frequencies that are no longer evenly spread.
+  if (const int64_t channels = rotary_channels(options["rotary_share"], head_size);
+      channels % 2 != 0) {
+    const char* partial = config.contains("rotary_pct") ? "rotary_pct" : "partial_rotary_factor";
+    const char* key = options["rotary_share"] == 1 ? "num_attention_heads" : partial;
+    refuse(key, value_in(config, key),
+           fmt::format(": rotary positions must turn an even number of a head's channels, not {}",
+                       channels));
+  }
+}
+
+bool is_longrope(const Json& options) {
+  return value_in(options["rotary_scaling"], "rope_type") == "longrope";
 }
 
 Json read_setting(const Setting& setting, const Json& config) {
@@ -89,101 +99,123 @@ Json read_setting(const Setting& setting, const Json& config) {
   refuse(setting.keys[0], value);
 }
 
-Json read_options(const Family& family, Json config) {
+// The config with each setting under one key.
+Json normalized(const Family& family, Json config) {
   for (const auto& [alias, key] : family.aliases)
     config[key] = value_in(config, alias, config[key]);
-  normalize_rope_keys(family, config);
+  if (family.normalize != nullptr) family.normalize(config);
+  normalize_rope_keys(family, read_setting(*family.setting_of("context"), config), config);
+  return config;
+}
+
+Json read_options(const Family& family, const Json& stored) {
+  const Json config = normalized(family, stored);
   Json fixed = common_fixed_keys(family.sides);
-  fixed.update(family.fixed);
+  fixed["decoder_vocab_size"] = value_in(config, "vocab_size");
+  fixed.update(family.fixed.is_null() ? Json::object() : family.fixed);
   for (const auto& [key, expected] : fixed.items()) {
     if (value_in(config, key, expected) != expected) refuse(key, config[key]);
   }
   Json options = family.components;
+  options["family"] = family.model_type;
   for (const Setting& setting : family.settings)
     options[setting.option] = read_setting(setting, config);
-  options["context"] =
-      options["context"].get<int64_t>() - options["position_offset"].get<int64_t>();
-
-  const int64_t head_size =
-      options["width"].get<int64_t>() / std::max<int64_t>(options["heads"].get<int64_t>(), 1);
-  for (const auto& [key, expected] : {std::pair<std::string, Json>{"head_dim", head_size},
-                                      {"decoder_vocab_size", config["vocab_size"]}}) {
-    if (value_in(config, key, expected) != expected) {
-      refuse(key, config[key], ": it must be " + expected.dump());
-    }
+  for (const Conversion& conversion : family.conversions) {
+    if (conversion.read) conversion.read(config, options);
   }
-  // transformers would rotate one channel more, at frequencies that are no longer evenly spread.
-  if (options["positions"] == "rotary") {
-    const int64_t channels = rotary_channels(options["rotary_share"], head_size);
-    const char* key = options["rotary_share"] == 1 ? "num_attention_heads" : "rotary_pct";
-    if (channels % 2 != 0) {
-      refuse(key, config[key],
-             fmt::format(": rotary positions (partial_rotary_factor) must turn an even number of "
-                         "a head's channels, not {}",
-                         channels));
-    }
+  if (is_longrope(options)) {
+    options["context"] = std::min(options["context"], options["rotary_scaling"][kOriginalContext]);
   }
-  check_full_attention(config, options["context"]);
+  check_head_size(config, options);
+  check_windows(family, config, options);
   return options;
 }
 
-// The value of an option as config.json needs it. Every layer has the same spec, because only
-// models that are not customized are exported.
-Json option_in_force(const th::Host& host, const ModelSpec& spec, const std::string& option) {
-  const StackSpec& stack = spec.first_stack();
-  const Heads& heads = stack.layers.front().attention.heads;
-  if (option == "kv_heads") return heads.kv_count == heads.count ? Json() : Json(heads.kv_count);
-  if (option == "ffn") return stack.layers.front().mlp.hidden_size;
-  if (option == "rotary_share") {
-    // Of an odd number of channels, trainhost does not rotate the last, but transformers would.
-    const int64_t channels = rotary_channels(host.get<double>("rotary_share"), heads.size);
-    if (channels % 2 != 0) {
-      return (static_cast<double>(channels) - 0.5) / static_cast<double>(heads.size);
-    }
+// The options with every default that follows from the others filled in, so that two models are
+// the same if these are equal.
+Json resolved(Json options) {
+  const auto fill = [&](const char* option, const Json& value) {
+    options[option] = value_in(options, option, value);
+  };
+  const int64_t width = options["width"];
+  fill("kv_heads", options["heads"]);
+  fill("head_size", width / options["heads"].get<int64_t>());
+  fill("ffn", 4 * width);
+  fill("encoder_layers", options["layers"]);
+  fill("decoder_layers", options["layers"]);
+  fill("attention_bias", options["bias"] == true ? "all" : "none");
+  fill("attention_scale", 1 / std::sqrt(options["head_size"].get<double>()));
+  if (options["rotary_scaling"].empty()) options["rotary_scaling"] = nullptr;
+
+  const Json types = families::layer_types(options);
+  Json& full = options["full_attention_layers"] = Json::array();
+  if (std::ranges::count(types, "sliding_attention") == 0) options["sliding_window"] = 0;
+  for (size_t i = 0; options["sliding_window"] > 0 && i < types.size(); ++i) {
+    if (types[i] == "full_attention") full.push_back(i);
   }
-  if (option == "context") return spec.context + stack.embedding.position_offset;
-  if (option == "encoder_layers") return stack.layers.size();
-  if (option == "decoder_layers") return spec.stacks().back()->layers.size();
-  const th_value& value = host.value(option.c_str());
-  switch (value.type) {
-    case TH_VALUE_BOOL:
-      return value.integer != 0;
-    case TH_VALUE_INT:
-      return value.integer;
-    case TH_VALUE_FLOAT:
-      return value.number;
-    default:
-      return th::view(value.text);
+  if (options["sliding_window"] == 0) options["sliding_rotary_base"] = nullptr;
+
+  // Of an odd number of channels, trainhost does not rotate the last, but transformers would.
+  const int64_t channels = rotary_channels(options["rotary_share"], options["head_size"]);
+  if (channels % 2 != 0) {
+    options["rotary_share"] =
+        (static_cast<double>(channels) - 0.5) / options["head_size"].get<double>();
   }
+  return options;
 }
 
-// Adds to `obstacles` the settings that the model would need to belong to the family.
-Json write_config(const Family& family, const th::Host& host, const ModelSpec& spec,
-                  Names& obstacles) {
+Json write_setting(const Setting& setting, const Json& options) {
+  const Json& value = options[setting.option];
+  // BERT needs a table of token types, and no family a null where it has a default.
+  if ((setting.option == "token_types" && value == 0) || value.is_null()) return setting.fallback;
+  if (setting.option == "context" && is_longrope(options)) {
+    const Json& scaling = options["rotary_scaling"];
+    return std::llround(scaling[kOriginalContext].get<double>() * scaling["factor"].get<double>());
+  }
+  if (setting.option != "activation") return value;
+  const auto* found = std::ranges::find_if(
+      kActivations, [&](const Synonyms& each) { return value == each.second; });
+  return found == kActivations.end() ? "gelu" : found->first;
+}
+
+Json write_config(const Family& family, const Json& options) {
   Json config = family.fixed;
-  config.update(
-      {{"model_type", family.model_type}, {"architectures", Json::array({family.architecture})}});
-  Json required = family.components;
+  config["model_type"] = family.model_type;
+  config["architectures"] = Json::array({family.architecture});
   for (const Setting& setting : family.settings) {
-    required.erase(setting.option);
-    Json value = option_in_force(host, spec, setting.option);
-    if (setting.option == "token_types" && value == 0) required[setting.option] = setting.fallback;
-    if (setting.option == "activation") {
-      const auto* found = std::ranges::find_if(
-          kActivations, [&](const Synonyms& each) { return value == each.second; });
-      if (found == kActivations.end()) {
-        required[setting.option] = "gelu";
-      } else {
-        value = found->first;
-      }
-    }
-    for (const std::string& key : setting.keys) config[key] = value;
+    for (const std::string& key : setting.keys) config[key] = write_setting(setting, options);
   }
-  for (const auto& [option, value] : required.items()) {
-    if (option_in_force(host, spec, option) == value) continue;
-    obstacles.push_back(fmt::format("{} = {}", option, value.is_null() ? "heads" : value.dump()));
-  }
+  for (const Conversion& conversion : family.conversions) conversion.write(options, config);
   return config;
+}
+
+bool are_same(const Json& one, const Json& other) {
+  if (!one.is_number() || !other.is_number()) return one == other;
+  return std::abs(one.get<double>() - other.get<double>()) <= 1e-9 * std::abs(one.get<double>());
+}
+
+// The settings that the model would need to be the one that `config` describes. It is read back, so
+// that no export can say anything else than the model computes.
+Names obstacles_to(const Family& family, const Json& config, const Json& options) {
+  Json read;
+  try {
+    read = read_options(family, config);
+  } catch (const th::InputError&) {
+    return {"other rotary positions"};  // Only their settings are ever refused here.
+  }
+  Json merged = options;
+  merged.update(read);
+  const Json ours = resolved(options);
+  const Json theirs = resolved(merged);
+  Names obstacles;
+  for (const auto& [option, value] : read.items()) {
+    const bool changes_no_logit = option == "family" || option == "context" ||
+                                  option == "tied_encoder_head" || option.ends_with("dropout");
+    if (changes_no_logit || are_same(ours[option], theirs[option])) continue;
+    obstacles.push_back(value.is_null() ? "the default " + option
+                                        : fmt::format("{} = {}", option, value.dump()));
+  }
+  return obstacles;
 }
 
 }  // namespace
@@ -196,13 +228,14 @@ void read_config(Sides sides, th_string config, const th_sink* options) {
     th::write(options, read_options(*family, parsed).dump());
   } catch (const Json::type_error& error) {
     throw th::InputError(
-        fmt::format("its config.json has a size that is no number: {}", error.what()));
+        fmt::format("its config.json has a value of the wrong type: {}", error.what()));
   }
 }
 
 const Family* family_of(const Json& config) {
   for (const Family& family : families::all()) {
-    if (!family.model_type.empty() && config.value("model_type", Json()) == family.model_type) {
+    const Json type = value_in(config, "model_type");
+    if (type != "" && (type == family.model_type || type == family.multimodal_type)) {
       return &family;
     }
   }
@@ -210,21 +243,34 @@ const Family* family_of(const Json& config) {
 }
 
 bool is_tied(const Family& family, const Json& config) {
-  const auto setting = std::ranges::find(family.settings, "tied", &Setting::option);
-  return (setting == family.settings.end() ? family.components.at("tied")
-                                           : read_setting(*setting, config)) == true;
+  const Setting* setting = family.setting_of("tied");
+  return (setting == nullptr ? family.components.at("tied") : read_setting(*setting, config)) ==
+         true;
 }
 
 std::pair<const Family*, Json> config_for(const th::Host& host, const ModelSpec& spec) {
-  std::string advice;
+  Json options;
+  for (const th_option& option : model_options(spec.sides(), nullptr)) {
+    options[option.name] = as_json(host.value(option.name));
+  }
+  std::vector<const Family*> candidates;
   for (const Family& family : families::all()) {
     if (family.model_type.empty() || family.sides != spec.sides()) continue;
-    Names obstacles;
-    Json config = write_config(family, host, spec, obstacles);
-    if (obstacles.empty()) return {&family, std::move(config)};
-    advice += fmt::format(" {} needs {}.", family.architecture, fmt::join(obstacles, ", "));
+    const bool is_preferred = options["family"] == family.model_type;
+    candidates.insert(is_preferred ? candidates.begin() : candidates.end(), &family);
   }
-  throw th::InputError("no model of transformers has this architecture." + advice);
+  std::multimap<size_t, std::string> advice;
+  for (const Family* family : candidates) {
+    Json config = write_config(*family, resolved(options));
+    const Names obstacles = obstacles_to(*family, config, options);
+    if (obstacles.empty()) return {family, std::move(config)};
+    advice.emplace(obstacles.size(),
+                   fmt::format("{} needs {}.", family->architecture, fmt::join(obstacles, ", ")));
+  }
+  constexpr int kNearestFamilies = 3;
+  throw th::InputError(fmt::format(
+      "no model of transformers has this architecture. {}",
+      fmt::join(advice | std::views::values | std::views::take(kNearestFamilies), " ")));
 }
 
 }  // namespace models::huggingface

@@ -20,8 +20,9 @@ const Family* family_of(const Json& config);
 // Whether a config.json of the family ties the head to the embeddings.
 bool is_tied(const Family& family, const Json& config);
 
-// The first family that can express the model, and the config.json that does so. If there is none,
-// it throws an error that says what each family would need.
+// A family that can express the model, and the config.json that does so: the one that the option
+// `family` names, or else the first. If there is none, it throws an error that says what the
+// nearest families would need.
 std::pair<const Family*, Json> config_for(const th::Host& host, const ModelSpec& spec);
 
 }  // namespace models::huggingface

@@ -28,6 +28,13 @@ std::vector<Module> counterparts(const Family& family, const std::string& name) 
   return found;
 }
 
+Module exported_module(const Family& family, const std::string& name, const th::Shape& sections) {
+  const std::vector<Module> all = counterparts(family, name);
+  const auto fitting = std::ranges::find_if(
+      all, [&](const Module& each) { return each.theirs.size() == sections.size(); });
+  return fitting != all.end() ? *fitting : all.at(0);
+}
+
 // Reorders rows from [outer, inner, rest] to [inner, outer, rest].
 th::Tensor regrouped(const th::Tensor& rows, int64_t outer, int64_t inner) {
   return rows.call("unflatten.int", 0, th::Shape{outer, inner, -1})
@@ -40,6 +47,9 @@ th::Tensor find_stored(const Family& family, const std::string& name,
   Names spellings{name};
   if (const std::string& prefix = family.sequence_classifier.prefix; !prefix.empty()) {
     spellings.push_back(prefix + name);
+  }
+  for (const auto& [usual, other] : family.other_prefixes) {
+    if (name.starts_with(usual)) spellings.push_back(other + name.substr(usual.size()));
   }
   // The first BERT files have TensorFlow's names for a norm's parameters.
   for (const auto& [leaf, old] :
@@ -97,7 +107,8 @@ bool is_sinusoidal(const th::Tensor& table) {
 
 void write_parameter(const Family& family, const ModelSpec& spec, const std::string& name,
                      const th::Shape& sections, th::Tensor value, const th_weight_sink& sink) {
-  const Module module = counterparts(family, name).at(0);
+  const Module module = exported_module(family, name, sections);
+  if (module.layout == Layout::kLessOne) value = value.call("sub.Scalar", 1);
   if (module.layout == Layout::kTransposed) value = value.call("t");
   if (module.layout == Layout::kByHead)
     value = regrouped(value, 3, spec.first_stack().layers.front().attention.heads.count);
@@ -126,10 +137,15 @@ th::Tensor read_weight(th_string config, const std::string& name, const th_weigh
       parts.push_back(find_part(family, parsed, module, theirs, stored));
       if (!parts.back()) missing = theirs;
     }
+    if (module.layout == Layout::kRow && !parts[0]) {
+      const th::Tensor tokens = find_part(family, parsed, module, family.tied[0], stored);
+      return tokens ? tokens.call("new_zeros", th::Shape{tokens.shape().at(0)}) : th::Tensor();
+    }
     if (std::ranges::none_of(parts, &th::Tensor::operator bool)) continue;
     if (!missing.empty()) throw th::InputError(missing + " is missing");
     th::Tensor whole = parts.size() == 1 ? parts[0] : th::call("cat", parts);
     if (module.layout == Layout::kTransposed) return whole.call("t");
+    if (module.layout == Layout::kLessOne) return whole.call("add.Scalar", 1);
     if (module.layout == Layout::kByHead)
       return regrouped(whole, parsed.at("num_attention_heads"), 3);
     return module.layout == Layout::kRow ? whole.call("flatten.using_ints") : whole;
@@ -170,7 +186,7 @@ void write(const th::Host& host, const ModelSpec& spec, int32_t vocab_size, cons
   auto [family, settings] = config_for(host, spec);
   settings["vocab_size"] = vocab_size;
   th::write(config, settings.dump());
-  const bool needs_biases = std::ranges::count(family->settings, "bias", &Setting::option) == 0;
+  const bool needs_biases = !family->components.contains("bias");
   const auto find = [&](const std::string& name) {
     return weights.contains(name) ? weights.at(name).value : th::Tensor();
   };

@@ -45,9 +45,6 @@ struct Silu {
   }
 };
 
-// SwiGLU is SiLU of the first half of its input, multiplied by the second half.
-struct Swiglu : Silu {};
-
 // (1 + tanh(u)) / 2 is the logistic function of 2u.
 struct GeluTanh {
   HWY_INLINE static Gate gate(Vector x) {
@@ -64,6 +61,11 @@ struct Relu {
   }
 };
 
+// The activation of the first half of the input, multiplied by the second half.
+struct Gated {};
+struct Swiglu : Silu, Gated {};
+struct Geglu : GeluTanh, Gated {};
+
 template <class Visit>
 void with_gate(Activation activation, const Visit& visit) {
   switch (activation) {
@@ -77,6 +79,8 @@ void with_gate(Activation activation, const Visit& visit) {
       return visit(Silu{});
     case Activation::kSwiglu:
       return visit(Swiglu{});
+    case Activation::kGeglu:
+      return visit(Geglu{});
   }
 }
 
@@ -89,7 +93,7 @@ void activate(ConstMatrix input, Activation activation, Matrix output) {
       for_vectors(width, [&](auto at) HWY_ATTR {
         const Vector x = at.load(from);
         Vector y = x * Function::gate(x).value;
-        if constexpr (std::is_same_v<Function, Swiglu>) y *= at.load(from + width);
+        if constexpr (std::is_base_of_v<Gated, Function>) y *= at.load(from + width);
         at.store(y, to);
       });
     });
@@ -108,7 +112,7 @@ void activate_backward(ConstMatrix input, Activation activation, ConstMatrix out
         const Vector x = at.load(from);
         const Gate gate = Function::gate(x);
         Vector slope = at.load(grad_output);
-        if constexpr (std::is_same_v<Function, Swiglu>) {
+        if constexpr (std::is_base_of_v<Gated, Function>) {
           at.store(slope * x * gate.value, grad_input + width);
           slope *= at.load(from + width);
         }

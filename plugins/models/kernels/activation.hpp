@@ -4,8 +4,13 @@
 
 namespace models {
 
-// SwiGLU's input is twice as wide as its output: the gates, then the values.
-enum class Activation { kGelu, kGeluTanh, kRelu, kSilu, kSwiglu };
+// GeGLU has the tanh approximation of GELU, as in Gemma and Flan-T5.
+enum class Activation { kGelu, kGeluTanh, kRelu, kSilu, kSwiglu, kGeglu };
+
+// A gated activation's input is twice as wide as its output: the gates, then the values.
+constexpr bool is_gated(Activation activation) {
+  return activation == Activation::kSwiglu || activation == Activation::kGeglu;
+}
 
 namespace kernels {
 

@@ -2,8 +2,6 @@
 // attention weights of one block only, so memory is linear in the length.
 #include "models/kernels/attention.hpp"
 
-#include <cmath>
-
 #include "models/kernels/layout.hpp"
 #include "models/kernels/parallel.hpp"
 #include "models/kernels/tiles.hpp"
@@ -13,7 +11,7 @@
 #include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
-#include "models/kernels/simd-inl.hpp"
+#include "models/kernels/scores-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace models::kernels::HWY_NAMESPACE {
@@ -21,29 +19,29 @@ namespace {
 
 constexpr int64_t kQueriesInBlock = 48;
 
-float score_scale(const Heads& heads) { return 1 / std::sqrt(static_cast<float>(heads.size)); }
-
-HWY_INLINE void softmax(float* row, int64_t columns, float scale) {
-  const Vector share = all(1 / exponentiate(row, columns, maximum_of(row, columns), scale));
-  for_vectors(columns, [&](auto at) HWY_ATTR { at.store(at.load(row) * share, row); });
-}
-
-// Some queries of one head.
+// Some queries of one head. Keys are numbered within their group.
 struct Block {
   int64_t head;
   TokenRange tokens;
-  // The number of keys that the block's first query sees, and that its last query sees.
-  int64_t fewest_keys;
-  int64_t most_keys;
+  // The first query's index in its sequence.
+  int64_t top;
+  // It covers the keys that any of the queries sees, and starts at a multiple of kLanes.
+  TokenRange keys;
+};
 
-  int64_t keys_seen_by(int64_t row) const { return std::min(fewest_keys + row, most_keys); }
+// One row of a block's matrix of weights.
+struct Row {
+  SeenKeys seen;
+  // The column of the first key that it sees.
+  int64_t first;
 };
 
 // One head of keys and values of one group.
 class KeyHead {
  public:
-  KeyHead(const Heads& heads, const AttentionMask& mask, int64_t item)
+  KeyHead(const Heads& heads, const ScoreSpec& spec, const AttentionMask& mask, int64_t item)
       : heads_(heads),
+        spec_(spec),
         group_(&mask.groups[item / heads.kv_count]),
         index_(item % heads.kv_count),
         causal_(mask.causal) {}
@@ -68,20 +66,32 @@ class KeyHead {
       for (const TokenRange& queries : group_->queries) {
         for (int64_t top = 0; top < queries.count; top += kQueriesInBlock) {
           const int64_t rows = std::min(kQueriesInBlock, queries.count - top);
+          const int64_t first_key = spec_.first_key(top) / kLanes * kLanes;
           visit(Block{.head = head,
                       .tokens = {queries.first + top, rows},
-                      .fewest_keys = causal_ ? top + 1 : group_->keys.count,
-                      .most_keys = causal_ ? top + rows : group_->keys.count});
+                      .top = top,
+                      .keys = {first_key, keys_end(top + rows - 1) - first_key}});
         }
       }
     }
   }
 
+  Row row_of(const Block& block, int64_t row) const {
+    const int64_t query = block.top + row;
+    const int64_t first_key = spec_.first_key(query);
+    return {{block.head, keys_end(query) - first_key, first_key - query},
+            first_key - block.keys.first};
+  }
+
+  // Its channels start at the first key that the row sees.
   DropoutMask dropout_mask(const Dropout& dropout, const Block& block, int64_t row) const {
-    return {dropout, block.tokens.first + row, (heads_.first + block.head) * group_->keys.count};
+    return {dropout, block.tokens.first + row,
+            (heads_.first + block.head) * group_->keys.count + spec_.first_key(block.top + row)};
   }
 
  private:
+  int64_t keys_end(int64_t query) const { return causal_ ? query + 1 : group_->keys.count; }
+
   template <class Element>
   View<Element> part(View<Element> whole, TokenRange tokens, int64_t head) const {
     return whole.row_range(tokens.first, tokens.count)
@@ -89,6 +99,7 @@ class KeyHead {
   }
 
   Heads heads_;
+  ScoreSpec spec_;
   const AttentionMask::Group* group_;
   int64_t index_;
   bool causal_;
@@ -106,9 +117,9 @@ class DotProducts {
   Matrix with(ConstMatrix rows, const Block& block) {
     const Matrix products = product_memory_.matrix(kQueriesInBlock, columns_.columns)
                                 .row_range(0, rows.rows)
-                                .column_range(0, round_up(block.most_keys, kLanes));
-    matmul_small(rows, columns_, products);
-    return products.column_range(0, block.most_keys);
+                                .column_range(0, round_up(block.keys.count, kLanes));
+    matmul_small(rows, columns_.shifted(0, block.keys.first), products);
+    return products.column_range(0, block.keys.count);
   }
 
  private:
@@ -116,71 +127,91 @@ class DotProducts {
   Matrix columns_;
 };
 
-HWY_INLINE void clear_unseen(Matrix weights, const Block& block, int64_t row) {
-  float* unseen = weights.row(row) + block.keys_seen_by(row);
-  for_vectors(weights.columns - block.keys_seen_by(row),
-              [&](auto at) HWY_ATTR { at.store(all(0), unseen); });
+template <class Element>
+View<Element> seen_by(const Block& block, View<Element> by_key) {
+  return by_key.row_range(block.keys.first, block.keys.count);
+}
+
+HWY_INLINE void clear(float* values, int64_t count) {
+  for_vectors(count, [&](auto at) HWY_ATTR { at.store(all(0), values); });
 }
 
 void clear(Matrix matrix) {
-  for (int64_t row = 0; row < matrix.rows; ++row) {
-    for_vectors(matrix.columns, [&](auto at) HWY_ATTR { at.store(all(0), matrix.row(row)); });
-  }
+  for (int64_t row = 0; row < matrix.rows; ++row) clear(matrix.row(row), matrix.columns);
+}
+
+HWY_INLINE void clear_unseen(float* weights, const Block& block, const Row& row) {
+  const int64_t end = row.first + row.seen.count;
+  clear(weights, row.first);
+  clear(weights + end, block.keys.count - end);
 }
 
 int64_t item_count(const Heads& heads, const AttentionMask& mask) {
   return std::ssize(mask.groups) * heads.kv_count;
 }
 
-void attend(const AttentionOperands<const float>& inputs, const Heads& heads,
+void attend(const AttentionOperands<const float>& inputs, const Heads& heads, const ScoreSpec& spec,
             const AttentionMask& mask, const Dropout& dropout, Matrix output) {
-  const float scale = score_scale(heads);
+  const Scorer scorer(heads, spec, inputs.bias);
   parallel_items(item_count(heads, mask), [&](int64_t item) HWY_ATTR {
     thread_local DotProducts scores;
-    const KeyHead head(heads, mask, item);
+    const KeyHead head(heads, spec, mask, item);
     scores.set_keys(head.keys(inputs.keys_values));
     head.for_each_block([&](const Block& block) HWY_ATTR {
       const Matrix weights = scores.with(head.of(inputs.queries, block), block);
-      for (int64_t row = 0; row < weights.rows; ++row) {
-        float* weight = weights.row(row);
-        softmax(weight, block.keys_seen_by(row), scale);
+      for (int64_t i = 0; i < weights.rows; ++i) {
+        const Row row = head.row_of(block, i);
+        float* weight = weights.row(i) + row.first;
+        scorer.score(weight, row.seen);
+        softmax(weight, row.seen.count, scorer.softmax_scale());
         if (dropout) {
-          const DropoutMask keep = head.dropout_mask(dropout, block, row);
-          for_vectors(block.keys_seen_by(row), [&](auto at) HWY_ATTR {
+          const DropoutMask keep = head.dropout_mask(dropout, block, i);
+          for_vectors(row.seen.count, [&](auto at) HWY_ATTR {
             at.store(at.load(weight) * keep.from(at.first), weight);
           });
         }
-        clear_unseen(weights, block, row);
+        clear_unseen(weights.row(i), block, row);
       }
-      matmul_small(weights, head.values(inputs.keys_values), head.of(output, block));
+      matmul_small(weights, seen_by(block, head.values(inputs.keys_values)),
+                   head.of(output, block));
     });
   });
 }
 
-// Turns the gradient of a row's weights into that of its scores, and applies `mask_from` to the
-// weights.
-template <class MaskFrom>
-HWY_INLINE void softmax_backward(float* weights, float* gradient, int64_t columns, float scale,
-                                 const MaskFrom& mask_from) {
-  const Vector mean = all(sum_over(columns, [&](auto at) HWY_ATTR {
-    return at.load(weights) * mask_from(at.first) * at.load(gradient);
-  }));
-  for_vectors(columns, [&](auto at) HWY_ATTR {
-    const Vector weight = at.load(weights);
-    const Vector mask = mask_from(at.first);
-    at.store(weight * hn::MulSub(at.load(gradient), mask, mean) * all(scale), gradient);
-    at.store(weight * mask, weights);
-  });
-}
+// The gradient of the position bias. Each group has sums of its own, so that the order of the
+// additions does not depend on the threads.
+class BiasSums {
+ public:
+  BiasSums(Matrix gradient, const AttentionMask& mask)
+      : gradient_(gradient), sums_(mask.groups.size() * gradient.rows * gradient.columns) {}
+
+  // Null if no gradient is wanted.
+  double* of(int64_t group, int64_t head) {
+    return sums_.empty() ? nullptr : &sums_[(group * gradient_.rows + head) * gradient_.columns];
+  }
+
+  void write_gradient() {
+    const int64_t size = gradient_.rows * gradient_.columns;
+    for (int64_t i = size; i < std::ssize(sums_); ++i) sums_[i % size] += sums_[i];
+    if (!sums_.empty()) std::copy_n(sums_.begin(), size, gradient_.data);
+  }
+
+ private:
+  Matrix gradient_;
+  std::vector<double> sums_;
+};
 
 void attend_backward(const AttentionOperands<const float>& inputs, const Heads& heads,
-                     const AttentionMask& mask, const Dropout& dropout, ConstMatrix output_gradient,
-                     const AttentionOperands<float>& gradients) {
-  const float scale = score_scale(heads);
+                     const ScoreSpec& spec, const AttentionMask& mask, const Dropout& dropout,
+                     ConstMatrix output_gradient, const AttentionOperands<float>& gradients) {
+  const Scorer scorer(heads, spec, inputs.bias);
+  const float scale = scorer.softmax_scale();
+  BiasSums bias_sums(gradients.bias, mask);
   parallel_items(item_count(heads, mask), [&](int64_t item) HWY_ATTR {
     thread_local DotProducts scores;
     thread_local DotProducts weight_gradients;
-    const KeyHead head(heads, mask, item);
+    thread_local Scratch slope_memory;
+    const KeyHead head(heads, spec, mask, item);
     scores.set_keys(head.keys(inputs.keys_values));
     weight_gradients.set_keys(head.values(inputs.keys_values));
     clear(head.keys(gradients.keys_values));
@@ -190,27 +221,35 @@ void attend_backward(const AttentionOperands<const float>& inputs, const Heads& 
       const ConstMatrix grad_output = head.of(output_gradient, block);
       const Matrix weights = scores.with(queries, block);
       const Matrix grad_scores = weight_gradients.with(grad_output, block);
-      for (int64_t row = 0; row < weights.rows; ++row) {
-        const int64_t seen = block.keys_seen_by(row);
-        softmax(weights.row(row), seen, scale);
+      float* slopes = slope_memory.matrix(1, block.keys.count).data;
+      double* bias_sum = bias_sums.of(item / heads.kv_count, block.head);
+      for (int64_t i = 0; i < weights.rows; ++i) {
+        const Row row = head.row_of(block, i);
+        float* weight = weights.row(i) + row.first;
+        float* gradient = grad_scores.row(i) + row.first;
+        scorer.score(weight, row.seen, slopes);
+        softmax(weight, row.seen.count, scale);
         if (dropout) {
-          const DropoutMask keep = head.dropout_mask(dropout, block, row);
-          softmax_backward(weights.row(row), grad_scores.row(row), seen, scale,
+          const DropoutMask keep = head.dropout_mask(dropout, block, i);
+          softmax_backward(weight, gradient, row.seen.count, scale,
                            [&](int64_t key) HWY_ATTR { return keep.from(key); });
         } else {
-          softmax_backward(weights.row(row), grad_scores.row(row), seen, scale,
+          softmax_backward(weight, gradient, row.seen.count, scale,
                            [](int64_t /*key*/) HWY_ATTR { return all(1); });
         }
-        clear_unseen(weights, block, row);
-        clear_unseen(grad_scores, block, row);
+        scorer.score_backward(gradient, row.seen, slopes, bias_sum);
+        clear_unseen(weights.row(i), block, row);
+        clear_unseen(grad_scores.row(i), block, row);
       }
-      const Matrix keys = head.keys(gradients.keys_values).row_range(0, block.most_keys);
-      const Matrix values = head.values(gradients.keys_values).row_range(0, block.most_keys);
-      matmul_small(grad_scores, head.keys(inputs.keys_values), head.of(gradients.queries, block));
+      const Matrix keys = seen_by(block, head.keys(gradients.keys_values));
+      const Matrix values = seen_by(block, head.values(gradients.keys_values));
+      matmul_small(grad_scores, seen_by(block, head.keys(inputs.keys_values)),
+                   head.of(gradients.queries, block));
       matmul_small(grad_scores.transposed(), queries, keys, keys);
       matmul_small(weights.transposed(), grad_output, values, values);
     });
   });
+  bias_sums.write_gradient();
 }
 
 // The dot products of one query with some rows of keys. It writes whole vectors, padded with zeros.
@@ -249,15 +288,18 @@ struct CachedHead {
 };
 
 void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
-                   const CacheSlots& seen, Matrix output) {
+                   const ScoreSpec& spec, const CacheSlots& seen, Matrix output) {
   const int64_t group_size = heads.count / heads.kv_count;
   const int64_t floats_read = 2 * std::ssize(seen.front()) * heads.size;
-  const float scale = score_scale(heads);
+  const Scorer scorer(heads, spec, inputs.bias);
+  const float scale = scorer.softmax_scale();
   const int64_t items = output.rows * heads.count;
   const auto cached = [&](int64_t item) {
     const ConstMatrix keys =
         inputs.keys_values.column_range(item % heads.count / group_size * heads.size, heads.size);
-    return CachedHead{keys, keys.shifted(0, heads.kv_width()), seen[item / heads.count]};
+    const std::span<const int32_t> slots = seen[item / heads.count];
+    return CachedHead{keys, keys.shifted(0, heads.kv_width()),
+                      slots.subspan(spec.first_key(std::ssize(slots) - 1))};
   };
   parallel_rows(items, floats_read, [&](int64_t item) HWY_ATTR {
     thread_local Scratch memory;
@@ -268,6 +310,7 @@ void attend_cached(const AttentionOperands<const float>& inputs, const Heads& he
     float* weights = memory.matrix(1, round_up(std::ssize(tokens), kLanes)).data;
     score_cached(inputs.queries.row(row) + head * heads.size, keys, tokens, weights);
     const int64_t count = std::ssize(tokens);
+    scorer.score(weights, {head, count, 1 - count});
     const Vector share = all(1 / exponentiate(weights, count, maximum_of(weights, count), scale));
     for_vectors(heads.size, [&](auto at) HWY_ATTR {
       Vector mixed = all(0);
@@ -286,22 +329,22 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace models::kernels {
 
-void attend(const AttentionOperands<const float>& inputs, const Heads& heads,
+void attend(const AttentionOperands<const float>& inputs, const Heads& heads, const ScoreSpec& spec,
             const AttentionMask& mask, const Dropout& dropout, Matrix output) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend)(inputs, heads, mask, dropout, output);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend)(inputs, heads, spec, mask, dropout, output);
 }
 
 void attend_backward(const AttentionOperands<const float>& inputs, const Heads& heads,
-                     const AttentionMask& mask, const Dropout& dropout, ConstMatrix output_gradient,
-                     const AttentionOperands<float>& gradients) {
+                     const ScoreSpec& spec, const AttentionMask& mask, const Dropout& dropout,
+                     ConstMatrix output_gradient, const AttentionOperands<float>& gradients) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend_backward)
-  (inputs, heads, mask, dropout, output_gradient, gradients);
+  (inputs, heads, spec, mask, dropout, output_gradient, gradients);
 }
 
 void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
-                   const CacheSlots& seen, Matrix output) {
+                   const ScoreSpec& spec, const CacheSlots& seen, Matrix output) {
   if (seen.empty()) return;
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend_cached)(inputs, heads, seen, output);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend_cached)(inputs, heads, spec, seen, output);
 }
 
 }  // namespace models::kernels

@@ -1,6 +1,7 @@
 // Attention over packed sequences. A row holds all the heads of one token, side by side.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,21 @@ struct Heads {
 
   int64_t width() const { return count * size; }
   int64_t kv_width() const { return kv_count * size; }
+};
+
+// How the dot products of a query with the keys become the scores that the softmax takes.
+struct ScoreSpec {
+  // By default, one over the square root of the head size.
+  std::optional<double> scale{};
+  // If above 0, a scaled product x becomes soft_cap * tanh(x / soft_cap).
+  double soft_cap = 0;
+  // If above 0, a causal query sees only this many keys: its own and those just before it.
+  int64_t window = 0;
+
+  // The index of the first key that the query with this index sees.
+  int64_t first_key(int64_t query) const {
+    return window > 0 ? std::max<int64_t>(query + 1 - window, 0) : 0;
+  }
 };
 
 struct TokenRange {
@@ -48,19 +64,22 @@ struct AttentionOperands {
   View<Element> queries;
   // The keys of all heads, then the values.
   View<Element> keys_values;
+  // Optional. A relative position bias, as in Scoring.
+  View<Element> bias;
 };
 
 // An attention weight's dropout channel is head * (keys in the group) + key.
-void attend(const AttentionOperands<const float>& inputs, const Heads& heads,
+void attend(const AttentionOperands<const float>& inputs, const Heads& heads, const ScoreSpec& spec,
             const AttentionMask& mask, const Dropout& dropout, Matrix output);
 
 // Recomputes the attention weights, so the forward pass has to save only its inputs.
 void attend_backward(const AttentionOperands<const float>& inputs, const Heads& heads,
-                     const AttentionMask& mask, const Dropout& dropout, ConstMatrix output_gradient,
-                     const AttentionOperands<float>& gradients);
+                     const ScoreSpec& spec, const AttentionMask& mask, const Dropout& dropout,
+                     ConstMatrix output_gradient, const AttentionOperands<float>& gradients);
 
+// With a window or a bias, each query belongs to the last token in its slots.
 void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
-                   const CacheSlots& seen, Matrix output);
+                   const ScoreSpec& spec, const CacheSlots& seen, Matrix output);
 
 }  // namespace kernels
 }  // namespace models

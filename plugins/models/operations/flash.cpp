@@ -37,17 +37,19 @@ Qkv Qkv::with_repeated_kv() const {
   return {queries, keys.repeat_interleave(group_size, 1), values.repeat_interleave(group_size, 1)};
 }
 
-std::optional<FlashAttention> FlashAttention::choose(const at::Tensor& queries) {
-  if (queries.is_cpu()) return FlashAttention(Kernel::kCpu);
+std::optional<FlashAttention> FlashAttention::choose(const at::Tensor& queries,
+                                                     const Scoring& scoring) {
+  if (scoring.soft_cap > 0 || scoring.bias.defined()) return std::nullopt;
+  if (queries.is_cpu()) return FlashAttention(Kernel::kCpu, scoring);
   if (!queries.is_cuda() || !suits_gpus(queries.size(2))) return std::nullopt;
   // LibTorch knows which GPUs, dtypes and sizes each kernel takes. Where cuDNN's runs, flash does.
   const at::Tensor sample = by_head(queries);
   switch (static_cast<at::SDPBackend>(at::_fused_sdp_choice(sample, sample, sample))) {
     case at::SDPBackend::flash_attention:
     case at::SDPBackend::cudnn_attention:
-      return FlashAttention(Kernel::kCudaFlash);
+      return FlashAttention(Kernel::kCudaFlash, scoring);
     case at::SDPBackend::efficient_attention:
-      return FlashAttention(Kernel::kCudaEfficient);
+      return FlashAttention(Kernel::kCudaEfficient, scoring);
     default:
       return std::nullopt;
   }
@@ -61,19 +63,23 @@ at::Tensor FlashAttention::attend_packed(const Qkv& inputs, const PackedAttentio
     most_queries = std::max(most_queries, group.queries.at(0).count);
     most_keys = std::max(most_keys, group.keys.count);
   }
+  const bool slides = spec_.first_key(most_keys - 1) > 0;
   if (kernel_ == Kernel::kCudaFlash) {
+    const auto margin = [&](int64_t keys) { return slides ? std::optional(keys) : kNone; };
     // With one query per sequence, the kernel would rearrange grouped heads and their logsumexp.
     const auto [q, k, v] = most_queries == 1 ? inputs.with_repeated_kv() : inputs;
-    return std::get<0>(at::_flash_attention_forward(q, k, v, mask.query_offsets, mask.key_offsets,
-                                                    most_queries, most_keys, kNoDropout,
-                                                    mask.causal,
-                                                    /*return_debug_mask=*/false));
+    return std::get<0>(at::_flash_attention_forward(
+        q, k, v, mask.query_offsets, mask.key_offsets, most_queries, most_keys, kNoDropout,
+        mask.causal,
+        /*return_debug_mask=*/false, spec_.scale, /*window_size_left=*/margin(spec_.window - 1),
+        /*window_size_right=*/margin(0)));
   }
+  if (slides) return {};
   const auto [q, k, v] = inputs.with_repeated_kv();
   return std::get<0>(at::_efficient_attention_forward(
                          by_token(q), by_token(k), by_token(v), /*bias=*/kNone, mask.query_offsets,
                          mask.key_offsets, most_queries, most_keys, kNoDropout,
-                         mask_type(mask.causal), wants_gradient({q, k, v})))
+                         mask_type(mask.causal), wants_gradient({q, k, v}), spec_.scale))
       .squeeze(0);
 }
 
@@ -81,7 +87,7 @@ AttentionOutput FlashAttention::attend(const Qkv& inputs, bool causal) const {
   const auto& [q, k, v] = inputs;
   if (kernel_ == Kernel::kCpu) {
     const auto [output, logsumexp] = at::_scaled_dot_product_flash_attention_for_cpu(
-        by_head(q), by_head(k), by_head(v), kNoDropout, causal);
+        by_head(q), by_head(k), by_head(v), kNoDropout, causal, /*attn_mask=*/kNone, spec_.scale);
     return {from_heads(output), from_heads(logsumexp)};
   }
   // The efficient kernel pads its logsumexp.
@@ -92,11 +98,11 @@ AttentionOutput FlashAttention::attend(const Qkv& inputs, bool causal) const {
   if (kernel_ == Kernel::kCudaFlash) {
     return output_of(at::_flash_attention_forward(by_token(q), by_token(k), by_token(v), kNone,
                                                   kNone, q.size(0), k.size(0), kNoDropout, causal,
-                                                  /*return_debug_mask=*/false));
+                                                  /*return_debug_mask=*/false, spec_.scale));
   }
   return output_of(at::_efficient_attention_forward(
       by_token(q), by_token(k), by_token(v), /*bias=*/kNone, kNone, kNone, kNone, kNone, kNoDropout,
-      mask_type(causal), /*compute_log_sumexp=*/true));
+      mask_type(causal), /*compute_log_sumexp=*/true, spec_.scale));
 }
 
 Qkv FlashAttention::attend_backward(const Qkv& inputs, bool causal, const AttentionOutput& whole,
@@ -106,7 +112,7 @@ Qkv FlashAttention::attend_backward(const Qkv& inputs, bool causal, const Attent
   if (kernel_ == Kernel::kCpu) {
     const auto [queries, keys, values] = at::_scaled_dot_product_flash_attention_for_cpu_backward(
         by_head(grad_output), by_head(q), by_head(k), by_head(v), by_head(whole.output), logsumexp,
-        kNoDropout, causal);
+        kNoDropout, causal, /*attn_mask=*/kNone, spec_.scale);
     return {from_heads(queries), from_heads(keys), from_heads(values)};
   }
   const auto gradients_of = [](const auto& results) {
@@ -119,7 +125,7 @@ Qkv FlashAttention::attend_backward(const Qkv& inputs, bool causal, const Attent
     return gradients_of(at::_flash_attention_backward(
         by_token(grad_output), by_token(q), by_token(k), by_token(v), by_token(whole.output),
         logsumexp.contiguous(), /*cum_seq_q=*/{}, /*cum_seq_k=*/{}, q.size(0), k.size(0),
-        kNoDropout, causal, state, state));
+        kNoDropout, causal, state, state, spec_.scale));
   }
   const at::Tensor padded =
       at::constant_pad_nd(logsumexp, {0, kernels::round_up(q.size(0), 32) - q.size(0)},
@@ -128,7 +134,7 @@ Qkv FlashAttention::attend_backward(const Qkv& inputs, bool causal, const Attent
       by_token(grad_output), by_token(q), by_token(k), by_token(v), /*bias=*/kNone,
       by_token(whole.output), kNone, kNone, q.size(0), k.size(0),
       padded.clone(at::MemoryFormat::Contiguous), kNoDropout, state, state, mask_type(causal),
-      /*bias_requires_grad=*/false));
+      /*bias_requires_grad=*/false, spec_.scale));
 }
 
 }  // namespace models

@@ -24,18 +24,19 @@ struct AttentionOutput {
 
 class FlashAttention {
  public:
-  // The kernel for the queries' device, dtype and head size, if there is one.
-  static std::optional<FlashAttention> choose(const at::Tensor& queries);
+  // The kernel for the queries' device, dtype and head size, if there is one. None has a soft cap
+  // or a bias.
+  static std::optional<FlashAttention> choose(const at::Tensor& queries, const Scoring& scoring);
 
   // Whether a GPU has a kernel for heads of this size, in any dtype.
   static constexpr bool suits_gpus(int64_t head_size) { return head_size % 8 == 0; }
 
   // Attends over packed sequences in one call, with autograd. The result is undefined if the kernel
-  // does not support variable lengths.
+  // does not support variable lengths, or a window that one of the sequences exceeds.
   at::Tensor attend_packed(const Qkv& inputs, const PackedAttentionMask& mask) const;
 
   // `attend` and `attend_backward` take one sequence with one KV head for each query head, and
-  // record no graph. With `causal`, there must be as many queries as keys.
+  // record no graph. With `causal`, there must be as many queries as keys. They ignore the window.
   AttentionOutput attend(const Qkv& inputs, bool causal) const;
   // `whole` is the output over all the keys that the queries see. `inputs` may hold only some.
   Qkv attend_backward(const Qkv& inputs, bool causal, const AttentionOutput& whole,
@@ -44,9 +45,10 @@ class FlashAttention {
  private:
   enum class Kernel { kCpu, kCudaFlash, kCudaEfficient };
 
-  explicit FlashAttention(Kernel kernel) : kernel_(kernel) {}
+  FlashAttention(Kernel kernel, const ScoreSpec& spec) : kernel_(kernel), spec_(spec) {}
 
   Kernel kernel_;
+  ScoreSpec spec_;
 };
 
 }  // namespace models

@@ -5,6 +5,7 @@
 #include "models/kernels/matmul.hpp"
 #include "models/kernels/rows.hpp"
 #include "models/operations/operations.hpp"
+#include "models/operations/tensors.hpp"
 #include "models/operations/views.hpp"
 
 namespace models {
@@ -72,16 +73,18 @@ at::Tensor dropped(const at::Tensor& input, const Dropout& dropout) {
 
 template <class Element>
 kernels::AttentionOperands<Element> operands_of(const at::Tensor& projected,
-                                                const at::Tensor& keys_values, const Heads& heads) {
+                                                const at::Tensor& keys_values,
+                                                const at::Tensor& bias, const Heads& heads) {
   const Matrix rows = matrix_of(projected);
   return {rows.column_range(0, heads.width()),
           keys_values.defined() ? matrix_of(keys_values)
-                                : rows.column_range(heads.width(), 2 * heads.kv_width())};
+                                : rows.column_range(heads.width(), 2 * heads.kv_width()),
+          matrix_of(bias)};
 }
 
 // Each row's cross-entropy, from the logits of a few rows at a time. With `gradients`, it also adds
 // those of the sum of weights[i] * losses[i].
-at::Tensor head_losses(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+at::Tensor head_losses(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
                        double smoothing, const float* weights = nullptr,
                        const LinearGradients* gradients = nullptr) {
   // A chunk needs this many rows to amortise reading the head's matrix.
@@ -96,13 +99,18 @@ at::Tensor head_losses(const at::Tensor& hidden, const Affine& head, const at::T
                     as_floats(head.bias)};
   at::Tensor losses = new_floats({rows});
   for (int64_t top = 0; top < rows; top += step) {
-    const Matrix logits = matrix_of(chunk).row_range(0, std::min(step, rows - top));
+    const at::Tensor part = chunk.narrow(0, 0, std::min(step, rows - top));
+    const Matrix logits = matrix_of(part);
     kernels::matmul(matrix_of(hidden).row_range(top, logits.rows),
                     matrix_of(wide.weight).transposed(), logits,
                     kernels::each_row(floats_of(wide.bias)), precision_of(head.weight));
+    const at::Tensor slopes =
+        head.soft_cap > 0 ? apply_soft_cap(part, head.soft_cap) : at::Tensor();
     kernels::cross_entropy(logits, targets + top, static_cast<float>(smoothing),
                            gradients != nullptr ? weights + top : nullptr, floats_of(losses) + top);
-    if (gradients != nullptr) gradients->add(logits, top);
+    if (gradients == nullptr) continue;
+    if (slopes.defined()) part.mul_(slopes);
+    gradients->add(logits, top);
   }
   return losses;
 }
@@ -187,7 +195,7 @@ class FusedOperations : public Operations {
 
   at::Tensor activate(const at::Tensor& input, Activation activation) const override {
     const at::Tensor output =
-        new_floats({input.size(0), input.size(1) / (activation == Activation::kSwiglu ? 2 : 1)});
+        new_floats({input.size(0), input.size(1) / (is_gated(activation) ? 2 : 1)});
     kernels::activate(matrix_of(input), activation, matrix_of(output));
     return with_backward(output, {input}, [=](const at::Tensor& grad_output) {
       const at::Tensor grad_input = new_floats(input.sizes());
@@ -212,26 +220,32 @@ class FusedOperations : public Operations {
   }
 
   at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
-                    const std::shared_ptr<const PackedAttentionMask>& mask,
+                    const Scoring& scoring, const std::shared_ptr<const PackedAttentionMask>& mask,
                     const Dropout& dropout) const override {
     const at::Tensor output = new_floats({projected.size(0), heads.width()});
-    kernels::attend(operands_of<const float>(projected, keys_values, heads), heads, *mask, dropout,
-                    matrix_of(output));
-    return with_backward(output, {projected, keys_values}, [=](const at::Tensor& grad_output) {
-      Gradients gradients{new_floats(projected.sizes()),
-                          keys_values.defined() ? new_floats(keys_values.sizes()) : at::Tensor()};
-      kernels::attend_backward(operands_of<const float>(projected, keys_values, heads), heads,
-                               *mask, dropout, matrix_of(grad_output),
-                               operands_of<float>(gradients[0], gradients[1], heads));
-      return gradients;
-    });
+    const at::Tensor& bias = scoring.bias;
+    kernels::attend(operands_of<const float>(projected, keys_values, bias, heads), heads, scoring,
+                    *mask, dropout, matrix_of(output));
+    return with_backward(
+        output, {projected, keys_values, bias}, [=](const at::Tensor& grad_output) {
+          Gradients gradients{
+              new_floats(projected.sizes()),
+              keys_values.defined() ? new_floats(keys_values.sizes()) : at::Tensor(),
+              is_trained(bias) ? new_floats(bias.sizes()).zero_() : at::Tensor()};
+          kernels::attend_backward(
+              operands_of<const float>(projected, keys_values, bias, heads), heads, scoring, *mask,
+              dropout, matrix_of(grad_output),
+              operands_of<float>(gradients[0], gradients[1], gradients[2], heads));
+          return gradients;
+        });
   }
 
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
-                           const Heads& heads, const CacheSlots& seen) const override {
+                           const Heads& heads, const Scoring& scoring,
+                           const CacheSlots& seen) const override {
     at::Tensor output = new_floats({projected.size(0), heads.width()});
-    kernels::attend_cached(operands_of<const float>(projected, keys_values, heads), heads, seen,
-                           matrix_of(output));
+    kernels::attend_cached(operands_of<const float>(projected, keys_values, scoring.bias, heads),
+                           heads, scoring, seen, matrix_of(output));
     return output;
   }
 
@@ -239,7 +253,7 @@ class FusedOperations : public Operations {
     return linear(hidden, head);
   }
 
-  at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
+  at::Tensor log_probs(const at::Tensor& hidden, const Unembedding& head,
                        const at::Tensor& labels) const override {
     return with_backward(head_losses(hidden, head, labels, 0).neg_(),
                          {hidden, head.weight, head.bias}, [=](const at::Tensor& grad_output) {
@@ -250,7 +264,7 @@ class FusedOperations : public Operations {
                          });
   }
 
-  at::Tensor loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+  at::Tensor loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
                   double smoothing, double scale) const override {
     const auto total = [&](const at::Tensor& losses) {
       const float* each = floats_of(losses);

@@ -21,11 +21,12 @@ at::Tensor aligned(const at::Tensor& weight) {
 class CrossEntropy {
  public:
   // With `weights`, it also computes the gradients of the sum of weights[i] * losses[i].
-  CrossEntropy(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+  CrossEntropy(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
                double smoothing, const std::optional<TensorParallel>& parallel,
                const at::Tensor& weights = {})
       : parallel_(parallel),
         classes_(head.weight.size(0)),
+        soft_cap_(head.soft_cap),
         bias_(head.bias),
         weights_(weights),
         weight_sum_(weights.defined() ? head.weight : at::Tensor()),
@@ -64,9 +65,10 @@ class CrossEntropy {
 
  private:
   // Sets the chunk's losses, and gives the log-probabilities of this rank's classes.
-  at::Tensor score(TokenRange chunk) const {
+  at::Tensor score(TokenRange chunk) {
     const at::Tensor logits = upcast(rows_of(input_, chunk).mm(matrix_.t()).narrow(1, 0, classes_));
     if (bias_.defined()) logits.add_(bias_);
+    if (soft_cap_ > 0) cap_slopes_ = apply_soft_cap(logits, soft_cap_);
     at::Tensor log_probs = logits.log_softmax(1);
     at::Tensor log_sum = logits.narrow(1, 0, 1).sub(log_probs.narrow(1, 0, 1));
     at::Tensor expected =
@@ -88,6 +90,7 @@ class CrossEntropy {
     const at::Tensor errors = log_probs.exp_().scatter_add_(1, rows_of(targets_, chunk),
                                                             rows_of(target_shares_, chunk).neg());
     if (smoothing_share_ > 0) errors.sub_(smoothing_share_);
+    if (soft_cap_ > 0) errors.mul_(cap_slopes_);
     // The weights carry float16's loss scale, so they come before the rounding.
     const at::Tensor grad_logits = grad_logits_.narrow(0, 0, chunk.count);
     at::Tensor unpadded = grad_logits.narrow(1, 0, classes_);
@@ -108,11 +111,14 @@ class CrossEntropy {
 
   std::optional<TensorParallel> parallel_;
   int64_t classes_;
+  double soft_cap_;
   // The probability that label smoothing gives to each class.
   double smoothing_share_;
   at::Tensor input_, matrix_, bias_, weights_;
   // Each label's class, and the probability that smoothing leaves to it: 0 if another rank has it.
   at::Tensor targets_, target_shares_;
+  // The soft cap's slopes at the logits of the last chunk that was scored.
+  at::Tensor cap_slopes_;
   at::Tensor losses_, grad_logits_, input_gradient_;
   GradientAccumulator weight_sum_, bias_sum_;
 };
@@ -122,7 +128,8 @@ class CrossEntropy {
 // Under tensor parallelism, this rank's logits affect every rank's copy of the result. So their
 // gradient is the sum over the ranks.
 
-at::Tensor chunked_log_probs(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+at::Tensor chunked_log_probs(const at::Tensor& hidden, const Unembedding& head,
+                             const at::Tensor& labels,
                              const std::optional<TensorParallel>& parallel) {
   return with_backward(
       CrossEntropy(hidden, head, labels, 0, parallel).losses().neg(),
@@ -133,7 +140,7 @@ at::Tensor chunked_log_probs(const at::Tensor& hidden, const Affine& head, const
       });
 }
 
-at::Tensor chunked_loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+at::Tensor chunked_loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
                         double smoothing, double scale,
                         const std::optional<TensorParallel>& parallel) {
   const std::vector<at::Tensor> inputs{hidden, head.weight, head.bias};

@@ -8,10 +8,11 @@
 
 namespace models {
 
-at::Tensor chunked_log_probs(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+at::Tensor chunked_log_probs(const at::Tensor& hidden, const Unembedding& head,
+                             const at::Tensor& labels,
                              const std::optional<TensorParallel>& parallel = {});
 
-at::Tensor chunked_loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+at::Tensor chunked_loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
                         double smoothing, double scale,
                         const std::optional<TensorParallel>& parallel = {});
 

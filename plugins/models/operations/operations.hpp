@@ -24,6 +24,19 @@ struct Affine {
   at::Tensor bias;
 };
 
+// The projection to logits. If `soft_cap` is above 0, a logit x becomes soft_cap * tanh(x /
+// soft_cap).
+struct Unembedding : Affine {
+  double soft_cap = 0;
+};
+
+struct Scoring : ScoreSpec {
+  // Optional, for self-attention: a relative position bias, which is added to the scores. It is
+  // [heads, 2 * reach + 1]. A column is for a key's index minus its query's, from -reach to reach,
+  // and the outer two also serve all keys that are further away.
+  at::Tensor bias{};
+};
+
 struct Lookup {
   at::Tensor table;
   at::Tensor indices;
@@ -74,13 +87,14 @@ class Operations {
   // A row of `projected` starts with its queries. The keys, then the values, are in `keys_values`,
   // or follow the queries if that is undefined.
   virtual at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values,
-                            const Heads& heads,
+                            const Heads& heads, const Scoring& scoring,
                             const std::shared_ptr<const PackedAttentionMask>& mask,
                             const Dropout& dropout) const = 0;
 
   // Attention of one query per row to the KV cache `keys_values`. It has no gradient.
   virtual at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
-                                   const Heads& heads, const CacheSlots& seen) const = 0;
+                                   const Heads& heads, const Scoring& scoring,
+                                   const CacheSlots& seen) const = 0;
 
   // The operations without tensor parallelism's collectives, for weights that are not sharded.
   virtual const Operations& local() const { return *this; }
@@ -92,12 +106,12 @@ class Operations {
   // gradients, and may keep copies of the weights, so they are valid only until the next update.
   virtual std::unique_ptr<Operations> for_decoding() const { return nullptr; }
 
-  // `logits`, `log_probs` and `loss` are as in th_model.
+  // `logits`, `log_probs` and `loss` are as in th_model, but `logits` applies no soft cap.
   virtual at::Tensor logits(const at::Tensor& hidden, const Affine& head) const = 0;
-  virtual at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
+  virtual at::Tensor log_probs(const at::Tensor& hidden, const Unembedding& head,
                                const at::Tensor& labels) const = 0;
-  virtual at::Tensor loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
-                          double smoothing, double scale) const = 0;
+  virtual at::Tensor loss(const at::Tensor& hidden, const Unembedding& head,
+                          const at::Tensor& labels, double smoothing, double scale) const = 0;
 };
 
 // ATen's operators and autograd, for any device and dtype. They are the reference for the fused

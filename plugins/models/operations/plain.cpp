@@ -8,7 +8,6 @@
 #include <ATen/ops/rms_norm.h>
 #include <ATen/ops/silu.h>
 
-#include <cmath>
 #include <limits>
 
 #include "models/operations/head.hpp"
@@ -24,19 +23,21 @@ std::optional<at::Tensor> cast_like(const at::Tensor& parameter, const at::Tenso
 }
 
 at::Tensor attend_tiled(const at::Tensor& queries, const at::Tensor& keys_values,
-                        const Heads& heads, const AttentionMask& mask, const Dropout& dropout) {
+                        const Heads& heads, const Scoring& scoring, const AttentionMask& mask,
+                        const Dropout& dropout) {
   std::vector<Tile> tiles;
   for (const AttentionMask::Group& group : mask.groups) {
     for (const TokenRange& range : group.queries) {
-      tiles.push_back({range, group.keys, mask.causal, 0, group.keys.count});
+      tiles.push_back({range, group.keys, mask.causal, 0, 0, group.keys.count});
     }
   }
-  const auto attention = std::make_shared<TiledAttention>(queries, heads, dropout);
+  const auto attention = std::make_shared<TiledAttention>(queries, heads, scoring, dropout);
   attention->add(keys_values, tiles);
   return with_backward(
-      attention->finish(), {queries, keys_values}, [=](const at::Tensor& grad_output) {
+      attention->finish(), {queries, keys_values, scoring.bias},
+      [=](const at::Tensor& grad_output) {
         const at::Tensor of_keys_values = attention->add_backward(keys_values, tiles, grad_output);
-        return Gradients{attention->query_gradient(), of_keys_values};
+        return Gradients{attention->query_gradient(), of_keys_values, attention->bias_gradient()};
       });
 }
 
@@ -91,9 +92,10 @@ class PlainOperations : public Operations {
   at::Tensor activate(const at::Tensor& input, Activation activation) const override {
     if (activation == Activation::kRelu) return input.relu();
     if (activation == Activation::kSilu) return at::silu(input);
-    if (activation == Activation::kSwiglu) {
+    if (is_gated(activation)) {
       const std::vector<at::Tensor> halves = input.chunk(2, 1);
-      return at::silu(halves[0]) * halves[1];
+      const bool is_swiglu = activation == Activation::kSwiglu;
+      return activate(halves[0], is_swiglu ? Activation::kSilu : Activation::kGeluTanh) * halves[1];
     }
     return at::gelu(input, activation == Activation::kGeluTanh ? "tanh" : "none");
   }
@@ -114,7 +116,7 @@ class PlainOperations : public Operations {
   }
 
   at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
-                    const std::shared_ptr<const PackedAttentionMask>& mask,
+                    const Scoring& scoring, const std::shared_ptr<const PackedAttentionMask>& mask,
                     const Dropout& dropout) const override {
     // One split allocates one full-size gradient, while slices would allocate one each.
     const std::vector<at::Tensor> parts =
@@ -122,24 +124,27 @@ class PlainOperations : public Operations {
             ? std::vector{projected, keys_values.to(projected.scalar_type())}
             : projected.split_with_sizes({heads.width(), 2 * heads.kv_width()}, 1);
     const Qkv inputs = split_qkv(parts[0], parts[1], heads);
-    if (const std::optional<FlashAttention> flash = FlashAttention::choose(inputs.queries);
-        flash && !dropout) {
+    if (const auto flash = FlashAttention::choose(inputs.queries, scoring); flash && !dropout) {
       const at::Tensor output = flash->attend_packed(inputs, *mask);
       if (output.defined()) return output.flatten(1);
     }
-    return attend_tiled(parts[0], parts[1], heads, *mask, dropout);
+    return attend_tiled(parts[0], parts[1], heads, scoring, *mask, dropout);
   }
 
   // All rows form one padded batch. The query heads that share a KV head are the rows of one
   // matmul.
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
-                           const Heads& heads, const CacheSlots& seen) const override {
+                           const Heads& heads, const Scoring& scoring,
+                           const CacheSlots& seen) const override {
     const int64_t rows = std::ssize(seen);
     int64_t longest = 0;
     for (const std::vector<int32_t>& each : seen) longest = std::max(longest, std::ssize(each));
+    longest -= scoring.first_key(longest - 1);
+    // The padding comes first, so that a column's keys are all at the same distance.
     std::vector<int32_t> padded(rows * longest, -1);
     for (int64_t row = 0; row < rows; ++row) {
-      std::ranges::copy(seen[row], padded.begin() + row * longest);
+      const auto latest = std::span(seen[row]).last(std::min(longest, std::ssize(seen[row])));
+      std::ranges::copy_backward(latest, padded.begin() + (row + 1) * longest);
     }
     const at::Tensor slots = upload(padded, projected.device());
     const std::vector<at::Tensor> halves =
@@ -151,9 +156,14 @@ class PlainOperations : public Operations {
     const at::Tensor queries =
         projected.narrow(1, 0, heads.width()).unflatten(1, {heads.kv_count, -1, heads.size});
     const at::Tensor scores =
-        upcast(queries.div(std::sqrt(static_cast<double>(heads.size))).matmul(halves[0].mT()))
-            .masked_fill_(slots.lt(0).view({rows, 1, 1, longest}),
-                          -std::numeric_limits<double>::infinity());
+        upcast(queries.mul(score_scale(heads, scoring)).matmul(halves[0].mT()));
+    if (scoring.soft_cap > 0) apply_soft_cap(scores, scoring.soft_cap);
+    if (scoring.bias.defined()) {
+      const at::Tensor columns = bias_columns(scoring, at::arange(1 - longest, 1, slots.options()));
+      scores.add_(scoring.bias.index_select(1, columns).unflatten(0, {heads.kv_count, -1}));
+    }
+    scores.masked_fill_(slots.lt(0).view({rows, 1, 1, longest}),
+                        -std::numeric_limits<double>::infinity());
     return scores.softmax(3).to(projected.scalar_type()).matmul(halves[1]).flatten(1);
   }
 
@@ -162,12 +172,12 @@ class PlainOperations : public Operations {
     return head.bias.defined() ? products + head.bias : products;
   }
 
-  at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
+  at::Tensor log_probs(const at::Tensor& hidden, const Unembedding& head,
                        const at::Tensor& labels) const override {
     return chunked_log_probs(hidden, head, labels);
   }
 
-  at::Tensor loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+  at::Tensor loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
                   double smoothing, double scale) const override {
     return chunked_loss(hidden, head, labels, smoothing, scale);
   }

@@ -79,14 +79,15 @@ class TensorParallelOperations : public Operations {
   }
 
   at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
-                    const std::shared_ptr<const PackedAttentionMask>& mask,
+                    const Scoring& scoring, const std::shared_ptr<const PackedAttentionMask>& mask,
                     const Dropout& dropout) const override {
-    return inner_->attend(projected, keys_values, heads, mask, dropout);
+    return inner_->attend(projected, keys_values, heads, scoring, mask, dropout);
   }
 
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
-                           const Heads& heads, const CacheSlots& seen) const override {
-    return inner_->attend_cached(projected, keys_values, heads, seen);
+                           const Heads& heads, const Scoring& scoring,
+                           const CacheSlots& seen) const override {
+    return inner_->attend_cached(projected, keys_values, heads, scoring, seen);
   }
 
   const Operations& local() const override { return *inner_; }
@@ -102,12 +103,12 @@ class TensorParallelOperations : public Operations {
         .contiguous();
   }
 
-  at::Tensor log_probs(const at::Tensor& hidden, const Affine& head,
+  at::Tensor log_probs(const at::Tensor& hidden, const Unembedding& head,
                        const at::Tensor& labels) const override {
     return chunked_log_probs(hidden, head, labels, parallel_);
   }
 
-  at::Tensor loss(const at::Tensor& hidden, const Affine& head, const at::Tensor& labels,
+  at::Tensor loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
                   double smoothing, double scale) const override {
     return chunked_loss(hidden, head, labels, smoothing, scale, parallel_);
   }

@@ -15,6 +15,13 @@ inline at::ScalarType accumulation_type(const at::Tensor& tensor) {
 
 inline at::Tensor upcast(const at::Tensor& tensor) { return tensor.to(accumulation_type(tensor)); }
 
+// Replaces each x by cap * tanh(x / cap), and returns that function's slopes. It records no graph.
+inline at::Tensor apply_soft_cap(const at::Tensor& values, double cap) {
+  at::Tensor slopes = values.div_(cap).tanh_().square().neg_().add_(1);
+  values.mul_(cap);
+  return slopes;
+}
+
 // Copies integers to a device as int64, through pinned memory so that the copy is asynchronous.
 template <class Integers>
 at::Tensor upload(const Integers& values, at::Device device) {

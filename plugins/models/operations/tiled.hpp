@@ -10,7 +10,8 @@ Qkv split_qkv(const at::Tensor& queries, const at::Tensor& keys_values, const He
 
 class TiledAttention {
  public:
-  TiledAttention(const at::Tensor& queries, const Heads& heads, Dropout dropout);
+  TiledAttention(const at::Tensor& queries, const Heads& heads, const Scoring& scoring,
+                 Dropout dropout);
 
   // Forward: `add` until every query has seen its keys, then `finish`. Causal tiles are square.
   void add(const at::Tensor& keys_values, const std::vector<Tile>& tiles);
@@ -21,16 +22,22 @@ class TiledAttention {
   at::Tensor add_backward(const at::Tensor& keys_values, const std::vector<Tile>& tiles,
                           const at::Tensor& grad_output);
   at::Tensor query_gradient() const { return query_gradient_.flatten(1); }
+  // Undefined unless there is a bias that is trained.
+  const at::Tensor& bias_gradient() const { return bias_gradient_; }
 
  private:
+  bool suits_flash(const Tile& tile) const { return flash_ && !tile.is_cut_by(scoring_); }
+  // The batches of the tiles that do not suit a flash kernel.
+  std::vector<std::vector<Tile>> batches_of(std::vector<Tile> tiles) const;
   void merge(TokenRange queries, const AttentionOutput& part) const;
 
   at::Tensor queries_;
   Heads heads_;
+  Scoring scoring_;
   Dropout dropout_;
   std::optional<FlashAttention> flash_;
   AttentionOutput result_;
-  at::Tensor query_gradient_;
+  at::Tensor query_gradient_, bias_gradient_;
 };
 
 }  // namespace models

@@ -98,13 +98,14 @@ at::Tensor DecodePass::self_attention(const AttentionSpec& spec, uint64_t id,
     table = std::move(larger);
   }
   table.slice(0, earlier, used_slots_).copy_(qkv.slice(1, spec.heads.width()));
-  return operations().attend_cached(qkv, table, spec.heads, own_slots_);
+  return operations().attend_cached(qkv, table, spec.heads, {spec.scores}, own_slots_);
 }
 
 at::Tensor DecodePass::cross_attention(const AttentionSpec& spec, uint64_t id,
                                        const at::Tensor& queries,
                                        const ProjectSource& /*project*/) {
-  return operations().attend_cached(queries, cache_.at(id), spec.heads, source_slots_);
+  return operations().attend_cached(queries, cache_.at(id), spec.heads, {spec.scores},
+                                    source_slots_);
 }
 
 at::Tensor DecodePass::indices(std::span<const int32_t> values) const {

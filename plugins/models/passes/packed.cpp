@@ -53,7 +53,7 @@ at::Tensor PackedPass::self_attention(const AttentionSpec& spec, uint64_t id,
   if (cache_ != nullptr) (*cache_)[id] = qkv.slice(1, spec.heads.width()).contiguous();
   const auto mask = std::make_shared<const PackedAttentionMask>(
       self_attention_mask(*pack_, pack_ == batch_->causal));
-  return operations_->attend(qkv, {}, spec.heads, mask, dropout(spec.dropout, id));
+  return operations_->attend(qkv, {}, spec.heads, {spec.scores}, mask, dropout(spec.dropout, id));
 }
 
 at::Tensor PackedPass::cross_attention(const AttentionSpec& spec, uint64_t id,
@@ -62,7 +62,8 @@ at::Tensor PackedPass::cross_attention(const AttentionSpec& spec, uint64_t id,
       project(*backend_->for_tokens(token_count(*batch_->bidirectional)));
   if (cache_ != nullptr) (*cache_)[id] = keys_values;
   const auto mask = std::make_shared<const PackedAttentionMask>(cross_attention_mask(*batch_));
-  return operations_->attend(queries, keys_values, spec.heads, mask, dropout(spec.dropout, id));
+  return operations_->attend(queries, keys_values, spec.heads, {spec.scores}, mask,
+                             dropout(spec.dropout, id));
 }
 
 std::optional<uint64_t> PackedPass::step_key() const {

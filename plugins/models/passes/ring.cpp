@@ -19,24 +19,36 @@ std::span<const int32_t> holders_of(const th_batch& batch) {
   return {batch.holders, static_cast<size_t>(token_count(*batch.causal))};
 }
 
+// Consecutive tokens of a sequence that one rank holds.
+struct Chunk {
+  // How many steps of the ring its keys take to reach this rank.
+  int32_t step;
+  // Among its holder's tokens.
+  TokenRange rows;
+  // Its first token's index in the sequence.
+  int64_t index;
+};
+
 // The first step has this rank's own keys, the second has those of the previous rank, and so on.
 std::vector<RingStep> plan_ring(const th_batch& batch, const ProcessGroup& group) {
   std::vector<RingStep> steps(group.size());
   for (size_t i = 0; i < batch.causal->sequence_count; ++i) {
     const auto [first, length] = sequence_of(*batch.causal, i);
     const std::span<const int32_t> holders = holders_of(batch).subspan(first, length);
-    const int64_t queries_end = steps[0].keys + std::ranges::count(holders, group.rank());
-    for (auto chunk = holders.begin(); chunk != holders.end();) {
-      const int32_t holder = *chunk;
-      const auto end = std::find_if(chunk, holders.end(), [&](int32_t at) { return at != holder; });
-      RingStep& step = steps.at((group.rank() - holder + group.size()) % group.size());
-      const TokenRange keys{step.keys, end - chunk};
-      const int64_t key_index = chunk - holders.begin();
-      step.keys += keys.count;
-      if (holder == group.rank()) step.tiles.push_back({keys, keys, true, key_index, length});
-      const TokenRange later{steps[0].keys, queries_end - steps[0].keys};
-      if (later.count > 0) step.tiles.push_back({later, keys, false, key_index, length});
-      chunk = end;
+    std::vector<Chunk> chunks;
+    for (auto start = holders.begin(); start != holders.end();) {
+      const auto end = std::find_if(start, holders.end(), [&](int32_t at) { return at != *start; });
+      const int32_t step = (group.rank() - *start + group.size()) % group.size();
+      chunks.push_back({step, {steps.at(step).keys, end - start}, start - holders.begin()});
+      steps[step].keys += end - start;
+      start = end;
+    }
+    for (const Chunk& keys : chunks) {
+      for (const Chunk& queries : chunks) {
+        if (queries.step != 0 || queries.index < keys.index) continue;
+        steps[keys.step].tiles.push_back({queries.rows, keys.rows, queries.index == keys.index,
+                                          queries.index, keys.index, length});
+      }
     }
   }
   return steps;
@@ -95,14 +107,15 @@ at::Tensor RingPass::self_attention(const AttentionSpec& spec, uint64_t id, cons
   const Heads& heads = spec.heads;
   const at::Tensor keys_values = qkv.detach().slice(1, heads.width());
   const std::vector<RingStep> steps = plan_ring(batch(), group_);
-  const auto attention = std::make_shared<TiledAttention>(qkv.narrow(1, 0, heads.width()), heads,
-                                                          dropout(spec.dropout, id));
+  const auto attention = std::make_shared<TiledAttention>(
+      qkv.narrow(1, 0, heads.width()), heads, Scoring{spec.scores}, dropout(spec.dropout, id));
   ring_forward(group_, steps, keys_values.contiguous(), *attention);
   return with_backward(
       attention->finish(), {qkv}, [=, group = group_](const at::Tensor& grad_output) {
         const at::Tensor own =
             ring_backward(group, steps, keys_values.contiguous(), grad_output, *attention);
-        return Gradients{at::cat({attention->query_gradient(), own}, 1)};
+        return Gradients{at::cat({attention->query_gradient(), own}, 1),
+                         attention->bias_gradient()};
       });
 }
 

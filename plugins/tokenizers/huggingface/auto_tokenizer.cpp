@@ -72,9 +72,10 @@ std::string choose_class(const Files& files, Kind kind) {
     if (has_pipeline) return kPlainClass;
     return kind == Kind::kWordPiece ? "BertTokenizer" : "GPT2Tokenizer";
   }
-  // AutoTokenizer knows that many folders name Llama's class wrongly.
-  const bool is_misnamed = name == "LlamaTokenizer" &&
-                           (kind == Kind::kByteLevelBpe || family == "mistral" || family == "phi3");
+  // AutoTokenizer knows that many folders name a class wrongly.
+  if (family == "qwen2" && kind == Kind::kByteLevelBpe) return kQwenClass;
+  const bool is_misnamed = family == "mistral" || family == "phi3" ||
+                           (name == "LlamaTokenizer" && kind == Kind::kByteLevelBpe);
   if (has_pipeline && (is_plain_class(name) || is_misnamed)) return kPlainClass;
   const TokenizerClass* found = find_class(name);
   if (found == nullptr && has_pipeline) {
@@ -96,6 +97,7 @@ std::pair<const char*, const char*> template_keys(TokenizerClass::Template text_
   using enum TokenizerClass::Template;
   if (text_template == kClsAndSep) return {"cls_token", "sep_token"};
   if (text_template == kBosAndEos) return {"bos_token", "eos_token"};
+  if (text_template == kLanguageAndEos) return {"src_lang", "eos_token"};
   if (text_template == kEos) return {nullptr, "eos_token"};
   return {setting(settings, "add_bos_token", false) ? "bos_token" : nullptr,
           setting(settings, "add_eos_token", false) ? "eos_token" : nullptr};
@@ -109,6 +111,7 @@ void rebuild(const TokenizerClass& rules, const Files& files, const AddedTokenLi
   if (has_pipeline) {
     for (const char* key : {"add_bos_token", "add_eos_token"}) own.erase(key);
   }
+  if (member(own, "src_lang").is_null()) own.erase("src_lang");
   Json settings = rules.defaults;
   settings.update(own);
 

@@ -28,8 +28,16 @@ Json metaspace(const char* scheme, bool splits) {
   return step("Metaspace", {{"replacement", "▁"}, {"prepend_scheme", scheme}, {"split", splits}});
 }
 
-Json bert_parts(const Json& settings, const Json& /*file*/) {
+Json replacing(const char* kind, const char* pattern, const char* content) {
+  return step("Replace", {{"pattern", {{kind, pattern}}}, {"content", content}});
+}
+
+Json unknown_in(const Json& settings) {
   const Json& unknown = settings.at("unk_token");
+  return unknown.is_object() ? unknown.at("content") : unknown;
+}
+
+Json bert_parts(const Json& settings, const Json& /*file*/) {
   return {{"normalizer",
            step("BertNormalizer",
                 {{"clean_text", true},
@@ -38,10 +46,9 @@ Json bert_parts(const Json& settings, const Json& /*file*/) {
                  {"lowercase", setting(settings, "do_lower_case", true)}})},
           {"pre_tokenizer", step("BertPreTokenizer")},
           {"decoder", step("WordPiece", {{"prefix", "##"}, {"cleanup", true}})},
-          {"model",
-           step("WordPiece", {{"unk_token", unknown.is_object() ? unknown.at("content") : unknown},
-                              {"continuing_subword_prefix", "##"},
-                              {"max_input_chars_per_word", 100}})}};
+          {"model", step("WordPiece", {{"unk_token", unknown_in(settings)},
+                                       {"continuing_subword_prefix", "##"},
+                                       {"max_input_chars_per_word", 100}})}};
 }
 
 Json gpt2_parts(const Json& settings, const Json& /*file*/) {
@@ -68,8 +75,7 @@ Json qwen_parts(const Json& settings, const Json& file) {
 Json llama_parts(const Json& settings, const Json& /*file*/) {
   const bool adds_space = setting(settings, "add_prefix_space", true);
   const char* scheme = setting(settings, "legacy", false) ? "always" : "first";
-  Json::array_t decoders{step("Replace", {{"pattern", {{"String", "▁"}}}, {"content", " "}}),
-                         step("ByteFallback"), step("Fuse")};
+  Json::array_t decoders{replacing("String", "▁", " "), step("ByteFallback"), step("Fuse")};
   if (adds_space) decoders.push_back(step("Strip", {{"content", " "}, {"start", 1}, {"stop", 0}}));
   return {{"normalizer", nullptr},
           {"pre_tokenizer", metaspace(adds_space ? scheme : "never", false)},
@@ -81,13 +87,42 @@ Json code_llama_parts(const Json& settings, const Json& file) {
   return llama_parts({{"add_prefix_space", member(settings, "add_prefix_space")}}, file);
 }
 
-Json unigram_parts(const Json& file, int unknown_id, bool adds_space) {
-  Json normalizer;
+Json gemma_parts(const Json& settings, const Json& /*file*/) {
+  return {
+      {"normalizer", replacing("String", " ", "▁")},
+      {"pre_tokenizer", step("Split", {{"pattern", {{"String", " "}}},
+                                       {"behavior", "MergedWithPrevious"},
+                                       {"invert", false}})},
+      {"decoder",
+       sequence("decoders", {replacing("String", "▁", " "), step("ByteFallback"), step("Fuse")})},
+      {"model",
+       step("BPE",
+            {{"unk_token", unknown_in(settings)}, {"fuse_unk", true}, {"byte_fallback", true}})}};
+}
+
+// The file's normalizer from SentencePiece, or null.
+Json precompiled_in(const Json& file) {
   for (const Json* each : steps_of(member(file, "normalizer"), "normalizers")) {
-    if (normalizer.is_null() && member(*each, "type") == "Precompiled") normalizer = *each;
+    if (member(*each, "type") == "Precompiled") return *each;
   }
-  const Json spaces = metaspace(adds_space ? "always" : "never", true);
+  return nullptr;
+}
+
+Json nllb_parts(const Json& settings, const Json& file) {
+  if (setting(settings, "legacy_behaviour", false)) unimplemented("setting", "legacy_behaviour");
+  Json normalizer = precompiled_in(file);
+  if (!normalizer.is_null()) {
+    normalizer = sequence("normalizers", {normalizer, replacing("Regex", " {2,}", " ")});
+  }
   return {{"normalizer", normalizer},
+          {"pre_tokenizer", metaspace("always", true)},
+          {"decoder", metaspace("always", true)},
+          {"model", step("BPE", {{"unk_token", unknown_in(settings)}, {"fuse_unk", true}})}};
+}
+
+Json unigram_parts(const Json& file, int unknown_id, bool adds_space) {
+  const Json spaces = metaspace(adds_space ? "always" : "never", true);
+  return {{"normalizer", precompiled_in(file)},
           {"pre_tokenizer", sequence("pretokenizers", {step("WhitespaceSplit"), spaces})},
           {"decoder", spaces},
           {"model", step("Unigram", {{"unk_id", static_cast<size_t>(unknown_id)}})}};
@@ -127,14 +162,23 @@ std::map<std::string, TokenizerClass, std::less<>> all_classes() {
   const Json neox = with(gpt2, {{"pad_token", "<|padding|>"}});
   const Json qwen = with(gpt2, {{"bos_token", nullptr}});
   const Json t5 = with(llama, {{"bos_token", nullptr}, {"pad_token", "<pad>"}});
+  const Json gemma{{"unk_token", "<unk>"},
+                   {"bos_token", "<bos>"},
+                   {"eos_token", "<eos>"},
+                   {"pad_token", "<pad>"},
+                   {"mask_token", "<mask>"}};
+  const Json nllb = with(roberta, {{"src_lang", "eng_Latn"}});
   return {
+      {"BartTokenizer", {kByteLevelBpe, kClsAndSep, roberta, gpt2_parts}},
       {"BertTokenizer", {kWordPiece, kClsAndSep, bert, bert_parts}},
       {"CodeLlamaTokenizer", {kOtherBpe, kByFlags, code_llama, code_llama_parts}},
       {"DistilBertTokenizer", {kWordPiece, kClsAndSep, bert, bert_parts}},
+      {"GemmaTokenizer", {kOtherBpe, kAsInFile, gemma, gemma_parts}},
       {"GPT2Tokenizer", {kByteLevelBpe, kAsInFile, gpt2, gpt2_parts}},
       {"GPTNeoXTokenizer", {kByteLevelBpe, kByFlags, neox, neox_parts}},
       {"LlamaTokenizer", {kOtherBpe, kAsInFile, llama, llama_parts}},
-      {"Qwen2Tokenizer", {kByteLevelBpe, kAsInFile, qwen, qwen_parts}},
+      {kNllbClass, {kOtherBpe, kLanguageAndEos, nllb, nllb_parts}},
+      {kQwenClass, {kByteLevelBpe, kAsInFile, qwen, qwen_parts}},
       {"RobertaTokenizer", {kByteLevelBpe, kClsAndSep, roberta, gpt2_parts}},
       {"T5Tokenizer", {kUnigram, kEos, t5, t5_parts}},
       {"XLMRobertaTokenizer", {kUnigram, kBosAndEos, roberta, xlm_roberta_parts}},
@@ -150,12 +194,20 @@ const TokenizerClass* find_class(std::string_view name) {
 }
 
 std::string class_of_family(const std::string& model_type) {
-  static const Json families{
-      {"bart", "RobertaTokenizer"},    {"bert", "BertTokenizer"},
-      {"distilbert", "BertTokenizer"}, {"electra", "BertTokenizer"},
-      {"gpt2", "GPT2Tokenizer"},       {"gpt_neox", "GPTNeoXTokenizer"},
-      {"qwen2", "Qwen2Tokenizer"},     {"roberta", "RobertaTokenizer"},
-      {"t5", "T5Tokenizer"},           {"xlm-roberta", "XLMRobertaTokenizer"}};
+  static const Json families{{"bart", "RobertaTokenizer"},
+                             {"bert", "BertTokenizer"},
+                             {"distilbert", "BertTokenizer"},
+                             {"electra", "BertTokenizer"},
+                             {"gpt2", "GPT2Tokenizer"},
+                             {"gpt_neox", "GPTNeoXTokenizer"},
+                             {"gemma2", "GemmaTokenizer"},
+                             {"gemma3", "GemmaTokenizer"},
+                             {"gemma3_text", "GemmaTokenizer"},
+                             {"qwen2", kQwenClass},
+                             {"qwen3", kQwenClass},
+                             {"roberta", "RobertaTokenizer"},
+                             {"t5", "T5Tokenizer"},
+                             {"xlm-roberta", "XLMRobertaTokenizer"}};
   return families.value(model_type, "");
 }
 

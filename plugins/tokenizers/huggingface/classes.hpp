@@ -9,7 +9,7 @@ namespace huggingface {
 struct TokenizerClass {
   enum class Kind { kWordPiece, kByteLevelBpe, kOtherBpe, kUnigram };
   // Which special tokens the class puts around a text.
-  enum class Template { kAsInFile, kByFlags, kClsAndSep, kBosAndEos, kEos };
+  enum class Template { kAsInFile, kByFlags, kClsAndSep, kBosAndEos, kEos, kLanguageAndEos };
 
   Kind kind;
   Template text_template;
@@ -18,6 +18,9 @@ struct TokenizerClass {
   // Builds the normalizer, the pre_tokenizer, the decoder and the model's settings.
   Json (*parts)(const Json& settings, const Json& file);
 };
+
+inline constexpr const char* kQwenClass = "Qwen2Tokenizer";
+inline constexpr const char* kNllbClass = "NllbTokenizer";
 
 // Returns null if the class is not implemented. `name` must not end in "Fast".
 const TokenizerClass* find_class(std::string_view name);

@@ -1,5 +1,7 @@
 #include "tokenizers/huggingface/export_folder.hpp"
 
+#include "tokenizers/huggingface/classes.hpp"
+
 namespace huggingface {
 namespace {
 
@@ -21,12 +23,18 @@ PostProcessor ExportFolder::post_processor() const {
           {folder_.suffix, folder_.suffix + folder_.suffix_count}};
 }
 
+void ExportFolder::check_class(std::string_view name) const {
+  if (model_type() != "qwen2" || name == kQwenClass) return;
+  throw th::InputError("transformers reads a Qwen2 model only with a tokenizer like Qwen's own");
+}
+
 void ExportFolder::write(const char* name, std::string_view content) const {
   th::check(folder_.file(folder_.context, name, th::borrow(content)));
 }
 
 void ExportFolder::write_pipeline(Json pipeline, const Specials& specials,
                                   const std::string& end) const {
+  check_class(kPlainClass);
   pipeline["version"] = "1.0";
   add_to_pipeline(specials, pipeline);
   set_post_processor(post_processor(), pipeline);

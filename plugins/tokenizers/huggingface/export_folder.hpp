@@ -28,7 +28,10 @@ class ExportFolder {
   PostProcessor post_processor() const;
   // For an encoder, special tokens in the text are parsed, so that its users can write the mask
   // token.
-  bool is_for_encoder() const { return model_type() == "bert" || model_type() == "roberta"; }
+  bool is_for_encoder() const { return model_type().find("bert") != std::string_view::npos; }
+  // AutoTokenizer runs Qwen2Tokenizer for a Qwen2 model, whatever the files say. So this refuses
+  // any other class for one.
+  void check_class(std::string_view name) const;
 
   void write(const char* name, std::string_view content) const;
   void write_json(const char* name, const Json& content) const { write(name, content.dump(2)); }

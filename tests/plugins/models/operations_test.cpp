@@ -23,6 +23,16 @@ Heads draw_heads(Draw& draw) {
   return {kv_count * draw.between(1, 3), kv_count, draw.size(80)};
 }
 
+ScoreSpec draw_scores(Draw& draw, bool causal) {
+  return {.scale = draw.coin() ? std::optional(0.2) : std::nullopt,
+          .soft_cap = draw.coin() ? 1.5 : 0,
+          .window = causal && draw.between(0, 2) > 0 ? draw.size(150) : 0};
+}
+
+at::Tensor draw_position_bias(Draw& draw, const Heads& heads) {
+  return draw.normal_or_none({heads.count, 2 * draw.size(60) + 1});
+}
+
 }  // namespace
 
 TEST_CASE("the fused operations are chosen only for float32 and bfloat16 on the CPU") {
@@ -165,10 +175,10 @@ TEST_CASE("norms") {
 
 TEST_CASE("activations") {
   for (const Activation activation : {Activation::kGelu, Activation::kGeluTanh, Activation::kRelu,
-                                      Activation::kSilu, Activation::kSwiglu}) {
+                                      Activation::kSilu, Activation::kSwiglu, Activation::kGeglu}) {
     CAPTURE(activation);
     for_seeds(8, [&](Draw& draw) {
-      const int64_t width = draw.size(300) * (activation == Activation::kSwiglu ? 2 : 1);
+      const int64_t width = draw.size(300) * (is_gated(activation) ? 2 : 1);
       compare({draw.normal({draw.size(200), width}).mul(draw.coin() ? 1 : 40)},
               [&](const Operations& operations, const Tensors& in) {
                 return operations.activate(in[0], activation);
@@ -192,7 +202,7 @@ TEST_CASE("rotary positions") {
 }
 
 TEST_CASE("self-attention") {
-  for_seeds(24, [](Draw& draw) {
+  for_seeds(40, [](Draw& draw) {
     const Heads heads = draw_heads(draw);
     const auto mask = std::make_shared<PackedAttentionMask>();
     mask->causal = draw.coin();
@@ -203,9 +213,11 @@ TEST_CASE("self-attention") {
       tokens += sequence.count;
     }
     const Dropout dropout = draw.dropout_or_none(tokens);
-    compare({draw.normal({tokens, heads.width() + 2 * heads.kv_width()})},
+    const ScoreSpec scores = draw_scores(draw, mask->causal);
+    compare({draw.normal({tokens, heads.width() + 2 * heads.kv_width()}),
+             draw_position_bias(draw, heads)},
             [&](const Operations& operations, const Tensors& in) {
-              return operations.attend(in[0], {}, heads, mask, dropout);
+              return operations.attend(in[0], {}, heads, {scores, in[1]}, mask, dropout);
             });
   });
 }
@@ -226,9 +238,10 @@ TEST_CASE("cross-attention, where a source has any number of targets") {
       }
     }
     const Dropout dropout = draw.dropout_or_none(queries);
+    const ScoreSpec scores = draw_scores(draw, false);
     compare({draw.normal({queries, heads.width()}), draw.normal({keys, 2 * heads.kv_width()})},
             [&](const Operations& operations, const Tensors& in) {
-              return operations.attend(in[0], in[1], heads, mask, dropout);
+              return operations.attend(in[0], in[1], heads, {scores}, mask, dropout);
             });
   });
 }
@@ -242,11 +255,12 @@ TEST_CASE("attention over a cache") {
       rows.resize(draw.size(200));
       for (int32_t& row : rows) row = static_cast<int32_t>(draw.between(0, 299));
     }
-    compare(
-        {draw.normal({std::ssize(seen), heads.width()}), draw.normal({300, 2 * heads.kv_width()})},
-        [&](const Operations& operations, const Tensors& in) {
-          return operations.attend_cached(in[0], in[1], heads, seen);
-        });
+    const ScoreSpec scores = draw_scores(draw, true);
+    compare({draw.normal({std::ssize(seen), heads.width()}),
+             draw.normal({300, 2 * heads.kv_width()}), draw_position_bias(draw, heads)},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.attend_cached(in[0], in[1], heads, {scores, in[2]}, seen);
+            });
   });
 }
 
@@ -261,11 +275,12 @@ TEST_CASE("the head") {
                          draw.normal_or_none({classes})};
     const at::Tensor labels = draw.indices(rows, classes);
     const double smoothing = draw.coin() ? 0.1 : 0;
+    const double soft_cap = draw.coin() ? 3 : 0;
     compare(inputs, [&](const Operations& operations, const Tensors& in) {
-      return operations.loss(in[0], {in[1], in[2]}, labels, smoothing, 0.25);
+      return operations.loss(in[0], {{in[1], in[2]}, soft_cap}, labels, smoothing, 0.25);
     });
     compare(inputs, [&](const Operations& operations, const Tensors& in) {
-      return operations.log_probs(in[0], {in[1], in[2]}, labels);
+      return operations.log_probs(in[0], {{in[1], in[2]}, soft_cap}, labels);
     });
   });
 }
@@ -276,7 +291,7 @@ TEST_CASE("a 16-bit head adds up its chunks in 32 bits") {
   const at::Tensor state = draw.normal({1, 2});
   const at::Tensor weight = draw.normal({1101, 2}).to(at::kBFloat16);
   const auto gradient = [&](int64_t rows) {
-    const Affine head{weight.clone().requires_grad_(), {}};
+    const Unembedding head{{weight.clone().requires_grad_(), {}}};
     const double scale = 1 / static_cast<double>(rows);
     plain_operations()
         .loss(state.repeat({rows, 1}), head, draw.indices(rows, 1), 0, scale)
@@ -288,7 +303,7 @@ TEST_CASE("a 16-bit head adds up its chunks in 32 bits") {
 
 TEST_CASE("one NaN among the logits reaches the loss") {
   Draw draw(1);
-  const Affine head{draw.normal({40, 8}), draw.normal({40})};
+  const Unembedding head{{draw.normal({40, 8}), draw.normal({40})}};
   head.bias[20].fill_(std::nan(""));
   for_each_target([&] {
     const at::Tensor loss =
