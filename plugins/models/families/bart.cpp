@@ -68,6 +68,12 @@ Family bart() {
                           {{side + ".positions", {"model." + side + ".embed_positions"}},
                            {side + ".embedding_norm", {"model." + side + ".layernorm_embedding"}}});
   }
+  family.sequence_classifier = {.architecture = "BartForSequenceClassification",
+                                .output = "classification_head.out_proj",
+                                .drops_input = true,
+                                .activation = TH_DENSE_TANH,
+                                .dense = "classification_head.dense",
+                                .dropout = 0};
   return family;
 }
 

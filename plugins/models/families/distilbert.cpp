@@ -43,6 +43,12 @@ Family distilbert() {
                   {"encoder.head_transform", {"vocab_transform"}},
                   {"encoder.head_norm", {"vocab_layer_norm"}},
                   {"encoder.head", {"vocab_projector"}}},
+      .sequence_classifier = {.architecture = "DistilBertForSequenceClassification",
+                              .output = "classifier",
+                              .activation = TH_DENSE_RELU,
+                              .dense = "pre_classifier",
+                              .dropout = 0.2},
+      .token_classifier = {"DistilBertForTokenClassification", "classifier"},
   };
 }
 

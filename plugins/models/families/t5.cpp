@@ -105,6 +105,18 @@ Family t5() {
       .tied = {"shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight",
                "lm_head.weight"},
       .modules = {{"encoder.tokens", {"shared"}}, {"decoder.head", {"lm_head"}}},
+      .sequence_classifier = {.architecture = "T5ForSequenceClassification",
+                              .output = "classification_head.out_proj",
+                              .drops_input = true,
+                              .activation = TH_DENSE_TANH,
+                              .dense = "classification_head.dense",
+                              .dropout = 0,
+                              .omitted = {"lm_head."},
+                              .prefix = "transformer."},
+      .token_classifier = {.architecture = "T5ForTokenClassification",
+                           .output = "classifier",
+                           .omitted = {"lm_head.", "decoder."},
+                           .prefix = "transformer."},
   };
   for (const char* side : {"encoder", "decoder"}) add_layers(side, family.modules);
   return family;
