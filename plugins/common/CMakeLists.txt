@@ -25,6 +25,7 @@ add_library(rows STATIC
   rows/fields.cpp
   rows/json.cpp
   rows/layout.cpp
+  rows/nested.cpp
   rows/parquet.cpp
   rows/reader.cpp
   rows/template.cpp)

@@ -150,8 +150,9 @@ class CodeReader {
     constexpr std::string_view kTests = "_translated_tests";
     constexpr std::string_view kFunction = "_function";
     const size_t count_before = entries_.size();
-    for (const auto& field : object.items()) {
-      const std::string& name = field.key();
+    std::set<std::string> names;
+    for (const auto& field : object.items()) names.insert(field.key());
+    for (const std::string& name : names) {
       const bool is_tests = name.ends_with(kTests);
       if (!is_tests && !name.ends_with(kFunction)) continue;
       CodeEntry& entry = add(CodeEntry::kTranslatedTests, text(object, "TARGET_CLASS"),

@@ -66,6 +66,7 @@ struct Settings {
   size_t word_column;
   std::optional<size_t> tag_column;
   bool comments;
+  bool detects;
 };
 
 // Reads one file.
@@ -73,13 +74,14 @@ class SentenceReader {
  public:
   SentenceReader(const char* path, const Settings& settings, const th::RecordSink& sink)
       : lines_(common::open_lines(path)),
-        is_conllu_(is_conllu(path)),
+        is_conllu_(settings.detects && is_conllu(path)),
         settings_(settings),
         sink_(sink) {
     if (!is_conllu_) return;
     constexpr size_t kForm = 2;
     constexpr size_t kUpos = 4;
-    settings_ = {std::max(settings.word_column, kForm), settings.tag_column.value_or(kUpos), true};
+    settings_ = {std::max(settings.word_column, kForm), settings.tag_column.value_or(kUpos), true,
+                 true};
   }
 
   void read() {
@@ -96,7 +98,7 @@ class SentenceReader {
       }
     }
     finish_sentence();
-    if (sentences_ > 0 && !has_tags_) {
+    if (settings_.detects && sentences_ > 0 && !has_tags_) {
       throw th::InputError(lines_.name() + ": every tag is _, which is none; set tag_column");
     }
   }
@@ -106,7 +108,7 @@ class SentenceReader {
     const bool is_first = width_ == 0;
     if (is_first) width_ = columns.size();
     const auto [word, tag] = word_and_tag(columns);
-    if (is_first && is_header(word, tag)) {
+    if (settings_.detects && is_first && is_header(word, tag)) {
       sink_.skip("header line");
     } else if (is_conllu_ && columns[0].find('-') != std::string_view::npos) {
       sink_.skip("multiword range");
@@ -115,8 +117,8 @@ class SentenceReader {
     } else {
       last_line_ = lines_.number();
       if (words_.empty()) first_line_ = last_line_;
-      append_item(words_, unquoted(word));
-      append_item(tags_, unquoted(tag));
+      append_item(words_, settings_.detects ? unquoted(word) : word);
+      append_item(tags_, settings_.detects ? unquoted(tag) : tag);
       has_tags_ |= tag != "_";
       if (words_.size() + tags_.size() > th::kMaxTextBytes) {
         lines_.fail("the sentence " + th::too_long());
@@ -145,7 +147,7 @@ class SentenceReader {
   bool words_are_numbering() const {
     const std::vector<std::string_view> words = unicode::words(words_);
     const auto first = unicode::integer<size_t>(words.front());
-    if (width_ < 3 || !first || *first > 1) return false;
+    if (!settings_.detects || width_ < 3 || !first || *first > 1) return false;
     for (size_t i = 1; i < words.size(); ++i) {
       if (unicode::integer<size_t>(words[i]) != *first + i) return false;
     }
@@ -194,7 +196,7 @@ class Conll {
 
   explicit Conll(const th::Host& host)
       : settings_{host.get<size_t>("word_column"), host.find<size_t>("tag_column"),
-                  host.get<bool>("comments")} {
+                  host.get<bool>("comments"), host.get<bool>("detect")} {
     if (settings_.tag_column == settings_.word_column) {
       throw th::OptionError("tag_column", "must differ from word_column");
     }
@@ -224,5 +226,9 @@ TH_EXPORT(th::dataset<Conll>({
             th::option(
                 "comments", TH_OPTION_BOOL, "false",
                 "Lines before a sentence that start with # are comments, as always in CoNLL-U"),
+            th::option("detect", TH_OPTION_BOOL, "true",
+                       "Recognise CoNLL-U, a header and quotes; if false, only the options say "
+                       "what is there",
+                       nullptr, TH_OPTION_MUTABLE),
         },
 }))

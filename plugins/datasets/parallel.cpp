@@ -59,6 +59,7 @@ Names names_in(const Json& languages) {
       names.push_back(name);
     }
   }
+  std::ranges::sort(names);
   return names;
 }
 
@@ -72,7 +73,10 @@ class Parallel {
         templates_(rows::templates_of(host)),
         dialect_(rows::dialect_of(host)),
         header_(host.get<bool>("header")),
-        ids_(host.get<bool>("ids")) {}
+        detects_(host.get<bool>("detect")),
+        ids_(host.get<bool>("ids")) {
+    if (!detects_ && !dialect_.quoted) dialect_.quoted = false;
+  }
 
   void describe(th_dataset_info& info) const { info.flags = TH_DATASET_ALIGNED; }
 
@@ -136,6 +140,7 @@ class Parallel {
   rows::Request request_for(const Names& names, const th::RecordSink& sink) const {
     rows::Request request{.parent = kTranslation,
                           .dialect = dialect_,
+                          .detects = detects_,
                           .positional = templates_.empty() ? columns_ : Names(),
                           .is_alias = datasets::name_same_language,
                           .skip = [&](const char* reason) { sink.skip(reason); }};
@@ -185,6 +190,7 @@ class Parallel {
   rows::Templates templates_;
   rows::Dialect dialect_;
   bool header_;
+  bool detects_;
   bool ids_;
 };
 
@@ -206,6 +212,10 @@ TH_EXPORT(th::dataset<Parallel>({
                        "TSV and CSV files have a header, even if its names are not the languages"),
             rows::kDelimiterOption,
             rows::kQuotedOption,
+            th::option("detect", TH_OPTION_BOOL, "true",
+                       "Recognise titles, headers and quotes; if false, only the options say what "
+                       "is there",
+                       nullptr, TH_OPTION_MUTABLE),
             th::option("ids", TH_OPTION_BOOL, "false",
                        "Each text reads `ID | text`, with the same id in every language"),
         },

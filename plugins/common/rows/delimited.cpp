@@ -36,7 +36,7 @@ class DelimitedReader : public Reader {
 
   std::optional<Json> next() override {
     while (std::optional<Cells> cells = next_filled()) {
-      if (repeats_header(*cells)) {
+      if (request_.detects && repeats_header(*cells)) {
         request_.skip("repeated header");
         read_header(*cells);
         continue;
@@ -59,7 +59,7 @@ class DelimitedReader : public Reader {
  private:
   std::optional<Cells> next_filled() {
     while (std::optional<Cells> cells = cells_.next()) {
-      if (count_filled(*cells) > 0) return cells;
+      if (count_filled(*cells) > 0 || (!request_.detects && cells->size() > 1)) return cells;
       request_.skip("blank line");
     }
     return std::nullopt;
@@ -72,7 +72,7 @@ class DelimitedReader : public Reader {
 
     names_ = header_;
     while (names_.back().empty()) names_.pop_back();
-    if (request_.fields.empty() && count_filled(header_) < 2) {
+    if (request_.fields.empty() && count_filled(header_) < request_.min_columns) {
       fail(fmt::format("the header must name two columns or more, separated by {}",
                        format_ == Format::kTsv ? "tabs" : "commas or semicolons"));
     }
@@ -123,6 +123,8 @@ class DelimitedReader : public Reader {
   // Whether a row has the right number of cells. Empty ones after the last column, which
   // spreadsheets leave, are allowed.
   bool fits(const Cells& cells) const {
+    if (!request_.detects)
+      return cells.size() == (names_ == request_.positional ? names_ : header_).size();
     // Editors strip the tabs of empty cells from a line's end. A short row of CSV is broken.
     if (cells.size() < names_.size()) {
       const auto is_read = [&](const std::string& name) {

@@ -132,7 +132,7 @@ std::vector<size_t> columns_named(const Cells& header, std::string_view field,
     for (size_t column = 0; matches && column < header.size(); ++column) {
       if (matches(unicode::trimmed(header[column]), field)) found.push_back(column);
     }
-    if (!found.empty()) break;
+    if (!found.empty() || !request.detects) break;
   }
   return found;
 }
@@ -140,6 +140,7 @@ std::vector<size_t> columns_named(const Cells& header, std::string_view field,
 Layout find_layout(const std::string& path, Format format, const Request& request) {
   std::string delimiters = format == Format::kTsv ? "\t,;|" : ",;\t|";
   if (request.dialect.delimiter) delimiters = {*request.dialect.delimiter};
+  if (!request.detects) return {delimiters[0], request.header ? std::optional(0) : std::nullopt};
   const bool may_have_header = request.header || !request.positional.empty();
 
   std::vector<Sample> samples;

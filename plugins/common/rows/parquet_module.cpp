@@ -15,7 +15,7 @@
 namespace rows {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 void check(const arrow::Status& status) {
   if (!status.ok()) throw std::runtime_error("cannot be read as Parquet: " + status.message());

@@ -17,7 +17,7 @@ class ParquetFile {
   // Columns for which `is_needed` is false are not read, and are null in each row.
   virtual void open(const std::string& path,
                     const std::function<bool(const std::string&)>& is_needed) = 0;
-  virtual std::optional<nlohmann::json> next() = 0;
+  virtual std::optional<nlohmann::ordered_json> next() = 0;
 };
 
 // The caller owns the result.

@@ -9,7 +9,8 @@
 
 namespace rows {
 
-using Json = nlohmann::json;
+// Keys keep their order, since a chat template prints a tool's definition as it was written.
+using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string>;
 
 enum class Format { kJson, kCsv, kTsv, kParquet };
@@ -48,6 +49,11 @@ struct Request {
   Dialect dialect{};
   // Whether there must be a header. If not, a header is recognised by its names.
   bool header = true;
+  // If `fields` is empty, a header with fewer columns than this is refused.
+  size_t min_columns = 2;
+  // If false, the file is taken as it stands: the header is the first row or none, names match
+  // exactly, and quotes are text unless the dialect says otherwise.
+  bool detects = true;
   // The columns' names in order, for a file whose header has none of the fields, or that has no
   // header. "" ignores a column. Without these or a header, the names are "1", "2" and so on.
   Names positional{};
