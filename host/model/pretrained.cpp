@@ -31,9 +31,7 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
            folder_);
   }
   if (fs::exists(folder_ / HuggingFaceFolder::kConfig)) {
-    const bool inherits_tokenizer =
-        nested_member(user.document().root(), "tokenizer.from_init") == true;
-    open_huggingface(name, is_on_hub, inherits_tokenizer);
+    open_huggingface(name, is_on_hub, user.document());
   } else {
     folder_ = checkpoint_.emplace(open_checkpoint(folder_)).folder();
     tensors_ =
@@ -43,7 +41,7 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
   for (const auto& [stored, entry] : tensors_->entries()) unread_.insert(stored);
 }
 
-void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, bool needs_tokenizer) {
+void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, const Document& config) {
   huggingface_ = std::make_unique<HuggingFaceFolder>(folder_, catalog_);
   const Experiment own = experiment();
   const ConfiguredPlugin model(own.section("model"));  // It refuses sizes that do not go together.
@@ -53,9 +51,14 @@ void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, bool 
       restore(vocabulary);
       spellings_ = vocabulary.spellings();
       read_generation_config(vocabulary);  // It refuses what is not implemented.
-    } catch (const th::InputError&) {
-      // The config's own tokenizer is then taken to give the model's ids.
-      if (needs_tokenizer) throw;
+    } catch (const th::InputError& error) {
+      if (nested_member(config.root(), "tokenizer.from_init") == true) throw;
+      if (spellings_.empty() && !names_own_tokenizer_file(config)) {
+        refuse(
+            "its tokenizer cannot be read, and the config's [tokenizer] is not made from one of "
+            "its files, so their tokens cannot be matched: {}",
+            error.what());
+      }
     }
   }
   if (is_on_hub) downloaded(name, {"--commit", folder_.filename()});
@@ -63,6 +66,19 @@ void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, bool 
   tensors_ = std::make_unique<SavedTensors>(huggingface_->weight_files());
   with_weight_source([&](const std::string& stored) { return tensors_->whole(stored); },
                      [&](const th_weight_source& stored) { huggingface_->check_weights(stored); });
+}
+
+bool Pretrained::names_own_tokenizer_file(const Document& config) const {
+  std::vector<fs::path> files = huggingface_->tokenizer_files();
+  std::ranges::copy(expand_glob(folder_ / "*.model"), std::back_inserter(files));
+  const Json own = hashes_of(files);
+  for (const auto& [key, value] : member(config.root(), "tokenizer").items()) {
+    if (!value.is_string()) continue;
+    const fs::path file = resolve_path(config.folder("tokenizer." + key), value);
+    if (fs::is_regular_file(file) && std::ranges::count(own, Json(cache_.content_hash(file))) > 0)
+      return true;
+  }
+  return false;
 }
 
 Experiment Pretrained::experiment() const {

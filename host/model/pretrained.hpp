@@ -61,7 +61,9 @@ class Pretrained {
  private:
   using Reader = std::function<th::Tensor(const std::string& stored_name)>;
 
-  void open_huggingface(const std::string& name, bool is_on_hub, bool needs_tokenizer);
+  void open_huggingface(const std::string& name, bool is_on_hub, const Document& config);
+  // Whether the [tokenizer] table reads one of this model's files, and so gives its ids.
+  bool names_own_tokenizer_file(const Document& config) const;
   // Has the model's plugin make a parameter from what `read` gives for the tensors that are stored.
   th::Tensor convert_weight(const Reader& read, const std::string& name,
                             const std::optional<th_adapters>& merging) const;
