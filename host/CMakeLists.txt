@@ -44,15 +44,19 @@ add_library(trainhost_host STATIC
   checkpoint/plugin_state.cpp
   checkpoint/run_folder.cpp
   checkpoint/safetensors.cpp
+  cli/chat.cpp
   cli/check.cpp
   cli/command.cpp
   cli/completion.cpp
   cli/delegated.cpp
   cli/eval.cpp
+  cli/example_printer.cpp
   cli/experiment_loader.cpp
   cli/generate.cpp
+  cli/generation_flags.cpp
   cli/lines.cpp
   cli/predict.cpp
+  cli/published_config.cpp
   cli/run.cpp
   cli/run_start.cpp
   cli/stored_config.cpp
@@ -68,6 +72,8 @@ add_library(trainhost_host STATIC
   config/tables.cpp
   config/types.cpp
   data/cache.cpp
+  data/chat_encoder.cpp
+  data/chat_template.cpp
   data/corpus.cpp
   data/corpus_writer.cpp
   data/dataset.cpp
@@ -131,6 +137,7 @@ add_library(trainhost_host STATIC
   support/text.cpp
   support/toml.cpp
   support/trace.cpp
+  task/chat_generator.cpp
   task/compatibility.cpp
   task/data_loader.cpp
   task/defaults.cpp
@@ -167,7 +174,7 @@ add_library(trainhost_host STATIC
   train/trainer_setup.cpp)
 target_include_directories(trainhost_host PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_host
-  PUBLIC trainhost::plugin_api fmt::fmt nlohmann_json::nlohmann_json
+  PUBLIC trainhost::plugin_api jinja fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE trainhost_tensor textio trainhost::toml trainhost::xxhash Boost::filesystem
           Boost::program_options OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 set_property(SOURCE cli/command.cpp

@@ -1,4 +1,5 @@
 // trainhost check
+#include "host/cli/example_printer.hpp"
 #include "host/cli/experiment_loader.hpp"
 #include "host/support/error.hpp"
 #include "host/train/trainer.hpp"
@@ -8,6 +9,7 @@ namespace {
 
 // All of the output is TOML, so that it can be saved and run.
 int check(const Arguments& arguments) {
+  const std::optional<int64_t> examples = arguments.integer("examples", 0);
   ExperimentLoader loaded(arguments, false);
   Datasets& data = loaded.resolve({}, {kSplits.begin(), kSplits.end()});
   const ParallelConfig& parallel = loaded.config().parallel;
@@ -27,6 +29,7 @@ int check(const Arguments& arguments) {
                each.is_trainable ? "" : " frozen");
   }
   for (const auto& [name, value] : trainer.facts()) fmt::print("# {}: {}\n", name, value);
+  if (examples > 0) print_examples(context, data, *examples, loaded.config().run.seed);
   return 0;
 }
 
@@ -38,6 +41,7 @@ Command check_command() {
           "Validates a config, and prints it resolved, with the model's size",
           {kSetFlag,
            kTrustFlag,
+           {"examples", "N", "Show N examples of each task, with the trained tokens marked"},
            {"nproc", "N", "The ranks to check it for; by default the fewest it takes"}},
           check};
 }

@@ -164,10 +164,10 @@ std::optional<double> Arguments::number(const std::string& flag, double lowest,
 }
 
 std::vector<Command> all_commands() {
-  return {run_command(),     check_command(),     eval_command(),  generate_command(),
-          predict_command(), tokenize_command(),  judge_command(), export_command(),
-          report_command(),  download_command(),  bench_command(), plugins_command(),
-          schema_command(),  completion_command()};
+  return {run_command(),     check_command(),   eval_command(),      generate_command(),
+          chat_command(),    predict_command(), tokenize_command(),  judge_command(),
+          export_command(),  report_command(),  download_command(),  bench_command(),
+          plugins_command(), schema_command(),  completion_command()};
 }
 
 int run_command_line(const std::vector<std::string>& words, const std::vector<Command>& commands) {

@@ -58,6 +58,7 @@ Command run_command();
 Command check_command();
 Command eval_command();
 Command generate_command();
+Command chat_command();
 Command predict_command();
 Command tokenize_command();
 Command judge_command();

@@ -1,6 +1,7 @@
 #include "host/cli/experiment_loader.hpp"
 
 #include "host/checkpoint/run_folder.hpp"
+#include "host/cli/published_config.hpp"
 #include "host/cli/stored_config.hpp"
 #include "host/config/changes.hpp"
 #include "host/config/migration.hpp"
@@ -14,12 +15,17 @@ namespace {
 
 std::optional<Checkpoint> checkpoint_for(const Arguments& arguments, bool may_be_run) {
   const fs::path operand = arguments.operands[0];
-  if (!fs::exists(operand)) {
-    refuse("there is no {} at {}", may_be_run ? "run or config" : "config", operand);
+  const bool is_published = names_published_model(operand);
+  if (is_published && !may_be_run)
+    refuse("{} is a model, not a config. Name it in a config's model.init.", operand);
+  if (!is_published && !fs::exists(operand)) {
+    refuse("there is no {} at {}{}", may_be_run ? "run or config" : "config", operand,
+           may_be_run ? ". A model on the Hub is written hf:ORG/NAME." : "");
   }
-  if (!fs::is_directory(operand)) {
+  if (is_published || !fs::is_directory(operand)) {
     if (arguments.has("checkpoint")) {
-      refuse("--checkpoint needs a run folder, and {} is a config", operand);
+      refuse("--checkpoint needs a run folder, and {} is a {}", operand,
+             is_published ? "model" : "config");
     }
     return std::nullopt;
   }
@@ -30,7 +36,10 @@ std::optional<Checkpoint> checkpoint_for(const Arguments& arguments, bool may_be
 }
 
 Document document_for(const Arguments& arguments, const std::optional<Checkpoint>& own) {
-  Document document = own ? config_in(*own) : config_in(fs::path(arguments.operands[0]));
+  const std::string& operand = arguments.operands[0];
+  Document document = own                              ? config_in(*own)
+                      : names_published_model(operand) ? config_starting_from(operand)
+                                                       : config_in(fs::path(operand));
   document.set(arguments.all("set"));
   if (arguments.has(kTrustFlag.name)) document.trust_run();
   return document;
@@ -41,16 +50,21 @@ Document document_for(const Arguments& arguments, const std::optional<Checkpoint
 ExperimentLoader::ExperimentLoader(const Arguments& arguments, bool may_be_run, LaunchInfo launch)
     : checkpoint_(checkpoint_for(arguments, may_be_run)),
       experiment_(document_for(arguments, checkpoint_)),
-      launch_(std::move(launch)) {
+      launch_(std::move(launch)),
+      is_published_(names_published_model(arguments.operands[0])) {
   const RunConfig& run = config().run;
   start_tensor_runtime(run.threads > 0 ? run.threads : cores_for_one_of(launch_.local_size),
                        run.deterministic);
+  if (!is_published_) return;
+  Document document = experiment_.document();
+  add_usual_task(document, init_.emplace(*experiment_.init(), experiment_), arguments);
+  experiment_ = Experiment(std::move(document));
 }
 
 Datasets& ExperimentLoader::resolve(const std::vector<std::string>& unneeded,
                                     const std::vector<std::string>& splits) {
   const std::optional<std::string> init_path = experiment_.init();
-  if (init_path && !checkpoint_) {
+  if (init_path && !checkpoint_ && !init_) {
     try {
       init_.emplace(*init_path, experiment_);
     } catch (const th::InputError& error) {
@@ -79,7 +93,7 @@ Datasets& ExperimentLoader::resolve_for_inference() {
     refuse("{} is a config. Name its run folder, {}", experiment_.document().file(),
            config().run.dir);
   }
-  if (!checkpoint_) {
+  if (!checkpoint_ && !is_published_) {
     note("using model.init. To use what {} trained, name its run folder, {}",
          experiment_.document().file(), config().run.dir);
   }

@@ -10,7 +10,8 @@ namespace trainhost {
 class ExperimentLoader {
  public:
   // The operand is a config, or with `may_be_run` also a run folder or a checkpoint, whose own
-  // config is then used. --set and --checkpoint apply. It starts LibTorch's threads.
+  // config is then used, or a Hugging Face model. --set and --checkpoint apply. It starts
+  // LibTorch's threads.
   ExperimentLoader(const Arguments& arguments, bool may_be_run, LaunchInfo launch = {});
 
   // Resolves the config but for the kinds of table in `unneeded`, finds the splits' files,
@@ -38,6 +39,8 @@ class ExperimentLoader {
   Experiment experiment_;
   std::optional<Pretrained> init_;
   LaunchInfo launch_;
+  // Whether the operand is a Hugging Face model.
+  bool is_published_;
   std::optional<Datasets> data_;
   bool is_inference_only_ = false;
 };

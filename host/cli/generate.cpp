@@ -2,43 +2,17 @@
 #include <unistd.h>
 
 #include <trainhost/limits.hpp>
-#include <trainhost/random.hpp>
 
 #include "host/cli/experiment_loader.hpp"
+#include "host/cli/generation_flags.hpp"
 #include "host/cli/lines.hpp"
+#include "host/support/foreign_json.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
-#include "host/task/text_generator.hpp"
+#include "host/task/chat_generator.hpp"
 
 namespace trainhost {
 namespace {
-
-th_decoding decoding_from(const Arguments& arguments, const GenerationConfig& defaults) {
-  auto decoding = th::sized<th_decoding>();
-  decoding.length_penalty =
-      arguments.number("length-penalty", -10, 10).value_or(defaults.length_penalty);
-  decoding.top_k = static_cast<int32_t>(arguments.integer("top-k", 0).value_or(0));
-  decoding.top_p = arguments.number("top-p", 1e-9, 1).value_or(1);
-  const bool narrows_samples = arguments.has("top-k") || arguments.has("top-p");
-  decoding.temperature = arguments.number("temperature", 0, 1000).value_or(narrows_samples ? 1 : 0);
-  decoding.beam =
-      static_cast<int32_t>(arguments.integer("beam", 1, 1024)
-                               .value_or(decoding.temperature > 0 ? 1 : defaults.num_beams));
-  decoding.hypotheses = static_cast<int32_t>(arguments.integer("n-best", 1, 1024).value_or(1));
-  if (decoding.beam > 1 && decoding.temperature > 0) {
-    refuse("--beam does not go with --temperature, --top-k or --top-p");
-  }
-  if (decoding.temperature == 0 && decoding.hypotheses > decoding.beam) {
-    refuse("--n-best needs a --beam at least as wide, or a --temperature");
-  }
-  return decoding;
-}
-
-void mention_own_sampling(const th_decoding& own) {
-  note("note: decoding without sampling. The model's publisher samples with --temperature {:g}{}{}",
-       own.temperature, own.top_k > 0 ? fmt::format(" --top-k {}", own.top_k) : "",
-       own.top_p < 1 ? fmt::format(" --top-p {:g}", own.top_p) : "");
-}
 
 // A JSON string, or an object that holds one; any other line is taken as it is.
 std::string unquoted(const std::string& line, size_t index) {
@@ -62,6 +36,83 @@ std::string as_json(const std::vector<Completion>& completions) {
   return json_text(line);
 }
 
+// Gives the completions of lines of input, of which the first has this index.
+using Generator = std::function<std::vector<std::vector<Completion>>(
+    std::span<const std::string> lines, size_t first)>;
+
+std::string place_of(const Arguments& arguments, size_t line) {
+  return arguments.has("prompt") ? "--prompt" : fmt::format("line {}", line + 1);
+}
+
+bool reads_json(const Arguments& arguments) {
+  return arguments.has("jsonl") && !arguments.has("prompt");
+}
+
+Generator text_generator(const Arguments& arguments, const ModelContext& context,
+                         const TextGenerator::Settings& settings) {
+  if (arguments.has(kSystemFlag.name)) refuse("--system needs --chat");
+  if (context.predictor().vocabulary().chat_template()) {
+    note("note: continuing plain text. To have the model answer, add --chat.");
+  }
+  // A task without `prompt` still leaves a language model that can continue text.
+  const auto has_prompt = [](const Task& task) { return task.plugin().table().prompt != nullptr; };
+  const bool any_has_prompt = std::ranges::any_of(context.tasks(), has_prompt);
+  const auto [task, direction] =
+      choose_task(context, arguments, Ties::kTakeFirst,
+                  [&](const Task& each) { return has_prompt(each) || !any_has_prompt; });
+  const TextGenerator generator(context.predictor(), *task, direction, settings);
+  return [&arguments, task, generator](std::span<const std::string> lines, size_t first) {
+    std::vector<std::string> texts(lines.begin(), lines.end());
+    for (size_t i = 0; i < texts.size(); ++i) {
+      if (reads_json(arguments)) texts[i] = unquoted(texts[i], first + i);
+      task->check_input(texts[i], place_of(arguments, first + i));
+    }
+    return generator.complete(texts, first, warn_of_line);
+  };
+}
+
+// Null for a blank line.
+Json conversation_in(const std::string& line, size_t index, const Arguments& arguments) {
+  Json conversation = new_conversation(arguments);
+  Json written = reads_json(arguments) ? parse_object<Json>(line) : Json();
+  if (written.contains("messages")) {
+    Json& turns = written["messages"];
+    if (turns.is_array() && !turns.empty() && member(turns[0], "role") != "system") {
+      turns.insert(turns.begin(), conversation["messages"].begin(), conversation["messages"].end());
+    }
+    return written;
+  }
+  const std::string text = reads_json(arguments) ? unquoted(line, index) : line;
+  if (is_blank(text)) return {};
+  conversation["messages"].push_back({{"role", "user"}, {"content", text}});
+  return conversation;
+}
+
+Generator chat_generator(const Arguments& arguments, const Predictor& predictor,
+                         const TextGenerator::Settings& settings) {
+  const ChatGenerator generator(predictor, settings);
+  const std::vector<Completion> blank(settings.decoding.hypotheses);
+  return [&arguments, generator, blank](std::span<const std::string> lines, size_t first) {
+    std::vector<Example> prompts;
+    std::vector<size_t> asked;
+    for (size_t line = first; line < first + lines.size(); ++line) {
+      const Json conversation = conversation_in(lines[line - first], line, arguments);
+      if (conversation.is_null()) continue;
+      try {
+        prompts.push_back(
+            generator.prompt(conversation, line, std::bind_front(warn_of_line, line)));
+      } catch (const th::InputError& error) {
+        refuse("{}: {}", place_of(arguments, line), error.what());
+      }
+      asked.push_back(line - first);
+    }
+    std::vector completions(lines.size(), blank);
+    for (size_t i = 0; std::vector<Completion>& reply : generator.reply(prompts))
+      completions[asked[i++]] = std::move(reply);
+    return completions;
+  };
+}
+
 int generate(const Arguments& arguments) {
   const int64_t batch_size = arguments.integer("batch-size", 1).value_or(64);
   const bool is_jsonl = arguments.has("jsonl");
@@ -74,32 +125,14 @@ int generate(const Arguments& arguments) {
     refuse("the {} cannot generate text. Try trainhost predict.",
            predictor.model().plugin().title());
   }
-  // A task without `prompt` still leaves a language model that can continue text.
-  const auto has_prompt = [](const Task& task) { return task.plugin().table().prompt != nullptr; };
-  const bool any_has_prompt = std::ranges::any_of(context.tasks(), has_prompt);
-  const auto [task, direction] =
-      choose_task(context, arguments, Ties::kTakeFirst,
-                  [&](const Task& each) { return has_prompt(each) || !any_has_prompt; });
-  TextGenerator::Settings settings{
-      decoding_from(arguments, predictor.generation()),
-      static_cast<int32_t>(arguments.integer("max-tokens", 1).value_or(0))};
-  if (predictor.generation().sampling && settings.decoding.temperature == 0 &&
-      !arguments.has("temperature")) {
-    mention_own_sampling(*predictor.generation().sampling);
-  }
+  const TextGenerator::Settings settings =
+      generation_settings(arguments, predictor.generation(), loaded.config().run.seed);
+  const Generator complete = arguments.has("chat") ? chat_generator(arguments, predictor, settings)
+                                                   : text_generator(arguments, context, settings);
   context.load_weights(false);
-  settings.key = th::subkey(
-      arguments.integer("seed", 0, INT64_MAX).value_or(loaded.config().run.seed), "generate");
-  const TextGenerator generator(predictor, *task, direction, settings);
 
   const auto answer = [&](std::span<const std::string> lines, size_t first) {
-    std::vector<std::string> texts(lines.begin(), lines.end());
-    for (size_t i = 0; i < texts.size(); ++i) {
-      if (is_jsonl && !prompt) texts[i] = unquoted(texts[i], first + i);
-      task->check_input(texts[i], prompt ? "--prompt" : fmt::format("line {}", first + i + 1));
-    }
-    for (const std::vector<Completion>& completions :
-         generator.complete(texts, first, warn_of_line)) {
+    for (const std::vector<Completion>& completions : complete(lines, first)) {
       if (is_jsonl) {
         print_line(as_json(completions));
         continue;
@@ -124,19 +157,23 @@ Command generate_command() {
   return {
       "generate",
       "RUN|EXP.toml",
-      "Continues or translates each line of stdin",
+      "Continues, translates or answers each line of stdin",
       {
           {"prompt", "TEXT", "Use this text in place of stdin, and keep the answer's line breaks"},
+          {"chat", nullptr,
+           "Answer each line as a user's message; with --jsonl, read {\"messages\": ...} too"},
+          kSystemFlag,
           {"from", "LANG", "The input's language"},
           {"to", "LANG", "The output's language"},
           {"task", "NAME", "The task whose prompts to use, if several could"},
           {"beam", "WIDTH", "Beam search; by default 1 (greedy), or a pretrained model's own"},
           {"length-penalty", "POWER", "A beam's score is divided by its length to this power (1)"},
           {"n-best", "N", "Give N beams or samples for each input"},
-          {"temperature", "T", "Sample; 0 is greedy"},
-          {"top-k", "K", "Sample among the K likeliest tokens"},
-          {"top-p", "P", "Sample among the likeliest tokens that reach this probability"},
-          {"seed", "SEED", "Of the samples; by default the run's"},
+          kTemperatureFlag,
+          kTopKFlag,
+          kTopPFlag,
+          kSeedFlag,
+          {"stop", "TEXT", "End before this text; may be given several times", true},
           {"max-tokens", "N", "The most tokens to add; for open-ended text, 256 by default"},
           {"batch-size", "N", "Lines to decode at once (64)"},
           {"jsonl", nullptr, "Write JSON lines, and read JSON strings or {\"text\": ...}"},

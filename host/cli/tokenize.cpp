@@ -23,7 +23,7 @@ int tokenize(const Arguments& arguments) {
       loaded.checkpoint() != nullptr ? std::vector<std::string>()
                                      : std::vector<std::string>{"train"});
   Vocabulary vocabulary(loaded.experiment().section("tokenizer"));
-  prepare_vocabulary(vocabulary, loaded.config(), data, loaded.source());
+  prepare_vocabulary(vocabulary, loaded.experiment(), data, loaded.source());
 
   const bool decodes = arguments.has("decode");
   for_each_batch_of_lines(kLinesAtOnce, [&](std::span<const std::string> lines, size_t first) {

@@ -49,6 +49,9 @@ struct RunConfig : ConfigTable {
 
 struct TokenizerConfig : ConfigTable {
   bool from_init;
+  std::optional<fs::path> chat_template;
+  // Null if unset.
+  Json chat_template_kwargs;
 };
 
 struct DataConfig : ConfigTable {

@@ -42,15 +42,15 @@ Document with_resolved_tokenizer(Document document) {
   const bool has_init = !nested_member(document.root(), "model.init").is_null();
   const bool is_asked = nested_member(document.root(), "tokenizer.from_init") == true;
   if (is_asked && !has_init) document.refuse("tokenizer.from_init", "needs model.init");
-  // This one option says how to read the run's own text, whichever tokenizer it inherits.
+  // These keys say how to read the run's own text, whichever tokenizer it inherits.
   const Json& written = member(document.root(), "tokenizer");
-  const Json& special_tokens = member(written, "special_tokens");
-  const bool names_none = written.is_null() || (written.size() == 1 && !special_tokens.is_null());
-  if (is_asked || (has_init && names_none)) {
-    Json table{{"from_init", true}};
-    if (!special_tokens.is_null()) table["special_tokens"] = special_tokens;
-    document.replace("tokenizer", std::move(table));
+  Json table{{"from_init", true}};
+  for (const char* key : {"special_tokens", "chat_template", "chat_template_kwargs"}) {
+    if (written.contains(key)) table[key] = written[key];
   }
+  const bool names_none =
+      written.is_null() || (!written.empty() && written.size() + 1 == table.size());
+  if (is_asked || (has_init && names_none)) document.replace("tokenizer", std::move(table));
   return document;
 }
 

@@ -46,6 +46,10 @@ HostKeys<TokenizerConfig> keys_of() {
       {&TokenizerConfig::from_init, "from_init", kUnset,
        "Keep model.init's tokenizer, whatever else this table says; by default if there is "
        "no table"},
+      {&TokenizerConfig::chat_template, "chat_template", kUnset,
+       "A Jinja file that renders conversations; by default model.init's template, or ChatML"},
+      {&TokenizerConfig::chat_template_kwargs, "chat_template_kwargs", kUnset,
+       "Its further variables, such as {enable_thinking = false}"},
   };
 }
 

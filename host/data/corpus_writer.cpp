@@ -1,12 +1,14 @@
 #include "host/data/corpus_writer.hpp"
 
 #include "host/support/error.hpp"
+#include "host/support/foreign_json.hpp"
 
 namespace trainhost {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{2} << 20U;
 constexpr size_t kColumnOverhead = 128;
+constexpr const char* kLossMask = ".loss_mask";
 
 th::TokenSpan ids_in(const Column& column) {
   return {reinterpret_cast<const int32_t*>(column.bytes.data()),
@@ -25,10 +27,11 @@ CorpusWriter::CorpusWriter(fs::path folder, const Vocabulary& vocabulary, Rules 
       unknown_token_(vocabulary.find(TH_TOKEN_UNKNOWN)) {}
 
 void CorpusWriter::add(Record record, Boundaries boundaries) {
-  for (size_t i = 0, given = record.size(); rules_.keep_raw && i < given; ++i) {
-    if (record[i].dtype == TH_TEXT) {
+  for (size_t i = 0, given = record.size(); i < given; ++i) {
+    if (record[i].dtype == TH_TEXT && rules_.keep_raw) {
       record.push_back({record[i].name + ".raw", TH_U8, record[i].bytes});
     }
+    if (record[i].dtype == TH_CHAT) record.push_back({record[i].name + kLossMask, TH_U8});
   }
   if (outputs_.empty()) open_outputs(record);
   const auto is_same = [](const Column& column, const Output& output) {
@@ -45,9 +48,11 @@ void CorpusWriter::add(Record record, Boundaries boundaries) {
 void CorpusWriter::open_outputs(const Record& first) {
   const th_dtype id_type = vocabulary_.size() <= 1 << 16 ? TH_U16 : TH_I32;
   for (const Column& column : first) {
-    const bool holds_tokens =
-        column.dtype == TH_TEXT || (rules_.pretokenized && column.dtype == TH_I32 &&
-                                    column.name.find('.') == std::string::npos);
+    if (column.dtype == TH_CHAT)
+      chat_encoder_.emplace(vocabulary_, vocabulary_.require_chat_template());
+    const bool holds_tokens = column.dtype == TH_TEXT || column.dtype == TH_CHAT ||
+                              (rules_.pretokenized && column.dtype == TH_I32 &&
+                               column.name.find('.') == std::string::npos);
     const uint32_t text_flags = (rules_.targets.contains(column.name) ? TH_TEXT_TARGET : 0) |
                                 (rules_.continued && !outputs_.empty() ? TH_TEXT_CONTINUES : 0);
     const fs::path stem = folder_ / std::to_string(outputs_.size());
@@ -67,6 +72,17 @@ void CorpusWriter::tokenize(Record& record, Boundaries boundaries) const {
                          : th::Tokens(ids_in(column).begin(), ids_in(column).end());
     if (boundaries.starts_document && begin_token_ >= 0) ids.insert(ids.begin(), begin_token_);
     if (boundaries.ends_document) ids.push_back(vocabulary_.end_token());
+    column = Column::copy_of(th::column(column.name.c_str(), ids));
+  }
+}
+
+void CorpusWriter::encode_chats(Record& record) const {
+  for (Column& column : record) {
+    if (column.dtype != TH_CHAT) continue;
+    const auto [ids, loss_mask] =
+        chat_encoder_->encode(parse_object<Json>(th::text_of(column.view())));
+    std::ranges::find(record, column.name + kLossMask, &Column::name)
+        ->bytes.assign(loss_mask.begin(), loss_mask.end());
     column = Column::copy_of(th::column(column.name.c_str(), ids));
   }
 }
@@ -103,9 +119,23 @@ void CorpusWriter::append(const Record& record) {
 }
 
 void CorpusWriter::flush() {
+  // Each thread stops at its first refusal, so the earliest of all is among them.
+  std::vector<std::optional<std::string>> refusals(block_.size());
   parallel_for(std::ssize(block_), 1, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) tokenize(block_[i].first, block_[i].second);
+    for (int64_t i = begin; i < end; ++i) {
+      try {
+        encode_chats(block_[i].first);
+      } catch (const th::InputError& error) {
+        refusals[i] = error.what();
+        return;
+      }
+      tokenize(block_[i].first, block_[i].second);
+    }
   });
+  for (const std::optional<std::string>& refusal : refusals) {
+    if (refusal) throw Refusal(flushed_, *refusal);
+    ++flushed_;
+  }
   for (const auto& [record, boundaries] : block_) append(record);
   block_.clear();
   block_bytes_ = 0;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "host/data/vocabulary.hpp"
+#include "host/data/chat_encoder.hpp"
 
 namespace trainhost {
 
@@ -28,6 +28,12 @@ class CorpusWriter {
     bool ends_document = false;
   };
 
+  // A conversation that cannot be encoded. `record` counts the calls of `add`, from 0.
+  struct Refusal : th::InputError {
+    Refusal(uint64_t index, const std::string& cause) : InputError(cause), record(index) {}
+    uint64_t record;
+  };
+
   CorpusWriter(fs::path folder, const Vocabulary& vocabulary, Rules rules, std::string title);
 
   void add(Record record, Boundaries boundaries);
@@ -51,6 +57,7 @@ class CorpusWriter {
 
   void open_outputs(const Record& first);
   void tokenize(Record& record, Boundaries boundaries) const;
+  void encode_chats(Record& record) const;
   void append(const Record& record);
   void flush();
 
@@ -60,9 +67,11 @@ class CorpusWriter {
   std::string title_;
   int32_t begin_token_;
   int32_t unknown_token_;
+  std::optional<ChatEncoder> chat_encoder_;
   std::vector<Output> outputs_;
   std::vector<std::pair<Record, Boundaries>> block_;
   size_t block_bytes_ = 0;
+  uint64_t flushed_ = 0;
   uint64_t records_ = 0;
   uint64_t unknown_tokens_ = 0;
   Counters left_out_;

@@ -82,8 +82,25 @@ void Datasets::build(Vocabulary& vocabulary) const {
     }
   }
   RecordSource([&](const auto& visit) {
-    read(everything, visit);
+    read(everything, [&](const th_record& record) {
+      const std::span columns(record.columns, record.column_count);
+      const auto chat = std::ranges::find(columns, TH_CHAT, &th_column::dtype);
+      if (chat == columns.end()) return visit(record);
+      const std::string text = tokenizer_text_of(th::text_of(*chat));
+      const th_column column = th::text_column(chat->name, text);
+      visit(th_record{&column, 1});
+    });
   }).pass_to([&](const th_record_source& source) { vocabulary.build(source, key, cache_); });
+}
+
+bool Datasets::has_chats() const {
+  return std::ranges::any_of(datasets_, [](const Dataset& dataset) {
+    return std::ranges::any_of(kSplits, [&](const char* split) {
+      const std::vector<Part> parts = dataset.parts(split);
+      return !parts.empty() &&
+             std::ranges::count(dataset.first_record(parts[0]), TH_CHAT, &Column::dtype) > 0;
+    });
+  });
 }
 
 std::vector<Direction> Datasets::directions(const TaskConfig& task) const {
@@ -166,6 +183,10 @@ Json Datasets::inputs() const {
       const Json hashes = dataset.hashes(split);
       if (!hashes.empty()) inputs[fmt::format("{}.{}", dataset.section().key(), split)] = hashes;
     }
+  }
+  if (const auto& path = experiment_.config().tokenizer.chat_template; path && fs::exists(*path)) {
+    inputs["tokenizer.chat_template"].push_back(
+        {{"path", *path}, {"hash", cache_.content_hash(*path)}});
   }
   for (const Section& section : experiment_.sections()) {
     if (section.kind().plugin_kind == nullptr || section.kind().is_mutable) continue;

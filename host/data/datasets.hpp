@@ -32,6 +32,7 @@ class Datasets {
   // Loads the tokenizer's files, or trains it on all the training data.
   void build(Vocabulary& vocabulary) const;
 
+  bool has_chats() const;
   std::vector<Direction> directions(const TaskConfig& task) const;
   // The parts of a task's datasets that have this direction's languages.
   std::vector<Selection> select(const TaskConfig& task, const Direction& direction,

@@ -8,6 +8,7 @@ size_t element_size(th_dtype dtype) {
   switch (dtype) {
     case TH_U8:
     case TH_TEXT:
+    case TH_CHAT:
       return 1;
     case TH_U16:
       return 2;

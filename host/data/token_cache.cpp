@@ -130,21 +130,35 @@ fs::path TokenCache::records(const Dataset& dataset, const Part& part) const {
                              : SIZE_MAX,
       .continued = dataset.is_continued(),
       .targets = target_columns(dataset, part)};
+  // A pair with a blank side still counts in a score; a blank line of plain text is no example.
+  const auto is_left_out = [&](const th_record& record) {
+    return has_blank_text(record) && (training || !dataset.is_aligned());
+  };
   const auto fill = [&](const fs::path& draft) {
     CorpusWriter writer(draft, vocabulary_, rules, dataset.title(part));
     writer.finish(dataset.read(part, [&](const th_record& record, uint32_t /*flags*/) {
-      // A pair with a blank side still counts in a score; a blank line of plain text is no example.
-      if (has_blank_text(record) && (training || !dataset.is_aligned())) {
-        writer.skip("blank");
-        return;
-      }
+      if (is_left_out(record)) return writer.skip("blank");
       for (const th_column& column : std::span(record.columns, record.column_count)) {
         check_text(column, vocabulary_);
       }
       writer.add(copy_of(record), {});
     }));
   };
-  fs::path folder = cache_.folder({key("records", dataset, part), rules.max_length}, fill);
+  const std::optional<ChatTemplate>& chat = vocabulary_.chat_template();
+  fs::path folder;
+  try {
+    folder = cache_.folder(
+        {key("records", dataset, part), rules.max_length, chat ? chat->key(vocabulary_) : Json()},
+        fill);
+  } catch (const CorpusWriter::Refusal& refusal) {
+    // Records are encoded in blocks, so the plugin must reach this one again to name its line.
+    dataset.read(part,
+                 [&, index = uint64_t{0}](const th_record& record, uint32_t /*flags*/) mutable {
+                   if (!is_left_out(record) && index++ == refusal.record)
+                     throw RecordError(refusal.what());
+                 });
+    throw;
+  }
   report(dataset, part, folder);
   return folder;
 }

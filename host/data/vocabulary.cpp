@@ -63,6 +63,7 @@ void Vocabulary::build(const th_record_source& training_data, const Json& data_k
 void Vocabulary::restore(const Checkpoint& checkpoint) {
   state_ = checkpoint.read(Checkpoint::kTokenizer);
   added_ = checkpoint["added_tokens"];
+  chat_template_ = ChatTemplate::stored_in(checkpoint);
   plugin_.load(state_);
   finish();
 }
@@ -97,12 +98,54 @@ th::Tokens Vocabulary::encode(std::string_view text, uint32_t flags) const {
   auto ids = th::collect<th::Tokens>([&](const th_sink* sink) {
     plugin_.call("encode", plugin_.table().encode, th::borrow(text), flags, sink);
   });
+  check_ids(ids);
+  return ids;
+}
+
+void Vocabulary::check_ids(th::TokenSpan ids) const {
   for (const int32_t id : ids) {
     if (id < 0 || id >= tokenizer_size_) {
       plugin_.blame("encode",
                     fmt::format("the id {} is not below its size, {}", id, tokenizer_size_));
     }
   }
+}
+
+th::Tokens Vocabulary::encode_markup(std::string_view text,
+                                     std::span<const uint8_t> is_markup) const {
+  const auto own_encode = plugin_.table().encode_markup;
+  // The special tokens that the tokenizer would not find.
+  std::map<std::string, int32_t> markers;
+  for (int32_t id = tokenizer_size_; id < size(); ++id) markers[spelling(id)] = id;
+  for (const int32_t id : {find(TH_TOKEN_BEGIN), end_token_}) {
+    if (own_encode == nullptr && id >= 0) markers[spelling(id)] = id;
+  }
+  th::Tokens ids;
+  size_t done = 0;
+  const auto encode_until = [&](size_t end) {
+    const std::string_view piece = text.substr(done, end - done);
+    const uint32_t flags = done > 0 ? TH_TEXT_CONTINUES : 0;
+    const auto write_ids = [&](const th_sink* sink) {
+      plugin_.call("encode_markup", own_encode, th::borrow(piece), &is_markup[done], flags, sink);
+    };
+    if (piece.empty()) return;
+    // An exported tokenizer, too, takes what follows a special token as a text of its own.
+    const th::Tokens more =
+        own_encode == nullptr ? encode(piece) : th::collect<th::Tokens>(write_ids);
+    check_ids(more);
+    ids.insert(ids.end(), more.begin(), more.end());
+  };
+  for (size_t at = 0; at < text.size(); at = std::max(at + 1, done)) {
+    const auto marker = std::ranges::find_if(markers, [&](const auto& each) {
+      return text.substr(at).starts_with(each.first) &&
+             std::ranges::count(is_markup.subspan(at, each.first.size()), 0) == 0;
+    });
+    if (marker == markers.end()) continue;
+    encode_until(at);
+    ids.push_back(marker->second);
+    done = at + marker->first.size();
+  }
+  encode_until(text.size());
   return ids;
 }
 
@@ -132,23 +175,39 @@ std::vector<th_input_part> Vocabulary::input_template(int32_t texts) const {
   });
 }
 
+std::string Vocabulary::spelling(int32_t id) const {
+  if (id >= tokenizer_size_) return added_.at(id - tokenizer_size_);
+  return th::collect<std::string>(
+      [&](const th_sink* sink) { plugin_.call("spell", plugin_.table().spell, id, sink); });
+}
+
 std::vector<std::string> Vocabulary::spellings() const {
   std::vector<std::string> all;
   all.reserve(size());
-  for (int32_t id = 0; id < tokenizer_size_; ++id) {
-    all.push_back(printable(th::collect<std::string>(
-        [&](const th_sink* sink) { plugin_.call("spell", plugin_.table().spell, id, sink); })));
-  }
+  for (int32_t id = 0; id < tokenizer_size_; ++id) all.push_back(printable(spelling(id)));
   all.insert(all.end(), added_.begin(), added_.end());
   return all;
 }
 
-Json Vocabulary::source_file(const char* name) const {
+ChatTemplate Vocabulary::require_chat_template() const {
+  const auto found = chat_template_ ? chat_template_ : ChatTemplate::published_with(*this);
+  if (!found) {
+    refuse(
+        "the model has no chat template. Train it with [task.sft], or name a Jinja file in "
+        "tokenizer.chat_template.");
+  }
+  return *found;
+}
+
+std::string Vocabulary::source_text(const char* name) const {
   const auto table = plugin_.extension<th_huggingface_tokenizer>(TH_HUGGINGFACE_TOKENIZER);
-  if (!table) return {};
-  const auto text = th::collect<std::string>([&](const th_sink* sink) {
-    plugin_.call_if_present("source_file", table->source_file, name, sink);
+  return th::collect<std::string>([&](const th_sink* sink) {
+    if (table) plugin_.call_if_present("source_file", table->source_file, name, sink);
   });
+}
+
+Json Vocabulary::source_file(const char* name) const {
+  const std::string text = source_text(name);
   if (text.empty()) return {};
   Json parsed = parse_object<Json>(text);
   if (parsed.is_null()) refuse("{} does not hold a JSON object", name);

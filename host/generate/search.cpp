@@ -2,7 +2,6 @@
 
 #include "host/generate/decode_batch.hpp"
 #include "host/generate/logits_processors.hpp"
-#include "host/generate/strategy.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
@@ -100,7 +99,7 @@ Extensions extend_all(std::vector<PromptSearch>& searches, const th::Tensor& log
 
 void search_together(const BlockRunner& block_runner, const GenerationConfig& config,
                      std::span<const Example> prompts, const th_decoding& decoding,
-                     std::vector<Hypotheses>& results) {
+                     const StopCondition& stops, std::vector<Hypotheses>& results) {
   std::vector<PromptSearch> searches;
   int32_t capacity = 0;
   for (const Example& prompt : prompts) {
@@ -110,7 +109,8 @@ void search_together(const BlockRunner& block_runner, const GenerationConfig& co
     // The last token is chosen but never read.
     capacity =
         std::max(capacity, static_cast<int32_t>(prompt.sequences.back().tokens.size()) + limit - 1);
-    searches.push_back({make_strategy(decoding, config, limit, prompt.key), searches.size()});
+    searches.push_back(
+        {make_strategy(decoding, config, stops, limit, prompt.key), searches.size()});
     if (has_logits_processors(config)) {
       const th::Tokens& tokens = prompt.sequences.back().tokens;
       searches.back().decoded.push_back({tokens, tokens.size(), prompt.max_tokens});
@@ -136,7 +136,8 @@ int32_t room_after(const Example& prompt, const Model& model) {
 }
 
 std::vector<Hypotheses> search(const BlockRunner& block_runner, const GenerationConfig& config,
-                               std::span<const Example> prompts, const th_decoding& decoding) {
+                               std::span<const Example> prompts, const th_decoding& decoding,
+                               const StopCondition& stops) {
   if (decoding.beam > 1 && decoding.temperature > 0) {
     refuse("beam search does not sample: choose a beam or a temperature");
   }
@@ -150,7 +151,7 @@ std::vector<Hypotheses> search(const BlockRunner& block_runner, const Generation
   for (size_t start = 0; start < prompts.size(); start += at_once) {
     search_together(block_runner, config,
                     prompts.subspan(start, std::min(at_once, prompts.size() - start)), decoding,
-                    results);
+                    stops, results);
   }
   return results;
 }

@@ -2,8 +2,8 @@
 
 #include <trainhost/predictor.hpp>
 
+#include "host/generate/strategy.hpp"
 #include "host/model/block_runner.hpp"
-#include "host/model/generation_config.hpp"
 
 namespace trainhost {
 
@@ -12,7 +12,8 @@ using Hypotheses = std::vector<th::Hypothesis>;
 // Continues each prompt greedily, by sampling or by beam search, up to its own limit. Finished rows
 // leave the batch, and a prompt's result does not depend on the others.
 std::vector<Hypotheses> search(const BlockRunner& block_runner, const GenerationConfig& config,
-                               std::span<const Example> prompts, const th_decoding& decoding);
+                               std::span<const Example> prompts, const th_decoding& decoding,
+                               const StopCondition& stops = {});
 
 // Lowers the prompt's max_tokens to the generation config's limit.
 void apply_length_limit(const GenerationConfig& config, Example& prompt);

@@ -12,8 +12,16 @@ namespace {
 struct SearchOptions {
   th_decoding decoding;
   const GenerationConfig* config;
+  const StopCondition* stops;
   int32_t limit;
 
+  // Adds the token to the hypothesis, unless it is an end token.
+  void extend(th::Hypothesis& hypothesis, int32_t token) const {
+    hypothesis.ended = config->is_end(token);
+    if (hypothesis.ended) return;
+    hypothesis.tokens.push_back(token);
+    hypothesis.ended = *stops && (*stops)(hypothesis.tokens);
+  }
   size_t wanted() const { return std::max(decoding.hypotheses, 1); }
   double normalized(double log_prob, size_t length) const {
     return log_prob / std::pow(static_cast<double>(length), decoding.length_penalty);
@@ -38,8 +46,7 @@ class SamplingSearch : public Strategy {
       const int32_t token = choose_token(rows[row], options_.decoding,
                                          th_random_unit(th_random(key_, live_[i]), length));
       sample.score += rows[row][token];
-      sample.ended = options_.config->is_end(token);
-      if (!sample.ended) sample.tokens.push_back(token);
+      options_.extend(sample, token);
       if (sample.ended || std::cmp_greater_equal(length, options_.limit)) {
         sample.score = options_.normalized(sample.score, length);
         continue;
@@ -75,12 +82,9 @@ class BeamSearch : public Strategy {
     for (size_t rank = 0; const Candidate& candidate : best_candidates(rows)) {
       if (taken == width_) break;
       const bool may_finish = rank++ < width_ || stop_ == BeamStop::kExact;
-      th::Hypothesis extended{live_[candidate.parent].tokens, candidate.log_prob,
-                              options_.config->is_end(candidate.token)};
-      if (!extended.ended) {
-        extended.tokens.push_back(candidate.token);
-        ++taken;
-      }
+      th::Hypothesis extended{live_[candidate.parent].tokens, candidate.log_prob};
+      options_.extend(extended, candidate.token);
+      if (!extended.ended) ++taken;
       if (extended.ended || is_last) {
         extended.score = options_.normalized(extended.score, length);
         if (may_finish) finish(std::move(extended));
@@ -162,8 +166,8 @@ class BeamSearch : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
-                                        int32_t limit, uint64_t key) {
-  const SearchOptions options{decoding, &config, limit};
+                                        const StopCondition& stops, int32_t limit, uint64_t key) {
+  const SearchOptions options{decoding, &config, &stops, limit};
   if (decoding.beam > 1) return std::make_unique<BeamSearch>(options);
   return std::make_unique<SamplingSearch>(options, key);
 }

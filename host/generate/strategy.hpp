@@ -12,6 +12,10 @@ struct Extensions {
   th::Tokens tokens;
 };
 
+// Sees a hypothesis each time that it grows, and says whether it ends there. It may be empty. For
+// several prompts it is called from many threads.
+using StopCondition = std::function<bool(th::TokenSpan generated)>;
+
 // The search for one prompt's continuations, among the rows of a batch.
 class Strategy {
  public:
@@ -29,8 +33,9 @@ class Strategy {
   virtual std::vector<th::Hypothesis> results() = 0;
 };
 
-// `limit` is the most tokens in a hypothesis, the end token included. It borrows `config`.
+// `limit` is the most tokens in a hypothesis, the end token included. It borrows `config`
+// and `stops`.
 std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
-                                        int32_t limit, uint64_t key);
+                                        const StopCondition& stops, int32_t limit, uint64_t key);
 
 }  // namespace trainhost

@@ -1,6 +1,7 @@
 #include "host/task/model_context.hpp"
 
 #include "host/checkpoint/plugin_state.hpp"
+#include "host/data/chat_encoder.hpp"
 #include "host/model/parameter_rules.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
@@ -8,15 +9,21 @@
 
 namespace trainhost {
 
-void prepare_vocabulary(Vocabulary& vocabulary, const Config& config, const Datasets& data,
+void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, const Datasets& data,
                         ModelSource source) {
+  const TokenizerConfig& config = experiment.config().tokenizer;
   if (source.checkpoint != nullptr) {
     vocabulary.restore(*source.checkpoint);
-  } else if (source.init != nullptr && config.tokenizer.from_init) {
+    override_chat_template(vocabulary, config,
+                           experiment.document().author("tokenizer.chat_template"));
+    return;
+  }
+  if (source.init != nullptr && config.from_init) {
     source.init->restore(vocabulary);
   } else {
     data.build(vocabulary);
   }
+  choose_chat_template(vocabulary, config, data.has_chats());
 }
 
 ModelContext::ModelContext(Experiment& experiment, const Datasets& data, ModelSource source,
@@ -38,7 +45,7 @@ ModelContext::ModelContext(Experiment& experiment, const Datasets& data, ModelSo
   for (const Task& task : tasks_) load_state(task.plugin(), source.checkpoint);
 
   const bool inherits_languages = resolve_languages();
-  prepare_vocabulary(predictor_.vocabulary(), experiment.config(), data, source);
+  prepare_vocabulary(predictor_.vocabulary(), experiment, data, source);
   inherit_lineage();
   if (source.init != nullptr) rename_language_tokens(predictor_);
   declare_tasks();
@@ -67,7 +74,11 @@ void ModelContext::inherit_lineage() {
   // The tasks teach the tokenizer's end token, which a generation config need not list.
   const bool is_as_published =
       source_.is_inference_only && source_.init != nullptr && source_.init->checkpoint() == nullptr;
-  if (!is_as_published) predictor_.add_end_token(predictor_.vocabulary().end_token());
+  const Vocabulary& vocabulary = predictor_.vocabulary();
+  if (!is_as_published) predictor_.add_end_token(vocabulary.end_token());
+  if (!vocabulary.chat_template()) return;
+  const ChatEncoder encoder(vocabulary, *vocabulary.chat_template());
+  for (const int32_t token : encoder.end_tokens()) predictor_.add_end_token(token);
 }
 
 void ModelContext::declare_tasks() {
@@ -103,9 +114,11 @@ std::vector<ClassifierHead> ModelContext::classifier_heads() const {
 Json ModelContext::save(CheckpointDraft& draft) const {
   draft.add_weights(Checkpoint::kModel, predictor_.parameters().shards());
   const Vocabulary& vocabulary = predictor_.vocabulary();
+  const std::optional<ChatTemplate>& chat = vocabulary.chat_template();
   if (draft.is_leader()) {
     File::create(draft.folder() / Checkpoint::kTokenizer).write(vocabulary.state());
     File::create(draft.folder() / Checkpoint::kVocabulary).write(json_text(vocabulary.spellings()));
+    if (chat) File::create(draft.folder() / ChatTemplate::kFile).write(chat->source);
     save_state(predictor_.model().plugin(), draft.folder());
     for (const Task& task : tasks_) save_state(task.plugin(), draft.folder());
   }
@@ -114,6 +127,7 @@ Json ModelContext::save(CheckpointDraft& draft) const {
   return {{"classifiers", classifiers},
           {"languages", predictor_.languages()},
           {"added_tokens", vocabulary.added()},
+          {"chat_template", chat ? chat->settings() : Json()},
           {"lineage", predictor_.lineage().save()},
           {"warm_start", warm_start_state()}};
 }

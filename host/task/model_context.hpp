@@ -19,8 +19,9 @@ struct ModelSource {
   bool keeps_fp32 = false;
 };
 
-// Restores the vocabulary from `source` if that has it, and else builds it from the data.
-void prepare_vocabulary(Vocabulary& vocabulary, const Config& config, const Datasets& data,
+// Restores the vocabulary from `source` if that has it, and else builds it from the data. It also
+// gets its chat template.
+void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, const Datasets& data,
                         ModelSource source);
 
 // An experiment's model and tasks, started in the order in which they depend on each other: the

@@ -28,6 +28,15 @@ bool is_open_ended(const Example& prompt, const Direction& direction) {
   return direction.to.empty() && prompt.sequences.size() == 1 && prompt.max_tokens == 0;
 }
 
+Example plain_prompt(const Predictor& predictor, th::Tokens tokens, uint64_t key) {
+  ExampleRules rules = predictor.example_rules();
+  rules.must_fit = false;
+  const th::Example plain{{{.tokens = std::move(tokens)}}};
+  Example prompt = checked_example(*th::ExampleViews({&plain, 1}).data(), rules);
+  prompt.key = key;
+  return prompt;
+}
+
 std::vector<Example> TextGenerator::prompts_for(const TaskRequest& request, size_t first,
                                                 const Warn& warn) const {
   if (task_.plugin().table().prompt != nullptr) {
@@ -35,8 +44,6 @@ std::vector<Example> TextGenerator::prompts_for(const TaskRequest& request, size
     for (const auto& [record, what] : output.events) warn(first + record, what);
     return std::move(output.examples);
   }
-  ExampleRules rules = predictor_.example_rules();
-  rules.must_fit = false;
   std::vector<Example> prompts;
   for (size_t i = 0; i < request.records.size(); ++i) {
     const th_column text = request.records[i][0].view();
@@ -45,9 +52,7 @@ std::vector<Example> TextGenerator::prompts_for(const TaskRequest& request, size
     const bool is_mid_stream = task_.info().window > 0 || predictor_.lineage().layout_version == 0;
     const int32_t start = task_.prompt_start(text.count, is_mid_stream ? TH_TEXT_CONTINUES : 0);
     if (start >= 0) tokens.insert(tokens.begin(), start);
-    const th::Example plain{{{.tokens = std::move(tokens)}}};
-    prompts.push_back(checked_example(*th::ExampleViews({&plain, 1}).data(), rules));
-    prompts.back().key = request.keys[i];
+    prompts.push_back(plain_prompt(predictor_, std::move(tokens), request.keys[i]));
   }
   return prompts;
 }
@@ -68,7 +73,8 @@ std::vector<std::vector<Completion>> TextGenerator::complete(std::span<const std
     if (settings_.max_tokens > 0) prompt.max_tokens = settings_.max_tokens;
   }
   std::vector<Hypotheses> found =
-      search(predictor_.block_runner(), predictor_.generation(), prompts, settings_.decoding);
+      search(predictor_.block_runner(), predictor_.generation(), prompts, settings_.decoding,
+             settings_.stops.condition(predictor_.vocabulary()));
 
   std::vector<std::vector<Completion>> completions(lines.size());
   for (size_t i = 0; i < lines.size(); ++i) {
@@ -77,7 +83,7 @@ std::vector<std::vector<Completion>> TextGenerator::complete(std::span<const std
       if (open_ended[i]) continue_past_context(prompts[i], hypothesis);
       if (!open_ended[i] && is_blank(lines[i])) hypothesis = {};
       const std::string text = text_after(open_ended[i] ? lines[i] : "", hypothesis.tokens);
-      completions[i].push_back({text, hypothesis.score});
+      completions[i].push_back({settings_.stops.cut(text), hypothesis.score});
     }
   }
   return completions;
@@ -106,7 +112,8 @@ void TextGenerator::continue_past_context(Example prompt, th::Hypothesis& hypoth
     prompt.max_tokens = wanted - static_cast<int32_t>(hypothesis.tokens.size());
     prompt.key = th_random(prompt.key, hypothesis.tokens.size());
     const th::Hypothesis more =
-        search(predictor_.block_runner(), predictor_.generation(), {&prompt, 1}, decoding)[0][0];
+        search(predictor_.block_runner(), predictor_.generation(), {&prompt, 1}, decoding,
+               settings_.stops.condition(predictor_.vocabulary()))[0][0];
     latest = more.tokens;
     hypothesis.tokens.insert(hypothesis.tokens.end(), latest.begin(), latest.end());
     hypothesis.ended = more.ended;

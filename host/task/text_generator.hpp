@@ -2,6 +2,7 @@
 
 #include <trainhost/predictor.hpp>
 
+#include "host/generate/stop_strings.hpp"
 #include "host/task/task.hpp"
 
 namespace trainhost {
@@ -14,6 +15,9 @@ struct Completion {
 // Whether a prompt is text to continue, as opposed to a source that has one answer.
 bool is_open_ended(const Example& prompt, const Direction& direction);
 
+// The example that continues these tokens, which need not fit into the model's context.
+Example plain_prompt(const Predictor& predictor, th::Tokens tokens, uint64_t key);
+
 // Turns lines of text into generated text, through a task's `prompt`.
 class TextGenerator {
  public:
@@ -22,14 +26,18 @@ class TextGenerator {
     // 0 leaves it to the task and the generation config, and else to kDefaultLength.
     int32_t max_tokens = 0;
     uint64_t key = 0;
+    StopStrings stops{};
   };
   using Warn = std::function<void(size_t line, const std::string& what)>;
 
   static constexpr int32_t kDefaultLength = 256;
 
   TextGenerator(const Predictor& predictor, const Task& task, Direction direction,
-                const Settings& settings)
-      : predictor_(predictor), task_(task), direction_(std::move(direction)), settings_(settings) {}
+                Settings settings)
+      : predictor_(predictor),
+        task_(task),
+        direction_(std::move(direction)),
+        settings_(std::move(settings)) {}
 
   // Each line's hypotheses. `first` numbers the first line, on which its random draws depend.
   std::vector<std::vector<Completion>> complete(std::span<const std::string> lines, size_t first,

@@ -5,6 +5,7 @@
 #include "common/rows/fields.hpp"
 #include "common/rows/template.hpp"
 #include "datasets/add_record.hpp"
+#include "datasets/conversation.hpp"
 
 namespace {
 
@@ -20,12 +21,15 @@ class Jsonl {
       : format_(host.get<std::string>("format")),
         columns_(host.get<Names>("columns")),
         is_labelled_(host.get<bool>("labelled")),
+        is_chat_(host.get<bool>("chat")),
         templates_(rows::templates_of(host)),
         request_{.dialect = rows::dialect_of(host), .header = host.get<bool>("header")} {
     const std::optional<Names> fields = host.find<Names>("field");
     // Templates replace the default column, "text".
     if (columns_ == Names{"text"} && !fields && !templates_.empty()) columns_.clear();
     if (is_labelled_) place_label(fields.value_or(Names()).size());
+    if (is_chat_ && columns_ == Names{"text"})
+      columns_ = chat_columns(fields.value_or(Names()).size());
     assign_fields(fields);
     for (const auto& [column, made] : templates_) {
       std::ranges::copy(made.fields(), std::back_inserter(request_.fields));
@@ -35,7 +39,11 @@ class Jsonl {
       columns_.insert(column == "prompt" || column == "text" ? columns_.begin() : columns_.end(),
                       column);
     }
-    if (columns_.empty()) throw th::OptionError("columns", "must name at least one");
+    if (is_chat_) {
+      check_chat_options();
+    } else if (columns_.empty()) {
+      throw th::OptionError("columns", "must name at least one");
+    }
     for (const std::string& name : columns_) {
       if (name.empty() || name.find('.') != std::string::npos ||
           std::ranges::count(columns_, name) > 1) {
@@ -57,6 +65,8 @@ class Jsonl {
       const auto reader = rows::open(file.path, format, request);
       if (is_labelled_) {
         read_labelled(*reader, sink);
+      } else if (is_chat_) {
+        while (const auto row = reader->next()) add_conversation(*row, *reader, sink);
       } else {
         while (const auto row = reader->next()) add(*row, *reader, sink);
       }
@@ -76,6 +86,42 @@ class Jsonl {
       columns_.emplace_back(kLabel);
     }
     label_ = std::ranges::count(columns_, kLabel) > 0 ? kLabel : columns_.back();
+  }
+
+  // Without `field`, each row's own names say what its fields are.
+  static Names chat_columns(size_t field_count) {
+    if (field_count == 0) return {};
+    return field_count == 1 ? Names{"messages"} : Names{"prompt", "completion"};
+  }
+
+  void check_chat_options() {
+    if (is_labelled_)
+      throw th::OptionError("chat",
+                            "does not go with `labelled`: give each task its own [data] table");
+    for (const std::string& column : columns_) {
+      if (datasets::is_conversation_part(column)) continue;
+      throw th::OptionError(templates_.contains(column) ? "template" : "columns",
+                            fmt::format("names '{}', but a conversation has messages, or prompt "
+                                        "and completion, and perhaps system and tools",
+                                        column));
+    }
+    // Any other field may be a part of the conversation too.
+    request_.fields.clear();
+    request_.min_columns = 1;
+  }
+
+  void add_conversation(const rows::Json& row, const rows::Reader& reader,
+                        const th::RecordSink& sink) const {
+    rows::Json named = rows::Json::object();
+    for (const auto& [column, field] : fields_)
+      named[column] = rows::field_of(row, field, reader, "field");
+    for (const auto& [column, made] : templates_)
+      named[column] = made.render(row, reader).value_or("");
+    const std::optional<rows::Json> conversation = datasets::conversation_in(row, named, reader);
+    if (!conversation) return sink.skip("no answer");
+    const std::string text = conversation->dump();
+    datasets::add_record(sink, {{"messages", TH_CHAT, text.data(), text.size()}},
+                         [&] { return reader.place(); });
   }
 
   // `field` has an entry for each column, or for each that has no template.
@@ -144,6 +190,7 @@ class Jsonl {
   std::string format_;
   Names columns_;
   bool is_labelled_;
+  bool is_chat_;
   // The column that is not tokenised, or "".
   std::string label_;
   rows::Templates templates_;
@@ -168,6 +215,9 @@ TH_EXPORT(th::dataset<Jsonl>({
             rows::kTemplateOption,
             th::option("labelled", TH_OPTION_BOOL, "false",
                        "The column `label`, or else the last, is a label and is not tokenised"),
+            th::option(
+                "chat", TH_OPTION_BOOL, "false",
+                "Each row is a conversation: messages, ShareGPT, Alpaca, or prompt and completion"),
             th::option("format", TH_OPTION_STRING, "'auto'",
                        "auto: by the file's ending, or else jsonl, which takes JSON arrays too",
                        "auto|jsonl|csv|tsv|parquet"),

@@ -14,6 +14,8 @@ foreach(task IN ITEMS
   bundle(task ${task} SOURCES ${task}.cpp LINK task_library)
 endforeach()
 
+bundle(task sft SOURCES sft.cpp LINK task_library fmt::fmt)
+
 bundle(task classification
   SOURCES classification/cells.cpp classification/head.cpp classification/inputs.cpp
     classification/labels.cpp classification/survey.cpp classification/task.cpp

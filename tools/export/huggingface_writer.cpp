@@ -134,6 +134,23 @@ void write_json_file(const fs::path& path, const Json& content) {
   File::create(path).write(json_text(content, 2) + "\n");
 }
 
+void write_chat_template(const ChatTemplate& chat, const fs::path& folder) {
+  // The variables that it was trained with become its defaults.
+  std::string defaults;
+  for (const auto& [name, value] : chat.variables.items()) {
+    defaults +=
+        fmt::format("{{%- set {0} = {0} if {0} is defined else {1} %}}\n", name, json_text(value));
+  }
+  File::create(folder / ChatTemplate::kFile).write(defaults + chat.source);
+  const fs::path settings_file = folder / "tokenizer_config.json";
+  Json settings =
+      fs::exists(settings_file) ? Json::parse(read_file(settings_file)) : Json::object();
+  settings.erase("chat_template");
+  // Otherwise transformers would read the template's own markers as text.
+  settings["split_special_tokens"] = false;
+  write_json_file(settings_file, settings);
+}
+
 }  // namespace
 
 void write_for_huggingface(const Predictor& predictor, const PromptLayout& layout,
@@ -149,6 +166,8 @@ void write_for_huggingface(const Predictor& predictor, const PromptLayout& layou
     config.update(model_token_ids(predictor, layout));
     config["dtype"] = "float32";
     write_tokenizer(predictor.vocabulary(), config.at("model_type"), layout, folder);
+    if (const auto& chat = predictor.vocabulary().chat_template())
+      write_chat_template(*chat, folder);
     if (classifier) classifier->adjust_tokenizer(folder, config);
     write_json_file(folder / HuggingFaceFolder::kConfig, config);
     if (classifier || abilities == TH_MODEL_BIDIRECTIONAL) return;

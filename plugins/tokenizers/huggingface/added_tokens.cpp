@@ -42,12 +42,19 @@ const AddedTokens::Token* AddedTokens::longest_at(std::string_view text) const {
 
 void AddedTokens::operator()(Piece piece, th::Tokens& ids, const Stage& next) const {
   const std::string_view text = piece.text;
+  const bool has_markup = !piece.is_markup.empty();
   size_t done = 0;
   const auto pass_on_until = [&](size_t end) {
     if (end <= done) return;
-    next({text.substr(done, end - done), piece.is_first && done == 0, piece.continues}, ids);
+    next({text.substr(done, end - done), piece.is_first && done == 0, piece.continues,
+          has_markup ? piece.is_markup.subspan(done, end - done) : piece.is_markup},
+         ids);
   };
-  for (size_t at = 0; parses_any_ && at < text.size();) {
+  const auto parses_special = [&](size_t begin, size_t size) {
+    return has_markup ? std::ranges::count(piece.is_markup.subspan(begin, size), 0) == 0
+                      : parses_specials_;
+  };
+  for (size_t at = 0; (parses_any_ || has_markup) && at < text.size();) {
     const Token* token = longest_at(text.substr(at));
     if (token == nullptr) {
       ++at;
@@ -56,7 +63,7 @@ void AddedTokens::operator()(Piece piece, th::Tokens& ids, const Stage& next) co
     const std::string_view before = text.substr(0, at);
     at += token->spelling.size();
     const std::string_view after = text.substr(at);
-    if (token->is_special && !parses_specials_) continue;
+    if (token->is_special && !parses_special(before.size(), token->spelling.size())) continue;
     if (token->is_single_word && !stands_alone(before, after)) continue;
     pass_on_until((token->lstrip ? strip_right(before) : before).size());
     ids.push_back(token->id);

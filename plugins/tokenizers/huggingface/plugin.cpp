@@ -48,6 +48,11 @@ class HuggingFace {
     return ready().encode(text, flags);
   }
 
+  th::Tokens encode_markup(std::string_view text, std::span<const uint8_t> is_markup,
+                           uint32_t flags) const {
+    return ready().encode_markup(text, is_markup, flags);
+  }
+
   std::string decode(th::TokenSpan ids, uint32_t flags) const { return ready().decode(ids, flags); }
 
   std::string spell(int32_t id) const {
@@ -62,7 +67,9 @@ class HuggingFace {
   InputTemplate input_template(int32_t texts) const { return ready().input_template(texts); }
 
   std::string source_file(const std::string& name) const {
-    return follows_settings(files_) && files_.contains(name) ? files_.at(name) : "";
+    const bool sets_generation = name == kModelFile || name == kGenerationFile;
+    return files_.contains(name) && (follows_settings(files_) || !sets_generation) ? files_.at(name)
+                                                                                   : "";
   }
 
   void write(const ExportFolder& folder) const {

@@ -11,6 +11,9 @@ struct Piece {
   // Whether the piece is at the start of the text, and whether the text has TH_TEXT_CONTINUES.
   bool is_first;
   bool continues;
+  // Unless empty, it has a byte for each of the text's, and alone says where special tokens are
+  // parsed.
+  std::span<const uint8_t> is_markup{};
 };
 
 // Appends the ids of a piece.

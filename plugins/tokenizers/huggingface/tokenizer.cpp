@@ -64,6 +64,14 @@ th::Tokens Tokenizer::encode(std::string_view text, uint32_t flags) const {
   return with_valid(text, [&](std::string_view valid) { return backend_.encode(valid, flags); });
 }
 
+th::Tokens Tokenizer::encode_markup(std::string_view text, std::span<const uint8_t> is_markup,
+                                    uint32_t flags) const {
+  if (!backend_.encode_markup) return encode(text, flags);
+  if (unicode::first_invalid_byte(text))
+    throw th::InputError("the conversation is not valid UTF-8");
+  return backend_.encode_markup(text, is_markup, flags);
+}
+
 std::optional<int32_t> Tokenizer::find_special_in(std::string_view text) const {
   return with_valid(text, backend_.find_special_in);
 }

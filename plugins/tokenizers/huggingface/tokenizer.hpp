@@ -17,6 +17,10 @@ struct Backend {
   std::unique_ptr<Vocabulary> vocabulary;
   // Takes valid UTF-8, and TH_TEXT_* flags.
   std::function<th::Tokens(std::string_view text, uint32_t flags)> encode{};
+  // As in th_tokenizer, for valid UTF-8. Marian's files have no special token that a template uses.
+  std::function<th::Tokens(std::string_view text, std::span<const uint8_t> is_markup,
+                           uint32_t flags)>
+      encode_markup{};
   // The first special token that valid UTF-8 spells.
   std::function<std::optional<int32_t>(std::string_view text)> find_special_in{};
   Decoder decode{};
@@ -38,6 +42,8 @@ class Tokenizer {
 
   const Vocabulary& vocabulary() const { return *backend_.vocabulary; }
   th::Tokens encode(std::string_view text, uint32_t flags) const;
+  th::Tokens encode_markup(std::string_view text, std::span<const uint8_t> is_markup,
+                           uint32_t flags) const;
   std::string decode(th::TokenSpan ids, uint32_t flags) const;
   std::optional<int32_t> find_special(std::string_view name) const;
   InputTemplate input_template(int32_t texts) const { return backend_.templates.at(texts - 1); }

@@ -11,12 +11,29 @@
 namespace huggingface {
 namespace {
 
-Stage normalized(Normalizer normalize, Stage next) {
+// Moves the borders of a piece's markup to where they lie in its normalised text, of `size` bytes.
+std::vector<uint8_t> normalized_markup(const Normalizer& normalize, Piece piece, size_t size) {
+  std::vector<uint8_t> is_markup;
+  for (size_t end = 1; end <= piece.text.size(); ++end) {
+    if (end < piece.text.size() && piece.is_markup[end] == piece.is_markup[end - 1]) continue;
+    const size_t border =
+        normalize(piece.text.substr(0, end), piece.is_first && piece.continues).size();
+    is_markup.resize(std::max(border, is_markup.size()), piece.is_markup[end - 1]);
+  }
+  is_markup.resize(size);
+  return is_markup;
+}
+
+// With `keeps_markup`, `next` looks for special tokens.
+Stage normalized(Normalizer normalize, bool keeps_markup, Stage next) {
   if (!normalize) return next;
-  return [normalize = std::move(normalize), next = std::move(next)](Piece piece, th::Tokens& ids) {
+  return [normalize = std::move(normalize), keeps_markup, next = std::move(next)](Piece piece,
+                                                                                  th::Tokens& ids) {
     const std::string text = normalize(piece.text, piece.is_first && piece.continues);
-    piece.text = text;
-    next(piece, ids);
+    std::vector<uint8_t> is_markup;
+    if (keeps_markup && !piece.is_markup.empty())
+      is_markup = normalized_markup(normalize, piece, text.size());
+    next({text, piece.is_first, piece.continues, is_markup}, ids);
   };
 }
 
@@ -68,14 +85,23 @@ Backend read_tokenizer_json(const Files& files, bool parses_specials) {
 
   Stage chain =
       make_pre_tokenizer(member(config, "pre_tokenizer"), make_model(model, *backend.vocabulary));
+  const bool has_normalized_specials = as_normalized.has_specials();
   chain = with_added_tokens(std::move(as_normalized), std::move(chain));
-  chain = normalized(std::move(normalize), std::move(chain));
+  chain = normalized(std::move(normalize), has_normalized_specials, std::move(chain));
   chain = with_added_tokens(std::move(as_written), std::move(chain));
-  backend.encode = [chain = std::move(chain)](std::string_view text, uint32_t flags) {
+  const auto encode = [shared = std::make_shared<Stage>(std::move(chain))](Piece piece) {
     th::Tokens ids;
-    ids.reserve(text.size() / 3);
-    chain({text, true, (flags & TH_TEXT_CONTINUES) != 0}, ids);
+    ids.reserve(piece.text.size() / 3);
+    (*shared)(piece, ids);
     return ids;
+  };
+  backend.encode = [encode](std::string_view text, uint32_t flags) {
+    return encode({text, true, (flags & TH_TEXT_CONTINUES) != 0});
+  };
+  // Markup that continues earlier text follows a special token, as a later piece of one text does.
+  backend.encode_markup = [encode](std::string_view text, std::span<const uint8_t> is_markup,
+                                   uint32_t flags) {
+    return encode({text, (flags & TH_TEXT_CONTINUES) == 0, false, is_markup});
   };
   backend.decode = make_decoder(member(config, "decoder"));
   read_bos_and_eos(config, backend);

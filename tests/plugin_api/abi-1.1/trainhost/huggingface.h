@@ -60,9 +60,9 @@ typedef struct th_huggingface_tokenizer {
   uint32_t struct_size;
   /* Writes the files from which transformers' AutoTokenizer gives the same ids. */
   th_error* (*write)(void* instance, const th_tokenizer_folder* folder);
-  /* Since 1.1. Optional. Writes the "config.json" or the "generation_config.json" of the model that
-   * the tokenizer came with, or nothing. After a warm start, the host takes its generation settings
-   * from them. */
+  /* Since 1.1. Optional. Writes a file of the model that the tokenizer came with, such as its
+   * "generation_config.json", or nothing. After a warm start, the host takes the generation
+   * settings and the chat template from these files. */
   th_error* (*source_file)(void* instance, const char* name, const th_sink* content);
 } th_huggingface_tokenizer;
 

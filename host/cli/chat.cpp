@@ -1,0 +1,76 @@
+// trainhost chat
+#include <unistd.h>
+
+#include "host/cli/experiment_loader.hpp"
+#include "host/cli/generation_flags.hpp"
+#include "host/cli/lines.hpp"
+#include "host/support/messages.hpp"
+#include "host/support/streams.hpp"
+#include "host/support/text.hpp"
+#include "host/task/chat_generator.hpp"
+
+namespace trainhost {
+namespace {
+
+constexpr int32_t kDefaultReplyLength = 1024;
+
+void show(std::string_view text) {
+  fmt::print("{}", isatty(STDOUT_FILENO) != 0 ? printable(text) : std::string(text));
+  flush_stdout();
+}
+
+int chat(const Arguments& arguments) {
+  ExperimentLoader loaded(arguments, true);
+  Datasets& data = loaded.resolve_for_inference();
+  ModelContext context(loaded.experiment(), data, loaded.source());
+  TextGenerator::Settings settings =
+      generation_settings(arguments, context.predictor().generation(), loaded.config().run.seed);
+  settings.decoding.beam = 1;  // The best beam is not known before the end.
+  if (settings.max_tokens == 0) settings.max_tokens = kDefaultReplyLength;
+  const ChatGenerator generator(context.predictor(), settings);
+  context.load_weights(false);
+
+  const bool is_interactive = isatty(STDIN_FILENO) != 0;
+  const auto ask = [&] {
+    if (is_interactive) fmt::print(stderr, "\n> ");
+  };
+  if (is_interactive) note("Type a message. /clear starts a new conversation, and Ctrl-D ends.");
+  Json conversation = new_conversation(arguments);
+  ask();
+  for_each_batch_of_lines(1, [&](std::span<const std::string> line, size_t index) {
+    if (line[0] == "/clear") {
+      conversation = new_conversation(arguments);
+    } else if (!is_blank(line[0])) {
+      Json& messages = conversation["messages"];
+      messages.push_back({{"role", "user"}, {"content", line[0]}});
+      const Example prompt = generator.prompt(conversation, index, [](const std::string& what) {
+        warn("the conversation is {}", what);
+      });
+      messages.push_back(
+          {{"role", "assistant"}, {"content", generator.stream_reply(prompt, show)}});
+      show("\n");
+    }
+    ask();
+  });
+  return 0;
+}
+
+}  // namespace
+
+Command chat_command() {
+  return {"chat",
+          "RUN",
+          "Holds a conversation in the terminal",
+          {kSystemFlag,
+           kTemperatureFlag,
+           kTopKFlag,
+           kTopPFlag,
+           kSeedFlag,
+           {"max-tokens", "N", "The most tokens in a reply (1024)"},
+           kCheckpointFlag,
+           kSetFlag,
+           kTrustFlag},
+          chat};
+}
+
+}  // namespace trainhost

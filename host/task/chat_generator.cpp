@@ -1,0 +1,107 @@
+#include "host/task/chat_generator.hpp"
+
+#include <trainhost/random.h>
+
+#include "host/generate/search.hpp"
+#include "host/support/error.hpp"
+
+namespace trainhost {
+namespace {
+
+ChatTemplate template_for_today(const Predictor& predictor) {
+  if ((predictor.model().info().abilities & (TH_MODEL_CAUSAL | TH_MODEL_ENCODER_DECODER)) !=
+      TH_MODEL_CAUSAL) {
+    refuse("the {} cannot chat: that takes a decoder alone", predictor.model().plugin().title());
+  }
+  ChatTemplate found = predictor.vocabulary().require_chat_template();
+  found.date = ChatTemplate::today();
+  return found;
+}
+
+// Removes the first user turn and what answers it, unless there is no other.
+bool forget_first_exchange(Json& messages) {
+  const auto is_user = [](const Json& message) { return message["role"] == "user"; };
+  const auto first = std::find_if(messages.begin(), messages.end(), is_user);
+  if (first == messages.end()) return false;
+  const auto second = std::find_if(first + 1, messages.end(), is_user);
+  if (second == messages.end()) return false;
+  messages.erase(first, second);
+  return true;
+}
+
+// Bytes that are not UTF-8 become U+FFFD.
+std::string valid_text(const Vocabulary& vocabulary, th::TokenSpan tokens) {
+  return Json::parse(json_text(vocabulary.decode(tokens)));
+}
+
+// Without a last character whose bytes may not all be there yet.
+std::string_view whole_characters(std::string_view text) {
+  constexpr std::string_view kReplacement = "\uFFFD";
+  while (text.ends_with(kReplacement)) text.remove_suffix(kReplacement.size());
+  return text;
+}
+
+}  // namespace
+
+ChatGenerator::ChatGenerator(const Predictor& predictor, TextGenerator::Settings settings)
+    : predictor_(predictor),
+      settings_(std::move(settings)),
+      encoder_(predictor.vocabulary(), template_for_today(predictor)),
+      generation_(predictor.generation()) {
+  for (const int32_t token : encoder_.end_tokens()) generation_.add_end_token(token);
+}
+
+Example ChatGenerator::prompt(Json conversation, size_t number, const Warn& warn) const {
+  const int32_t context = predictor_.model().info().context;
+  const int32_t wanted =
+      settings_.max_tokens > 0 ? settings_.max_tokens : TextGenerator::kDefaultLength;
+  const int32_t room = context - std::min(wanted, context / 4);
+  th::Tokens tokens = encoder_.prompt(conversation);
+  const size_t whole = tokens.size();
+  while (std::ssize(tokens) > room && forget_first_exchange(conversation["messages"])) {
+    tokens = encoder_.prompt(conversation);
+  }
+  if (std::ssize(tokens) > context) tokens.erase(tokens.begin(), tokens.end() - room);
+  if (tokens.size() < whole) warn("too long for the model's context, so only its end is read");
+  if (tokens.empty()) refuse("the chat template gives no text");
+
+  Example prompt = plain_prompt(predictor_, std::move(tokens), th_random(settings_.key, number));
+  apply_length_limit(generation_, prompt);
+  if (settings_.max_tokens > 0 || prompt.max_tokens == 0) prompt.max_tokens = wanted;
+  return prompt;
+}
+
+std::vector<std::vector<Completion>> ChatGenerator::reply(std::span<const Example> prompts) const {
+  const Vocabulary& vocabulary = predictor_.vocabulary();
+  std::vector<std::vector<Completion>> replies;
+  for (const Hypotheses& found :
+       search(predictor_.block_runner(), generation_, prompts, settings_.decoding,
+              settings_.stops.condition(vocabulary))) {
+    replies.emplace_back();
+    for (const th::Hypothesis& each : found) {
+      replies.back().push_back({settings_.stops.cut(vocabulary.decode(each.tokens)), each.score});
+    }
+  }
+  return replies;
+}
+
+std::string ChatGenerator::stream_reply(const Example& prompt, const Stream& stream) const {
+  const Vocabulary& vocabulary = predictor_.vocabulary();
+  std::string shown;
+  const auto show = [&](std::string_view text) {
+    if (text.size() <= shown.size() || !text.starts_with(shown)) return;
+    stream(text.substr(shown.size()));
+    shown = text;
+  };
+  const StopCondition watch = [&](th::TokenSpan generated) {
+    show(whole_characters(valid_text(vocabulary, generated)));
+    return false;
+  };
+  std::string reply = valid_text(vocabulary, search(predictor_.block_runner(), generation_,
+                                                    {&prompt, 1}, settings_.decoding, watch)[0][0]
+                                                 .tokens);
+  show(reply);
+  return reply;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "host/data/chat_encoder.hpp"
+#include "host/task/text_generator.hpp"
+
+namespace trainhost {
+
+// Generates the assistant's next turn of conversations, through the model's chat template.
+class ChatGenerator {
+ public:
+  using Warn = std::function<void(const std::string& what)>;
+  using Stream = std::function<void(std::string_view more)>;
+
+  // Refuses a model that has no chat template.
+  ChatGenerator(const Predictor& predictor, TextGenerator::Settings settings);
+
+  // The random draws depend on `number`. If the conversation is too long, its first turns are left
+  // out.
+  Example prompt(Json conversation, size_t number, const Warn& warn) const;
+  // Each prompt's hypotheses.
+  std::vector<std::vector<Completion>> reply(std::span<const Example> prompts) const;
+  // Gives one reply to `stream` piece by piece as it is made, and returns it whole.
+  std::string stream_reply(const Example& prompt, const Stream& stream) const;
+
+ private:
+  const Predictor& predictor_;
+  TextGenerator::Settings settings_;
+  ChatEncoder encoder_;
+  GenerationConfig generation_;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,16 @@
+// Rows of chats in the forms that people keep them in, as transformers' messages.
+#pragma once
+
+#include "common/rows/reader.hpp"
+
+namespace datasets {
+
+// Whether a column of this name is a part of a conversation, as "prompt" is.
+bool is_conversation_part(const std::string& column);
+
+// The conversation, as a column of TH_CHAT has it, or nothing if it has no answer to learn. `named`
+// has the parts that the config names, which take the place of the row's own.
+std::optional<rows::Json> conversation_in(const rows::Json& row, const rows::Json& named,
+                                          const textio::Position& position);
+
+}  // namespace datasets

@@ -1,0 +1,135 @@
+"""Conversations, in the forms and formats that people keep them in."""
+
+import json
+
+import pandas
+import pytest
+from harness import settings
+from huggingface.chats import examples, turn, write_rows
+
+CONFIG = """\
+[data.chats]
+train = "chats.jsonl"
+
+[model]
+plugin = "gpt"
+layers = 1
+heads = 1
+width = 8
+context = 512
+
+[task.sft]
+
+[train]
+steps = 1
+"""
+
+SYSTEM, QUESTION, ANSWER = "Be brief.", 'Add "é".\n\n1, 2', "It's 3.\u00a0"
+MESSAGES = [turn("system", SYSTEM), turn("user", QUESTION), turn("assistant", ANSWER)]
+SHOWN = (
+    f"<|im_start|>system\n{SYSTEM}<|im_end|>\n<|im_start|>user\n{QUESTION}<|im_end|>\n"
+    f"<|im_start|>assistant\n⟦{ANSWER}<|im_end|>⟧"
+)
+SHARED = [{"from": "human", "value": QUESTION}, {"from": "gpt", "value": ANSWER}]
+FORMS = [
+    {"messages": MESSAGES, "prompt": "unused"},
+    {"messages": [turn(m["role"], [{"type": "text", "text": m["content"]}]) for m in MESSAGES]},
+    {"conversations": [{"from": "system", "value": SYSTEM}, *SHARED]},
+    {"conversations": SHARED, "system": SYSTEM},
+    {"system": SYSTEM, "instruction": 'Add "é".', "input": "1, 2", "output": ANSWER, "text": "x"},
+    {"system": SYSTEM, "instruction": QUESTION, "input": "", "output": ANSWER},
+    {"system": SYSTEM, "instruction": 'Add "é".', "context": "1, 2", "response": ANSWER},
+    {"System": SYSTEM, "Prompt": QUESTION, "Completion": ANSWER},
+    {"prompt": MESSAGES[:2], "completion": MESSAGES[2:]},
+]
+
+
+def shown(trainhost, changes=None):
+    return examples(trainhost, CONFIG, *settings(changes))
+
+
+def test_every_form_gives_the_same_conversation(trainhost):
+    write_rows(trainhost, FORMS)
+    assert shown(trainhost) == [SHOWN] * len(FORMS)
+
+
+@pytest.mark.parametrize("form", [0, 3, 4, 8])
+def test_every_format_gives_the_same_conversation(trainhost, form):
+    table = pandas.DataFrame([FORMS[form]] * 2)
+    table.to_json(trainhost.path / "a.json", orient="records", indent=2)
+    table.to_parquet(trainhost.path / "b.parquet")
+    table.to_csv(trainhost.path / "c.csv")
+    pandas.read_parquet(trainhost.path / "b.parquet").to_csv(trainhost.path / "d.csv", index=False)
+    table.map(lambda cell: cell if isinstance(cell, str) else json.dumps(cell)).to_csv(
+        trainhost.path / "e.tsv", sep="\t", index=False
+    )
+    files = ["a.json", "b.parquet", "c.csv", "d.csv", "e.tsv"]
+    assert shown(trainhost, {"data.chats.train": files}) == [SHOWN] * 10
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"template": {"prompt": "{a}\n\n{b}", "completion": "{c}"}},
+        {"template": {"prompt": "{a}\n\n{b}"}},
+        {"columns": ["prompt", "completion"], "field": ["q", "c"]},
+        {"field": ["q", "c"]},
+        {"field": "nested.turns"},
+    ],
+)
+def test_the_config_names_other_fields(trainhost, options):
+    row = {"a": 'Add "é".', "b": "1, 2", "c": ANSWER, "q": QUESTION, "answer": ANSWER}
+    write_rows(trainhost, [row | {"system": SYSTEM, "nested": {"turns": MESSAGES}}])
+    changes = {f"data.chats.{key}": value for key, value in options.items()}
+    assert shown(trainhost, changes) == [SHOWN]
+
+
+def test_only_the_completion_of_a_conversational_prompt_is_trained(trainhost):
+    write_rows(trainhost, [{"prompt": [*MESSAGES, turn("user", "a")], "completion": "b"}])
+    assert shown(trainhost)[0].count("⟦") == 1
+
+
+def test_tool_calls_of_openai_and_llama_factory_are_the_same(trainhost):
+    function, tools = {"name": "f", "arguments": {"z": 1, "a": "é"}}, [{"name": "f"}]
+    quoted = function | {"arguments": json.dumps(function["arguments"])}
+    rows = [
+        {"messages": [turn("user", "a"), call, turn("tool", "b"), MESSAGES[2]], "tools": tools}
+        for call in (
+            turn("assistant", "", tool_calls=[{"function": function}]),
+            turn("assistant", None, tool_calls=[{"id": "1", "function": quoted}]),
+        )
+    ]
+    turns = {"human": "a", "function_call": json.dumps(function), "observation": "b", "gpt": ANSWER}
+    shared = [{"from": role, "value": text} for role, text in turns.items()]
+    write_rows(trainhost, [*rows, {"conversations": shared, "tools": json.dumps(tools)}])
+    first, *others = shown(trainhost)
+    assert others == [first] * 2 and json.dumps(function, ensure_ascii=False) in first
+
+
+def test_rows_without_an_answer_are_counted(trainhost):
+    empty = [{"messages": MESSAGES[:2]}, {"prompt": "a", "completion": None}, {"messages": None}]
+    write_rows(trainhost, [*empty, FORMS[0]])
+    assert "no answer" in (message := trainhost.train(CONFIG).stderr) and "3" in message
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (
+            {"messages": [MESSAGES[1], turn("robot", "a")]},
+            "turn 2 of 'messages' has the role 'robot'",
+        ),
+        ({"messages": [{"role": "user", "text": "a"}]}, "must have a 'role' and 'content'"),
+        ({"messages": ["a", "b"]}, "must be an object with a role and content"),
+        ({"messages": "Hello"}, "the field 'messages' must be a list"),
+        ({"messages": [turn("user", 3)]}, "must have text as its content"),
+        ({"messages": [turn("user", [{"type": "image"}])]}, "parts that are text"),
+        ({"messages": [turn("assistant", "", tool_calls=[3])]}, "must name the tool"),
+        ({"prompt": {"a": 1}, "completion": "b"}, "the field 'prompt' is not text"),
+        ({"text": "a"}, "the row has 'text', and is no conversation"),
+    ],
+)
+def test_a_wrong_role_or_shape_is_refused_by_line(trainhost, row, cause):
+    write_rows(trainhost, [FORMS[0], row])
+    message = trainhost.refuses(CONFIG)
+    assert "chats.jsonl:2: " in message and cause in message
