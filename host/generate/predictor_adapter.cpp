@@ -1,5 +1,6 @@
 #include "host/generate/predictor_adapter.hpp"
 
+#include "host/generate/begin_tokens.hpp"
 #include "host/generate/search.hpp"
 #include "host/model/model_output.hpp"
 #include "host/support/error.hpp"
@@ -88,7 +89,8 @@ void PredictorAdapter::generate(const th_example* prompts, const uint64_t* keys,
   const auto found =
       search(predictor_.block_runner(), predictor_.generation(), examples, th::current(*decoding));
   for (size_t prompt = 0; prompt < count; ++prompt) {
-    for (const th::Hypothesis& each : found[prompt]) {
+    for (th::Hypothesis each : found[prompt]) {
+      drop_begin_tokens(predictor_.vocabulary(), examples[prompt], each.tokens);
       const th_hypothesis hypothesis{sizeof(th_hypothesis), prompt,     each.tokens.data(),
                                      each.tokens.size(),    each.score, each.ended ? 1 : 0};
       th::check(visit(visitor, &hypothesis));

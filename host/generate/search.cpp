@@ -97,6 +97,14 @@ Extensions extend_all(std::vector<PromptSearch>& searches, const th::Tensor& log
   return next;
 }
 
+// transformers forces a target language's token where the prompt has it here, and so counts it in a
+// beam's length.
+size_t forced_tokens(const Example& prompt, const GenerationConfig& config) {
+  const bool has_source = prompt.sequences.size() > 1;
+  const bool follows_transformers = config.beam_stop != GenerationConfig::BeamStop::kExact;
+  return has_source && follows_transformers ? prompt.sequences.back().tokens.size() - 1 : 0;
+}
+
 void search_together(const BlockRunner& block_runner, const GenerationConfig& config,
                      std::span<const Example> prompts, const th_decoding& decoding,
                      const StopCondition& stops, std::vector<Hypotheses>& results) {
@@ -110,7 +118,8 @@ void search_together(const BlockRunner& block_runner, const GenerationConfig& co
     capacity =
         std::max(capacity, static_cast<int32_t>(prompt.sequences.back().tokens.size()) + limit - 1);
     searches.push_back(
-        {make_strategy(decoding, config, stops, limit, prompt.key), searches.size()});
+        {make_strategy(decoding, config, stops, limit, prompt.key, forced_tokens(prompt, config)),
+         searches.size()});
     if (has_logits_processors(config)) {
       const th::Tokens& tokens = prompt.sequences.back().tokens;
       searches.back().decoded.push_back({tokens, tokens.size(), prompt.max_tokens});

@@ -14,6 +14,7 @@ struct SearchOptions {
   const GenerationConfig* config;
   const StopCondition* stops;
   int32_t limit;
+  size_t forced;
 
   // Adds the token to the hypothesis, unless it is an end token.
   void extend(th::Hypothesis& hypothesis, int32_t token) const {
@@ -24,7 +25,7 @@ struct SearchOptions {
   }
   size_t wanted() const { return std::max(decoding.hypotheses, 1); }
   double normalized(double log_prob, size_t length) const {
-    return log_prob / std::pow(static_cast<double>(length), decoding.length_penalty);
+    return log_prob / std::pow(static_cast<double>(forced + length), decoding.length_penalty);
   }
 };
 
@@ -166,8 +167,9 @@ class BeamSearch : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
-                                        const StopCondition& stops, int32_t limit, uint64_t key) {
-  const SearchOptions options{decoding, &config, &stops, limit};
+                                        const StopCondition& stops, int32_t limit, uint64_t key,
+                                        size_t forced) {
+  const SearchOptions options{decoding, &config, &stops, limit, forced};
   if (decoding.beam > 1) return std::make_unique<BeamSearch>(options);
   return std::make_unique<SamplingSearch>(options, key);
 }

@@ -34,8 +34,9 @@ class Strategy {
 };
 
 // `limit` is the most tokens in a hypothesis, the end token included. It borrows `config`
-// and `stops`.
+// and `stops`. A beam's length also counts `forced` tokens of the prompt.
 std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
-                                        const StopCondition& stops, int32_t limit, uint64_t key);
+                                        const StopCondition& stops, int32_t limit, uint64_t key,
+                                        size_t forced = 0);
 
 }  // namespace trainhost

@@ -1,10 +1,23 @@
 #include "host/model/predictor.hpp"
 
+#include <trainhost/languages.h>
+
 #include <ranges>
 
 #include "host/support/error.hpp"
 
 namespace trainhost {
+namespace {
+
+bool needs_decoder_start(const Instance& model) {
+  int32_t needs = 0;
+  if (const auto table = model.extension<th_decoder_start>(TH_DECODER_START)) {
+    model.call_if_present("is_needed", table->is_needed, &needs);
+  }
+  return needs != 0;
+}
+
+}  // namespace
 
 Predictor::Predictor(const Experiment& experiment, const Mesh& mesh)
     : vocabulary_(experiment.section("tokenizer")),
@@ -36,6 +49,7 @@ void Predictor::set_lineage(Lineage lineage) {
   lineage_ = lineage;
   generation_ = lineage_.is_published ? read_generation_config(vocabulary_)
                                       : GenerationConfig{.end_tokens = {vocabulary_.end_token()}};
+  if (needs_decoder_start(model_.plugin())) vocabulary_.add(TH_TOKEN_DECODER_START);
 }
 
 int32_t Predictor::find_language(std::string_view name) const {

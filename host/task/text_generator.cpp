@@ -2,6 +2,7 @@
 
 #include <trainhost/random.h>
 
+#include "host/generate/begin_tokens.hpp"
 #include "host/generate/search.hpp"
 #include "host/support/text.hpp"
 
@@ -81,6 +82,7 @@ std::vector<std::vector<Completion>> TextGenerator::complete(std::span<const std
     for (th::Hypothesis& hypothesis : found[i]) {
       prompts[i].key = th_random(prompts[i].key, completions[i].size());
       if (open_ended[i]) continue_past_context(prompts[i], hypothesis);
+      drop_begin_tokens(predictor_.vocabulary(), prompts[i], hypothesis.tokens);
       if (!open_ended[i] && is_blank(lines[i])) hypothesis = {};
       const std::string text = text_after(open_ended[i] ? lines[i] : "", hypothesis.tokens);
       completions[i].push_back({settings_.stops.cut(text), hypothesis.score});

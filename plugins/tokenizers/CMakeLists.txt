@@ -14,19 +14,20 @@ if(TARGET trainhost::pcre2 AND TARGET trainhost::utf8proc AND TARGET trainhost::
     huggingface/export.cpp
     huggingface/files.cpp
     huggingface/input_template.cpp
-    huggingface/marian.cpp
+    huggingface/languages.cpp
     huggingface/models.cpp
     huggingface/normalizers.cpp
     huggingface/oniguruma.cpp
     huggingface/pre_tokenizers.cpp
     huggingface/regex.cpp
+    huggingface/sentencepiece_files.cpp
     huggingface/settings.cpp
     huggingface/tokenizer.cpp
     huggingface/tokenizer_json.cpp
     huggingface/vocabulary.cpp)
   target_link_libraries(huggingface_tokenizer
     PUBLIC huggingface_folder
-    PRIVATE text_file trainhost::pcre2 trainhost::utf8proc trainhost::sentencepiece)
+    PRIVATE text_file ICU::uc trainhost::pcre2 trainhost::utf8proc trainhost::sentencepiece)
 else()
   message(STATUS "Leaving out huggingface_tokenizer: it needs pcre2, utf8proc, sentencepiece and zlib")
 endif()

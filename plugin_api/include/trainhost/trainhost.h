@@ -6,6 +6,7 @@
 #include "classifier.h"
 #include "dataset.h"
 #include "huggingface.h"
+#include "languages.h"
 #include "logger.h"
 #include "metric.h"
 #include "model.h"

@@ -5,10 +5,6 @@ namespace {
 
 constexpr double extra_new_tokens = 10;
 
-std::string language_token(std::string_view language) {
-  return language.empty() ? TH_TOKEN_END : "<lang:" + std::string(language) + ">";
-}
-
 }  // namespace
 
 size_t max_prompt_tokens(const th::Predictor& predictor) {
@@ -27,7 +23,8 @@ Seq2Seq Seq2Seq::declare(const th::TaskSetup& setup, th_task_info& info,
   info.needs = causal && !made.has_encoder() ? TH_MODEL_CAUSAL : TH_MODEL_ENCODER_DECODER;
   for (const th_direction& direction : setup.directions()) {
     for (const auto side : output_sides) {
-      if (!made.can_generate(direction.*side)) setup.add_token(language_token(direction.*side));
+      if (!made.can_generate(direction.*side))
+        setup.add_token(language_token_name(direction.*side));
     }
   }
   return made;
@@ -37,13 +34,24 @@ bool Seq2Seq::has_encoder() const {
   return (predictor_.model().abilities & TH_MODEL_ENCODER_DECODER) != 0;
 }
 
-std::optional<int32_t> Seq2Seq::decoder_start_token(std::string_view language) const {
-  const std::optional<int32_t> common = predictor_.find_token(TH_TOKEN_DECODER_START);
-  return common ? common : predictor_.find_token(language_token(language));
+th::Tokens Seq2Seq::target_opening(std::string_view language) const {
+  const std::optional<int32_t> own = find_language_token(predictor_, language);
+  const std::optional<int32_t> start = predictor_.find_token(TH_TOKEN_DECODER_START);
+  if (!start) {
+    if (language.empty()) return {predictor_.end_token()};
+    return own ? th::Tokens{*own} : th::Tokens();
+  }
+  if (!has_encoder() || predictor_.layout_version() == 0) return {*start};
+  if (own) return {*start, *own};
+  // The host adds a start token only for a model that wants each language's token after it.
+  if (*start >= predictor_.tokenizer_size() && !language.empty()) return {};
+  th::Tokens opening = bos_tokens(predictor_);
+  opening.insert(opening.begin(), *start);
+  return opening;
 }
 
 bool Seq2Seq::can_generate(std::string_view language) const {
-  return decoder_start_token(language).has_value();
+  return !target_opening(language).empty();
 }
 
 void Seq2Seq::prepend_language_code(std::string_view language, th::Sequence& source) const {
@@ -54,14 +62,10 @@ void Seq2Seq::prepend_language_code(std::string_view language, th::Sequence& sou
 }
 
 th::Sequence Seq2Seq::target(std::string_view language, th::TokenSpan tokens) const {
-  const std::optional<int32_t> start = decoder_start_token(language);
-  if (!start) throw th::InputError("the model does not write '" + std::string(language) + "'");
-  th::Sequence made = with_eos(predictor_, language, tokens);
-  made.attention = TH_CAUSAL;
-  made.labels = made.tokens;
-  made.tokens.front() = *start;
-  std::ranges::copy(tokens, made.tokens.begin() + 1);
-  return made;
+  th::Tokens all = target_opening(language);
+  if (all.empty()) throw th::InputError("the model does not write '" + std::string(language) + "'");
+  all.insert(all.end(), tokens.begin(), tokens.end());
+  return completion_sequence(predictor_, language, std::move(all), 1);
 }
 
 th::Example Seq2Seq::make_example(th::Sequence source, th::Sequence target) const {
@@ -100,6 +104,8 @@ th::Example Seq2Seq::prompt(const th::TaskOutput& output, size_t record, th::Seq
   }
   th::Sequence start = target(language, {});
   start.labels.clear();
+  // As in transformers, the model itself writes BART's <bos>.
+  if (!find_language_token(predictor_, language)) truncate(start, 1);
   const int32_t limit = max_new_tokens(predictor_, source.tokens.size(), max_ratio);
   th::Example made = make_example(std::move(source), std::move(start));
   made.max_tokens = limit;

@@ -3,9 +3,14 @@
 //   encoder-decoder    [ source <eos> ]  [ <lang:de> target ]
 //   decoder-only       [ source <eos> <lang:de> target ]
 //
-// Only the target, and the <eos> that follows it, are predicted. If a pretrained model has a
-// decoder start token, that replaces <lang:de>. If it has Marian's ">>de<<", that goes before the
-// source.
+// Only the target, and the <eos> that follows it, are predicted. A model that has a decoder start
+// token is laid out as in transformers:
+//
+//   T5, Marian         [ source <eos> ]            [ <start> target ]
+//   BART               [ <bos> source <eos> ]      [ <start> <bos> target ]
+//   M2M100, NLLB       [ <lang:en> source <eos> ]  [ <start> <lang:de> target ]
+//
+// Marian's ">>de<<" goes before the source.
 #pragma once
 
 #include "tasks/library/sequence.hpp"
@@ -68,7 +73,8 @@ class Seq2Seq {
 
  private:
   size_t context() const { return predictor_.model().context; }
-  std::optional<int32_t> decoder_start_token(std::string_view language) const;
+  // What the decoder reads before a text in this language, or nothing if it cannot write that.
+  th::Tokens target_opening(std::string_view language) const;
   void prepend_language_code(std::string_view language, th::Sequence& source) const;
   th::Example make_example(th::Sequence source, th::Sequence target) const;
 

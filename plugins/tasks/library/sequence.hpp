@@ -32,9 +32,17 @@ th::Sequence with_eos(const th::Predictor& predictor, std::string_view language,
                       th::TokenSpan tokens);
 
 // A bidirectional sequence of `bos_tokens`, the tokens and the end token. Every task gives an
-// encoder its text in this form.
+// encoder its text in this form. For M2M100 and NLLB, the first token is the language's.
 th::Sequence encoder_input(const th::Predictor& predictor, std::string_view language,
                            th::TokenSpan tokens);
+
+// The name of the special token that stands for a language.
+std::string language_token_name(std::string_view language);
+
+// That token, if the vocabulary has it. A language is refused if the model needs a token of its own
+// for each, and has none for this one.
+std::optional<int32_t> find_language_token(const th::Predictor& predictor,
+                                           std::string_view language);
 
 // What a pretrained model expects before every text, such as [CLS]. Usually nothing.
 th::Tokens bos_tokens(const th::Predictor& predictor);

@@ -12,7 +12,7 @@ struct ResolvedTokenizer {
   Json pipeline;
 };
 
-// The files must not be Marian's. A setting that is not implemented is refused by name.
+// The files must not be Marian's or M2M100's. A setting that is not implemented is refused by name.
 ResolvedTokenizer resolve(const Files& files);
 
 // The tokenizer_class that the files name, less any "Fast", or "".

@@ -1,7 +1,10 @@
 #include "tokenizers/huggingface/export.hpp"
 
+#include <trainhost/languages.h>
+
 #include "tokenizers/huggingface/auto_tokenizer.hpp"
 #include "tokenizers/huggingface/classes.hpp"
+#include "tokenizers/huggingface/languages.hpp"
 #include "tokenizers/huggingface/settings.hpp"
 
 namespace huggingface {
@@ -26,6 +29,28 @@ void name_specials(const Tokenizer& tokenizer, Json& settings) {
     const std::optional<int32_t> id = tokenizer.find_special(name);
     if (id) settings.emplace(key, tokenizer.vocabulary().spell(*id));
   }
+}
+
+// M2M100's and NLLB's tokenizers start a text with the token of their `src_lang`.
+void set_source_language(const Tokenizer& tokenizer, const ExportFolder& folder, Files& files) {
+  const th::Tokens prefix = folder.post_processor().prefix;
+  if (prefix.size() != 1 || !tokenizer.find_special(TH_TOKEN_DEFAULT_LANGUAGE)) return;
+  edit_file(files, kSettingsFile, [&](Json& settings) {
+    settings["src_lang"] = language_code_in(tokenizer.vocabulary().spell(prefix[0]));
+  });
+}
+
+// New tokens would take the ids of the languages' tokens, unless those are listed with them.
+void export_m2m100(Specials added, const Vocabulary& vocabulary, Files& files) {
+  edit_file(files, kSettingsFile, [&](Json& settings) {
+    settings.emplace("tokenizer_class", "M2M100Tokenizer");
+    if (added.empty()) return;
+    for (int32_t id = 0; id < vocabulary.size(); ++id) {
+      if (vocabulary.is_special(id)) added[id] = vocabulary.spell(id);
+    }
+    settings.emplace("added_tokens_decoder", Json::object());
+    add_to_settings(added, settings);
+  });
 }
 
 void export_marian(const Specials& added, Files& files) {
@@ -80,10 +105,15 @@ void export_files(const Files& files, const Tokenizer& tokenizer, const Json& ch
   Files exported = files;
   exported.erase(kFormat1Mark);
   exported[kModelFile] = Json{{"model_type", folder.model_type()}}.dump();
-  if (is_marian(files)) {
+  set_source_language(tokenizer, folder, exported);
+  if (is_m2m100(files)) {
+    export_m2m100(folder.added_after(tokenizer.vocabulary().size()), tokenizer.vocabulary(),
+                  exported);
+  } else if (is_marian(files)) {
     export_marian(folder.added_after(tokenizer.vocabulary().size()), exported);
   } else {
     ResolvedTokenizer trained = resolve(files);
+    folder.check_class(trained.class_name);
     // AutoTokenizer would go by the model's family, which may be another now.
     const std::string family_class = class_of_family(std::string(folder.model_type()));
     edit_file(exported, kSettingsFile, [&](Json& settings) {

@@ -63,6 +63,7 @@ std::vector<const char*> vocabulary_files(const fs::path& folder, const Files& s
     return {kSourceFile, kTargetFile, kVocabularyFile};
   }
   if (has(kTokenizerFile)) return {kTokenizerFile};
+  if (has(kM2m100File) && has(kVocabularyFile)) return {kM2m100File, kVocabularyFile};
   if (has(kMergesFile)) return {kVocabularyFile, kMergesFile};
   if (has(kWordPiecesFile)) return {kWordPiecesFile};
   throw th::InputError(fmt::format(

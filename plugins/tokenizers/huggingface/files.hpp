@@ -17,12 +17,13 @@ inline constexpr const char* kChatTemplateFile = "chat_template.jinja";
 inline constexpr const char* kModelFile = "config.json";
 inline constexpr const char* kGenerationFile = "generation_config.json";
 // In place of a tokenizer.json, a folder has one of: vocab.txt; vocab.json and merges.txt; or
-// vocab.json and Marian's two models.
+// vocab.json and either Marian's two SentencePiece models or M2M100's one.
 inline constexpr const char* kWordPiecesFile = "vocab.txt";
 inline constexpr const char* kVocabularyFile = "vocab.json";
 inline constexpr const char* kMergesFile = "merges.txt";
 inline constexpr const char* kSourceFile = "source.spm";
 inline constexpr const char* kTargetFile = "target.spm";
+inline constexpr const char* kM2m100File = "sentencepiece.bpe.model";
 // Not a file: this entry marks a saved state of format 1. See follows_settings.
 inline constexpr const char* kFormat1Mark = "literal";
 
@@ -36,6 +37,7 @@ using Files = std::map<std::string, std::string>;
 Files read_files(const std::filesystem::path& path);
 
 inline bool is_marian(const Files& files) { return files.contains(kSourceFile); }
+inline bool is_m2m100(const Files& files) { return files.contains(kM2m100File); }
 
 // False for a saved state of format 1. Such a run was trained on the tokenizer.json unchanged, with
 // PCRE2's character classes, with written-out special tokens as plain text, and with no generation

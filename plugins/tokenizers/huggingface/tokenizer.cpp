@@ -2,9 +2,10 @@
 
 #include <trainhost/classifier.h>
 #include <trainhost/huggingface.h>
-#include <trainhost/tokenizer.h>
+#include <trainhost/languages.h>
 
 #include "common/unicode.hpp"
+#include "tokenizers/huggingface/languages.hpp"
 #include "tokenizers/huggingface/settings.hpp"
 
 namespace huggingface {
@@ -20,7 +21,9 @@ auto with_valid(std::string_view text, const Use& use) {
 }  // namespace
 
 Tokenizer::Tokenizer(const Files& files, bool parses_specials)
-    : backend_((is_marian(files) ? read_marian : read_tokenizer_json)(files, parses_specials)) {
+    : backend_((is_marian(files) || is_m2m100(files)
+                    ? read_sentencepiece_files
+                    : read_tokenizer_json)(files, parses_specials)) {
   resolve_special_tokens(files);
 }
 
@@ -85,6 +88,11 @@ std::string Tokenizer::decode(th::TokenSpan ids, uint32_t flags) const {
 std::optional<int32_t> Tokenizer::find_special(std::string_view name) const {
   if (const auto found = backend_.specials.find(name); found != backend_.specials.end()) {
     return found->second;
+  }
+  constexpr std::string_view kLanguage = "<lang:";
+  if (name.starts_with(kLanguage) && backend_.specials.contains(TH_TOKEN_DEFAULT_LANGUAGE)) {
+    name.remove_prefix(kLanguage.size());
+    return find_language_token(vocabulary(), std::string(name.substr(0, name.size() - 1)));
   }
   // A token that is merely spelt "<bos>" does not go before every text.
   const auto id = name == TH_TOKEN_BEGIN ? std::nullopt : vocabulary().find_added(name);

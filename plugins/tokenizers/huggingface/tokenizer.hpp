@@ -1,4 +1,4 @@
-// A pretrained tokenizer, read from a tokenizer.json or from Marian's files.
+// A pretrained tokenizer, read from a tokenizer.json or from Marian's or M2M100's files.
 #pragma once
 
 #include <memory>
@@ -32,7 +32,7 @@ struct Backend {
 // Unless `parses_specials` is set, a special token that is written out in the text stays plain
 // text.
 Backend read_tokenizer_json(const Files& files, bool parses_specials);
-Backend read_marian(const Files& files, bool parses_specials);
+Backend read_sentencepiece_files(const Files& files, bool parses_specials);
 
 // The methods are those of <trainhost/tokenizer.hpp>. A fault in the files is thrown as
 // th::InputError.

@@ -1,8 +1,9 @@
 // The backend for a tokenizer.json: added tokens, a normalizer, a pre-tokenizer and a model.
-#include <trainhost/tokenizer.h>
+#include <trainhost/languages.h>
 
 #include "tokenizers/huggingface/added_tokens.hpp"
 #include "tokenizers/huggingface/auto_tokenizer.hpp"
+#include "tokenizers/huggingface/classes.hpp"
 #include "tokenizers/huggingface/normalizers.hpp"
 #include "tokenizers/huggingface/oniguruma.hpp"
 #include "tokenizers/huggingface/post_processor.hpp"
@@ -105,6 +106,9 @@ Backend read_tokenizer_json(const Files& files, bool parses_specials) {
   };
   backend.decode = make_decoder(member(config, "decoder"));
   read_bos_and_eos(config, backend);
+  if (resolved.class_name == kNllbClass) {
+    backend.specials[TH_TOKEN_DEFAULT_LANGUAGE] = backend.specials.at(TH_TOKEN_BEGIN);
+  }
   backend.templates = read_input_templates(files, resolved.class_name, config);
   if (const auto unknown = unknown_token(model, *backend.vocabulary)) {
     backend.specials[TH_TOKEN_UNKNOWN] = *unknown;

@@ -31,6 +31,14 @@ int32_t Vocabulary::add(const std::string& spelling, const Json& id, bool specia
   return added_[spelling] = placed;
 }
 
+std::optional<int32_t> Vocabulary::find_added_starting_with(std::string_view start) const {
+  std::optional<int32_t> lowest;
+  for (const auto& [spelling, id] : added_) {
+    if (spelling.starts_with(start)) lowest = std::min(id, lowest.value_or(id));
+  }
+  return lowest;
+}
+
 int32_t Vocabulary::place(const std::string& spelling, const Json& id) {
   if (!id.is_number_unsigned() || id.get<size_t>() >= id_limit_) {
     throw th::InputError(fmt::format("the id of '{}' is not a number from 0 to {}",

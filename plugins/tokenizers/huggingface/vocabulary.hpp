@@ -38,6 +38,8 @@ class Vocabulary {
   std::optional<int32_t> find_added(std::string_view spelling) const {
     return find_in(added_, spelling);
   }
+  // Of several, the one with the lowest id.
+  std::optional<int32_t> find_added_starting_with(std::string_view start) const;
   std::optional<int32_t> find_any(std::string_view spelling) const {
     const std::optional<int32_t> added = find_added(spelling);
     return added ? added : find(spelling);

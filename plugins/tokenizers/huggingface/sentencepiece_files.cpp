@@ -1,12 +1,13 @@
-// The backend for Marian: a SentencePiece model for each side splits the text, and vocab.json gives
-// the ids.
+// The backend for Marian and M2M100: SentencePiece splits the text, and vocab.json gives the ids.
+// Marian has a SentencePiece model for each side, and M2M100 one for both.
 #include <fmt/format.h>
 #include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
-#include <trainhost/tokenizer.h>
+#include <trainhost/languages.h>
 
 #include "common/unicode.hpp"
 #include "tokenizers/huggingface/added_tokens.hpp"
+#include "tokenizers/huggingface/languages.hpp"
 #include "tokenizers/huggingface/settings.hpp"
 #include "tokenizers/huggingface/tokenizer.hpp"
 
@@ -42,8 +43,16 @@ std::string_view language_code(std::string_view text) {
 AddedTokens read_added_tokens(const Files& files, const Json& ids, bool parses_specials,
                               Vocabulary& vocabulary) {
   AddedTokenList list(ids);
-  for (const char* usual : {"</s>", "<unk>", "<pad>"}) {
+  std::vector<std::string> usuals{"</s>", "<unk>", "<pad>"};
+  if (is_m2m100(files)) usuals.emplace_back("<s>");
+  for (const std::string& usual : usuals) {
     if (list.find(usual)) list.add({{"content", usual}, {"special", true}});
+  }
+  if (is_m2m100(files)) {
+    const auto set = setting<std::string>(settings_in(files), "language_codes", "m2m100");
+    for (const std::string& token : m2m100_language_tokens(set)) {
+      list.add({{"content", token}, {"special", true}});
+    }
   }
   list.add_from_settings(files, {}, Json::object());
   AddedTokens tokens(parses_specials);
@@ -64,9 +73,9 @@ AddedTokens read_added_tokens(const Files& files, const Json& ids, bool parses_s
 Stage pieces_of(const Files& files, const char* name, const Vocabulary& vocabulary,
                 int32_t unknown) {
   return [opening = load(files, name, false), continuing = load(files, name, true), &vocabulary,
-          unknown](Piece piece, th::Tokens& ids) {
+          has_codes = is_marian(files), unknown](Piece piece, th::Tokens& ids) {
     const bool continues = piece.is_first && piece.continues;
-    const std::string_view code = continues ? "" : language_code(piece.text);
+    const std::string_view code = continues || !has_codes ? "" : language_code(piece.text);
     if (!code.empty()) ids.push_back(vocabulary.find(code).value_or(unknown));
     std::vector<std::string> pieces;
     const auto status =
@@ -80,7 +89,7 @@ Stage pieces_of(const Files& files, const char* name, const Vocabulary& vocabula
 
 }  // namespace
 
-Backend read_marian(const Files& files, bool parses_specials) {
+Backend read_sentencepiece_files(const Files& files, bool parses_specials) {
   const Json settings = settings_in(files);
   if (setting(settings, "separate_vocabs", false)) unimplemented("setting", "separate_vocabs");
   if (follows_settings(files) && !member(settings, "sp_model_kwargs").empty()) {
@@ -94,15 +103,24 @@ Backend read_marian(const Files& files, bool parses_specials) {
   if (!unknown) unknown = vocabulary.find("<unk>");
   if (!unknown) throw th::InputError("vocab.json has no <unk>");
   backend.specials[TH_TOKEN_UNKNOWN] = *unknown;
+  const bool has_one_model = is_m2m100(files);
+  if (has_one_model) {
+    const auto code = setting<std::string>(settings, "src_lang", "en");
+    const std::optional<int32_t> language = find_language_token(vocabulary, code);
+    if (!language) unimplemented("src_lang", code);
+    backend.specials[TH_TOKEN_BEGIN] = backend.specials[TH_TOKEN_DEFAULT_LANGUAGE] = *language;
+  }
 
-  backend.encode = [added, source = pieces_of(files, kSourceFile, vocabulary, *unknown),
-                    target = pieces_of(files, kTargetFile, vocabulary, *unknown)](
-                       std::string_view text, uint32_t flags) {
-    th::Tokens found;
-    added({text, true, (flags & TH_TEXT_CONTINUES) != 0}, found,
-          (flags & TH_TEXT_TARGET) != 0 ? target : source);
-    return found;
-  };
+  backend.encode =
+      [added,
+       source = pieces_of(files, has_one_model ? kM2m100File : kSourceFile, vocabulary, *unknown),
+       target = pieces_of(files, has_one_model ? kM2m100File : kTargetFile, vocabulary, *unknown)](
+          std::string_view text, uint32_t flags) {
+        th::Tokens found;
+        added({text, true, (flags & TH_TEXT_CONTINUES) != 0}, found,
+              (flags & TH_TEXT_TARGET) != 0 ? target : source);
+        return found;
+      };
   backend.find_special_in = [added](std::string_view text) { return added.find_special(text); };
   backend.decode = make_decoder(Json::parse(kDecoder));
   return backend;
