@@ -18,6 +18,7 @@ from plugins.tasks import toys
 CONTEXT = 40
 SHAPE = {"num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 32}
 SHAPE |= {"intermediate_size": 48, "max_position_embeddings": CONTEXT}
+GROUPED = {"num_key_value_heads": 2, "head_dim": 8}
 # Each family's settings, beyond or in place of those.
 FAMILIES = {
     "bert": {},
@@ -25,7 +26,18 @@ FAMILIES = {
     "gpt2": {},
     "gpt_neox": {},
     "llama": {},
+    "xlm-roberta": {"max_position_embeddings": CONTEXT + 2, "type_vocab_size": 1},
+    "distilbert": {"hidden_dim": 48},
+    "mistral": GROUPED,
+    "qwen2": GROUPED,
+    "qwen3": GROUPED,
+    "gemma2": GROUPED,
+    "gemma3_text": GROUPED,
+    "phi3": {"original_max_position_embeddings": CONTEXT},
+    "bart": {"decoder_layers": 1, "decoder_attention_heads": 4}
+    | dict.fromkeys(("encoder_ffn_dim", "decoder_ffn_dim"), 48),
 }
+WITH_TAGGERS = [family for family in FAMILIES if family not in ("bart", "gemma3_text")]
 NAMES = ["neutral", "bad", "good"]
 LONG = " ".join(TEXTS * 2)
 SINGLES = [[text] for text in [*TEXTS, LONG]]
@@ -186,7 +198,7 @@ def tags_by_pipeline(source, line):
     return " ".join(each["entity"] for each in words)
 
 
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "bart"])
+@pytest.mark.parametrize("family", WITH_TAGGERS)
 def test_a_token_classifier_comes_in_and_goes_out(trainhost, family):
     folder = save_random(trainhost, family, TokenClassifier, ["O", "B-b", "B-a"])
     trainhost.write("words.conll", "the B-a\nriver O\n")

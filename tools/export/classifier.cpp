@@ -3,6 +3,18 @@
 #include <trainhost/classifier.h>
 
 namespace trainhost {
+namespace {
+
+// The tagger gives a pretrained encoder a space before the first word too. RoBERTa's tokenizer must
+// be told to add it.
+bool needs_prefix_space(const Predictor& predictor) {
+  const Vocabulary& vocabulary = predictor.vocabulary();
+  return predictor.model().info().abilities != TH_MODEL_CAUSAL &&
+         predictor.lineage().layout_version > 0 && vocabulary.find(TH_TOKEN_END_ONLY) >= 0 &&
+         vocabulary.encode(" a", TH_TEXT_CONTINUES) != vocabulary.encode("a");
+}
+
+}  // namespace
 
 std::optional<ExportedClassifier> ExportedClassifier::of(const ModelContext& context) {
   std::optional<ExportedClassifier> found;
@@ -66,10 +78,7 @@ void ExportedClassifier::adjust_tokenizer(const fs::path& folder, Json& config) 
   if (is_decoder || (own_padding < 0 && member(settings, "pad_token").is_null())) {
     settings["pad_token"] = vocabulary.spellings().at(padding);
   }
-  // The tagger puts a space before the first word too, which matters to RoBERTa's tokenizer.
-  if (head_.kind == TH_TOKEN_CLASSIFIER && config.at("model_type") == "roberta" &&
-      vocabulary.find(TH_TOKEN_END_ONLY) >= 0 &&
-      context_->predictor().lineage().layout_version > 0) {
+  if (head_.kind == TH_TOKEN_CLASSIFIER && needs_prefix_space(context_->predictor())) {
     settings["add_prefix_space"] = true;
   }
   fs::remove(path);

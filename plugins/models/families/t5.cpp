@@ -40,6 +40,8 @@ void normalize_t5(Json& config) {
   };
   default_to("num_decoder_layers", "num_layers", 6);
   default_to("scale_decoder_outputs", "tie_word_embeddings", true);
+  // The token classifier, which has only the encoder, saves it as false.
+  config.erase("is_encoder_decoder");
 }
 
 void add_layers(const std::string& side, std::vector<Module>& modules) {
