@@ -103,6 +103,7 @@ add_library(trainhost_host STATIC
   model/model_output.cpp
   model/parameter_rules.cpp
   model/parameters.cpp
+  model/peft.cpp
   model/predictor.cpp
   model/pretrained.cpp
   model/warm_start.cpp

@@ -97,6 +97,8 @@ class Run:
 
         files = sorted(self.checkpoint(step).glob(f"{stem}*.safetensors"))
         assert files
+        if stem != "optimizer":
+            files += self.checkpoint(step).glob("frozen*.safetensors")
         return {name: array for file in files for name, array in load_file(file).items()}
 
 

@@ -32,9 +32,16 @@ add_helper(report
   LINK trainhost_host)
 add_helper(bench SOURCES throughput/main.cpp LINK trainhost_host)
 add_helper(export
-  SOURCES export/classifier.cpp export/huggingface_writer.cpp export/main.cpp
-    export/prompt_layout.cpp
+  SOURCES export/adapter.cpp export/classifier.cpp export/files.cpp export/form.cpp
+    export/huggingface_writer.cpp export/main.cpp export/prompt_layout.cpp
   LINK trainhost_host)
+add_helper(export-gguf
+  SOURCES gguf/main.cpp gguf/model.cpp gguf/pipeline.cpp gguf/rope.cpp gguf/source.cpp
+    gguf/tokenizer.cpp gguf/writer.cpp
+  LINK trainhost_host huggingface_tokenizer trainhost::ggml)
+if(TARGET helper_export-gguf)
+  target_include_directories(helper_export-gguf PRIVATE ../plugins)
+endif()
 add_helper(judge SOURCES judge/main.cpp LINK trainhost_host textio)
 add_helper(plugins-show SOURCES common/listing.cpp show/main.cpp LINK trainhost_host)
 add_helper(schema

@@ -2,6 +2,7 @@
 
 #include <trainhost/limits.hpp>
 
+#include "host/config/migration.hpp"
 #include "host/support/error.hpp"
 #include "host/support/hash.hpp"
 
@@ -34,6 +35,7 @@ Checkpoint::Checkpoint(fs::path folder) : folder_(std::move(folder)) {
     refuse("{} has the format {}, and this trainhost reads up to {}. Use a newer trainhost.",
            folder_, manifest_.at("format").dump(), kFormat);
   }
+  migrate_stored_config(manifest_["config"]);
 }
 
 int Checkpoint::blaming_manifests(const std::function<int()>& body) {
@@ -61,6 +63,7 @@ Checkpoint Checkpoint::unchecked(fs::path folder) {
   Checkpoint checkpoint;
   checkpoint.folder_ = std::move(folder);
   checkpoint.manifest_ = read_manifest(checkpoint.folder_);
+  migrate_stored_config(checkpoint.manifest_["config"]);
   return checkpoint;
 }
 
@@ -84,7 +87,8 @@ void Checkpoint::write_manifest(const fs::path& folder, const Json& entries, con
     const std::string name = entry.path().filename();
     if (!files.contains(name)) files[name] = hash_of_file(entry);
   }
-  Json manifest{{"format", kFormat}};
+  const bool has_frozen = !tensor_files_in(files, kFrozen).empty();
+  Json manifest{{"format", has_frozen ? kFormat : 1}};
   manifest.update(entries);
   manifest["files"] = files;
   // The checksum is of what a reader will parse, which differs where a number is not finite.
@@ -100,10 +104,18 @@ std::string Checkpoint::tensor_file(const std::string& stem, size_t index, size_
                     : fmt::format("{}-{:05}-of-{:05}.safetensors", stem, index + 1, count);
 }
 
-Json Checkpoint::tensor_files(const std::string& stem) const {
+Json Checkpoint::tensor_files_in(const Json& files, const std::string& stem) {
   Json found = Json::object();
-  for (const auto& [name, hash] : manifest_.at("files").items()) {
+  for (const auto& [name, hash] : files.items()) {
     if (name.starts_with(stem) && name.ends_with(".safetensors")) found[name] = hash;
+  }
+  return found;
+}
+
+Json Checkpoint::tensor_files(const std::string& stem) const {
+  Json found = tensor_files_in(manifest_.at("files"), stem);
+  if (!found.empty() && (stem == kModel || stem == kAverage)) {
+    found.update(tensor_files_in(manifest_.at("files"), kFrozen));
   }
   return found;
 }

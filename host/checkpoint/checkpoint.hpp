@@ -9,11 +9,13 @@ namespace trainhost {
 // hash.
 class Checkpoint {
  public:
-  static constexpr int kFormat = 1;
+  // Format 2 is format 1 with the frozen weights in files of their own.
+  static constexpr int kFormat = 2;
   static constexpr const char* kManifest = "manifest.json";
   // The stems of files of tensors.
   static constexpr const char* kModel = "model";
   static constexpr const char* kAverage = "average";
+  static constexpr const char* kFrozen = "frozen";
   static constexpr const char* kOptimizer = "optimizer";
   static constexpr const char* kTokenizer = "tokenizer.state";
   static constexpr const char* kVocabulary = "vocabulary.json";
@@ -40,6 +42,8 @@ class Checkpoint {
   static void write_manifest(const fs::path& folder, const Json& entries, const Json& hashes);
   // "model.safetensors", or one of several: "model-00001-of-00004.safetensors".
   static std::string tensor_file(const std::string& stem, size_t index, size_t count);
+  // Those of a manifest's `files` that hold tensors under this stem.
+  static Json tensor_files_in(const Json& files, const std::string& stem);
 
   const fs::path& folder() const { return folder_; }
   const Json& operator[](const char* key) const { return manifest_.at(key); }
@@ -49,7 +53,8 @@ class Checkpoint {
 
   bool has(const std::string& file) const { return manifest_.at("files").contains(file); }
   std::string read(const std::string& file) const { return read_file(folder_ / file); }
-  // The hash of each file of tensors with this stem, by name.
+  // The hash of each file of tensors with this stem, by name. The frozen weights are part of both
+  // the model and its average.
   Json tensor_files(const std::string& stem) const;
   SavedTensors tensors(const std::string& stem) const;
   // The weights to use the model with: their moving average, if the run kept one.

@@ -1,9 +1,10 @@
 #include "host/checkpoint/checkpointer.hpp"
 
+#include <ranges>
 #include <set>
 
-#include "host/support/error.hpp"
 #include "host/support/hash.hpp"
+#include "host/support/messages.hpp"
 
 namespace trainhost {
 namespace {
@@ -19,7 +20,47 @@ void copy_into_whole(const ShardSpec& spec, const th::Tensor& values, const th::
 // What tells one rank's shard from another's: its part and its range.
 th::Tensor new_shard_header() { return uninitialized({3}, TH_I64, Place::kCpu); }
 
+bool hold_exactly(const std::vector<fs::path>& files, const Shards& shards) {
+  const SavedTensors stored(files);
+  return stored.entries().size() == shards.size() &&
+         std::ranges::all_of(
+             shards, [&](const Shard& each) { return stored.entries().contains(each.name); });
+}
+
 }  // namespace
+
+void CheckpointDraft::add_weights(const std::string& stem, const Shards& shards) {
+  const bool in_one_file = mesh_.zero < 3 && mesh_.tensor.size() == 1 && mesh_.pipeline.size() == 1;
+  Shards frozen;
+  Shards trained;
+  std::ranges::partition_copy(shards, std::back_inserter(frozen), std::back_inserter(trained),
+                              &Shard::is_frozen);
+  write_tensors(stem, trained, in_one_file);
+  if (frozen.empty() || std::exchange(has_frozen_, true)) return;
+  shared_files_ = mesh_.all.broadcast_result([&] { return link_frozen(frozen); });
+  if (shared_files_.empty()) write_tensors(Checkpoint::kFrozen, frozen, in_one_file);
+}
+
+// Links all of the previous checkpoint's frozen files, or none. They are checked first, so that
+// damage to them never spreads to a checkpoint whose weights are still sound in memory.
+Json CheckpointDraft::link_frozen(const Shards& frozen) const {
+  std::error_code error;
+  // Two runs share nothing, so that neither can harm the other.
+  if (!fs::equivalent(previous_.parent_path(), folder_.parent_path(), error)) return Json::object();
+  Json files = Checkpoint::tensor_files_in(member(Checkpoint::peek(previous_), "files"),
+                                           Checkpoint::kFrozen);
+  std::vector<fs::path> links;
+  bool is_usable = true;
+  for (const auto& [name, hash] : files.items()) {
+    fs::create_hard_link(previous_ / name, links.emplace_back(folder_ / name), error);
+    is_usable = !error && hash == hash_of_file(links.back());
+    if (!is_usable && !error) warn("{} is damaged, so it is written again", previous_ / name);
+    if (!is_usable) break;
+  }
+  if (is_usable && hold_exactly(links, frozen)) return files;
+  for (const fs::path& link : links) fs::remove(link);
+  return Json::object();
+}
 
 std::vector<int> CheckpointDraft::choose_writers(const Shards& shards) const {
   std::vector<int64_t> loads(mesh_.all.size());
@@ -92,7 +133,10 @@ th::Tensor CheckpointDraft::gather(const Shard& shard) const {
 }
 
 Checkpointer::Checkpointer(const Mesh& mesh, const Checkpoint* resumed)
-    : mesh_(mesh), resumed_(resumed), background_(mesh.new_world_group("checkpoints")) {}
+    : mesh_(mesh),
+      resumed_(resumed),
+      previous_(resumed != nullptr ? resumed->folder() : ""),
+      background_(mesh.new_world_group("checkpoints")) {}
 
 void Checkpointer::add(const char* name, Stateful& part) {
   parts_.emplace_back(name, &part);
@@ -108,7 +152,7 @@ void Checkpointer::save(const fs::path& folder,
     staged = std::make_unique<StagedFolder>(folder);
     return staged->path().string();
   });
-  CheckpointDraft draft(mesh_, path.get<std::string>());
+  CheckpointDraft draft(mesh_, path.get<std::string>(), std::exchange(previous_, folder));
   if (!fs::exists(draft.folder())) {
     fail("cannot see {}: the run folder must be on a file system that all machines share",
          draft.folder());
@@ -122,7 +166,7 @@ void Checkpointer::save(const fs::path& folder,
   auto finish = [this, draft, staged = std::move(staged), entries = std::move(entries),
                  on_commit = std::move(on_commit)]() mutable {
     const std::unique_ptr<StagedFolder> removed_on_failure = std::move(staged);
-    Json hashes = Json::object();
+    Json hashes = draft.shared_files();
     for (const std::string& name : draft.own_files()) {
       hashes[name] = hash_of_file(draft.folder() / name);
       File::open(draft.folder() / name).sync();

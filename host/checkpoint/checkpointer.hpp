@@ -9,7 +9,9 @@ namespace trainhost {
 // A checkpoint's folder while it is being filled.
 class CheckpointDraft {
  public:
-  CheckpointDraft(const Mesh& mesh, fs::path folder) : mesh_(mesh), folder_(std::move(folder)) {}
+  // `previous` is the checkpoint that the run saved or loaded last, if there is one.
+  CheckpointDraft(const Mesh& mesh, fs::path folder, fs::path previous)
+      : mesh_(mesh), folder_(std::move(folder)), previous_(std::move(previous)) {}
 
   // Small files are written straight into the folder, by the leader alone.
   bool is_leader() const { return mesh_.all.is_first(); }
@@ -20,16 +22,16 @@ class CheckpointDraft {
     write_tensors(stem, shards, false);
   }
   // As `add_tensors`, for a model's weights, which go into one file if the leader holds the whole
-  // model.
-  void add_weights(const std::string& stem, const Shards& shards) {
-    write_tensors(stem, shards,
-                  mesh_.zero < 3 && mesh_.tensor.size() == 1 && mesh_.pipeline.size() == 1);
-  }
+  // model. The frozen ones go into files that a run's checkpoints share through hard links.
+  void add_weights(const std::string& stem, const Shards& shards);
 
   // The files of tensors that this rank wrote.
   const std::vector<std::string>& own_files() const { return own_files_; }
+  // The hashes of the files that it shares with the previous checkpoint, by name.
+  const Json& shared_files() const { return shared_files_; }
 
  private:
+  Json link_frozen(const Shards& frozen) const;
   void write_tensors(const std::string& stem, const Shards& shards, bool in_one_file);
   std::vector<int> choose_writers(const Shards& shards) const;
   void send(const Shard& shard, int writer) const;
@@ -37,7 +39,10 @@ class CheckpointDraft {
 
   const Mesh& mesh_;
   fs::path folder_;
+  fs::path previous_;
   std::vector<std::string> own_files_;
+  Json shared_files_ = Json::object();
+  bool has_frozen_ = false;
 };
 
 // A part of a run whose state goes into checkpoints.
@@ -75,6 +80,7 @@ class Checkpointer {
  private:
   const Mesh& mesh_;
   const Checkpoint* resumed_;
+  fs::path previous_;
   std::vector<std::pair<const char*, const Stateful*>> parts_;
   Group background_;
   std::future<void> finishing_;

@@ -21,12 +21,13 @@ int bytes_in(std::string_view dtype) {
 
 }  // namespace
 
-File start_safetensors(const fs::path& path, const NamedShapes& tensors) {
+File start_safetensors(const fs::path& path, const NamedShapes& tensors, th_dtype dtype) {
+  const std::map<th_dtype, const char*> names{{TH_F32, "F32"}, {TH_BF16, "BF16"}, {TH_F16, "F16"}};
   nlohmann::json header{{kMetadata, {{"format", "pt"}}}};
   uint64_t offset = 0;
   for (const auto& [name, shape] : tensors) {
-    const uint64_t end = offset + element_count(shape) * sizeof(float);
-    header[name] = {{"dtype", "F32"}, {"shape", shape}, {"data_offsets", {offset, end}}};
+    const uint64_t end = offset + element_count(shape) * bytes_in(names.at(dtype));
+    header[name] = {{"dtype", names.at(dtype)}, {"shape", shape}, {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string text = header.dump();
@@ -40,11 +41,17 @@ File start_safetensors(const fs::path& path, const NamedShapes& tensors) {
 }
 
 SavedTensors::SavedTensors(const std::vector<fs::path>& paths) {
-  for (const fs::path& path : paths) read_header(files_.emplace_back(File::open(path)));
+  for (const fs::path& path : paths) lay_over(path, std::identity());
 }
 
-void SavedTensors::read_header(const File& file) {
-  const fs::path& path = file.path();
+void SavedTensors::lay_over(const fs::path& path,
+                            const std::function<std::string(const std::string&)>& rename) {
+  for (auto& [name, entry] : open(path)) entries_.insert_or_assign(rename(name), std::move(entry));
+}
+
+std::map<std::string, SavedTensors::Entry> SavedTensors::open(const fs::path& path) {
+  const File& file = files_.emplace_back(File::open(path));
+  std::map<std::string, Entry> entries;
   const uint64_t size = file.size();
   uint64_t length = UINT64_MAX;
   if (size >= sizeof(length)) file.read(0, &length, sizeof(length));
@@ -70,11 +77,12 @@ void SavedTensors::read_header(const File& file) {
           (bytes_in(dtype) > 0 && bytes != static_cast<double>(bounds.second - bounds.first))) {
         refuse("{}: '{}' does not fit its place in the file", path, one_line(name));
       }
-      entries_[name] = {shape, dtype, &file, data_start + bounds.first};
+      entries[name] = {shape, dtype, &file, data_start + bounds.first};
     }
   } catch (const Json::exception& error) {
     refuse("{} has a damaged header: {}", path, error.what());
   }
+  return entries;
 }
 
 void SavedTensors::read(const std::string& name, int64_t start, std::span<float> elements) const {

@@ -1,4 +1,4 @@
-// Tensors are written as TH_F32, and read from that, TH_BF16 or TH_F16.
+// Tensors are stored as TH_F32, TH_BF16 or TH_F16, and are read as TH_F32.
 #pragma once
 
 #include <deque>
@@ -12,7 +12,7 @@ namespace trainhost {
 using NamedShapes = std::vector<std::pair<std::string, th::Shape>>;
 
 // A new file with its header. Write each tensor's elements to it, in order.
-File start_safetensors(const fs::path& path, const NamedShapes& tensors);
+File start_safetensors(const fs::path& path, const NamedShapes& tensors, th_dtype dtype = TH_F32);
 
 // The tensors in one file or several.
 class SavedTensors {
@@ -28,6 +28,10 @@ class SavedTensors {
   explicit SavedTensors(const std::vector<fs::path>& paths);
   SavedTensors(SavedTensors&&) noexcept = default;
 
+  // Adds another file's tensors under the names that `rename` gives, in place of any that have
+  // them.
+  void lay_over(const fs::path& path, const std::function<std::string(const std::string&)>& rename);
+
   const std::map<std::string, Entry>& entries() const { return entries_; }
   // A tensor's elements from the index `start` on.
   void read(const std::string& name, int64_t start, std::span<float> elements) const;
@@ -37,7 +41,7 @@ class SavedTensors {
   void read_into(const Shards& shards) const;
 
  private:
-  void read_header(const File& file);
+  std::map<std::string, Entry> open(const fs::path& path);
   const Entry& readable(const std::string& name) const;
 
   std::deque<File> files_;

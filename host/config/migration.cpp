@@ -1,5 +1,7 @@
 #include "host/config/migration.hpp"
 
+#include <filesystem>
+
 namespace trainhost {
 
 Json options_kept_by(const Json& stored_config, bool is_from_abi_1_0) {
@@ -18,7 +20,22 @@ Json options_kept_by(const Json& stored_config, bool is_from_abi_1_0) {
   for (const auto& [name, table] : member(stored_config, "metric").items()) {
     keep("metric." + name, table, "bleu", "tokenizer", "13a");
   }
+  if (member(member(stored_config, "model"), "lora_fused") == true) {
+    kept["model"]["lora_fused"] = true;
+  }
   return kept;
+}
+
+void migrate_stored_config(Json& config) {
+  const Json& model = member(config, "model");
+  const Json& plugin = member(model, "plugin");
+  const std::string name =
+      plugin.is_string() ? std::filesystem::path(plugin.get<std::string>()).stem().string() : "";
+  // Before this option, the bundled models had one adapter for each fused linear layer.
+  if ((name == "gpt" || name == "bert" || name == "transformer") &&
+      member(model, "lora_rank") > 0) {
+    config["model"].emplace("lora_fused", true);
+  }
 }
 
 }  // namespace trainhost

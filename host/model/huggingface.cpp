@@ -9,12 +9,6 @@
 namespace trainhost {
 namespace {
 
-Json object_in(const fs::path& path) {
-  Json parsed = parse_object<Json>(read_file(path));
-  if (parsed.is_null()) refuse("{} does not hold a JSON object", path);
-  return parsed;
-}
-
 std::string class_in(const Json& config) {
   const Json& classes = member(config, "architectures");
   const bool has_class = classes.is_array() && !classes.empty() && classes[0].is_string() &&
@@ -24,15 +18,18 @@ std::string class_in(const Json& config) {
 
 }  // namespace
 
+Json object_in(const fs::path& path) {
+  Json parsed = parse_object<Json>(read_file(path));
+  if (parsed.is_null()) refuse("{} does not hold a JSON object", path);
+  return parsed;
+}
+
 HuggingFaceFolder::HuggingFaceFolder(fs::path folder, const Catalog& catalog)
     : folder_(std::move(folder)) {
   const Json config = object_in(folder_ / kConfig);
   config_ = json_text(config);
   choose_model(config, catalog);
   tables_["tokenizer"] = {{"plugin", "huggingface"}, {"file", folder_.string()}};
-  if (fs::exists(folder_ / "adapter_config.json")) {
-    refuse("it has an adapter_config.json, and peft's adapters are not read. Merge them first.");
-  }
 }
 
 void HuggingFaceFolder::choose_model(const Json& config, const Catalog& catalog) {
@@ -50,9 +47,22 @@ void HuggingFaceFolder::choose_model(const Json& config, const Catalog& catalog)
     if (options.empty()) continue;
     tables_["model"] = Json::parse(options);
     tables_["model"]["plugin"] = name;
+    if (const void* peft = plugin->extension(TH_PEFT))
+      peft_ = th::current(*static_cast<const th_peft*>(peft));
     return;
   }
   refuse("no model plugin implements its model_type, {}", json_text(member(config, "model_type")));
+}
+
+std::vector<std::string> HuggingFaceFolder::add_adapters(const Json& adapter) {
+  if (!peft_)
+    refuse("the model plugin {} cannot read peft's adapters",
+           json_text(tables_["model"]["plugin"]));
+  const Json result = Json::parse(th::collect<std::string>([&](const th_sink* sink) {
+    th::check(peft_->read_config(th::borrow(config_), th::borrow(json_text(adapter)), sink));
+  }));
+  tables_["model"].update(result.at("options"));
+  return result.at("others");
 }
 
 void HuggingFaceFolder::find_weights(const std::string& name) {
@@ -92,14 +102,14 @@ void HuggingFaceFolder::check_weights(const th_weight_source& stored) {
   }
 }
 
-std::vector<fs::path> HuggingFaceFolder::tokenizer_files() const {
-  const auto exists = [&](const char* name) { return fs::exists(folder_ / name); };
+std::vector<fs::path> HuggingFaceFolder::tokenizer_files_in(const fs::path& folder) {
+  const auto exists = [&](const char* name) { return fs::exists(folder / name); };
   constexpr std::array kVocabularies{"tokenizer.json", "source.spm", "vocab.txt", "vocab.json",
                                      "tokenizer.model"};
   if (std::ranges::none_of(kVocabularies, exists)) return {};
   std::vector<fs::path> files;
   for (const char* glob : {"*.json", "*.spm", "*.txt"}) {
-    std::ranges::copy(expand_glob(folder_ / glob), std::back_inserter(files));
+    std::ranges::copy(expand_glob(folder / glob), std::back_inserter(files));
   }
   return files;
 }

@@ -212,7 +212,8 @@ Shards Parameters::shards_in(const std::vector<th::Tensor>& buffers) const {
   Shards shards;
   for (const Parameter& each : all_) {
     shards.push_back({each.declared.name, each.placement, each.shard_spec,
-                      buckets_[each.bucket].shard_in(buffers[each.bucket], each)});
+                      buckets_[each.bucket].shard_in(buffers[each.bucket], each),
+                      !each.is_trainable && each.declared.role != TH_ROLE_BUFFER});
   }
   return shards;
 }

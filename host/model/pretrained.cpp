@@ -17,21 +17,30 @@ fs::path downloaded(const std::string& name, std::vector<std::string> flags) {
   return line->substr(0, line->rfind('\n'));
 }
 
+// Of a model on the Hub, it fetches all but the weights.
+fs::path folder_of(const std::string& location) {
+  return location.starts_with(kHubPrefix)
+             ? downloaded(location.substr(kHubPrefix.size()), {"--no-weights"})
+             : fs::path(location);
+}
+
 }  // namespace
 
 Pretrained::Pretrained(const std::string& location, const Experiment& user)
-    : run_(user.section("run").to_json()),
+    : location_(location),
+      run_(user.section("run").to_json()),
       catalog_(user.catalog()),
-      cache_(user.config().run.cache_dir) {
-  const bool is_on_hub = location.starts_with(kHubPrefix);
-  const std::string name = location.substr(is_on_hub ? kHubPrefix.size() : 0);
-  folder_ = is_on_hub ? downloaded(name, {"--no-weights"}) : fs::path(name);
+      cache_(user.config().run.cache_dir),
+      folder_(folder_of(location)) {
   if (!fs::exists(folder_)) {
     refuse("there is no run or checkpoint at {}. A model on the Hub is written hf:ORG/NAME.",
            folder_);
   }
-  if (fs::exists(folder_ / HuggingFaceFolder::kConfig)) {
-    open_huggingface(name, is_on_hub, user.document());
+  if (fs::exists(folder_ / PeftAdapter::kConfig)) {
+    const std::string base = adapter_.emplace(folder_).base();
+    open_huggingface(base, folder_of(base), user.document());
+  } else if (fs::exists(folder_ / HuggingFaceFolder::kConfig)) {
+    open_huggingface(location, folder_, user.document());
   } else {
     folder_ = checkpoint_.emplace(open_checkpoint(folder_)).folder();
     tensors_ =
@@ -41,8 +50,16 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
   for (const auto& [stored, entry] : tensors_->entries()) unread_.insert(stored);
 }
 
-void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, const Document& config) {
-  huggingface_ = std::make_unique<HuggingFaceFolder>(folder_, catalog_);
+void Pretrained::open_huggingface(const std::string& location, const fs::path& folder,
+                                  const Document& config) {
+  const bool is_on_hub = location.starts_with(kHubPrefix);
+  const std::string name = location.substr(is_on_hub ? kHubPrefix.size() : 0);
+  huggingface_ = std::make_unique<HuggingFaceFolder>(folder, catalog_);
+  std::vector<std::string> to_merge;
+  if (adapter_) {
+    to_merge = huggingface_->add_adapters(adapter_->config());
+    huggingface_->take_tokenizer_from(adapter_->tokenizer_beside(folder, cache_));
+  }
   const Experiment own = experiment();
   const ConfiguredPlugin model(own.section("model"));  // It refuses sizes that do not go together.
   if (!huggingface_->tokenizer_files().empty()) {
@@ -61,9 +78,10 @@ void Pretrained::open_huggingface(const std::string& name, bool is_on_hub, const
       }
     }
   }
-  if (is_on_hub) downloaded(name, {"--commit", folder_.filename()});
+  if (is_on_hub) downloaded(name, {"--commit", folder.filename()});
   huggingface_->find_weights(name);
   tensors_ = std::make_unique<SavedTensors>(huggingface_->weight_files());
+  if (adapter_) adapter_->lay_over(*tensors_, to_merge);
   with_weight_source([&](const std::string& stored) { return tensors_->whole(stored); },
                      [&](const th_weight_source& stored) { huggingface_->check_weights(stored); });
 }
@@ -96,6 +114,9 @@ std::vector<std::string> Pretrained::listed(const char* key) const {
 }
 
 ClassifierHead Pretrained::classifier(const std::string& kind, const std::string& task) const {
+  if (const auto head = adapter_ ? shape(kind + ".head.weight", {}) : std::nullopt) {
+    return {kind, kind, adapter_->labels(kind, head->at(0), huggingface_->classifier_labels(kind))};
+  }
   if (!checkpoint_) return {kind, kind, huggingface_->classifier_labels(kind)};
   return {kind, task, member(member(checkpoint_->find("classifiers"), task), kind)};
 }
@@ -107,8 +128,11 @@ Json Pretrained::hashes_of(const std::vector<fs::path>& files) const {
 }
 
 std::string Pretrained::hash() const {
-  return hash_of(json_text(checkpoint_ ? checkpoint_->tensor_files(checkpoint_->inference_weights())
-                                       : hashes_of(huggingface_->weight_files())));
+  if (checkpoint_)
+    return hash_of(json_text(checkpoint_->tensor_files(checkpoint_->inference_weights())));
+  std::vector<fs::path> files = huggingface_->weight_files();
+  if (adapter_) files.push_back(adapter_->weight_file());
+  return hash_of(json_text(hashes_of(files)));
 }
 
 void Pretrained::restore(Vocabulary& vocabulary) const {
@@ -128,7 +152,9 @@ void Pretrained::restore(Vocabulary& vocabulary) const {
 void Pretrained::with_weight_source(const Reader& read,
                                     const std::function<void(const th_weight_source&)>& use) const {
   auto find = [&](const char* stored, th_tensor** weight) {
-    *weight = tensors_->entries().contains(stored) ? read(stored).release() : nullptr;
+    *weight = nullptr;
+    if (!tensors_->entries().contains(stored)) return;
+    *weight = (adapter_ ? adapter_->merge(stored, read) : read(stored)).release();
   };
   use({&find, th::callback_of(find)});
 }
@@ -137,14 +163,17 @@ th::Tensor Pretrained::convert_weight(const Reader& read, const std::string& nam
                                       const std::optional<th_adapters>& merging) const {
   th::Tensor made;
   with_weight_source(read, [&](const th_weight_source& stored) {
-    if (huggingface_) {
-      made = huggingface_->parameter(name, stored);
-    } else if (merging) {
-      const std::string options = json_text(member(tables(), "model"));
-      made = th::Tensor::from([&](th_tensor** weight) {
-        th::check(merging->read_merged(th::borrow(options), name.c_str(), &stored, weight));
-      });
-    }
+    auto convert = [&](const char* parameter, th_tensor** weight) {
+      *weight = huggingface_->parameter(parameter, stored).release();
+    };
+    const th_weight_source parameters =
+        huggingface_ ? th_weight_source{&convert, th::callback_of(convert)} : stored;
+    const std::string options = json_text(member(tables(), "model"));
+    made = th::Tensor::from([&](th_tensor** weight) {
+      th::check(merging
+                    ? merging->read_merged(th::borrow(options), name.c_str(), &parameters, weight)
+                    : parameters.read(parameters.context, name.c_str(), weight));
+    });
   });
   return made;
 }

@@ -9,10 +9,12 @@
 #include "host/model/classifier_head.hpp"
 #include "host/model/huggingface.hpp"
 #include "host/model/lineage.hpp"
+#include "host/model/peft.hpp"
 
 namespace trainhost {
 
-// What an `init` names: a run, a checkpoint, a Hugging Face folder, or a model on the Hub.
+// What an `init` names: a run, a checkpoint, or a Hugging Face model or peft adapter, in a folder
+// or on the Hub.
 class Pretrained {
  public:
   struct Weight {
@@ -25,7 +27,10 @@ class Pretrained {
   // the Hub are downloaded only once its config and its tokenizer have been accepted.
   Pretrained(const std::string& location, const Experiment& user);
 
+  const std::string& location() const { return location_; }
   const fs::path& folder() const { return folder_; }
+  // Null unless it is an adapter. Its weights are then the base model's, with the adapter's added.
+  const PeftAdapter* adapter() const { return adapter_ ? &*adapter_ : nullptr; }
   // Null if it is Hugging Face's.
   const Checkpoint* checkpoint() const { return checkpoint_ ? &*checkpoint_ : nullptr; }
   // Its settings, as the tables of a resolved config.
@@ -49,7 +54,7 @@ class Pretrained {
   // Empty if it has no tokenizer.
   const std::vector<std::string>& spellings() const { return spellings_; }
 
-  // With `merging`, a run's parameter has its adapter merged into it, and adapters are absent.
+  // With `merging`, a parameter has its adapters merged into it, and adapters are absent.
   std::optional<Weight> weight(const std::string& name,
                                const std::optional<th_adapters>& merging = {}) const;
   // The shape that `weight` would give, found without reading the values.
@@ -61,7 +66,8 @@ class Pretrained {
  private:
   using Reader = std::function<th::Tensor(const std::string& stored_name)>;
 
-  void open_huggingface(const std::string& name, bool is_on_hub, const Document& config);
+  void open_huggingface(const std::string& location, const fs::path& folder,
+                        const Document& config);
   // Whether the [tokenizer] table reads one of this model's files, and so gives its ids.
   bool names_own_tokenizer_file(const Document& config) const;
   // Has the model's plugin make a parameter from what `read` gives for the tensors that are stored.
@@ -72,13 +78,15 @@ class Pretrained {
   std::vector<std::string> listed(const char* key) const;
   Json hashes_of(const std::vector<fs::path>& files) const;
 
+  std::string location_;
   Json run_;
   Catalog catalog_;
   Cache cache_;
   fs::path folder_;
   std::optional<Checkpoint> checkpoint_;
   std::unique_ptr<HuggingFaceFolder> huggingface_;
-  std::unique_ptr<const SavedTensors> tensors_;
+  std::optional<PeftAdapter> adapter_;
+  std::unique_ptr<SavedTensors> tensors_;
   std::vector<std::string> spellings_;
   mutable std::set<std::string> unread_;
 };

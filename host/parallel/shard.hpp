@@ -43,6 +43,8 @@ struct Shard {
   ShardSpec spec;
   // Contiguous. Absent if the shard is empty.
   th::Tensor values{};
+  // Whether it keeps its values for the whole run.
+  bool is_frozen = false;
 
   // Has `write` change each run, in CPU memory.
   void edit(const std::function<void(int64_t start, std::span<float> run)>& write) const;

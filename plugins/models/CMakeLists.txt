@@ -43,7 +43,6 @@ target_link_libraries(model_operations PUBLIC model_kernels trainhost::libtorch 
 
 # Options, families and Hugging Face's formats. These files do not include LibTorch.
 add_library(model_families STATIC
-  adapters.cpp
   families/bart.cpp
   families/bert.cpp
   families/distilbert.cpp
@@ -63,8 +62,11 @@ add_library(model_families STATIC
   families/xlm.cpp
   huggingface/classifiers.cpp
   huggingface/config.cpp
+  huggingface/peft.cpp
   huggingface/rope_keys.cpp
   huggingface/weights.cpp
+  lora/merge.cpp
+  lora/names.cpp
   options.cpp
   rotary.cpp
   spec.cpp)
@@ -77,6 +79,7 @@ add_library(model_components STATIC
   components/head.cpp
   components/layer.cpp
   components/linear.cpp
+  components/lora.cpp
   components/mlp.cpp
   components/parameters.cpp
   components/positions.cpp

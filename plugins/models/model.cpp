@@ -6,10 +6,12 @@
 #include <trainhost/model.hpp>
 #include <trainhost/native.hpp>
 
-#include "models/adapters.hpp"
 #include "models/huggingface/classifiers.hpp"
 #include "models/huggingface/exchange.hpp"
+#include "models/huggingface/peft.hpp"
 #include "models/kernels/targets.hpp"
+#include "models/lora/merge.hpp"
+#include "models/lora/names.hpp"
 #include "models/operations/flash.hpp"
 #include "models/options.hpp"
 #include "models/passes/decoding.hpp"
@@ -57,9 +59,9 @@ bool suits_cuda_graphs(const ModelSpec& spec) {
     return has_kernel && layer.residual.dropout == 0 && attention.dropout == 0 &&
            layer.mlp.dropout == 0;
   };
-  return spec.sides() != Sides::kBoth && stack.embedding.span_labels == 0 &&
-         stack.embedding.dropout == 0 && stack.layer_drop.rate == 0 &&
-         std::ranges::all_of(stack.layers, suits);
+  return spec.sides() != Sides::kBoth && spec.lora.dropout == 0 &&
+         stack.embedding.span_labels == 0 && stack.embedding.dropout == 0 &&
+         stack.layer_drop.rate == 0 && std::ranges::all_of(stack.layers, suits);
 }
 
 // If the parameters' dtypes call for different operations, the plain ones take them all.
@@ -128,6 +130,9 @@ class Model {
     }
     if (spec_.encoder) declare_encoder(context, *spec_.encoder);
     if (spec_.decoder) declare_decoders(context, *spec_.decoder);
+    std::vector<std::string> names;
+    for (const auto& [declared, slot] : store_.parameters()) names.push_back(declared.name);
+    lora::check_targets(names, spec_.lora);
   }
 
   void bind(const std::vector<th::Tensor>& parameters) {
@@ -172,17 +177,26 @@ class Model {
   }
 
   void write_for_huggingface(const th_sink* config, const th_weight_sink* sink) const {
-    huggingface::Weights weights;
-    for (const auto& [declared, slot] : store_.parameters()) {
-      if (declared.tied_to.empty()) weights[declared.name] = {declared, th::wrap(*slot)};
-    }
-    huggingface::write(host_, spec_, vocab_size_, weights, config, sink);
+    huggingface::write(host_, spec_, vocab_size_, weights(), config, sink);
+  }
+
+  void write_for_peft(th_string base, const th_weight_source& changed, const th_sink* adapter,
+                      const th_weight_sink& sink) const {
+    huggingface::write_peft(spec_, weights(), base, changed, adapter, sink);
   }
 
  protected:
   void set_context_group(th::Group group) { context_group_.emplace(group); }
 
  private:
+  huggingface::Weights weights() const {
+    huggingface::Weights weights;
+    for (const auto& [declared, slot] : store_.parameters()) {
+      if (declared.tied_to.empty()) weights[declared.name] = {declared, th::wrap(*slot)};
+    }
+    return weights;
+  }
+
   void declare_encoder(StackContext context, const StackSpec& spec) {
     context.stack = &spec;
     context.name = "encoder";
@@ -305,17 +319,31 @@ constexpr th_huggingface_model kHuggingFace{
     }};
 
 template <class Class>
+constexpr th_peft kPeft{
+    sizeof(th_peft),
+    [](th_string base, th_string adapter, const th_sink* result) {
+      return th::guard([&] { huggingface::read_peft_config(base, adapter, result); });
+    },
+    [](void* instance, th_string base, const th_weight_source* changed, const th_sink* adapter,
+       const th_weight_sink* weights) {
+      return th::guard([&] {
+        static_cast<Class*>(instance)->write_for_peft(base, *changed, adapter, *weights);
+      });
+    }};
+
+template <class Class>
 th_plugin plugin_of(th::About about) {
   th_plugin plugin = th::model<Class>(std::move(about));
   static const auto standard_extension = plugin.extension;
   plugin.extension = [](const char* id) -> const void* {
-    if (std::string_view(id) == TH_ADAPTERS) return &adapters::kTable;
+    if (std::string_view(id) == TH_ADAPTERS) return &lora::kAdapters;
     if (std::string_view(id) == TH_HUGGINGFACE_CLASSIFIERS) return &huggingface::kClassifiers;
     // The host gives a Hugging Face model to the first plugin that can read it. That must not be a
     // customized one, which gets the options and weights through the bundled plugin's table.
     if (std::string_view(id) == TH_HUGGINGFACE_MODEL && definition.customize == nullptr) {
       return &kHuggingFace<Class>;
     }
+    if (std::string_view(id) == TH_PEFT && definition.customize == nullptr) return &kPeft<Class>;
     return standard_extension(id);
   };
   return plugin;

@@ -214,6 +214,8 @@ LoraSpec read_lora(const th::Host& host) {
   const auto rank = host.get<int32_t>("lora_rank");
   return {.rank = rank,
           .scale = rank > 0 ? host.find<double>("lora_alpha").value_or(rank) / rank : 0,
+          .dropout = host.get<double>("lora_dropout"),
+          .is_fused = host.get<bool>("lora_fused"),
           .targets = host.get<std::vector<std::string>>("lora_targets")};
 }
 
@@ -337,9 +339,14 @@ std::vector<th_option> model_options(Sides sides, const char* presets) {
              "[0, 65536]"),
       option("lora_alpha", TH_OPTION_FLOAT, nullptr,
              "An adapter is scaled by this over its rank; by default the rank", kPositive),
+      option("lora_dropout", TH_OPTION_FLOAT, "0.0", "On each adapter's input", kRate),
       option("lora_targets", TH_OPTION_STRING, "['attention', 'cross', 'mlp']",
-             "The sublayers whose linear maps get an adapter", "attention|cross|mlp",
-             TH_OPTION_LIST),
+             "The linear maps that get an adapter: those sublayers, all-linear, or transformers' "
+             "names such as q_proj",
+             nullptr, TH_OPTION_LIST),
+      option("lora_fused", TH_OPTION_BOOL, "false",
+             "One adapter for queries, keys and values, and one for both up projections, as in "
+             "GPT-2 and Phi-3"),
       option("init_scheme", TH_OPTION_STRING, both ? "'fan_in'" : "'gpt2'",
              "How new weights are drawn", kInitSchemes),
       option("init_std", TH_OPTION_FLOAT, "0.02", "The standard deviation of the scheme 'gpt2'",

@@ -159,7 +159,11 @@ struct LoraSpec {
   int64_t rank;
   // alpha / rank
   double scale;
-  // The names of the sublayers whose linear layers get an adapter.
+  // On each adapter's input.
+  double dropout;
+  // Whether the projections of a fused linear layer share one adapter.
+  bool is_fused;
+  // As `lora_targets`.
   std::vector<std::string> targets;
 };
 

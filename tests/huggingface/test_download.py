@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from harness import BINARY
 from huggingface import pretrained
+from huggingface.random_models import save_model
+from huggingface.test_peft import save_adapter
 from huggingface_hub import (
     _CACHED_NO_EXIST,
     hf_hub_download,
@@ -104,6 +106,16 @@ def test_shards_arrive_whole_over_a_connection_that_breaks(trainhost, hub):
     assert not any(
         b"secret" in path.read_bytes() for path in trainhost.path.rglob("*") if path.is_file()
     )
+
+
+def test_an_adapter_is_whole_without_a_config_and_brings_its_base(trainhost, hub):
+    base = save_model(trainhost, "llama", "Qwen2", {})
+    folder, _ = save_adapter(trainhost, pretrained.load("clm", base))
+    hub.files = {path.name: path.read_bytes() for path in folder.glob("adapter_*")}
+    assert contents(download(trainhost)) == hub.files
+    assert contents(download(trainhost, HF_HUB_OFFLINE="1")) == hub.files
+    run = trainhost.train(pretrained.experiment(trainhost, "hf:me/model", "clm"))
+    assert "trainable" in run.stderr and "left new" not in run.stderr
 
 
 def test_weights_come_later_from_the_same_commit_and_only_then_move_the_branch(trainhost, hub):

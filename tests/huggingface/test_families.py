@@ -109,7 +109,7 @@ def test_missing_weights_and_changed_options_are_told(trainhost):
     config = experiment(trainhost, save_random(trainhost, "llama"), "clm")
     told = trainhost.train(config, {"model.layers": 3, "model.lora_rank": 2}).stderr
     assert "changed: model.layers from 2 to 3" in told
-    assert "left new: decoder.layers.0.attention.qkv.lora_a" in told and "warning" not in told
+    assert "left new: decoder.layers.0.attention.qkv.query.lora_a" in told and "warning" not in told
     frozen = {"model.layers": 3, "model.freeze": "decoder.layers"}
     told = trainhost.train(config, frozen, name="frozen").stderr
     assert "so they are never trained: decoder.layers.2." in told
@@ -133,7 +133,7 @@ def test_adapters_alone_are_trained_and_export_merges_them(trainhost):
         assert (
             np.linalg.matrix_rank(change, 1e-5) == 2 if "self_attn" in name else not change.any()
         ), name
-    assert f"({2 * 2 * (32 + 64 + 32 + 32):,} trainable)" in run.stderr
+    assert f"({2 * 2 * (3 * 32 + 64 + 32 + 32):,} trainable)" in run.stderr
 
 
 @pytest.mark.parametrize(

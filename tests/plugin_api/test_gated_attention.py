@@ -39,7 +39,7 @@ def add_adapters_and_gate(llama, weights):
     for index, layer in enumerate(llama.model.layers):
         attention = layer.self_attn
         projections = attention.q_proj, attention.k_proj, attention.v_proj, attention.o_proj
-        updates = *update(index, "qkv").chunk(3), update(index, "out")
+        updates = (update(index, name) for name in ("qkv.query", "qkv.key", "qkv.value", "out"))
         for projection, change in zip(projections, updates, strict=True):
             projection.weight.data += change
 

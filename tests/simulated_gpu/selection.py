@@ -14,6 +14,7 @@ ALL = [
     "host/test_updates.py",
     "host/test_resume.py",
     "host/test_formats.py",
+    "host/test_frozen_weights.py",
     "host/test_health.py",
     "host/test_warm_start.py",
     "host/test_fine_tuning.py",
@@ -25,6 +26,7 @@ ALL = [
     "huggingface/test_families.py",
     "huggingface/test_generation.py",
     "huggingface/test_heads.py",
+    "huggingface/test_peft.py",
     "huggingface/test_stored_forms.py",
     "plugins/tasks",
 ]

@@ -41,6 +41,7 @@ requirements:
     - libsentencepiece
     - libtorch
     - libutf8proc
+    - llama.cpp # for ggml, which writes GGUF
     - nlohmann_json
     - pcre2
     - tomlplusplus
@@ -51,6 +52,7 @@ requirements:
     - bubblewrap
     # Native plugins, the bundled models among them, take no other version.
     - ${{ pin_compatible("libtorch", exact=True) }}
+    - ${{ pin_compatible("llama.cpp", exact=True) }}
     - ${{ pin_compatible("libsentencepiece", upper_bound="x.x.x") }}
 
 tests:

@@ -128,6 +128,8 @@ void Hub::throw_refusal(const http::Response& response) const {
 std::string Hub::resolve(const std::string& revision, bool may_retry) {
   const FileInfo config = describe(revision, "config.json", may_retry);
   if (config.exists) return config.commit;
+  const FileInfo adapter = describe(revision, "adapter_config.json", may_retry);
+  if (adapter.exists) return adapter.commit;
   const std::string complaint =
       fmt::format("the Hub has no config.json of {} at '{}'", model_, revision);
   if (config.commit.empty()) throw Unavailable(complaint);

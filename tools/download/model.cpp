@@ -16,6 +16,9 @@ constexpr const char* kConfig = "config.json";
 constexpr const char* kTokenizer = "tokenizer.json";
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kIndex = "model.safetensors.index.json";
+// peft's files. An adapter is small, so it comes with the config.
+constexpr const char* kAdapterConfig = "adapter_config.json";
+constexpr std::array kAdapterFiles{"adapter_model.safetensors", "labels.json"};
 constexpr std::array kOptionalFiles{"generation_config.json",  "tokenizer_config.json",
                                     "special_tokens_map.json", "added_tokens.json",
                                     "chat_template.jinja",     "chat_template.json"};
@@ -36,10 +39,12 @@ class Snapshot {
     return !commit_.empty() && fs::exists(folder() / file);
   }
 
+  bool has_config() const { return has(kConfig) || has(kAdapterConfig); }
+
   bool has_tokenizer() const { return has(kTokenizer) || has_any(kOlderTokenizerFiles); }
 
   bool has_weights() const {
-    return has(kWeights) ||
+    return has(kWeights) || has(kAdapterFiles[0]) ||
            (has(kIndex) && std::ranges::all_of(shards(), [&](auto& file) { return has(file); }));
   }
 
@@ -51,12 +56,14 @@ class Snapshot {
   }
 
   void fetch_small_files() const {
-    require(kConfig);
+    if (!fetch(kConfig) && !fetch(kAdapterConfig)) require(kConfig);
     for (const char* file : kOptionalFiles) fetch(file);
     if (!fetch(kTokenizer)) {
       for (const char* file : kOlderTokenizerFiles) fetch(file);
     }
     if (!has(kWeights)) fetch(kIndex);
+    if (!fetch(kAdapterConfig)) return;
+    for (const char* file : kAdapterFiles) fetch(file);
   }
 
   void fetch_weights() const {
@@ -132,12 +139,12 @@ fs::path fetch_model(const Settings& settings, const ModelRequest& request) {
   const Cache cache(settings, model);
   const std::string known = cache.commit_of(revision);
   const Snapshot cached(hub, cache, is_pinned ? request.commit : known);
-  const bool is_usable = cached.has(kConfig) && !(request.has_weights && cached.needs_weights());
+  const bool is_usable = cached.has_config() && !(request.has_weights && cached.needs_weights());
   try {
     const bool may_retry = !is_usable || !cached.has_tokenizer();
     const Snapshot wanted(hub, cache,
                           is_pinned ? request.commit : hub.resolve(revision, may_retry));
-    if (!is_pinned || !wanted.has(kConfig)) wanted.fetch_small_files();
+    if (!is_pinned || !wanted.has_config()) wanted.fetch_small_files();
     if (request.has_weights) wanted.fetch_weights();
     // The revision points to the older commit until this one has weights, so that offline use still
     // works.

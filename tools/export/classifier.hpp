@@ -2,10 +2,9 @@
 #pragma once
 
 #include "host/task/model_context.hpp"
+#include "tools/export/files.hpp"
 
 namespace trainhost {
-
-using NamedTensors = std::vector<std::pair<std::string, th::Tensor>>;
 
 class ExportedClassifier {
  public:

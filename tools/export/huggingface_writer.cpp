@@ -12,16 +12,6 @@ Table table_of(const Instance& plugin, const char* id) {
   return *table;
 }
 
-void write_tensors(const NamedTensors& tensors, const fs::path& path) {
-  NamedShapes shapes;
-  for (const auto& [name, tensor] : tensors) shapes.emplace_back(name, tensor.shape());
-  const File file = start_safetensors(path, shapes);
-  for (const auto& [name, tensor] : tensors) {
-    const th::Tensor dense = tensor.call("contiguous");
-    file.write(dense.elements<float>().data(), dense.elements<float>().size_bytes());
-  }
-}
-
 // Returns its config.
 Json convert_model(const Instance& model, NamedTensors& weights) {
   auto keep = [&](const char* name, th_tensor* weight) {
@@ -37,20 +27,26 @@ Json convert_model(const Instance& model, NamedTensors& weights) {
 // Returns the config, and resets a `classifier` that the model's family lacks. The tasks'
 // parameters that transformers has no place for get their own file.
 Json write_weights(const Predictor& predictor, std::optional<ExportedClassifier>& classifier,
+                   std::optional<ExportedAdapter>& adapter, th_dtype dtype,
                    const fs::path& folder) {
   NamedTensors weights;
   NamedTensors of_tasks;
   Json config = convert_model(predictor.model().plugin(), weights);
+  if (adapter) weights = adapter->convert();
   if (classifier && !classifier->convert(config, weights)) classifier.reset();
   for (const Parameter& each : predictor.parameters().all()) {
     const std::string& name = each.declared.name;
     if (classifier && name.starts_with(classifier->head().parameter(""))) continue;
     if (each.belongs_to_task) of_tasks.emplace_back(name, each.value);
   }
-  write_tensors(weights, folder / HuggingFaceFolder::kWeights);
+  if (adapter) {
+    adapter->write(std::move(weights), classifier, dtype, folder);
+  } else {
+    write_tensors(weights, dtype, folder / HuggingFaceFolder::kWeights);
+  }
   if (of_tasks.empty()) return config;
   constexpr const char* kFile = "task_parameters.safetensors";
-  write_tensors(of_tasks, folder / kFile);
+  write_tensors(of_tasks, dtype, folder / kFile);
   note("the tasks' own parameters, which transformers has no place for, are in {}", kFile);
   return config;
 }
@@ -130,10 +126,6 @@ Json generation_config(const Predictor& predictor, const PromptLayout& layout) {
   return config;
 }
 
-void write_json_file(const fs::path& path, const Json& content) {
-  File::create(path).write(json_text(content, 2) + "\n");
-}
-
 void write_chat_template(const ChatTemplate& chat, const fs::path& folder) {
   // The variables that it was trained with become its defaults.
   std::string defaults;
@@ -155,21 +147,26 @@ void write_chat_template(const ChatTemplate& chat, const fs::path& folder) {
 
 void write_for_huggingface(const Predictor& predictor, const PromptLayout& layout,
                            std::optional<ExportedClassifier> classifier,
+                           std::optional<ExportedAdapter> adapter, th_dtype dtype,
                            const fs::path& destination) {
   const uint32_t abilities = predictor.model().info().abilities;
   const NoGradients no_gradients;
   write_folder_atomically(destination, [&](const fs::path& folder) {
-    Json config = write_weights(predictor, classifier, folder);
+    Json config = write_weights(predictor, classifier, adapter, dtype, folder);
     if (!classifier && !layout.decoder_start && (abilities & TH_MODEL_ENCODER_DECODER) != 0) {
       refuse("no task of this run translates, so there is no token for the decoder to start from");
     }
     config.update(model_token_ids(predictor, layout));
-    config["dtype"] = "float32";
+    config["dtype"] =
+        std::map<th_dtype, std::string>{
+            {TH_F32, "float32"}, {TH_BF16, "bfloat16"}, {TH_F16, "float16"}}
+            .at(dtype);
     write_tokenizer(predictor.vocabulary(), config.at("model_type"), layout, folder);
     if (const auto& chat = predictor.vocabulary().chat_template())
       write_chat_template(*chat, folder);
     if (classifier) classifier->adjust_tokenizer(folder, config);
-    write_json_file(folder / HuggingFaceFolder::kConfig, config);
+    // Beside a config.json, transformers would look for the whole model too.
+    if (!adapter) write_json_file(folder / HuggingFaceFolder::kConfig, config);
     if (classifier || abilities == TH_MODEL_BIDIRECTIONAL) return;
     write_json_file(folder / kGenerationConfigFile, generation_config(predictor, layout));
   });

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/export/classifier.hpp"
+#include "tools/export/adapter.hpp"
 
 namespace trainhost {
 
@@ -16,9 +16,10 @@ struct PromptLayout {
 };
 
 // Writes a bound model, its generation config and its tokenizer as a Hugging Face folder, whole or
-// not at all.
+// not at all. With `adapter`, that takes the model's place.
 void write_for_huggingface(const Predictor& predictor, const PromptLayout& layout,
                            std::optional<ExportedClassifier> classifier,
+                           std::optional<ExportedAdapter> adapter, th_dtype dtype,
                            const fs::path& destination);
 
 }  // namespace trainhost

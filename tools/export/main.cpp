@@ -1,7 +1,9 @@
 // trainhost export
 #include "host/checkpoint/run_folder.hpp"
 #include "host/cli/experiment_loader.hpp"
+#include "host/support/helpers.hpp"
 #include "host/support/messages.hpp"
+#include "tools/export/form.hpp"
 #include "tools/export/huggingface_writer.hpp"
 #include "tools/export/prompt_layout.hpp"
 
@@ -42,13 +44,26 @@ void average(const Experiment& experiment, const ModelContext& context, const Ch
   }
 }
 
+// It is converted from a Hugging Face folder, so that the two kinds of export always agree.
+void write_gguf(const Arguments& arguments, const fs::path& destination,
+                const std::function<void(const fs::path&)>& write_folder) {
+  const StagedFolder scratch(destination);
+  const fs::path folder = scratch.path() / "model";
+  const fs::path file = scratch.path() / "model.gguf";
+  write_folder(folder);
+  std::vector<std::string> words{folder, file};
+  for (const char* flag : {"dtype", "quantize"}) {
+    if (const auto value = arguments.text(flag))
+      words.push_back(fmt::format("--{}={}", flag, *value));
+  }
+  if (!helper_output("export-gguf", words)) refuse("{} was not written", destination);
+  fs::rename(file, destination);
+}
+
 int export_model(const Arguments& given) {
   Arguments arguments = given;
   const int64_t count = arguments.integer("average", 1).value_or(1);
-  const fs::path destination = resolve_path(".", arguments.operands[1]);
-  if (fs::exists(destination) && !(fs::is_directory(destination) && fs::is_empty(destination))) {
-    refuse("{} exists already. Remove it, or name another folder.", destination);
-  }
+  const ExportForm form(arguments);
   arguments.flags["set"] = {"run.device=cpu"};
   ExperimentLoader loaded(arguments, true);
   Datasets& data = loaded.resolve_for_inference();
@@ -56,13 +71,23 @@ int export_model(const Arguments& given) {
   ModelSource source = loaded.source();
   source.keeps_fp32 = true;
   ModelContext context(loaded.experiment(), data, source);
+  std::optional<ExportedAdapter> adapter;
+  if (form.kind == ExportForm::Kind::kAdapter)
+    adapter.emplace(loaded.experiment(), context.predictor(), form.base);
   context.fill_masters(false);
   if (count > 1) average(loaded.experiment(), context, *loaded.checkpoint(), count);
   context.predictor().bind();
 
-  write_for_huggingface(context.predictor(), prompt_layout(context),
-                        ExportedClassifier::of(context), destination);
-  note("wrote {}", destination);
+  const auto write_folder = [&](th_dtype dtype, const fs::path& folder) {
+    write_for_huggingface(context.predictor(), prompt_layout(context),
+                          ExportedClassifier::of(context), std::move(adapter), dtype, folder);
+  };
+  if (form.kind == ExportForm::Kind::kGguf) {
+    write_gguf(given, form.destination, std::bind_front(write_folder, TH_F32));
+  } else {
+    write_folder(form.dtype, form.destination);
+  }
+  note("wrote {}", form.destination);
   return 0;
 }
 

@@ -27,7 +27,7 @@ class GatedAttention {
 
   models::Branch forward(ForwardPass& pass, const at::Tensor& input) const {
     // 2 * sigmoid(0) is 1, so a new gate leaves a pretrained model's output as it is.
-    const at::Tensor gate = gate_.forward(pass.operations(), input).sigmoid().mul(2);
+    const at::Tensor gate = gate_.forward(pass, input).sigmoid().mul(2);
     models::Branch branch = attention_.forward(pass, input);
     branch.activations = branch.activations.mul(gate);
     return branch;

@@ -20,4 +20,23 @@ typedef struct th_adapters {
                            th_tensor** weight);
 } th_adapters;
 
+/* Since 1.1. For a model that has TH_ADAPTERS and TH_HUGGINGFACE_MODEL: LoRA as Hugging Face's peft
+ * stores it. `base` is the config.json of the model that an adapter is for. Modules have the names
+ * that they have in transformers, and their factors are MODULE.lora_A.weight and
+ * MODULE.lora_B.weight, which `read_weight` then finds among the base's tensors. */
+#define TH_PEFT "trainhost.peft/1"
+
+typedef struct th_peft {
+  uint32_t struct_size;
+  /* `adapter` is an adapter_config.json of plain LoRA, with "modules" added: those that have
+   * factors. Writes a JSON object with the "options" that give these adapters, and the "others"
+   * among the modules, which can have none here. The host merges their factors. */
+  th_error* (*read_config)(th_string base, th_string adapter, const th_sink* result);
+  /* After `bind`, in one process. `changed` gives the parameters that differ from the base's, and
+   * NULL for the rest. Writes those and the factors, and the keys of adapter_config.json that
+   * describe them. */
+  th_error* (*write)(void* instance, th_string base, const th_weight_source* changed,
+                     const th_sink* adapter, const th_weight_sink* weights);
+} th_peft;
+
 #endif

@@ -55,7 +55,7 @@ at::Tensor Attention::with_qk_norms(const Operations& operations, const at::Tens
 
 Branch Attention::forward(ForwardPass& pass, const at::Tensor& input) const {
   const Operations& operations = pass.operations();
-  at::Tensor qkv = qkv_.forward(operations, input);
+  at::Tensor qkv = qkv_.forward(pass, input);
   if (spec_.qk_norm) qkv = with_qk_norms(operations, qkv);
   if (spec_.rotary)
     qkv = operations.rotate(qkv, spec_.heads, *rope_cache_, pass.inputs().positions);
@@ -72,9 +72,10 @@ CrossAttention::CrossAttention(const Scope& scope, const AttentionSpec& spec)
 
 Branch CrossAttention::forward(ForwardPass& pass, const at::Tensor& input,
                                const at::Tensor& source) const {
-  const at::Tensor queries = query_.forward(pass.operations(), input);
+  const at::Tensor queries = query_.forward(pass, input);
   const auto project = [&](const Operations& operations) {
-    return key_value_.forward(operations, source);
+    return key_value_.forward(operations, source,
+                              std::bind_front(&ForwardPass::source_dropout, &pass));
   };
   return {pass.cross_attention(spec_, id_, queries, project), &out_};
 }

@@ -44,6 +44,8 @@ class ForwardPass {
   virtual std::optional<uint64_t> step_key() const { return std::nullopt; }
   // The dropout of the component with this Scope::id. Outside training, it drops nothing.
   virtual Dropout dropout(double /*rate*/, uint64_t /*id*/) const { return {}; }
+  // The same for the tokens of the source.
+  virtual Dropout source_dropout(double /*rate*/, uint64_t /*id*/) const { return {}; }
 };
 
 }  // namespace models

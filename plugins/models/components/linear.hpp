@@ -1,8 +1,7 @@
 // A linear layer, with a low-rank adapter (LoRA) if the options ask for one.
 #pragma once
 
-#include "models/components/scope.hpp"
-#include "models/operations/operations.hpp"
+#include "models/components/lora.hpp"
 
 namespace models {
 
@@ -21,25 +20,27 @@ struct LinearSpec {
   std::optional<th::Init> init{};
 };
 
-// W x + b + scale * B A x. Under tensor parallelism, one of A and B is sharded as W is.
+// W x + b, plus the adapters' term.
 class Linear {
  public:
   Linear(const Scope& scope, const LinearSpec& spec);
 
   // For Role::kInput and Role::kReplicated.
-  at::Tensor forward(const Operations& operations, const at::Tensor& input) const;
+  at::Tensor forward(const ForwardPass& pass, const at::Tensor& input) const;
+  // The same for other tokens than a pass's own, which have their own operations and dropout.
+  at::Tensor forward(const Operations& operations, const at::Tensor& input,
+                     const Lora::DropoutOf& dropout_of = no_dropout) const;
 
-  // For Role::kOutput: residual + dropout(W x + b + scale * B A x).
-  at::Tensor add_to(const at::Tensor& residual, const Operations& operations,
-                    const at::Tensor& input, const Dropout& dropout) const;
+  // For Role::kOutput: residual + dropout(W x + b + the adapters' term).
+  at::Tensor add_to(const at::Tensor& residual, const ForwardPass& pass, const at::Tensor& input,
+                    const Dropout& dropout) const;
 
  private:
-  // scale * A x
-  at::Tensor low_rank(const Operations& operations, const at::Tensor& input) const;
+  static Dropout no_dropout(double /*rate*/, uint64_t /*id*/) { return {}; }
 
   LinearSpec::Role role_;
-  double lora_scale_;
-  TensorSlot weight_, bias_, lora_a_, lora_b_;
+  TensorSlot weight_, bias_;
+  Lora lora_;
 };
 
 }  // namespace models

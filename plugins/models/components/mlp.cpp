@@ -33,7 +33,7 @@ Mlp::Mlp(const Scope& scope, const MlpSpec& spec)
 
 Branch Mlp::forward(ForwardPass& pass, const at::Tensor& input) const {
   const Operations& operations = pass.operations();
-  const at::Tensor hidden = operations.activate(up_.forward(operations, input), spec_.activation);
+  const at::Tensor hidden = operations.activate(up_.forward(pass, input), spec_.activation);
   const Dropout dropout = pass.dropout(spec_.dropout, id_).from_channel(first_channel_);
   return {operations.local().drop(hidden, dropout), &down_};
 }

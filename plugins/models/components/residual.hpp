@@ -45,12 +45,11 @@ class Residual {
         sublayer_.forward(pass, post_norm ? input : norm_.forward(operations, input), extra...);
     const Dropout dropout = pass.dropout(spec_.dropout, id_);
     if (output_norm_) {
-      const at::Tensor output = branch.projection->add_to(hidden.new_zeros(hidden.sizes()),
-                                                          operations, branch.activations, {});
+      const at::Tensor output =
+          branch.projection->add_to(hidden.new_zeros(hidden.sizes()), pass, branch.activations, {});
       return hidden.add(operations.drop(output_norm_->forward(operations, output), dropout));
     }
-    const at::Tensor sum =
-        branch.projection->add_to(hidden, operations, branch.activations, dropout);
+    const at::Tensor sum = branch.projection->add_to(hidden, pass, branch.activations, dropout);
     return post_norm ? norm_.forward(operations, sum) : sum;
   }
 

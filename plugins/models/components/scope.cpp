@@ -30,19 +30,17 @@ Scope Scope::in_block(int32_t block) const {
   return moved;
 }
 
-bool Scope::has_lora() const {
-  const auto encloses = [&](const std::string& target) {
-    return path_.find("." + target + ".") != std::string::npos;
-  };
-  return model().lora.rank > 0 && std::ranges::any_of(model().lora.targets, encloses);
-}
-
 Heads Scope::local_heads(const Heads& all) const {
   const int64_t count = all.count / context_->tensor_ranks;
   return {.count = count,
           .kv_count = all.kv_count / context_->tensor_ranks,
           .size = all.size,
           .first = count * context_->tensor_rank};
+}
+
+int64_t Scope::shard_size(int64_t channels) const {
+  return th_part_start(channels, context_->tensor_rank + 1, context_->tensor_ranks) -
+         shard_start(channels);
 }
 
 int64_t Scope::shard_start(int64_t channels) const {

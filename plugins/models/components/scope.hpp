@@ -43,14 +43,15 @@ class Scope {
   int64_t language_count() const { return static_cast<int64_t>(context_->setup->language_count); }
   int32_t block() const { return block_; }
 
-  // A hash of the component's full name. It keys the component's dropout masks and KV cache.
-  uint64_t id() const { return th::subkey(0, context_->name + path_); }
-  // Whether `lora_targets` names a component that this scope is part of.
-  bool has_lora() const;
+  // The component's full name, as in "decoder.layers.0.mlp".
+  std::string name() const { return context_->name + path_; }
+  // A hash of that name. It keys the component's dropout masks and KV cache.
+  uint64_t id() const { return th::subkey(0, name()); }
   // The heads that this rank computes under tensor parallelism.
   Heads local_heads(const Heads& all) const;
   // The first of so many channels that this rank holds under tensor parallelism.
   int64_t shard_start(int64_t channels) const;
+  int64_t shard_size(int64_t channels) const;
 
   // The distributions of `init_scheme`. Some schemes scale a sublayer's output projection by depth.
   th::Init matrix_init(int64_t outputs, int64_t inputs) const;

@@ -8,6 +8,7 @@
 
 #include "models/families/settings.hpp"
 #include "models/huggingface/exchange.hpp"
+#include "models/huggingface/peft.hpp"
 #include "models/huggingface/rope_keys.hpp"
 #include "models/option_json.hpp"
 #include "models/options.hpp"
@@ -225,7 +226,9 @@ void read_config(Sides sides, th_string config, const th_sink* options) {
   const Family* family = family_of(parsed);
   if (family == nullptr || family->sides != sides) return;
   try {
-    th::write(options, read_options(*family, parsed).dump());
+    Json read = read_options(*family, parsed);
+    read["lora_fused"] = fuses_projections(*family);
+    th::write(options, read.dump());
   } catch (const Json::type_error& error) {
     throw th::InputError(
         fmt::format("its config.json has a value of the wrong type: {}", error.what()));

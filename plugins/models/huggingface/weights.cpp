@@ -1,71 +1,23 @@
 // From transformers' tensors to our parameters, and back.
+#include "models/huggingface/weights.hpp"
+
 #include <fmt/format.h>
 
-#include "models/adapters.hpp"
+#include <ranges>
+
 #include "models/huggingface/classifiers.hpp"
-#include "models/huggingface/config.hpp"
-#include "models/huggingface/exchange.hpp"
+#include "models/huggingface/peft.hpp"
+#include "models/lora/merge.hpp"
+#include "models/lora/names.hpp"
 
 namespace models::huggingface {
 namespace {
-
-// The modules that hold a parameter, with the full names of their tensors.
-std::vector<Module> counterparts(const Family& family, const std::string& name) {
-  const size_t digits = name.find_first_of("0123456789");
-  const std::string layer =
-      digits == std::string::npos ? "" : name.substr(digits, name.find('.', digits) - digits);
-  const auto in_layer = [&](std::string pattern) {
-    const size_t place = pattern.find("{}");
-    return place == std::string::npos ? pattern : pattern.replace(place, 2, layer);
-  };
-  std::vector<Module> found;
-  for (Module module : family.modules) {
-    const std::string ours = in_layer(module.ours);
-    if (name != ours && name != ours + ".weight" && name != ours + ".bias") continue;
-    for (std::string& theirs : module.theirs) theirs = in_layer(theirs) + name.substr(ours.size());
-    found.push_back(std::move(module));
-  }
-  return found;
-}
 
 Module exported_module(const Family& family, const std::string& name, const th::Shape& sections) {
   const std::vector<Module> all = counterparts(family, name);
   const auto fitting = std::ranges::find_if(
       all, [&](const Module& each) { return each.theirs.size() == sections.size(); });
   return fitting != all.end() ? *fitting : all.at(0);
-}
-
-// Reorders rows from [outer, inner, rest] to [inner, outer, rest].
-th::Tensor regrouped(const th::Tensor& rows, int64_t outer, int64_t inner) {
-  return rows.call("unflatten.int", 0, th::Shape{outer, inner, -1})
-      .call("transpose.int", 0, 1)
-      .call("flatten.using_ints", 0, 2);
-}
-
-th::Tensor find_stored(const Family& family, const std::string& name,
-                       const th_weight_source& stored) {
-  Names spellings{name};
-  if (const std::string& prefix = family.sequence_classifier.prefix; !prefix.empty()) {
-    spellings.push_back(prefix + name);
-  }
-  for (const auto& [usual, other] : family.other_prefixes) {
-    if (name.starts_with(usual)) spellings.push_back(other + name.substr(usual.size()));
-  }
-  // The first BERT files have TensorFlow's names for a norm's parameters.
-  for (const auto& [leaf, old] :
-       {std::pair{"LayerNorm.weight", "LayerNorm.gamma"}, {"LayerNorm.bias", "LayerNorm.beta"}}) {
-    if (name.ends_with(leaf)) spellings.push_back(name.substr(0, name.rfind(leaf)) + old);
-  }
-  for (const std::string& spelling : spellings) {
-    for (const size_t skipped :
-         {size_t{0}, spelling.starts_with(family.prefix) ? family.prefix.size() : 0}) {
-      th::Tensor found = th::Tensor::from([&](th_tensor** weight) {
-        th::check(stored.read(stored.context, spelling.c_str() + skipped, weight));
-      });
-      if (found) return found;
-    }
-  }
-  return {};
 }
 
 // One of a module's tensors, which the file may have under another name.
@@ -105,6 +57,58 @@ bool is_sinusoidal(const th::Tensor& table) {
                    th::Tensor::of(expected).call("to.other", table), 0x1p-8);
 }
 
+}  // namespace
+
+std::vector<Module> counterparts(const Family& family, const std::string& name) {
+  const size_t digits = name.find_first_of("0123456789");
+  const std::string layer =
+      digits == std::string::npos ? "" : name.substr(digits, name.find('.', digits) - digits);
+  const auto in_layer = [&](std::string pattern) {
+    const size_t place = pattern.find("{}");
+    return place == std::string::npos ? pattern : pattern.replace(place, 2, layer);
+  };
+  std::vector<Module> found;
+  for (Module module : family.modules) {
+    const std::string ours = in_layer(module.ours);
+    if (name != ours && name != ours + ".weight" && name != ours + ".bias") continue;
+    for (std::string& theirs : module.theirs) theirs = in_layer(theirs) + name.substr(ours.size());
+    found.push_back(std::move(module));
+  }
+  return found;
+}
+
+th::Tensor regrouped(const th::Tensor& rows, int64_t outer, int64_t inner) {
+  return rows.call("unflatten.int", 0, th::Shape{outer, inner, -1})
+      .call("transpose.int", 0, 1)
+      .call("flatten.using_ints", 0, 2);
+}
+
+th::Tensor find_stored(const Family& family, const std::string& name,
+                       const th_weight_source& stored) {
+  Names spellings{name};
+  if (const std::string& prefix = family.sequence_classifier.prefix; !prefix.empty()) {
+    spellings.push_back(prefix + name);
+  }
+  for (const auto& [usual, other] : family.other_prefixes) {
+    if (name.starts_with(usual)) spellings.push_back(other + name.substr(usual.size()));
+  }
+  // The first BERT files have TensorFlow's names for a norm's parameters.
+  for (const auto& [leaf, old] :
+       {std::pair{"LayerNorm.weight", "LayerNorm.gamma"}, {"LayerNorm.bias", "LayerNorm.beta"}}) {
+    if (name.ends_with(leaf)) spellings.push_back(name.substr(0, name.rfind(leaf)) + old);
+  }
+  for (const std::string& spelling : spellings) {
+    for (const size_t skipped :
+         {size_t{0}, spelling.starts_with(family.prefix) ? family.prefix.size() : 0}) {
+      th::Tensor found = th::Tensor::from([&](th_tensor** weight) {
+        th::check(stored.read(stored.context, spelling.c_str() + skipped, weight));
+      });
+      if (found) return found;
+    }
+  }
+  return {};
+}
+
 void write_parameter(const Family& family, const ModelSpec& spec, const std::string& name,
                      const th::Shape& sections, th::Tensor value, const th_weight_sink& sink) {
   const Module module = exported_module(family, name, sections);
@@ -122,15 +126,15 @@ void write_parameter(const Family& family, const ModelSpec& spec, const std::str
   if (!module.alias.empty()) th::check(sink.write(sink.context, module.alias.c_str(), value.get()));
 }
 
-}  // namespace
-
 th::Tensor read_weight(th_string config, const std::string& name, const th_weight_source& stored) {
   const Json parsed = Json::parse(th::view(config));
   const Family& family = *family_of(parsed);
+  if (lora::Site::of_factor(name)) return read_factor(family, parsed, name, stored);
   if (const std::string theirs = classifier_tensor(family, name); !theirs.empty()) {
     return find_stored(family, theirs, stored);
   }
-  for (const Module& module : counterparts(family, name)) {
+  // The newest name comes first: an adapter may have it, where its base's file has an older one.
+  for (const Module& module : counterparts(family, name) | std::views::reverse) {
     std::vector<th::Tensor> parts;
     std::string missing;
     for (const std::string& theirs : module.theirs) {
@@ -195,7 +199,7 @@ void write(const th::Host& host, const ModelSpec& spec, int32_t vocab_size, cons
     // A translator's encoder has a head only for mlm.
     if (family->sides == Sides::kBoth && module == "encoder.head.") continue;
     const bool is_weight = name == module + "weight";
-    const th::Tensor value = adapters::merged(name, spec.lora.scale, find);
+    const th::Tensor value = lora::merged(name, spec.lora.scale, find);
     if (!value) continue;
     const th::Shape& sections = weight.declared.sections;
     write_parameter(*family, spec, name, sections, value, *sink);

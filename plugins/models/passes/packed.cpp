@@ -37,6 +37,19 @@ PackedAttentionMask cross_attention_mask(const th_batch& batch) {
   return mask;
 }
 
+Dropout dropout_over(const th_batch& batch, const th_pack& pack, double rate, uint64_t id) {
+  if (batch.training == 0 || rate == 0) return {};
+  Dropout made{.rate = rate, .seeds = {}};
+  made.seeds.reserve(token_count(pack));
+  for (size_t i = 0; i < pack.sequence_count; ++i) {
+    const uint64_t key = th_random(pack.keys[i], id);
+    for (int64_t index = 0; index < sequence_of(pack, i).count; ++index) {
+      made.seeds.push_back(static_cast<uint32_t>(th_random(key, index)));
+    }
+  }
+  return made;
+}
+
 }  // namespace
 
 TokenInputs PackedPass::inputs() const {
@@ -71,16 +84,11 @@ std::optional<uint64_t> PackedPass::step_key() const {
 }
 
 Dropout PackedPass::dropout(double rate, uint64_t id) const {
-  if (batch_->training == 0 || rate == 0) return {};
-  Dropout made{.rate = rate, .seeds = {}};
-  made.seeds.reserve(token_count(*pack_));
-  for (size_t i = 0; i < pack_->sequence_count; ++i) {
-    const uint64_t key = th_random(pack_->keys[i], id);
-    for (int64_t index = 0; index < sequence_of(*pack_, i).count; ++index) {
-      made.seeds.push_back(static_cast<uint32_t>(th_random(key, index)));
-    }
-  }
-  return made;
+  return dropout_over(*batch_, *pack_, rate, id);
+}
+
+Dropout PackedPass::source_dropout(double rate, uint64_t id) const {
+  return dropout_over(*batch_, *batch_->bidirectional, rate, id);
 }
 
 }  // namespace models

@@ -49,6 +49,7 @@ class PackedPass : public ForwardPass {
                              const ProjectSource& project) override;
   std::optional<uint64_t> step_key() const override;
   Dropout dropout(double rate, uint64_t id) const override;
+  Dropout source_dropout(double rate, uint64_t id) const override;
 
  protected:
   // For a pass that computes only `tokens` of the pack's tokens.

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tokenizers/huggingface/files.hpp"
+#include "tools/gguf/writer.hpp"
+
+namespace gguf {
+
+// Adds the vocabulary, the special and end tokens, and the chat template of a Hugging Face folder.
+// Refuses a tokenizer whose ids llama.cpp cannot give.
+void add_tokenizer(const huggingface::Files& files, Writer& writer);
+
+}  // namespace gguf
