@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 from huggingface import pretrained
+from huggingface.chats import write_model
 from huggingface.pretrained import experiment
 from huggingface.test_families import SHAPE, save_random
 from safetensors.torch import load_file, save_file
@@ -98,3 +99,13 @@ def test_a_matrix_that_lacks_a_part_is_refused(trainhost):
     del weights["model.layers.1.self_attn.k_proj.weight"]
     store(folder, weights)
     assert "k_proj.weight is missing" in trainhost.refuses(experiment(trainhost, folder, "clm"))
+
+
+def test_another_tokenizer_cannot_stand_in_for_one_that_cannot_be_read(trainhost):
+    write_model(trainhost, None)
+    trainhost.write("base/tokenizer_config.json", '{"tokenizer_class": "UnknownTokenizer"}')
+    config = experiment(trainhost, trainhost.path / "base", "clm")
+    message = trainhost.refuses(config, {"tokenizer.plugin": "byte"})
+    assert "their tokens cannot be matched" in message and "UnknownTokenizer" in message
+    own = {"tokenizer.plugin": "huggingface", "tokenizer.file": "base/tokenizer.json"}
+    assert trainhost.train(config, own).status == "done"
