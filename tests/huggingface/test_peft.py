@@ -136,6 +136,16 @@ def test_new_tokens_and_the_tokenizer_go_with_the_adapter(trainhost, tied, paddi
     assert_same_logits(trainhost, experiment(trainhost, out, "clm"), "clm", again, adapted)
 
 
+def test_a_tokenizer_that_went_by_the_model_s_family_is_named(trainhost):
+    base = save_model(trainhost, "gpt2", "Qwen2", {})
+    (base / "tokenizer_config.json").write_text("{}")
+    trainhost(
+        "export", trainhost.train(experiment(trainhost, base, "clm"), LORA), "out", "--adapter"
+    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(trainhost.path / "out")
+    assert isinstance(tokenizer, transformers.GPT2Tokenizer)
+
+
 CLASSIFIER = """
 data.rows = {train = "rows.csv", valid = "rows.csv", columns = ["text", "label"]}
 task.classification.batch_size = 3
@@ -144,25 +154,44 @@ train.steps = 3
 """
 
 
+def write_rows(trainhost):
+    trainhost.write(
+        "rows.csv",
+        toys.lines(["text,label", *(f'"{t}",{n}' for t, n in zip(TEXTS, "abc", strict=True))]),
+    )
+
+
+def classifier_loss(model, folder):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    logits = torch.cat([model(**tokenizer(text, return_tensors="pt")).logits for text in TEXTS])
+    return torch.nn.functional.cross_entropy(logits, torch.arange(3)).item()
+
+
 @pytest.mark.parametrize("family", ["bert", "roberta", "llama"])
 def test_a_classifier_s_head_goes_with_the_adapter(trainhost, family):
     model_class = transformers.AutoModelForSequenceClassification
     base = save_random(
         trainhost, family, pretrained.CLASSES["clm" if family == "llama" else "mlm"], "ab"
     )
-    trainhost.write(
-        "rows.csv",
-        toys.lines(["text,label", *(f'"{t}",{n}' for t, n in zip(TEXTS, "abc", strict=True))]),
-    )
+    write_rows(trainhost)
     run = trainhost.train(CLASSIFIER, {"model.init": base, "model.lora_rank": 2})
     model = exported(trainhost, run, model_class.from_pretrained(base, num_labels=3))
     out = trainhost.path / "out"
-    tokenizer = transformers.AutoTokenizer.from_pretrained(out)
-    logits = torch.cat([model(**tokenizer(text, return_tensors="pt")).logits for text in TEXTS])
-    loss = torch.nn.functional.cross_entropy(logits, torch.arange(3)).item()
+    loss = classifier_loss(model, out)
     assert loss == pytest.approx(run.last("valid/classification/loss"), abs=1e-4)
     again = trainhost.train(CLASSIFIER, {"model.init": out, "train.steps": 1}, name="again")
     assert again.series("valid/classification/loss")[0] == pytest.approx(loss, abs=1e-4)
+
+
+def test_peft_s_own_classifier_comes_in_with_its_adapted_pooler(trainhost):
+    model_class = transformers.AutoModelForSequenceClassification
+    base = save_random(trainhost, "bert", model_class, "abc")
+    options = {"task_type": "SEQ_CLS", "target_modules": ["query", "dense"]}
+    folder, model = save_adapter(trainhost, model_class.from_pretrained(base), **options)
+    write_rows(trainhost)
+    run = trainhost.train(CLASSIFIER, {"model.init": folder, "train.steps": 1})
+    loss = run.series("valid/classification/loss")[0]
+    assert loss == pytest.approx(classifier_loss(model, base), abs=1e-4)
 
 
 def test_what_is_not_implemented_is_refused_by_name(trainhost):

@@ -114,13 +114,15 @@ void export_files(const Files& files, const Tokenizer& tokenizer, const Json& ch
   } else {
     ResolvedTokenizer trained = resolve(files);
     folder.check_class(trained.class_name);
-    // AutoTokenizer would go by the model's family, which may be another now.
+    // AutoTokenizer would go by the model's family, which may be another now, and which an
+    // adapter's folder does not name.
     const std::string family_class = class_of_family(std::string(folder.model_type()));
     edit_file(exported, kSettingsFile, [&](Json& settings) {
-      const bool is_named = !member(settings, "tokenizer_class").is_null();
-      if (follows_settings(files) && (is_named || trained.class_name == family_class)) return;
+      if (follows_settings(files) && !member(settings, "tokenizer_class").is_null()) return;
       settings["tokenizer_class"] = trained.class_name;
-      name_specials(tokenizer, settings);
+      if (!follows_settings(files) || trained.class_name != family_class) {
+        name_specials(tokenizer, settings);
+      }
     });
     export_pipeline(std::move(trained), tokenizer, folder, exported);
   }
