@@ -69,6 +69,11 @@ def test_the_text_library_includes_nothing_of_those_that_link_it():
         assert not is_own and not name.startswith(("host/", "plugins/", "tools/")), (file, name)
 
 
+def test_the_template_library_includes_only_itself():
+    for file, name, is_own in includes("jinja"):
+        assert name.startswith("jinja/") or not (is_own or name.startswith("trainhost/")), file
+
+
 def test_the_abi_includes_only_itself_and_the_standard_library():
     for file, name, is_own in includes("plugin_api/include"):
         if file.endswith(".h"):

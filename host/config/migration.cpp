@@ -16,6 +16,8 @@ Json options_kept_by(const Json& stored_config, bool is_from_abi_1_0) {
   keep("tokenizer", member(stored_config, "tokenizer"), "huggingface", "special_tokens", "text");
   for (const auto& [name, table] : member(stored_config, "data").items()) {
     keep("data." + name, table, "tokens", "loss_masks", false);
+    keep("data." + name, table, "parallel", "detect", false);
+    keep("data." + name, table, "conll", "detect", false);
   }
   for (const auto& [name, table] : member(stored_config, "metric").items()) {
     keep("metric." + name, table, "bleu", "tokenizer", "13a");

@@ -12,6 +12,8 @@ constexpr int32_t kFineTuningLength = 1024;
 constexpr int64_t kFineTuningBatchTokens = 8192;
 
 constexpr int64_t kActivationBytes = int64_t{2} << 30;
+// A CPU gains little speed from larger micro-batches.
+constexpr int64_t kTokensToFillACpu = 256;
 
 bool is_warm_start(const Json& config) { return !nested_member(config, "model.init").is_null(); }
 
@@ -37,10 +39,18 @@ int64_t default_batch_size(const Section& task, int32_t length, ModelSource sour
 int64_t default_micro_batch_tokens(const Predictor& predictor) {
   const int64_t per_token = predictor.model().info().activations_per_token;
   if (per_token <= 0) return INT64_MAX;
-  const int64_t bytes =
-      kActivationBytes * predictor.mesh().tensor.size() * predictor.mesh().context.size();
-  return static_cast<int64_t>(
-      std::bit_floor(std::max<uint64_t>(bytes / per_token / sizeof(float), 1)));
+  const auto tokens_in = [&](int64_t bytes) {
+    bytes *= int64_t{predictor.mesh().tensor.size()} * predictor.mesh().context.size();
+    return static_cast<int64_t>(
+        std::bit_floor(std::max<uint64_t>(bytes / per_token / sizeof(float), 1)));
+  };
+  const int64_t weights = predictor.parameters().count();
+  const bool is_mostly_frozen = predictor.parameters().count(true) < weights / 2;
+  if (!is_mostly_frozen || device_name() != "cpu") return tokens_in(kActivationBytes);
+  // Adapters are chosen to save memory, of which activations would otherwise take the most.
+  const int64_t half_the_weights = weights * int64_t{sizeof(float)} / 2;
+  return std::min(tokens_in(kActivationBytes),
+                  std::max(tokens_in(half_the_weights), kTokensToFillACpu));
 }
 
 }  // namespace trainhost
