@@ -19,6 +19,14 @@ void show(std::string_view text) {
   flush_stdout();
 }
 
+Json new_conversation(const Arguments& arguments) {
+  Json messages = Json::array();
+  if (const auto system = arguments.text("system")) {
+    messages.push_back({{"role", "system"}, {"content", *system}});
+  }
+  return {{"messages", messages}};
+}
+
 int chat(const Arguments& arguments) {
   ExperimentLoader loaded(arguments, true);
   Datasets& data = loaded.resolve_for_inference();

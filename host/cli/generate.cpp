@@ -71,20 +71,44 @@ Generator text_generator(const Arguments& arguments, const ModelContext& context
   };
 }
 
+// Gives templates what the dataset jsonl would: text in one piece, and arguments as an object.
+void normalize_turn(Json& turn) {
+  const Json& parts = member(turn, "content");
+  const auto is_text = [](const Json& part) { return member(part, "text").is_string(); };
+  if (parts.is_array() && std::ranges::all_of(parts, is_text)) {
+    std::string text;
+    for (const Json& part : parts) text += part["text"].get<std::string>();
+    turn["content"] = text;
+  }
+  if (!turn.contains("tool_calls")) return;
+  if (parts.is_null()) turn["content"] = "";
+  for (Json& call : turn["tool_calls"]) {
+    const Json& given = nested_member(call, "function.arguments");
+    const Json parsed = given.is_string() ? parse_object<Json>(given.get<std::string>()) : Json();
+    if (!parsed.is_null()) call["function"]["arguments"] = parsed;
+  }
+}
+
 // Null for a blank line.
 Json conversation_in(const std::string& line, size_t index, const Arguments& arguments) {
-  Json conversation = new_conversation(arguments);
-  Json written = reads_json(arguments) ? parse_object<Json>(line) : Json();
-  if (written.contains("messages")) {
-    Json& turns = written["messages"];
-    if (turns.is_array() && !turns.empty() && member(turns[0], "role") != "system") {
-      turns.insert(turns.begin(), conversation["messages"].begin(), conversation["messages"].end());
-    }
-    return written;
+  Json conversation = Json::object();
+  if (reads_json(arguments) && (line.starts_with('{') || line.starts_with('['))) {
+    conversation = parse_object<Json>(line);
+    if (conversation.is_null()) refuse("line {}: it is not a valid JSON object", index + 1);
   }
-  const std::string text = reads_json(arguments) ? unquoted(line, index) : line;
-  if (is_blank(text)) return {};
-  conversation["messages"].push_back({{"role", "user"}, {"content", text}});
+  if (!conversation.contains("messages")) {
+    const std::string text = reads_json(arguments) ? unquoted(line, index) : line;
+    if (is_blank(text)) return {};
+    conversation["messages"].push_back({{"role", "user"}, {"content", text}});
+  }
+  const Json system = conversation.value(
+      "system", arguments.has(kSystemFlag.name) ? Json(*arguments.text(kSystemFlag.name)) : Json());
+  Json& turns = conversation["messages"];
+  if (!turns.is_array() || turns.empty()) return conversation;  // The encoder refuses it.
+  if (system.is_string() && member(turns[0], "role") != "system") {
+    turns.insert(turns.begin(), Json{{"role", "system"}, {"content", system}});
+  }
+  for (Json& turn : turns) normalize_turn(turn);
   return conversation;
 }
 

@@ -51,12 +51,4 @@ TextGenerator::Settings generation_settings(const Arguments& arguments,
   return settings;
 }
 
-Json new_conversation(const Arguments& arguments) {
-  Json messages = Json::array();
-  if (const auto system = arguments.text("system")) {
-    messages.push_back({{"role", "system"}, {"content", *system}});
-  }
-  return {{"messages", messages}};
-}
-
 }  // namespace trainhost

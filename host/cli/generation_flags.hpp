@@ -17,7 +17,4 @@ inline constexpr Flag kSystemFlag{"system", "TEXT",
 TextGenerator::Settings generation_settings(const Arguments& arguments,
                                             const GenerationConfig& defaults, int64_t run_seed);
 
-// A conversation with no turn but that of --system.
-Json new_conversation(const Arguments& arguments);
-
 }  // namespace trainhost

@@ -55,11 +55,16 @@ void check_nothing_is_lost(const Json& conversation, const jinja::Text& text) {
         "tokenizer.chat_template.",
         what);
   };
+  // Templates drop earlier reasoning, which may be all that an answer has.
+  const auto is_earlier_answer = [&](size_t turn) {
+    return messages[turn]["role"] == "assistant" && turn + 1 < messages.size();
+  };
   for (size_t turn = 0; turn < messages.size(); ++turn) {
     if (!member(messages[turn], "tool_calls").empty()) {
       if (!is_shown[origin_of_calls(turn)])
         lose(fmt::format("the tool calls of turn {}", turn + 1));
-    } else if (has_content(messages[turn]) && !is_shown[origin_of(turn)]) {
+    } else if (has_content(messages[turn]) && !is_shown[origin_of(turn)] &&
+               !is_earlier_answer(turn)) {
       lose(fmt::format("turn {}, of the role {}", turn + 1, json_text(messages[turn]["role"])));
     }
   }
@@ -239,7 +244,8 @@ ChatEncoder::Encoded ChatEncoder::encode(const Json& conversation) const {
   whole.ids = tokenize(whole.text, whole.text.bytes.size());
   std::vector<uint8_t> loss_mask;
   for (size_t turn = 0; turn < messages.size(); ++turn) {
-    if (!is_trained(messages[turn])) continue;
+    if (!is_trained(messages[turn]) || place_of(turn, whole.text).begin == whole.text.bytes.size())
+      continue;
     loss_mask.resize(start_of_answer(conversation, turn, whole), 0);
     loss_mask.resize(end_of_answer(conversation, turn, whole), 1);
   }

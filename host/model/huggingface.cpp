@@ -108,7 +108,7 @@ std::vector<fs::path> HuggingFaceFolder::tokenizer_files_in(const fs::path& fold
                                      "tokenizer.model"};
   if (std::ranges::none_of(kVocabularies, exists)) return {};
   std::vector<fs::path> files;
-  for (const char* glob : {"*.json", "*.spm", "*.txt"}) {
+  for (const char* glob : {"*.jinja", "*.json", "*.model", "*.spm", "*.txt"}) {
     std::ranges::copy(expand_glob(folder / glob), std::back_inserter(files));
   }
   return files;

@@ -87,9 +87,7 @@ void Pretrained::open_huggingface(const std::string& location, const fs::path& f
 }
 
 bool Pretrained::names_own_tokenizer_file(const Document& config) const {
-  std::vector<fs::path> files = huggingface_->tokenizer_files();
-  std::ranges::copy(expand_glob(folder_ / "*.model"), std::back_inserter(files));
-  const Json own = hashes_of(files);
+  const Json own = hashes_of(huggingface_->tokenizer_files());
   for (const auto& [key, value] : member(config.root(), "tokenizer").items()) {
     if (!value.is_string()) continue;
     const fs::path file = resolve_path(config.folder("tokenizer." + key), value);

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include <textio/names.hpp>
+#include <map>
 
 #include "common/rows/fields.hpp"
 #include "common/rows/nested.hpp"
@@ -18,10 +18,12 @@ using FieldNames = std::span<const char* const>;
 // The usual names of each part. The first that a row has is taken.
 constexpr std::array kTurnFields{"messages", "conversations", "conversation"};
 constexpr std::array kPromptFields{"instruction", "prompt", "question", "input"};
-constexpr std::array kContextFields{"input", "context"};
 constexpr std::array kAnswerFields{"completion", "output", "response", "answer"};
 constexpr std::array kSystemFields{"system", "system_prompt"};
 constexpr std::array kToolFields{"tools"};
+constexpr std::array kVariableFields{"chat_template_kwargs"};
+// These are joined in this order.
+constexpr std::array kRequestFields{"instruction", "prompt", "question", "input", "context"};
 
 bool is_blank(const Json& value) {
   return value.is_null() ||
@@ -57,8 +59,8 @@ class ConversationReader {
     const Field turns = names_pair ? Field() : find(kTurnFields);
     if (turns.is_filled()) {
       add_turns(list_in(turns), turns.name, true);
-    } else if (const Field answer = find(kAnswerFields); answer && prompt_for(answer)) {
-      add_pair(prompt_for(answer), answer);
+    } else if (const Field answer = find(kAnswerFields); answer && find(kPromptFields)) {
+      add_pair(find(kPromptFields), answer);
     } else if (!turns) {
       refuse_form();
     }
@@ -72,8 +74,8 @@ class ConversationReader {
     if (const Field tools = find(kToolFields); tools.is_filled() && !list_in(tools).empty()) {
       conversation["tools"] = list_in(tools);
     }
-    if (const Json* variables = rows::find_field(row_, "chat_template_kwargs")) {
-      conversation["chat_template_kwargs"] = *variables;
+    if (const Field variables = first_of(row_, kVariableFields); variables.is_filled()) {
+      conversation[variables.name] = nested_in(variables, Json::object());
     }
     return conversation;
   }
@@ -88,26 +90,24 @@ class ConversationReader {
     return named ? named : first_of(row_, names);
   }
 
-  Field prompt_for(const Field& answer) const {
-    const Field prompt{"prompt", rows::find_field(row_, "prompt")};
-    const bool pairs_up = answer.name == "completion" && prompt && !first_of(named_, kPromptFields);
-    return pairs_up ? prompt : find(kPromptFields);
-  }
-
   std::string text_in(const Field& field) const {
     return rows::text_in(*field.value, field.name, position_).value_or("");
   }
 
-  Json list_in(const Field& field) const {
+  // A list or an object, whichever `like` is.
+  Json nested_in(const Field& field, const Json& like) const {
     Json value = field.value->is_string()
                      ? rows::parse_nested(text_in(field)).value_or(*field.value)
                      : *field.value;
-    if (!value.is_array()) {
-      position_.fail(fmt::format("the field '{}' must be a list, not {}", field.name,
+    if (value.type() != like.type()) {
+      position_.fail(fmt::format("the field '{}' must be {}, not {}", field.name,
+                                 like.is_array() ? "a list" : "an object",
                                  unicode::excerpt(value.dump())));
     }
     return value;
   }
+
+  Json list_in(const Field& field) const { return nested_in(field, Json::array()); }
 
   // A prompt or a completion may be turns itself, as in TRL's conversational form.
   std::optional<Json> turns_in(const Field& field) const {
@@ -145,11 +145,27 @@ class ConversationReader {
     }
   }
 
-  std::string request_in(const Field& prompt) const {
-    std::string request = text_in(prompt);
-    const bool is_whole = prompt.name == "prompt" || prompt.name == "input";
-    const Field context = is_whole ? Field() : find(kContextFields);
-    return context.is_filled() ? request + "\n\n" + text_in(context) : request;
+  // All of the row's fields that belong to the request, so that none is lost.
+  std::string request_in(const Field& answer) const {
+    const Json& source = first_of(named_, kPromptFields) ? named_ : row_;
+    std::map<std::string_view, std::string> texts;
+    for (const char* name : kRequestFields) {
+      const Field field{name, rows::find_field(source, name)};
+      if (field.is_filled()) texts[name] = text_in(field);
+    }
+    // Some files have both the parts and a prompt that was made of them.
+    const auto is_in_prompt = [&](const auto& part) {
+      return texts.at("prompt").find(part.second) != std::string::npos;
+    };
+    if (texts.contains("prompt") && std::ranges::all_of(texts, is_in_prompt)) {
+      if (answer.name == "completion" || !texts.contains("instruction")) return texts.at("prompt");
+      texts.erase("prompt");
+    }
+    rows::Names parts;
+    for (const char* name : kRequestFields) {
+      if (texts.contains(name)) parts.push_back(texts.at(name));
+    }
+    return fmt::to_string(fmt::join(parts, "\n\n"));
   }
 
   void add_pair(const Field& prompt, const Field& answer) {
@@ -159,7 +175,7 @@ class ConversationReader {
       add_turns(*prompt_turns, prompt.name, false);
     } else {
       add_history();
-      messages_.push_back(turn("user", request_in(prompt)));
+      messages_.push_back(turn("user", request_in(answer)));
     }
     if (const auto turns =
             prompt_turns || answer.value->is_array() ? turns_in(answer) : std::nullopt) {
@@ -189,9 +205,16 @@ class ConversationReader {
 
 bool is_conversation_part(const std::string& column) {
   const Json alone{{column, true}};
-  return first_of(alone, kTurnFields) || first_of(alone, kPromptFields) ||
-         first_of(alone, kContextFields) || first_of(alone, kAnswerFields) ||
-         first_of(alone, kSystemFields) || first_of(alone, kToolFields);
+  return first_of(alone, kTurnFields) || first_of(alone, kRequestFields) ||
+         first_of(alone, kAnswerFields) || first_of(alone, kSystemFields) ||
+         first_of(alone, kToolFields);
+}
+
+void remove_null_members(Json& value) {
+  for (auto item = value.begin(); value.is_structured() && item != value.end();) {
+    remove_null_members(*item);
+    item = value.is_object() && item->is_null() ? value.erase(item) : std::next(item);
+  }
 }
 
 std::optional<Json> conversation_in(const Json& row, const Json& named,

@@ -13,4 +13,8 @@ bool is_conversation_part(const std::string& column);
 std::optional<rows::Json> conversation_in(const rows::Json& row, const rows::Json& named,
                                           const textio::Position& position);
 
+// In a table, the objects of a column all have the same keys, so each tool call has the arguments
+// of all the others as nulls.
+void remove_null_members(rows::Json& value);
+
 }  // namespace datasets

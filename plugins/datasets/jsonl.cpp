@@ -66,7 +66,7 @@ class Jsonl {
       if (is_labelled_) {
         read_labelled(*reader, sink);
       } else if (is_chat_) {
-        while (const auto row = reader->next()) add_conversation(*row, *reader, sink);
+        while (const auto row = reader->next()) add_conversation(*row, format, *reader, sink);
       } else {
         while (const auto row = reader->next()) add(*row, *reader, sink);
       }
@@ -110,15 +110,16 @@ class Jsonl {
     request_.min_columns = 1;
   }
 
-  void add_conversation(const rows::Json& row, const rows::Reader& reader,
+  void add_conversation(const rows::Json& row, rows::Format format, const rows::Reader& reader,
                         const th::RecordSink& sink) const {
     rows::Json named = rows::Json::object();
     for (const auto& [column, field] : fields_)
       named[column] = rows::field_of(row, field, reader, "field");
     for (const auto& [column, made] : templates_)
       named[column] = made.render(row, reader).value_or("");
-    const std::optional<rows::Json> conversation = datasets::conversation_in(row, named, reader);
+    std::optional<rows::Json> conversation = datasets::conversation_in(row, named, reader);
     if (!conversation) return sink.skip("no answer");
+    if (format != rows::Format::kJson) datasets::remove_null_members(*conversation);
     const std::string text = conversation->dump();
     datasets::add_record(sink, {{"messages", TH_CHAT, text.data(), text.size()}},
                          [&] { return reader.place(); });

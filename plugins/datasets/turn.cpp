@@ -103,6 +103,11 @@ Json read_turn(const Json& written) {
     turn["content"] = text_of(content);
   }
   if (!calls.empty()) turn["tool_calls"] = read_tool_calls(calls);
+  if (const Json weight = take(rest, {"weight"}); weight == 0 || weight == false) {
+    turn["weight"] = 0;
+  } else if (!weight.is_null() && weight != 1 && weight != true) {
+    refuse_value("may only have a weight of 0 or 1", weight);
+  }
   for (const auto& [name, value] : rest.items()) {
     if (!value.is_null()) turn[name] = value;
   }
@@ -110,7 +115,7 @@ Json read_turn(const Json& written) {
 }
 
 bool is_answer(const Json& turn) {
-  return turn["role"] == "assistant" && turn.value("weight", Json(1)) != 0 &&
+  return turn["role"] == "assistant" && !turn.contains("weight") &&
          (turn.contains("tool_calls") ||
           !unicode::trimmed(turn["content"].get_ref<const std::string&>()).empty());
 }

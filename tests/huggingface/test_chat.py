@@ -25,7 +25,8 @@ def generate(trainhost, *flags, stdin=""):
 def test_each_line_is_a_message_or_a_conversation(trainhost, reply):
     system, hello = turn("system", "Be brief."), turn("user", "Hello")
     talk = [hello, turn("assistant", "Fine"), turn("user", "a")]
-    lines = ["Hello", json.dumps({"messages": talk}), '{"prompt": "Hello"}', ""]
+    in_parts = [turn(each["role"], [{"type": "text", "text": each["content"]}]) for each in talk]
+    lines = ["Hello", json.dumps({"messages": in_parts}), '{"prompt": "Hello"}', ""]
     expected = [reply(system, hello), reply(system, *talk), reply(system, hello), ""]
     assert len(set(expected)) == 3
     flags = "--chat", "--system", system["content"]
@@ -79,6 +80,7 @@ def test_what_cannot_be_answered_is_refused_by_name(trainhost, reply):
     assert 'line 1: turn 1 has the role "robot"' in refusal(
         "generate", "base", "--chat", "--jsonl", stdin=wrong
     )
+    assert "not a valid JSON" in refusal("generate", "base", "--chat", "--jsonl", stdin=wrong[:-1])
     assert "--system needs --chat" in refusal("generate", "base", "--system", "a")
     assert "is a model, not a config" in refusal("run", "base")
     (trainhost.path / "base/chat_template.jinja").unlink()

@@ -253,3 +253,13 @@ def test_check_stays_toml_and_shows_other_tasks_examples(trainhost):
     output = trainhost("check", trainhost.write("exp.toml", config), "--examples", 1).stdout
     assert tomllib.loads(output)["task"].keys() == {"clm", "mlm"}
     assert "<eos>⟦one two<eos>⟧" in output and "→" in output.partition("mlm, example 1")[2]
+
+
+def test_an_adapter_carries_its_chat_template_in_and_out(trainhost):
+    write_model(trainhost, chats.template("llama3"))
+    write_rows(trainhost, [TALK])
+    run = trainhost.train(CONFIG, {"model.lora_rank": 2, "train.steps": 1})
+    trainhost("export", run, "adapter", "--adapter")
+    assert examples(trainhost, CONFIG.replace("base", "adapter")) == examples(trainhost)
+    trainhost("export", "adapter", "merged")
+    assert (trainhost.path / "merged/chat_template.jinja").read_text() == chats.template("llama3")

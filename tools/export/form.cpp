@@ -1,5 +1,7 @@
 #include "tools/export/form.hpp"
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include "host/config/tables.hpp"
 #include "host/support/error.hpp"
 
@@ -24,7 +26,7 @@ ExportForm::ExportForm(const Arguments& arguments)
           choice(arguments, "dtype", {"fp32", "bf16", "fp16"}))),
       base(arguments.text("base")) {
   choice(arguments, "quantize", {"q8_0", "q4_0"});
-  if (destination.extension() == ".gguf") kind = Kind::kGguf;
+  if (boost::iends_with(destination.string(), ".gguf")) kind = Kind::kGguf;
   if (arguments.has("quantize") && kind != Kind::kGguf) {
     refuse("--quantize is for a GGUF file, whose name must end in .gguf");
   }

@@ -160,7 +160,10 @@ Layout find_layout(const std::string& path, Format format, const Request& reques
   }
 
   const Sample& sample = format == Format::kTsv ? samples.front() : most_regular(samples, path);
-  const size_t top = find_table(sample);
+  // pandas heads one column and its index with an empty cell and a name, which is no title.
+  const bool has_index = request.min_columns == 1 && !sample.rows.empty() &&
+                         sample.rows[0].size() == 2 && sample.rows[0][0].empty();
+  const size_t top = has_index ? 0 : find_table(sample);
   const bool has_header =
       request.header || (may_have_header && !sample.rows.empty() &&
                          (count_fields_in(sample.rows[top], request) > 0 ||

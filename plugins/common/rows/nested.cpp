@@ -40,18 +40,26 @@ std::string take_string(std::string_view& python, char quote) {
 
 std::string python_to_json(std::string_view python) {
   std::string json;
-  const auto take = [&](std::string_view word, std::string_view meaning) {
-    if (!python.starts_with(word)) return false;
-    python.remove_prefix(word.size());
-    json += meaning;
+  // NumPy prints an array of objects without commas, and one within an object as a call.
+  using Word = std::pair<std::string_view, std::string_view>;
+  constexpr std::array<Word, 8> kWords{{{"None", "null"},
+                                        {"True", "true"},
+                                        {"False", "false"},
+                                        {"}\n {", "},{"},
+                                        {"} {", "},{"},
+                                        {"array(", ""},
+                                        {"dtype=object", ""},
+                                        {")", ""}}};
+  const auto take = [&](const Word& word) {
+    if (!python.starts_with(word.first)) return false;
+    python.remove_prefix(word.first.size());
+    json += word.second;
     return true;
   };
   while (!python.empty()) {
-    // NumPy prints an array of objects without commas.
-    if (take("None", "null") || take("True", "true") || take("False", "false") ||
-        take("}\n {", "},{") || take("} {", "},{")) {
-      continue;
-    }
+    if (python.starts_with("dtype=object)") && json.rfind(',') != std::string::npos)
+      json.resize(json.rfind(','));
+    if (std::ranges::any_of(kWords, take)) continue;
     const char letter = python.front();
     python.remove_prefix(1);
     json += letter == '\'' || letter == '"' ? take_string(python, letter) : std::string{letter};

@@ -12,6 +12,12 @@ std::optional<Problem> problem_named(std::span<const char* const> names, std::st
   return found == names.end() ? std::nullopt : std::optional(Problem(found - names.begin()));
 }
 
+bool has_decimal_comma(const std::string& cell) {
+  const std::vector<std::string_view> parts = unicode::split(cell, ',');
+  return parts.size() == 2 && unicode::integer<int64_t>(parts[0]) &&
+         unicode::integer<int64_t>(parts[1]);
+}
+
 // transformers' name for the one output of a regression.
 constexpr const char* kOutputName = "LABEL_0";
 
@@ -40,8 +46,10 @@ void Survey::add(std::string_view cell) {
   const bool is_number = number_in(cell).has_value();
   if (!is_number && !is_nan(cell) && !name_) name_ = cell;
   if (is_float(cell) && !float_) float_ = cell;
+  is_binary_ &= !is_number || number_in(cell) == 0 || number_in(cell) == 1;
   has_list_ |= list_in(cell).has_value();
-  const bool is_regression = problem_ == Problem::kRegression || (!problem_ && !names_ && float_);
+  const bool is_regression =
+      problem_ == Problem::kRegression || (!problem_ && !names_ && float_ && !is_binary_);
   if (!is_number || !is_regression || cells_.empty()) cells_.emplace(cell);
 }
 
@@ -53,9 +61,19 @@ Problem Survey::choose_problem(const std::optional<HeadLabels>& inherited) const
                                "If that stands for no label, list it in `missing`.",
                                *float_, unicode::excerpt(*name_)));
   }
+  const auto comma = std::ranges::find_if(cells_, has_decimal_comma);
+  const auto is_numeric = [](const std::string& cell) {
+    return has_decimal_comma(cell) || number_in(cell);
+  };
+  if (comma != cells_.end() && !names_ && std::ranges::all_of(cells_, is_numeric)) {
+    throw th::OptionError("problem", fmt::format("must be set, since '{}' may be two labels or a "
+                                                 "number. A number needs a decimal point.",
+                                                 *comma));
+  }
   if (has_list_ || !find_separator(false).empty()) return Problem::kMultiLabel;
   if (names_) return Problem::kSingleLabel;
-  if (float_) return Problem::kRegression;
+  // pandas writes a column of 0 and 1 as floats once it has a gap.
+  if (float_ && !is_binary_) return Problem::kRegression;
   if (!inherited) return Problem::kSingleLabel;
   if (inherited->problem_type == kProblemTypes[1] &&
       adopt(Problem::kMultiLabel, inherited->names, {})) {

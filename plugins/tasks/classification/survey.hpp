@@ -38,6 +38,8 @@ class Survey {
   // The first cell that is a float, and the first that is no number.
   std::optional<std::string> float_, name_;
   bool has_list_ = false;
+  // Whether every number is 0 or 1.
+  bool is_binary_ = true;
 };
 
 }  // namespace tasks::classification

@@ -41,6 +41,10 @@ FORMS = [
     {"system": SYSTEM, "instruction": 'Add "é".', "context": "1, 2", "response": ANSWER},
     {"System": SYSTEM, "Prompt": QUESTION, "Completion": ANSWER},
     {"prompt": MESSAGES[:2], "completion": MESSAGES[2:]},
+    {"messages": MESSAGES},
+    {"system": SYSTEM, "instruction": 'Add "é".', "question": "1, 2", "answer": ANSWER},
+    {"system": SYSTEM, "prompt": 'Add "é".', "input": "1, 2", "output": ANSWER},
+    {"system": SYSTEM, "instruction": QUESTION, "prompt": f"### {QUESTION}", "output": ANSWER},
 ]
 
 
@@ -53,7 +57,7 @@ def test_every_form_gives_the_same_conversation(trainhost):
     assert shown(trainhost) == [SHOWN] * len(FORMS)
 
 
-@pytest.mark.parametrize("form", [0, 3, 4, 8])
+@pytest.mark.parametrize("form", [0, 3, 4, 8, 9])
 def test_every_format_gives_the_same_conversation(trainhost, form):
     table = pandas.DataFrame([FORMS[form]] * 2)
     table.to_json(trainhost.path / "a.json", orient="records", indent=2)
@@ -82,6 +86,32 @@ def test_the_config_names_other_fields(trainhost, options):
     write_rows(trainhost, [row | {"system": SYSTEM, "nested": {"turns": MESSAGES}}])
     changes = {f"data.chats.{key}": value for key, value in options.items()}
     assert shown(trainhost, changes) == [SHOWN]
+
+
+def test_a_table_adds_no_arguments_to_tool_calls(trainhost):
+    calls = [{"name": "f", "arguments": {"x": "1"}}, {"name": "g", "arguments": {"y": "2"}}]
+    rows = [{"messages": [MESSAGES[1], turn("assistant", "", tool_calls=[each])]} for each in calls]
+    write_rows(trainhost, rows)
+    pandas.DataFrame(rows).to_parquet(trainhost.path / "a.parquet")
+    pandas.read_parquet(trainhost.path / "a.parquet").to_csv(trainhost.path / "b.csv")
+    expected = shown(trainhost)
+    assert shown(trainhost, {"data.chats.train": ["a.parquet", "b.csv"]}) == expected * 2
+
+
+def test_a_cell_sets_the_template_s_variables(trainhost):
+    template = trainhost.write("own.jinja", "{{ sign }}{{ messages | join(' ', 'content') }}")
+    row = {"prompt": "a", "completion": "b", "chat_template_kwargs": {"sign": "S"}}
+    pandas.DataFrame([row]).to_csv(trainhost.path / "a.csv")
+    changes = {"data.chats.train": "a.csv", "tokenizer.chat_template": template}
+    assert shown(trainhost, changes) == ["Sa ⟦b<eos>⟧"]
+
+
+def test_a_turn_of_weight_false_is_not_trained(trainhost):
+    write_rows(
+        trainhost,
+        [{"messages": [MESSAGES[1], turn("assistant", "a", weight=False)] + MESSAGES[1:]}],
+    )
+    assert shown(trainhost)[0].count("⟦") == 1
 
 
 def test_only_the_completion_of_a_conversational_prompt_is_trained(trainhost):
@@ -126,6 +156,7 @@ def test_rows_without_an_answer_are_counted(trainhost):
         ({"messages": [turn("user", [{"type": "image"}])]}, "parts that are text"),
         ({"messages": [turn("assistant", "", tool_calls=[3])]}, "must name the tool"),
         ({"prompt": {"a": 1}, "completion": "b"}, "the field 'prompt' is not text"),
+        ({"messages": [turn("assistant", "a", weight=0.5)]}, "a weight of 0 or 1, not 0.5"),
         ({"text": "a"}, "the row has 'text', and is no conversation"),
     ],
 )

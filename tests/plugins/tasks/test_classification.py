@@ -126,6 +126,7 @@ def with_labels(trainhost, labels):
         (["nan", "deu"], {}, "one of 2 labels: deu, nan"),
         (["[bug]", "Food, drink"], {}, "one of 2 labels: Food, drink, [bug]"),
         ([1, "yes"], {"labels": ["yes", "no"]}, "one of 2 labels: yes, no"),
+        ([1.0, 0.0, "NaN"], {}, "one of 2 labels: 0, 1"),
         ([1.0, 0.0], {"problem": "single_label"}, "one of 2 labels: 0, 1"),
         (["a", "b", "a,b"], {"problem": "single_label"}, "one of 3 labels: a, a,b, b"),
         ([1.0, 2, "NaN"], {}, "a number"),
@@ -151,6 +152,7 @@ def test_the_problem_follows_from_the_labels(trainhost, labels, options, conclus
     [
         ([..., ...], {}, "no field 'label': the row has 'text'; set `field`"),
         (["a", "a"], {}, "only the label 'a'"),
+        (["3,5", "1,0", "5"], {}, "may be two labels or a number"),
         ([0.5, "N/A"], {}, "both the number 0.5 and 'N/A'"),
         ([1, "high"], {"problem": "regression"}, "the label 'high' is not a number"),
         ([["a", "b"], "a"], {"problem": "single_label"}, "is a list of several"),
