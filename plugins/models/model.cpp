@@ -2,6 +2,8 @@
 // blocks come first. If a batch does not use a stack, that stack's blocks return their inputs.
 #include "models/model.hpp"
 
+#include <trainhost/languages.h>
+
 #include <sstream>
 #include <trainhost/model.hpp>
 #include <trainhost/native.hpp>
@@ -176,6 +178,10 @@ class Model {
         prompts, backend_, is_memory_short_ ? nullptr : backend_.local->for_decoding());
   }
 
+  bool needs_decoder_start() const {
+    return spec_.sides() == Sides::kBoth && host_.get<bool>("decoder_start_token");
+  }
+
   void write_for_huggingface(const th_sink* config, const th_weight_sink* sink) const {
     huggingface::write(host_, spec_, vocab_size_, weights(), config, sink);
   }
@@ -332,12 +338,19 @@ constexpr th_peft kPeft{
     }};
 
 template <class Class>
+constexpr th_decoder_start kDecoderStart{
+    sizeof(th_decoder_start), [](void* instance, int32_t* needed) {
+      return th::guard([&] { *needed = static_cast<Class*>(instance)->needs_decoder_start(); });
+    }};
+
+template <class Class>
 th_plugin plugin_of(th::About about) {
   th_plugin plugin = th::model<Class>(std::move(about));
   static const auto standard_extension = plugin.extension;
   plugin.extension = [](const char* id) -> const void* {
     if (std::string_view(id) == TH_ADAPTERS) return &lora::kAdapters;
     if (std::string_view(id) == TH_HUGGINGFACE_CLASSIFIERS) return &huggingface::kClassifiers;
+    if (std::string_view(id) == TH_DECODER_START) return &kDecoderStart<Class>;
     // The host gives a Hugging Face model to the first plugin that can read it. That must not be a
     // customized one, which gets the options and weights through the bundled plugin's table.
     if (std::string_view(id) == TH_HUGGINGFACE_MODEL && definition.customize == nullptr) {

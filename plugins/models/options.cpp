@@ -14,7 +14,7 @@ constexpr const char* kActivationNames = "gelu|gelu_tanh|relu|silu|swiglu|geglu"
 constexpr const char* kInitSchemes = "gpt2|neox|xavier|fan_in";
 
 constexpr const char* kPositions =
-    "learned|sinusoidal|sinusoidal_interleaved|sinusoidal_fairseq|rotary|none";
+    "learned|sinusoidal|sinusoidal_interleaved|sinusoidal_fairseq|rotary|relative|none";
 
 // The upper bounds are far above any real model's sizes, and only catch typing mistakes.
 constexpr const char* kLayers = "[1, 4096]";

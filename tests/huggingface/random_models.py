@@ -22,7 +22,7 @@ PAIRED = {
     for key, value in (("attention_heads", 4), ("ffn_dim", 48))
 }
 PAIRED |= {"encoder_layers": 2, "decoder_layers": 1, "d_model": 32, "max_position_embeddings": 96}
-T5 = {"num_layers": 2, "num_decoder_layers": 3, "num_heads": 4, "d_model": 32, "d_ff": 48}
+T5 = {"num_layers": 3, "num_decoder_layers": 2, "num_heads": 4, "d_model": 32, "d_ff": 48}
 T5 |= {"d_kv": 16, "decoder_start_token_id": 0}
 FAIRSEQ_SPECIALS = ["<s>", "<pad>", "</s>", "<unk>"]
 

@@ -4,13 +4,18 @@ import re
 
 import pytest
 from plugins.models.dividing import APART, DROPOUT, assert_same_language_model, assert_same_training
-from plugins.models.forms import FORMS
+from plugins.models.forms import CAPPED, CAUSAL, FORMS, GEMMA, RELATIVE
 from plugins.models.probing import probe
 
 
 @pytest.mark.parametrize("form", ["gpt2", "neox"])
 def test_two_ranks(trainhost, form):
     assert_same_training(trainhost, *FORMS[form][:2], context=2)
+
+
+@pytest.mark.parametrize("model", [GEMMA, CAPPED | RELATIVE | DROPOUT], ids=["window", "bias"])
+def test_scores_that_depend_on_the_distance(trainhost, model):
+    assert_same_training(trainhost, model, CAUSAL, {"optimizer.lr": 0.1}, context=2)
 
 
 def test_three_ranks_of_which_some_have_no_token(trainhost):

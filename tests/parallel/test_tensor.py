@@ -5,14 +5,22 @@ import re
 import pytest
 from harness import ROOT
 from plugins.models.dividing import APART, DROPOUT, assert_same_language_model, assert_same_probe
-from plugins.models.forms import FORMS
-from plugins.models.probing import probe
+from plugins.models.forms import CAPPED, CAUSAL, FORMS, T5
+from plugins.models.probing import pairs, probe
 from tiny import compile_plugin
 
 
 @pytest.mark.parametrize("form", ["gpt2", "neox", "bert-xlm", "transformer"])
 def test_two_ranks(trainhost, form):
     assert_same_probe(trainhost, *FORMS[form][:2], tensor=2)
+
+
+def test_windows_soft_caps_and_norms_of_queries_and_keys(trainhost):
+    assert_same_probe(trainhost, CAPPED, CAUSAL, tensor=2)
+
+
+def test_a_position_bias_that_all_layers_share_with_a_pipeline_and_zero(trainhost):
+    assert_same_probe(trainhost, T5, pairs(), {"parallel.zero": 3}, tensor=2, pipeline=2)
 
 
 def test_three_ranks_with_uneven_parts_and_fewer_tokens_than_ranks(trainhost):

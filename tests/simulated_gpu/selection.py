@@ -23,6 +23,7 @@ ALL = [
     "parallel/test_context.py",
     "parallel/test_checkpoints.py",
     "huggingface/test_classifiers.py",
+    "huggingface/test_architectures.py",
     "huggingface/test_families.py",
     "huggingface/test_generation.py",
     "huggingface/test_heads.py",
@@ -46,5 +47,7 @@ SAMPLE = [
     "parallel/test_same_result.py::test_sgd_gives_the_result_of_one_process[pipeline2]",
     "parallel/test_same_result.py::test_zero_goes_with_tensor_parallelism_and_recomputation",
     "huggingface/test_families.py::test_adapters_alone_are_trained_and_export_merges_them",
+    "huggingface/test_architectures.py::test_logits_gradients_text_and_export[gemma2]",
+    "huggingface/test_architectures.py::test_logits_gradients_text_and_export[t5]",
     "plugins/tasks/test_mixing.py::test_a_run_that_mixes_every_task_resumes_bit_equal",
 ]

@@ -23,8 +23,13 @@ constexpr std::array kOptionalFiles{"generation_config.json",  "tokenizer_config
                                     "special_tokens_map.json", "added_tokens.json",
                                     "chat_template.jinja",     "chat_template.json"};
 // What a model may have in place of tokenizer.json.
-constexpr std::array kOlderTokenizerFiles{"vocab.txt",       "vocab.json", "merges.txt",
-                                          "tokenizer.model", "source.spm", "target.spm"};
+constexpr std::array kOlderTokenizerFiles{"vocab.txt",
+                                          "vocab.json",
+                                          "merges.txt",
+                                          "tokenizer.model",
+                                          "source.spm",
+                                          "target.spm",
+                                          "sentencepiece.bpe.model"};
 
 // The files of one commit.
 class Snapshot {

@@ -108,6 +108,18 @@ Json model_token_ids(const Predictor& predictor, const PromptLayout& layout) {
   return ids;
 }
 
+// M2M100 counts positions from its padding token's id, and gives that token none.
+void check_is_unused(const Vocabulary& vocabulary, int32_t padding) {
+  for (const char* name : {"<pad>", "[PAD]", TH_TOKEN_UNKNOWN}) {
+    if (vocabulary.find(name) == padding) return;
+  }
+  if (vocabulary.decode(th::Tokens{padding}) == std::string(1, '\0')) return;
+  refuse(
+      "M2M100 takes the token with the id {} for padding, since model.position_offset is {}, but "
+      "this vocabulary uses that token. The tokenizers byte and sentencepiece leave the id 0 free.",
+      padding, padding + 1);
+}
+
 // With it, transformers' `generate` decodes as ours does without flags.
 Json generation_config(const Predictor& predictor, const PromptLayout& layout) {
   const GenerationConfig& generation = predictor.generation();
@@ -115,6 +127,7 @@ Json generation_config(const Predictor& predictor, const PromptLayout& layout) {
   const Json source =
       predictor.lineage().is_published ? generation_settings(predictor.vocabulary()) : Json();
   config.update(token_ids(predictor, layout, source, generation.end_tokens));
+  if (layout.target_language) config["forced_bos_token_id"] = *layout.target_language;
   if (generation.limit_after(0)) return config;
   // transformers cannot go on past the context, so a count of new tokens must leave prompts room.
   const int32_t context = predictor.model().info().context;
@@ -156,7 +169,12 @@ void write_for_huggingface(const Predictor& predictor, const PromptLayout& layou
     if (!classifier && !layout.decoder_start && (abilities & TH_MODEL_ENCODER_DECODER) != 0) {
       refuse("no task of this run translates, so there is no token for the decoder to start from");
     }
-    config.update(model_token_ids(predictor, layout));
+    Json ids = model_token_ids(predictor, layout);
+    if (layout.decoder_start && config.contains("pad_token_id")) {
+      check_is_unused(predictor.vocabulary(), config["pad_token_id"]);
+      ids.erase("pad_token_id");
+    }
+    config.update(ids);
     config["dtype"] =
         std::map<th_dtype, std::string>{
             {TH_F32, "float32"}, {TH_BF16, "bfloat16"}, {TH_F16, "float16"}}

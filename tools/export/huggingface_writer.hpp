@@ -11,6 +11,8 @@ struct PromptLayout {
   th::Tokens suffix;
   // An encoder-decoder needs it.
   std::optional<int32_t> decoder_start{};
+  // The target language's token, if one follows `decoder_start`.
+  std::optional<int32_t> target_language{};
   // The most tokens that `generate` adds to it, unless that depends on the text.
   std::optional<int32_t> max_tokens{};
 };

@@ -2,6 +2,8 @@
 
 #include <trainhost/classifier.h>
 
+#include <set>
+
 #include "host/support/error.hpp"
 #include "host/support/messages.hpp"
 #include "host/task/text_generator.hpp"
@@ -20,6 +22,16 @@ PromptLayout plain_layout(const Predictor& predictor) {
   return layout;
 }
 
+// Text that a task puts before a source, such as T5's "summarize: ", is left for the user to write.
+void leave_out_text(const Vocabulary& vocabulary, PromptLayout& layout) {
+  const auto is_text = [&](int32_t id) {
+    return id != vocabulary.end_token() && id != vocabulary.find(TH_TOKEN_BEGIN) &&
+           id != vocabulary.find(vocabulary.decode(th::Tokens{id}));
+  };
+  std::erase_if(layout.prefix, is_text);
+  std::erase_if(layout.suffix, is_text);
+}
+
 PromptLayout layout_of(const Task& task, const Direction& direction, const Predictor& predictor) {
   const std::array<std::string, 1> line{"a"};
   const Example prompt = task.prompt(task.request_for(direction, line, 0, 0)).examples.at(0);
@@ -30,7 +42,12 @@ PromptLayout layout_of(const Task& task, const Direction& direction, const Predi
     layout.prefix.assign(tokens.begin(), text.begin());
     layout.suffix.assign(text.end(), tokens.end());
   }
-  if (prompt.sequences.size() > 1) layout.decoder_start = prompt.sequences.back().tokens.at(0);
+  if (prompt.sequences.size() > 1) {
+    const th::Tokens& opening = prompt.sequences.back().tokens;
+    layout.decoder_start = opening.at(0);
+    if (opening.size() > 1) layout.target_language = opening[1];
+    leave_out_text(predictor.vocabulary(), layout);
+  }
   if (!is_open_ended(prompt, direction)) layout.max_tokens.reset();
   return layout;
 }
@@ -80,19 +97,27 @@ PromptLayout prompt_layout(const ModelContext& context) {
     if (layout.decoder_start && layout.decoder_start != chosen.decoder_start) {
       refuse(
           "this model writes several languages, each after its own token, but a decoder of "
-          "transformers has one token to start from");
+          "transformers has one token to start from. Train it with model.preset = \"m2m100\".");
     }
     is_ambiguous |= direction != layouts[0].first &&
                     (layout.prefix != chosen.prefix || layout.suffix != chosen.suffix);
   }
-  if (!is_ambiguous) return chosen;
   const Vocabulary& vocabulary = context.predictor().vocabulary();
+  std::set<int32_t> targets;
+  for (const auto& [direction, layout] : layouts) {
+    if (!layout.target_language || !targets.insert(*layout.target_language).second) continue;
+    if (layout.target_language == chosen.target_language) continue;
+    note("in transformers, it writes {} by default. For {}, pass forced_bos_token_id={}",
+         layouts[0].first.to, direction.to, *layout.target_language);
+  }
+  if (!is_ambiguous) return chosen;
   for (const auto& [direction, layout] : layouts) {
     note("in transformers, lay out a prompt for {} as: {}TEXT{}", direction.label(),
          vocabulary.decode(layout.prefix), vocabulary.decode(layout.suffix));
   }
   PromptLayout plain = plain_layout(context.predictor());
   plain.decoder_start = chosen.decoder_start;
+  plain.target_language = chosen.target_language;
   return plain;
 }
 

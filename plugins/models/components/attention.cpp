@@ -59,7 +59,8 @@ Branch Attention::forward(ForwardPass& pass, const at::Tensor& input) const {
   if (spec_.qk_norm) qkv = with_qk_norms(operations, qkv);
   if (spec_.rotary)
     qkv = operations.rotate(qkv, spec_.heads, *rope_cache_, pass.inputs().positions);
-  return {pass.self_attention(spec_, id_, qkv), &out_};
+  const at::Tensor bias = position_bias_ ? position_bias_->forward() : at::Tensor();
+  return {pass.self_attention(spec_, id_, qkv, bias), &out_};
 }
 
 CrossAttention::CrossAttention(const Scope& scope, const AttentionSpec& spec)

@@ -34,8 +34,8 @@ class ForwardPass {
 
   // Each row of `qkv` has a token's queries, then its keys, then its values. `spec` has this rank's
   // heads, and `id` is the sublayer's Scope::id. `position_bias` is as Scoring::bias.
-  virtual at::Tensor self_attention(const AttentionSpec& spec, uint64_t id,
-                                    const at::Tensor& qkv) = 0;
+  virtual at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
+                                    const at::Tensor& position_bias) = 0;
   // `project` is called only if the source's keys and values are not in the KV cache yet.
   virtual at::Tensor cross_attention(const AttentionSpec& spec, uint64_t id,
                                      const at::Tensor& queries, const ProjectSource& project) = 0;

@@ -10,7 +10,7 @@ const std::vector<families::Family>& families::all() {
       // Encoders
       xlm(Sides::kEncoder), bert(), roberta(), xlm_roberta(), distilbert(),
       // Encoder-decoders
-      xlm(Sides::kBoth), marian(), bart(), m2m100()};
+      xlm(Sides::kBoth), marian(), bart(), m2m100(), t5()};
   return list;
 }
 

@@ -88,8 +88,8 @@ std::vector<th::Tensor> DecodePass::prefill(int32_t block, std::vector<th::Tenso
   return {th::wrap(th::unwrap(outputs[0]).index_select(0, indices(ends)))};
 }
 
-at::Tensor DecodePass::self_attention(const AttentionSpec& spec, uint64_t id,
-                                      const at::Tensor& qkv) {
+at::Tensor DecodePass::self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
+                                      const at::Tensor& position_bias) {
   at::Tensor& table = cache_.at(id);
   const int64_t earlier = used_slots_ - qkv.size(0);
   if (used_slots_ > table.size(0)) {
@@ -98,7 +98,8 @@ at::Tensor DecodePass::self_attention(const AttentionSpec& spec, uint64_t id,
     table = std::move(larger);
   }
   table.slice(0, earlier, used_slots_).copy_(qkv.slice(1, spec.heads.width()));
-  return operations().attend_cached(qkv, table, spec.heads, {spec.scores}, own_slots_);
+  return operations().attend_cached(qkv, table, spec.heads, {spec.scores, position_bias},
+                                    own_slots_);
 }
 
 at::Tensor DecodePass::cross_attention(const AttentionSpec& spec, uint64_t id,

@@ -25,7 +25,8 @@ class DecodePass : public th::DecoderCache, private ForwardPass {
   TokenInputs inputs() const override { return new_tokens_; }
   bool has_source() const override { return prompts_->bidirectional != nullptr; }
   bool feeds_head() const override { return true; }
-  at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv) override;
+  at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
+                            const at::Tensor& position_bias) override;
   at::Tensor cross_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& queries,
                              const ProjectSource& project) override;
 

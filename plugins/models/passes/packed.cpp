@@ -61,12 +61,13 @@ TokenInputs PackedPass::inputs() const {
           tensor(TH_TOKEN_TYPES)};
 }
 
-at::Tensor PackedPass::self_attention(const AttentionSpec& spec, uint64_t id,
-                                      const at::Tensor& qkv) {
+at::Tensor PackedPass::self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
+                                      const at::Tensor& position_bias) {
   if (cache_ != nullptr) (*cache_)[id] = qkv.slice(1, spec.heads.width()).contiguous();
   const auto mask = std::make_shared<const PackedAttentionMask>(
       self_attention_mask(*pack_, pack_ == batch_->causal));
-  return operations_->attend(qkv, {}, spec.heads, {spec.scores}, mask, dropout(spec.dropout, id));
+  return operations_->attend(qkv, {}, spec.heads, {spec.scores, position_bias}, mask,
+                             dropout(spec.dropout, id));
 }
 
 at::Tensor PackedPass::cross_attention(const AttentionSpec& spec, uint64_t id,

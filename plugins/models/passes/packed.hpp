@@ -44,7 +44,8 @@ class PackedPass : public ForwardPass {
     return pack_ == batch_->causal && batch_->bidirectional != nullptr;
   }
   bool feeds_head() const override { return pack_ == th_output_pack(batch_); }
-  at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv) override;
+  at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
+                            const at::Tensor& position_bias) override;
   at::Tensor cross_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& queries,
                              const ProjectSource& project) override;
   std::optional<uint64_t> step_key() const override;

@@ -103,20 +103,22 @@ TokenInputs RingPass::inputs() const {
   return columns;
 }
 
-at::Tensor RingPass::self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv) {
+at::Tensor RingPass::self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
+                                    const at::Tensor& position_bias) {
   const Heads& heads = spec.heads;
   const at::Tensor keys_values = qkv.detach().slice(1, heads.width());
   const std::vector<RingStep> steps = plan_ring(batch(), group_);
-  const auto attention = std::make_shared<TiledAttention>(
-      qkv.narrow(1, 0, heads.width()), heads, Scoring{spec.scores}, dropout(spec.dropout, id));
+  const auto attention = std::make_shared<TiledAttention>(qkv.narrow(1, 0, heads.width()), heads,
+                                                          Scoring{spec.scores, position_bias},
+                                                          dropout(spec.dropout, id));
   ring_forward(group_, steps, keys_values.contiguous(), *attention);
-  return with_backward(
-      attention->finish(), {qkv}, [=, group = group_](const at::Tensor& grad_output) {
-        const at::Tensor own =
-            ring_backward(group, steps, keys_values.contiguous(), grad_output, *attention);
-        return Gradients{at::cat({attention->query_gradient(), own}, 1),
-                         attention->bias_gradient()};
-      });
+  return with_backward(attention->finish(), {qkv, position_bias},
+                       [=, group = group_](const at::Tensor& grad_output) {
+                         const at::Tensor own = ring_backward(
+                             group, steps, keys_values.contiguous(), grad_output, *attention);
+                         return Gradients{at::cat({attention->query_gradient(), own}, 1),
+                                          attention->bias_gradient()};
+                       });
 }
 
 Dropout RingPass::dropout(double rate, uint64_t id) const {

@@ -11,7 +11,8 @@ class RingPass : public PackedPass {
   RingPass(const Backend& backend, const th_batch& batch, ProcessGroup group);
 
   TokenInputs inputs() const override;
-  at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv) override;
+  at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
+                            const at::Tensor& position_bias) override;
   Dropout dropout(double rate, uint64_t id) const override;
 
  private:

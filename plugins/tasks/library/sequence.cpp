@@ -54,7 +54,7 @@ th::Sequence encoder_input(const th::Predictor& predictor, std::string_view lang
                            th::TokenSpan tokens) {
   th::Sequence made = with_eos(predictor, language, tokens);
   for (const int32_t token : bos_tokens(predictor)) prepend(made, token);
-  if (!language.empty() && predictor.find_token(TH_TOKEN_DEFAULT_LANGUAGE)) {
+  if (predictor.find_token(TH_TOKEN_DEFAULT_LANGUAGE)) {
     made.tokens.front() = find_language_token(predictor, language).value_or(made.tokens.front());
   }
   return made;
@@ -69,6 +69,7 @@ std::optional<int32_t> find_language_token(const th::Predictor& predictor,
   const std::optional<int32_t> token = predictor.find_token(language_token_name(language));
   const std::optional<int32_t> usual = predictor.find_token(TH_TOKEN_DEFAULT_LANGUAGE);
   if (token || !usual) return token;
+  if (language.empty()) return usual;
   throw th::InputError("the model has no token for the language '" + std::string(language) +
                        "'. Name it by its code, as in the model's token " +
                        predictor.decode(th::Tokens{*usual}) + ".");

@@ -45,3 +45,14 @@ FORMS = {
         separate_decoders=True,
     ),
 }
+
+# Forms that tests/huggingface compares with transformers. Between them, they have every option that
+# acts inside attention or on a shard of a layer.
+GEMMA = {"plugin": "gpt", "preset": "llama", "kv_heads": 2, "head_size": 16} | SHAPE
+GEMMA |= {"qk_norm": True, "norm_position": "sandwich", "activation": "geglu"}
+GEMMA |= {"sliding_window": 21, "full_attention_layers": [1], "attention_scale": 0.4}
+# The norms after the sublayers would magnify the rounding of the preset's small initial outputs.
+GEMMA |= {"init_scheme": "fan_in"}
+CAPPED = GEMMA | {"attention_soft_cap": 1.0, "logit_soft_cap": 2.0, "activation_dropout": 0.2}
+RELATIVE = {"positions": "relative", "relative_buckets": 8, "relative_distance": 16} | SHAPE
+T5 = {"plugin": "transformer", "norm": "rms", "bias": False, "scale_head": True} | RELATIVE

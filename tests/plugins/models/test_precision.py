@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from plugins.models.forms import FORMS
-from plugins.models.probing import probe
+from plugins.models.forms import CAUSAL, FORMS, GEMMA, T5
+from plugins.models.probing import pairs, probe
 
 SGD = {"run.threads": 1, "optimizer.plugin": "sgd", "optimizer.lr": 0.3, "task.probe.report": ""}
 BF16 = {"train.precision": "bf16"}
@@ -18,6 +18,10 @@ MIXED = BF16 | {
         "*.down.weight": "fp32",
         "*.positions.weight": "fp16",
     }
+}
+MODELS = {name: form[:2] for name, form in FORMS.items()} | {
+    "gemma": (GEMMA, CAUSAL),
+    "t5": (T5, pairs()),
 }
 
 
@@ -35,6 +39,8 @@ def last_updates(run):
     [
         ("gpt2", BF16, {}, 0.03),
         ("llama", FP16, {}, 0.004),
+        ("gemma", FP16, {}, 0.01),
+        ("t5", BF16, {}, 0.1),
         ("xlm", MIXED, {}, 0.1),
         ("xlm", MIXED, {"parallel.tensor": 2}, 0.1),
         ("xlm", BF16, {"parallel.tensor": 2}, 0.1),
@@ -45,6 +51,8 @@ def last_updates(run):
     ids=[
         "bf16",
         "fp16",
+        "fp16-window",
+        "bf16-position-bias",
         "mixed",
         "mixed-tensor",
         "bf16-tensor",
@@ -54,7 +62,7 @@ def last_updates(run):
     ],
 )
 def test_the_loss_and_every_gradient(trainhost, form, precision, mesh, tolerance):
-    model, examples, _ = FORMS[form]
+    model, examples = MODELS[form]
     exact = probe(trainhost, model, examples, SGD, name="exact")
     run = probe(trainhost, model, examples, SGD | precision | mesh, ranks=2 if mesh else 1)
     assert run.last("train/loss") == pytest.approx(exact.last("train/loss"), rel=tolerance / 20)
