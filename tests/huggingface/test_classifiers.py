@@ -36,6 +36,8 @@ FAMILIES = {
     "phi3": {"original_max_position_embeddings": CONTEXT},
     "bart": {"decoder_layers": 1, "decoder_attention_heads": 4}
     | dict.fromkeys(("encoder_ffn_dim", "decoder_ffn_dim"), 48),
+    "t5": {"d_kv": 8, "d_ff": 48, "num_decoder_layers": 1}
+    | {"n_positions": CONTEXT, "decoder_start_token_id": 1},
 }
 WITH_TAGGERS = [family for family in FAMILIES if family not in ("bart", "gemma3_text")]
 NAMES = ["neutral", "bad", "good"]
