@@ -4,6 +4,7 @@ import functools
 import json
 
 import pytest
+from huggingface.random_models import tokenizer_of
 from plugins.datasets.inspector import INSPECTOR, SENTENCES
 from plugins.tokenizers.pretrained import HARD_TEXTS, ids_of, marian_folder, published, using
 from plugins.tokenizers.round_trip import round_trip
@@ -105,6 +106,9 @@ FOLDERS = {
     "plain, older files": ("pieces", PLAIN | {"pad_token": "[PAD]"}, OLDER),
     "llama": ("pieces", named("Llama", additional_special_tokens=["<extra>"]), {}),
     "legacy": ("pieces", named("Llama", legacy=True, pad_token="[PAD]"), {}),
+    "qwen2 whatever it names": ("bytes", PLAIN, family("qwen2")),
+    "phi3 whatever it names": ("bytes", named("GPT2", add_prefix_space=True), family("phi3")),
+    "bart": ("bytes", named("Bart"), {}),
     "no prefix space": ("pieces", named("Llama", add_prefix_space=False), {}),
 }
 
@@ -117,6 +121,14 @@ def test_a_folder_gives_the_ids_of_auto_tokenizer(trainhost, name):
 @pytest.mark.parametrize("name", ["google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 def test_a_published_folder(trainhost, name):
     assert_as_auto_tokenizer(trainhost, published(name))
+
+
+@pytest.mark.parametrize("name", ["Gemma", "Nllb", "M2M100"])
+def test_a_folder_that_the_class_saved(trainhost, name):
+    folder = trainhost.path / "folder"
+    folder.mkdir()
+    tokenizer_of(name, folder).save_pretrained(folder)
+    assert_as_auto_tokenizer(trainhost, folder)
 
 
 def test_marian_s_folder(trainhost):
