@@ -10,7 +10,7 @@ namespace jinja {
 namespace {
 
 bool is_indexable(const Value& value) {
-  const List* list = value.as<List>();
+  const auto* list = value.as<List>();
   if (list == nullptr) return value.is<String>() || value.is<Dict>() || value.is<Undefined>();
   return list->kind != List::Kind::kView && list->kind != List::Kind::kGenerator;
 }

@@ -20,12 +20,12 @@ Value generator(Values items) { return {std::move(items), List::Kind::kGenerator
 Value follow(Value item, const Value& path) {
   if (is_absent(path)) return item;
   if (!path.is<String>()) return item_of(item, path);
-  for (Text& part : split(path.text(), ".")) {
+  for (const Text& part : split(path.text(), ".")) {
     int64_t index = 0;
     const char* end = part.bytes.data() + part.bytes.size();
     const bool is_index =
         std::from_chars(part.bytes.data(), end, index) == std::from_chars_result{end, {}};
-    item = item_of(item, is_index && index >= 0 ? Value(index) : Value(std::move(part)));
+    item = item_of(item, is_index && index >= 0 ? Value(index) : Value(part));
   }
   return item;
 }
@@ -119,7 +119,7 @@ Value to_float(const Value& value, const Arguments& arguments) {
 }
 
 Value to_integer(const Value& value, const Arguments& arguments) {
-  const Value fallback = arguments.bind({"default"})[0];
+  Value fallback = arguments.bind({"default"})[0];
   if (value.is_integer()) return value.integer();
   const std::optional<double> number = to_number(value);
   if (!number && !fallback.is<Undefined>()) return fallback;

@@ -148,7 +148,10 @@ class Interpreter {
   }
 
   void assign(const Node& target, Value value, Scope& scope) {
-    if (target.kind == kVariable) return scope.set(target.name, std::move(value));
+    if (target.kind == kVariable) {
+      scope.set(target.name, std::move(value));
+      return;
+    }
     if (target.kind == kTuple) {
       const Values items = items_of(value);
       if (items.size() != target.children.size()) {

@@ -131,19 +131,25 @@ class Lexer {
   }
 
   void read_token() {
-    if (is_digit(peek())) return read_number();
-    if (peek() == '"' || peek() == '\'') return read_string();
-    if (is_in_name(peek())) {
-      return add(Token::Kind::kName,
-                 advance(std::ranges::find_if_not(rest(), is_in_name) - rest().begin()));
+    if (is_digit(peek())) {
+      read_number();
+    } else if (peek() == '"' || peek() == '\'') {
+      read_string();
+    } else if (is_in_name(peek())) {
+      add(Token::Kind::kName,
+          advance(std::ranges::find_if_not(rest(), is_in_name) - rest().begin()));
+    } else {
+      read_symbol();
     }
-    for (const char* symbol : {"//", "**", "==", "!=", "<=", ">="}) {
-      if (take(symbol)) return add(Token::Kind::kSymbol, symbol);
-    }
-    if (std::string_view("+-*/%~()[]{}<>=.:|,").find(peek()) == std::string::npos) {
+  }
+
+  void read_symbol() {
+    constexpr std::array<std::string_view, 6> kPairs{"//", "**", "==", "!=", "<=", ">="};
+    const bool is_pair = std::ranges::count(kPairs, rest().substr(0, 2)) > 0;
+    if (!is_pair && std::string_view("+-*/%~()[]{}<>=.:|,").find(peek()) == std::string::npos) {
       refuse(fmt::format("unexpected {:?}", rest().substr(0, character_at(rest(), 0).end)));
     }
-    add(Token::Kind::kSymbol, advance(1));
+    add(Token::Kind::kSymbol, advance(is_pair ? 2 : 1));
   }
 
   void read_number() {

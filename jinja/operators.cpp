@@ -64,7 +64,7 @@ Value concatenated(const String& left, const String& right) {
 Value repeated(const Value& value, int64_t count) {
   count = std::max<int64_t>(count, 0);
   spend(count, kStepCost / 8);
-  if (const String* string = value.as<String>()) {
+  if (const auto* string = value.as<String>()) {
     Text text;
     while (count-- > 0) append(text, string->text);
     return {std::move(text), string->is_safe};
@@ -76,7 +76,7 @@ Value repeated(const Value& value, int64_t count) {
 
 bool contains(const Value& whole, const Value& part) {
   if (whole.is<String>()) return find(whole.bytes(), part.bytes()) != std::string::npos;
-  if (const Dict* dict = whole.as<Dict>()) return dict->find(part) != nullptr;
+  if (const auto* dict = whole.as<Dict>()) return dict->find(part) != nullptr;
   return std::ranges::any_of(items_of(whole),
                              [&](const Value& item) { return equals(item, part); });
 }
@@ -126,7 +126,7 @@ Value arithmetic(std::string_view symbol, const Value& left, const Value& right)
     return text;
   }
   if (left.is_number() && right.is_number()) return number_arithmetic(symbol, left, right);
-  const List* list = left.as<List>();
+  const auto* list = left.as<List>();
   if (symbol == "+" && left.is<String>() && right.is<String>()) {
     return concatenated(*left.as<String>(), *right.as<String>());
   }
@@ -139,8 +139,9 @@ Value arithmetic(std::string_view symbol, const Value& left, const Value& right)
   if (symbol == "*" && right.is_integer() && (left.is<String>() || is_sequence(list))) {
     return repeated(left, right.integer());
   }
-  if (symbol == "*" && left.is_integer() && !right.is_integer())
-    return arithmetic(symbol, right, left);
+  if (symbol == "*" && left.is_integer() && (right.is<String>() || is_sequence(right.as<List>()))) {
+    return repeated(right, left.integer());
+  }
   if (symbol == "%" && left.is<String>()) fail("formatting with '%' is not implemented");
   fail("'{}' does not take {} and {}", symbol, left.description(), right.description());
 }
@@ -167,7 +168,7 @@ Value item_of(const Value& owner, const Value& key) {
 }
 
 Value slice_of(const Value& owner, const Value& start, const Value& stop, const Value& step) {
-  if (const String* string = owner.as<String>()) {
+  if (const auto* string = owner.as<String>()) {
     const std::vector<Character> all = characters_of(owner.bytes());
     Text text;
     for (const int64_t index : indexes_of(std::ssize(all), start, stop, step)) {
@@ -177,7 +178,7 @@ Value slice_of(const Value& owner, const Value& start, const Value& stop, const 
     }
     return {std::move(text), string->is_safe};
   }
-  const List* list = owner.as<List>();
+  const auto* list = owner.as<List>();
   if (!has_indexes(list)) fail("{} cannot be sliced", owner.description());
   Values items;
   for (const int64_t index : indexes_of(std::ssize(list->items), start, stop, step)) {

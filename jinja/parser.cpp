@@ -323,14 +323,16 @@ class Parser {
   }
 
   void read_arguments(Node& call) {
-    separated(")", [&] {
-      if (sees({"*"})) refuse("unpacking positional arguments is not implemented");
-      if (take("**")) return adopt(call, node(kKeyword, "**", expression()));
-      if (!sees({"="}, 1)) return adopt(call, expression());
-      const std::string& keyword = name();
-      expect("=");
-      adopt(call, node(kKeyword, keyword, expression()));
-    });
+    separated(")", [&] { adopt(call, argument()); });
+  }
+
+  Node argument() {
+    if (sees({"*"})) refuse("unpacking positional arguments is not implemented");
+    if (take("**")) return node(kKeyword, "**", expression());
+    if (!sees({"="}, 1)) return expression();
+    const std::string& keyword = name();
+    expect("=");
+    return node(kKeyword, keyword, expression());
   }
 
   template <class Number>

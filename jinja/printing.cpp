@@ -53,14 +53,14 @@ void append_list_repr(Text& out, const List& list) {
 
 void append_repr(Text& out, const Value& value) {
   spend(kStepCost);
-  if (const String* string = value.as<String>()) {
+  if (const auto* string = value.as<String>()) {
     const auto has = [&](char letter) { return value.bytes().find(letter) != std::string::npos; };
     if (string->is_safe) append(out, "Markup(");
     append_quoted(out, string->text, has('\'') && !has('"') ? '"' : '\'', python_escape);
     if (string->is_safe) append(out, ")");
-  } else if (const List* list = value.as<List>()) {
+  } else if (const auto* list = value.as<List>()) {
     append_list_repr(out, *list);
-  } else if (const Dict* dict = value.as<Dict>()) {
+  } else if (const auto* dict = value.as<Dict>()) {
     append(out, "{");
     for (const char* separator = ""; const auto& [key, item] : dict->items) {
       append(out, std::exchange(separator, ", "));
@@ -88,13 +88,13 @@ class JsonWriter {
 
   void write(const Value& value) {
     spend(kStepCost);
-    const List* list = value.as<List>();
+    const auto* list = value.as<List>();
     if (value.is<String>()) {
       append_quoted(out_, value.text(), '"', [&](int32_t code) { return escape(code); });
     } else if (list != nullptr &&
                (list->kind == List::Kind::kList || list->kind == List::Kind::kTuple)) {
       write_each("[", list->items, "]", [&](const Value& item) { write(item); });
-    } else if (const Dict* dict = value.as<Dict>()) {
+    } else if (const auto* dict = value.as<Dict>()) {
       write_object(*dict);
     } else if (value.is<bool>()) {
       append(out_, value.is_true() ? "true" : "false");

@@ -70,6 +70,7 @@ Text substring(const Text& text, size_t begin, size_t end) {
 Character character_at(std::string_view text, size_t begin) {
   Character found{0, begin, begin};
   const char* bytes = text.data();
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): it is within ICU's macro.
   U8_NEXT(bytes, found.end, text.size(), found.code);
   return found;
 }

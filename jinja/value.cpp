@@ -151,8 +151,8 @@ bool is_less(const Value& left, const Value& right) {
     spend(std::min(left.bytes().size(), right.bytes().size()));
     return left.bytes() < right.bytes();
   }
-  const List* first = left.as<List>();
-  const List* second = right.as<List>();
+  const auto* first = left.as<List>();
+  const auto* second = right.as<List>();
   if (first == nullptr || second == nullptr || !are_comparable(*first, *second) ||
       first->kind == List::Kind::kRange) {
     fail("{} and {} have no order", left.description(), right.description());
@@ -164,10 +164,10 @@ bool is_less(const Value& left, const Value& right) {
 
 Values items_of(const Value& value) {
   Values items;
-  if (const List* list = value.as<List>()) {
+  if (const auto* list = value.as<List>()) {
     items.assign(list->items.begin() + static_cast<ptrdiff_t>(list->consumed), list->items.end());
     if (list->kind == List::Kind::kGenerator) list->consumed = list->items.size();
-  } else if (const Dict* dict = value.as<Dict>()) {
+  } else if (const auto* dict = value.as<Dict>()) {
     for (const auto& [key, item] : dict->items) items.push_back(key);
   } else if (value.is<String>()) {
     for (const Character& each : characters_of(value.bytes())) {
@@ -182,8 +182,8 @@ Values items_of(const Value& value) {
 
 int64_t length_of(const Value& value) {
   if (value.is<String>()) return std::ssize(characters_of(value.bytes()));
-  if (const Dict* dict = value.as<Dict>()) return std::ssize(dict->items);
-  if (const List* list = value.as<List>()) {
+  if (const auto* dict = value.as<Dict>()) return std::ssize(dict->items);
+  if (const auto* list = value.as<List>()) {
     if (list->kind == List::Kind::kGenerator) fail("a generator has no length");
     return std::ssize(list->items);
   }

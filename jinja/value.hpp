@@ -87,7 +87,7 @@ class Value {
   bool is_number() const { return is_integer() || is<double>(); }
   bool is_true() const;
   bool can_be_key() const {
-    return !is<Dict>() && !(is<List>() && as<List>()->kind == List::Kind::kList);
+    return is<List>() ? as<List>()->kind != List::Kind::kList : !is<Dict>();
   }
 
   // These fail for another type.

@@ -9,7 +9,7 @@ namespace {
 
 // All of the output is TOML, so that it can be saved and run.
 int check(const Arguments& arguments) {
-  const std::optional<int64_t> examples = arguments.integer("examples", 0);
+  const int64_t examples = arguments.integer("examples", 0).value_or(0);
   ExperimentLoader loaded(arguments, false);
   Datasets& data = loaded.resolve({}, {kSplits.begin(), kSplits.end()});
   const ParallelConfig& parallel = loaded.config().parallel;
@@ -29,7 +29,7 @@ int check(const Arguments& arguments) {
                each.is_trainable ? "" : " frozen");
   }
   for (const auto& [name, value] : trainer.facts()) fmt::print("# {}: {}\n", name, value);
-  if (examples > 0) print_examples(context, data, *examples, loaded.config().run.seed);
+  if (examples > 0) print_examples(context, data, examples, loaded.config().run.seed);
   return 0;
 }
 

@@ -37,9 +37,11 @@ std::optional<Checkpoint> checkpoint_for(const Arguments& arguments, bool may_be
 
 Document document_for(const Arguments& arguments, const std::optional<Checkpoint>& own) {
   const std::string& operand = arguments.operands[0];
-  Document document = own                              ? config_in(*own)
-                      : names_published_model(operand) ? config_starting_from(operand)
-                                                       : config_in(fs::path(operand));
+  const auto without_run = [&] {
+    return names_published_model(operand) ? config_starting_from(operand)
+                                          : config_in(fs::path(operand));
+  };
+  Document document = own ? config_in(*own) : without_run();
   document.set(arguments.all("set"));
   if (arguments.has(kTrustFlag.name)) document.trust_run();
   return document;
@@ -57,7 +59,7 @@ ExperimentLoader::ExperimentLoader(const Arguments& arguments, bool may_be_run, 
                        run.deterministic);
   if (!is_published_) return;
   Document document = experiment_.document();
-  add_usual_task(document, init_.emplace(*experiment_.init(), experiment_), arguments);
+  add_usual_task(document, init_.emplace(experiment_.init().value_or(""), experiment_), arguments);
   experiment_ = Experiment(std::move(document));
 }
 

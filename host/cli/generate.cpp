@@ -101,8 +101,8 @@ Json conversation_in(const std::string& line, size_t index, const Arguments& arg
     if (is_blank(text)) return {};
     conversation["messages"].push_back({{"role", "user"}, {"content", text}});
   }
-  const Json system = conversation.value(
-      "system", arguments.has(kSystemFlag.name) ? Json(*arguments.text(kSystemFlag.name)) : Json());
+  if (const auto given = arguments.text(kSystemFlag.name)) conversation.emplace("system", *given);
+  const Json system = member(conversation, "system");
   Json& turns = conversation["messages"];
   if (!turns.is_array() || turns.empty()) return conversation;  // The encoder refuses it.
   if (system.is_string() && member(turns[0], "role") != "system") {

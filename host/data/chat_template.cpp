@@ -40,7 +40,8 @@ constexpr const char* kSettingsFile = "tokenizer_config.json";
 std::string read_template(const TokenizerConfig& config) {
   try {
     std::string source;
-    textio::LineReader lines(*config.chat_template, textio::open_file(*config.chat_template));
+    const fs::path path = config.chat_template.value_or("");
+    textio::LineReader lines(path, textio::open_file(path));
     while (const auto line = lines.next()) source.append(*line) += '\n';
     return source;
   } catch (const th::Error& error) {

@@ -77,6 +77,7 @@ void CorpusWriter::tokenize(Record& record, Boundaries boundaries) const {
 }
 
 void CorpusWriter::encode_chats(Record& record) const {
+  if (!chat_encoder_) return;
   for (Column& column : record) {
     if (column.dtype != TH_CHAT) continue;
     const auto [ids, loss_mask] =

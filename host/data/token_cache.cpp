@@ -137,7 +137,10 @@ fs::path TokenCache::records(const Dataset& dataset, const Part& part) const {
   const auto fill = [&](const fs::path& draft) {
     CorpusWriter writer(draft, vocabulary_, rules, dataset.title(part));
     writer.finish(dataset.read(part, [&](const th_record& record, uint32_t /*flags*/) {
-      if (is_left_out(record)) return writer.skip("blank");
+      if (is_left_out(record)) {
+        writer.skip("blank");
+        return;
+      }
       for (const th_column& column : std::span(record.columns, record.column_count)) {
         check_text(column, vocabulary_);
       }

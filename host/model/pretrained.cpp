@@ -88,13 +88,14 @@ void Pretrained::open_huggingface(const std::string& location, const fs::path& f
 
 bool Pretrained::names_own_tokenizer_file(const Document& config) const {
   const Json own = hashes_of(huggingface_->tokenizer_files());
-  for (const auto& [key, value] : member(config.root(), "tokenizer").items()) {
-    if (!value.is_string()) continue;
-    const fs::path file = resolve_path(config.folder("tokenizer." + key), value);
-    if (fs::is_regular_file(file) && std::ranges::count(own, Json(cache_.content_hash(file))) > 0)
-      return true;
-  }
-  return false;
+  const auto table = config.root().value("tokenizer", std::map<std::string, Json>());
+  return std::ranges::any_of(table, [&](const auto& option) {
+    const auto& [key, value] = option;
+    const fs::path file =
+        value.is_string() ? resolve_path(config.folder("tokenizer." + key), value) : fs::path();
+    return fs::is_regular_file(file) &&
+           std::ranges::count(own, Json(cache_.content_hash(file))) > 0;
+  });
 }
 
 Experiment Pretrained::experiment() const {

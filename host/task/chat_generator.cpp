@@ -21,7 +21,7 @@ ChatTemplate template_for_today(const Predictor& predictor) {
 // Removes the first user turn and what answers it, unless there is no other.
 bool forget_first_exchange(Json& messages) {
   const auto is_user = [](const Json& message) { return message["role"] == "user"; };
-  const auto first = std::find_if(messages.begin(), messages.end(), is_user);
+  const auto first = std::ranges::find_if(messages, is_user);
   if (first == messages.end()) return false;
   const auto second = std::find_if(first + 1, messages.end(), is_user);
   if (second == messages.end()) return false;

@@ -118,7 +118,10 @@ class Jsonl {
     for (const auto& [column, made] : templates_)
       named[column] = made.render(row, reader).value_or("");
     std::optional<rows::Json> conversation = datasets::conversation_in(row, named, reader);
-    if (!conversation) return sink.skip("no answer");
+    if (!conversation) {
+      sink.skip("no answer");
+      return;
+    }
     if (format != rows::Format::kJson) datasets::remove_null_members(*conversation);
     const std::string text = conversation->dump();
     datasets::add_record(sink, {{"messages", TH_CHAT, text.data(), text.size()}},

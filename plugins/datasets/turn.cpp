@@ -29,7 +29,7 @@ Json take(Json& turn, std::initializer_list<const char*> names) {
     const auto is_found = [&](const Json& value) { return &value == found; };
     if (found == nullptr) continue;
     if (taken.is_null()) taken = *found;
-    turn.erase(std::find_if(turn.begin(), turn.end(), is_found));
+    turn.erase(std::ranges::find_if(turn, is_found));
   }
   return taken;
 }

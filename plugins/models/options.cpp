@@ -233,7 +233,7 @@ ModelSpec read_spec(const th::Host& host, Sides sides) {
   if (sides != Sides::kDecoder) spec.encoder = read_stack(host, /*causal=*/false);
   if (sides == Sides::kDecoder) spec.decoder = read_stack(host, /*causal=*/true);
   if (sides == Sides::kBoth) {
-    if (host.get<bool>("tied_encoder_head")) spec.encoder->head.tied = true;
+    if (spec.encoder && host.get<bool>("tied_encoder_head")) spec.encoder->head.tied = true;
     const StackSpec decoder = with_cross_attention(read_stack(host, /*causal=*/true));
     spec.sharing = read_sharing(host, std::ssize(decoder.layers));
     spec.decoder = decoder;

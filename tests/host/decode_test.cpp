@@ -29,7 +29,8 @@ std::vector<float> log_probs_after(const th::Tokens& prefix, uint64_t seed) {
 
 std::vector<th::Hypothesis> decode(const th_decoding& decoding, uint64_t seed) {
   const GenerationConfig config{.end_tokens = {kEnd}};
-  const auto strategy = make_strategy(decoding, config, kLimit, seed);
+  const StopCondition never;
+  const auto strategy = make_strategy(decoding, config, never, kLimit, seed);
   for (std::vector<th::Tokens> rows(1); !rows.empty();) {
     std::vector<std::vector<float>> log_probs;
     log_probs.reserve(rows.size());

@@ -57,7 +57,8 @@ def test_damage_is_found_and_does_not_reach_the_next_checkpoint(trainhost):
     run = trainhost.train(CONFIG, LORA, "--stop-after", 8)
     preload(
         trainhost,
-        'FILE* file = fopen(from, "a"); fputc(0, file); fclose(file); return linkat(AT_FDCWD, from, AT_FDCWD, to, 0);',
+        'FILE* file = fopen(from, "a"); fputc(0, file); fclose(file); '
+        "return linkat(AT_FDCWD, from, AT_FDCWD, to, 0);",
     )
     assert "frozen.safetensors is damaged" in trainhost.train(CONFIG, LORA).stderr.replace('"', "")
     assert loss_of(trainhost, run) == run.last("valid/clm/loss")

@@ -8,7 +8,7 @@ from mutation import seal
 from tiny import assert_bit_equal
 
 CONLLU = "".join(f"{i}\tw{i}\t_\tX{i % 2}\t_\t_\t0\t_\t_\tM{i % 3}\n" for i in (1, 2, 3)) + "\n"
-# Files, and what format 1 made of them: a header and quotes were text, and CoNLL-U's words were its numbers.
+# In format 1, a header and quotes were text, and CoNLL-U's words were their numbers.
 READ_AS_THEY_STAND = {
     "parallel": (
         'Source\tTarget\n"a, b"\tc\n"d, e"\tf\n',

@@ -298,7 +298,7 @@ def expression(dice, depth):
             f"E {dice.choice(OPERATORS)} E",
             f"E|{dice.choice(FILTERS)}",
             f"(E)|{dice.choice(FILTERS)}",
-            # Jinja2 folds constants by laxer rules than it runs by, so `n` keeps this from being one.
+            # Jinja2 folds constants by laxer rules than it runs by. `n` prevents that.
             f"(n and (E)){dice.choice(POSTFIXES)}",
             f"(E is {dice.choice(['', 'not '])}{dice.choice(TESTS)})",
             dice.choice(["E if E else E", "(E if E)", "not E", "-E", "[E, E]", "{'a': E}"]),

@@ -1,7 +1,7 @@
 """Fine-tunes SmolLM2 with LoRA by configs/chat.toml, and by TRL, in alternation.
 
-Both train for as many steps of 8 conversations. A time is that of the whole command, which loads the
-model, trains and saves. peft scores both adapters, on the answers of the same held-out rows.
+Both train for as many steps of 8 conversations. A time is that of the whole command, which loads
+the model, trains and saves. peft scores both adapters, on the answers of the same held-out rows.
 """
 
 import argparse

@@ -23,10 +23,13 @@ def conversations(path: Path) -> list[dict[str, Any]]:
 
 
 def train(args: argparse.Namespace) -> None:
-    from datasets import Dataset
-    from trl import SFTConfig, SFTTrainer
+    from datasets import Dataset  # type: ignore[import-untyped]
+    from trl.trainer.sft_config import SFTConfig
+    from trl.trainer.sft_trainer import SFTTrainer
 
-    tuned = {"learning_rate": 2e-4, "gradient_checkpointing": False} if args.tuned else {}
+    tuned: dict[str, Any] = {}
+    if args.tuned:
+        tuned = {"learning_rate": 2e-4, "gradient_checkpointing": False}
     trainer = SFTTrainer(
         model=args.model,
         args=SFTConfig(
@@ -42,7 +45,7 @@ def train(args: argparse.Namespace) -> None:
 @torch.no_grad()
 def score(args: argparse.Namespace) -> None:
     """Prints the mean loss on the answers and the tokens that end them."""
-    tokenizer = AutoTokenizer.from_pretrained(args.model)
+    tokenizer: Any = AutoTokenizer.from_pretrained(args.model)
     base = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32)
     model = PeftModel.from_pretrained(base, args.adapter).merge_and_unload().eval()
     total, count = 0.0, 0

@@ -84,7 +84,7 @@ th::Tensor ExportedAdapter::value_if_changed(const Parameter& parameter) const {
   const th::Parameter& declared = parameter.declared;
   const std::optional<Pretrained::Weight> stored = base_->weight(declared.name);
   if (!stored) return parameter.value;
-  const th::Tensor theirs = uninitialized(stored->shape, TH_F32, Place::kCpu);
+  th::Tensor theirs = uninitialized(stored->shape, TH_F32, Place::kCpu);
   stored->read(0, theirs.elements<float>());
   // The base may have further rows: for positions beyond our context, or to pad the vocabulary.
   const int64_t rows = declared.shape[0];
@@ -130,7 +130,8 @@ NamedTensors ExportedAdapter::convert() {
 // A classifier drops some of the model's modules, and adds its own.
 Json ExportedAdapter::saved_modules(const NamedTensors& tensors) const {
   std::set<std::string> modules;
-  for (const auto& [name, tensor] : tensors) {
+  for (const auto& tensor : tensors) {
+    const std::string& name = tensor.first;
     const std::string module = module_of(name);
     for (const std::string saved : config_.at("modules_to_save")) {
       if (module.ends_with(saved)) modules.insert(saved);

@@ -132,8 +132,8 @@ void add_phi3(Source& source) {
 // Every so many layers, one sees the whole context.
 uint32_t window_period(const Source& source) {
   const Json& types = source["layer_types"];
-  const auto first = static_cast<uint32_t>(std::find(types.begin(), types.end(), "full_attention") -
-                                           types.begin());
+  const auto first =
+      static_cast<uint32_t>(std::ranges::find(types, Json("full_attention")) - types.begin());
   for (size_t layer = 0; layer < types.size(); ++layer) {
     if ((types[layer] == "full_attention") != (layer % (first + 1) == first))
       source.refuse("layer_types");

@@ -19,7 +19,8 @@ uint32_t file_type(ggml_type type) {
 }
 
 std::string encoded(const th::Tensor& values, ggml_type type) {
-  const int64_t columns = values.shape().back();
+  const th::Shape shape = values.shape();
+  const int64_t columns = shape.at(shape.size() - 1);
   const int64_t rows = values.size() / columns;
   std::string bytes(ggml_row_size(type, columns) * rows, '\0');
   trainhost::parallel_for(rows, 64, [&](int64_t begin, int64_t end) {

@@ -39,8 +39,8 @@ enum {
 /* Since 1.1. A column of TH_CHAT holds a JSON object with "messages", and perhaps "tools", as
  * transformers' apply_chat_template takes them. The host renders it with the model's chat template.
  * Tasks get its tokens, and in "NAME.loss_mask" a 1 for each that the assistant produces: a turn's
- * content and the token that ends it. A turn with "weight": 0 gets none. If the last turn is not the
- * assistant's, the tokens end with the opening of a reply. */
+ * content and the token that ends it. A turn with "weight": 0 gets none. If the last turn is not
+ * the assistant's, the tokens end with the opening of a reply. */
 
 typedef struct th_record_sink {
   uint32_t struct_size;

@@ -13,7 +13,8 @@ namespace {
 // Takes what follows a backslash in a Python string, and gives the same escape in JSON.
 std::string take_escape(std::string_view& python) {
   const char letter = python.front();
-  const std::string_view digits = python.substr(1, letter == 'x' ? 2 : letter == 'U' ? 8 : 0);
+  const size_t size = letter == 'U' ? 8 : 0;
+  const std::string_view digits = python.substr(1, letter == 'x' ? 2 : size);
   python.remove_prefix(1 + digits.size());
   if (digits.empty()) return letter == '\'' ? "'" : std::string{'\\', letter};
   uint32_t code = 0;

@@ -43,6 +43,7 @@ Attention::Attention(const Scope& scope, const AttentionSpec& spec)
 }
 
 at::Tensor Attention::with_qk_norms(const Operations& operations, const at::Tensor& qkv) const {
+  if (!query_norm_ || !key_norm_) return qkv;
   const Heads& heads = spec_.heads;
   const auto by_head = [&](const Norm& norm, const at::Tensor& rows) {
     const at::Tensor vectors = upcast(rows).contiguous().view({-1, heads.size});
@@ -56,7 +57,7 @@ at::Tensor Attention::with_qk_norms(const Operations& operations, const at::Tens
 Branch Attention::forward(ForwardPass& pass, const at::Tensor& input) const {
   const Operations& operations = pass.operations();
   at::Tensor qkv = qkv_.forward(pass, input);
-  if (spec_.qk_norm) qkv = with_qk_norms(operations, qkv);
+  qkv = with_qk_norms(operations, qkv);
   if (spec_.rotary)
     qkv = operations.rotate(qkv, spec_.heads, *rope_cache_, pass.inputs().positions);
   const at::Tensor bias = position_bias_ ? position_bias_->forward() : at::Tensor();

@@ -238,7 +238,8 @@ void read_config(Sides sides, th_string config, const th_sink* options) {
 const Family* family_of(const Json& config) {
   for (const Family& family : families::all()) {
     const Json type = value_in(config, "model_type");
-    if (type != "" && (type == family.model_type || type == family.multimodal_type)) {
+    const auto names = [&](const std::string& own) { return !own.empty() && type == own; };
+    if (names(family.model_type) || names(family.multimodal_type)) {
       return &family;
     }
   }

@@ -260,8 +260,9 @@ void write_peft(const ModelSpec& spec, const Weights& weights, th_string base,
     }
     // Such as the head that a translator's encoder has only for mlm.
     if (counterparts(family, name).empty()) continue;
+    const char* wanted = name.c_str();
     const th::Tensor value = th::Tensor::from(
-        [&](th_tensor** found) { th::check(changed.read(changed.context, name.c_str(), found)); });
+        [&](th_tensor** found) { th::check(changed.read(changed.context, wanted, found)); });
     if (value) writer.add_changed(name, value);
   }
   th::write(adapter, writer.finish().dump());

@@ -58,7 +58,7 @@ std::optional<Site> Site::of_factor(const std::string& parameter) {
   const std::string name = parameter.substr(0, parameter.rfind('.'));
   const std::string parent = name.substr(0, name.rfind('.'));
   for (size_t part = 0; part < parts_of(parent).size(); ++part) {
-    if (const Site site{parent, part}; site.name() == name) return site;
+    if (Site site{parent, part}; site.name() == name) return site;
   }
   return Site{name};
 }

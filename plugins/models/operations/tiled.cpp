@@ -47,7 +47,8 @@ TiledAttention::TiledAttention(const at::Tensor& queries, const Heads& heads,
 void TiledAttention::add(const at::Tensor& keys_values, const std::vector<Tile>& tiles) {
   const Qkv inputs = split_qkv(queries_, keys_values.detach(), heads_).with_repeated_kv();
   for (const Tile& tile : tiles) {
-    if (suits_flash(tile)) merge(tile.queries, flash_->attend(part_of(inputs, tile), tile.causal));
+    if (flash_ && suits_flash(tile))
+      merge(tile.queries, flash_->attend(part_of(inputs, tile), tile.causal));
   }
   for (const std::vector<Tile>& some : batches_of(tiles)) {
     const TileBatch batch(some, heads_, scoring_, dropout_, inputs);
@@ -69,7 +70,7 @@ at::Tensor TiledAttention::add_backward(const at::Tensor& keys_values,
   if (!query_gradient_.defined()) query_gradient_ = wide_zeros(inputs.queries);
   const Qkv sums{query_gradient_, wide_zeros(inputs.keys), wide_zeros(inputs.values)};
   for (const Tile& tile : tiles) {
-    if (!suits_flash(tile)) continue;
+    if (!flash_ || !suits_flash(tile)) continue;
     const Qkv terms = flash_->attend_backward(
         part_of(inputs, tile), tile.causal,
         {rows_of(result_.output, tile.queries), rows_of(result_.logsumexp, tile.queries)},

@@ -40,7 +40,8 @@ std::optional<Names> python_list(std::string_view cell) {
                                  : rest.find_first_of(has_commas ? "," : unicode::kAsciiSpace);
     items.emplace_back(rest.substr(start, end - start));
     if (!is_quoted && !has_commas && !number_in(items.back())) return std::nullopt;
-    const size_t next = end == rest.npos ? end : rest.find_first_not_of(", \t\r\n", end + 1);
+    const size_t next =
+        end == std::string::npos ? end : rest.find_first_not_of(", \t\r\n", end + 1);
     rest.remove_prefix(std::min(next, rest.size()));
   }
   return items;
@@ -81,7 +82,8 @@ std::optional<double> number_in(std::string_view text) {
 
 bool is_float(std::string_view text) {
   // A code such as "12E4" is a name.
-  return number_in(text) && (text.find('.') != text.npos || text.find("e-") != text.npos);
+  return number_in(text) &&
+         (text.find('.') != std::string::npos || text.find("e-") != std::string::npos);
 }
 
 bool is_nan(std::string_view text) { return text == "nan" || text == "NaN"; }

@@ -64,7 +64,7 @@ th::Example Inputs::example(std::string_view language, std::span<const th::Token
   size_t pooled = ability_ == TH_MODEL_BIDIRECTIONAL ? 0 : tokens.size() - 1;
   if (ability_ == TH_MODEL_ENCODER_DECODER) {
     // The decoder reads the same tokens, one place later.
-    std::shift_right(tokens.begin(), tokens.end(), 1);
+    std::ranges::rotate(tokens, tokens.end() - 1);
     tokens[0] = decoder_start_;
     example.sequences.push_back(bidirectional_sequence(predictor_, language, tokens));
   } else {

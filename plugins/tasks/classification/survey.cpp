@@ -86,7 +86,9 @@ Problem Survey::choose_problem(const std::optional<HeadLabels>& inherited) const
 std::string Survey::find_separator(bool is_needed) const {
   if (separator_ || has_list_) return separator_.value_or("");
   for (const char* separator : {"|", ";", ","}) {
-    const auto has_it = [&](const std::string& cell) { return cell.find(separator) != cell.npos; };
+    const auto has_it = [&](const std::string& cell) {
+      return cell.find(separator) != std::string::npos;
+    };
     if (std::ranges::none_of(cells_, has_it)) continue;
     if (is_needed || names_in_data(separator).size() < names_in_data("").size()) return separator;
   }

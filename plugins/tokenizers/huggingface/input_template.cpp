@@ -38,9 +38,9 @@ InputTemplates templates_of(const TokenizerClass* rules, const Files& files, con
   const auto with_second = [&](const th::Tokens& before, int32_t type, const th::Tokens& after) {
     return InputTemplates{single, extended(single, before, {TH_SECOND_TEXT, type}, after)};
   };
-  const InputTemplates like_bert = with_second({}, 1, suffix);
-  const InputTemplates like_roberta = with_second(suffix, 0, suffix);
-  const InputTemplates repeated = with_second(prefix, 1, suffix);
+  InputTemplates like_bert = with_second({}, 1, suffix);
+  InputTemplates like_roberta = with_second(suffix, 0, suffix);
+  InputTemplates repeated = with_second(prefix, 1, suffix);
 
   if (rules != nullptr && (rules->text_template != kAsInFile || !files.contains(kTokenizerFile))) {
     if (rules->kind == TokenizerClass::Kind::kWordPiece) return like_bert;
