@@ -95,7 +95,7 @@ void Datasets::build(Vocabulary& vocabulary) const {
 
 bool Datasets::has_chats() const {
   return std::ranges::any_of(datasets_, [](const Dataset& dataset) {
-    return std::ranges::any_of(kSplits, [&](const char* split) {
+    return !dataset.is_tokenized() && std::ranges::any_of(kSplits, [&](const char* split) {
       const std::vector<Part> parts = dataset.parts(split);
       return !parts.empty() &&
              std::ranges::count(dataset.first_record(parts[0]), TH_CHAT, &Column::dtype) > 0;

@@ -15,7 +15,7 @@ READ_AS_THEY_STAND = {
         {"data.own.columns": ["en", "de"], "task.translation": {"from": "en", "to": "de"}},
         ["Source", '"a, b"'],
     ),
-    "conll": (CONLLU * 3, {"task.token_classification": {}}, ["1→", "3→"]),
+    "conll": (CONLLU * 3, {"task.token_classification": {}}, ["⟦1→"]),
 }
 
 

@@ -2,6 +2,8 @@
 
 #include <trainhost/classifier.h>
 
+#include "tools/export/files.hpp"
+
 namespace trainhost {
 namespace {
 
@@ -12,6 +14,14 @@ bool needs_prefix_space(const Predictor& predictor) {
   return predictor.model().info().abilities != TH_MODEL_CAUSAL &&
          predictor.lineage().layout_version > 0 && vocabulary.find(TH_TOKEN_END_ONLY) >= 0 &&
          vocabulary.encode(" a", TH_TEXT_CONTINUES) != vocabulary.encode("a");
+}
+
+// A tokenizer without a class of its own in transformers follows only this file.
+void add_prefix_space_to_pipeline(const fs::path& path) {
+  Json pipeline = fs::exists(path) ? Json::parse(read_file(path)) : Json();
+  if (member(member(pipeline, "pre_tokenizer"), "type") != "ByteLevel") return;
+  pipeline["pre_tokenizer"]["add_prefix_space"] = true;
+  write_json_file(path, pipeline);
 }
 
 }  // namespace
@@ -80,9 +90,9 @@ void ExportedClassifier::adjust_tokenizer(const fs::path& folder, Json& config) 
   }
   if (head_.kind == TH_TOKEN_CLASSIFIER && needs_prefix_space(context_->predictor())) {
     settings["add_prefix_space"] = true;
+    add_prefix_space_to_pipeline(folder / "tokenizer.json");
   }
-  fs::remove(path);
-  File::create(path).write(json_text(settings, 2) + "\n");
+  write_json_file(path, settings);
 }
 
 }  // namespace trainhost

@@ -26,7 +26,10 @@ th::Tensor find_part(const Family& family, const Json& config, const Module& mod
   Names names{name};
   if (!module.alias.empty()) names.push_back(module.alias);
   if (std::ranges::count(family.tied, name) > 0 && is_tied(family, config)) {
-    names.insert(names.end(), family.tied.begin(), family.tied.end());
+    Names others = family.tied;
+    // A head may have values of its own under another of its names, which are listed last.
+    if (name != others.front()) std::ranges::reverse(others);
+    names.insert(names.end(), others.begin(), others.end());
   }
   for (const std::string& each : names) {
     if (th::Tensor found = find_stored(family, each, stored)) return found;

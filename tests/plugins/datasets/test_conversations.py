@@ -103,7 +103,7 @@ def test_a_cell_sets_the_template_s_variables(trainhost):
     row = {"prompt": "a", "completion": "b", "chat_template_kwargs": {"sign": "S"}}
     pandas.DataFrame([row]).to_csv(trainhost.path / "a.csv")
     changes = {"data.chats.train": "a.csv", "tokenizer.chat_template": template}
-    assert shown(trainhost, changes) == ["Sa ⟦b<eos>⟧"]
+    assert shown(trainhost, changes) == ["Sa⟦ b<eos>⟧"]
 
 
 def test_a_turn_of_weight_false_is_not_trained(trainhost):

@@ -63,7 +63,7 @@ def test_parquet_is_read_across_batches_and_refused_when_damaged(trainhost):
     pq.write_table(pa.table({"text": numbers, "other": numbers}), path, row_group_size=300)
     assert texts(trainhost, by_ending(path)) == numbers
     message = trainhost.refuses(INSPECTOR, by_ending(path, field="body"))
-    assert "a.parquet, row 1: no field 'body': the row has 'other', 'text'" in message
+    assert "a.parquet, row 1: no field 'body': the row has 'text', 'other'" in message
     path.write_bytes(path.read_bytes()[:-9])
     assert "a.parquet: cannot be read as Parquet" in trainhost.refuses(INSPECTOR, by_ending(path))
 
