@@ -151,8 +151,9 @@ bool compare(std::string_view symbol, const Value& left, const Value& right) {
   if (symbol == "!=") return !equals(left, right);
   if (symbol == "in") return contains(right, left);
   if (symbol == "not in") return !contains(right, left);
-  const bool is_strictly = symbol[0] == '<' ? is_less(left, right) : is_less(right, left);
-  return is_strictly || (symbol.ends_with('=') && equals(left, right));
+  const Value& low = symbol[0] == '<' ? left : right;
+  const Value& high = symbol[0] == '<' ? right : left;
+  return is_less(low, high) || (symbol.ends_with('=') && equals(left, right));
 }
 
 Value attribute_of(const Value& owner, const Value& name) {

@@ -89,10 +89,10 @@ Value Value::from_json(const Json& json, const Origins& origins, Origin origin) 
 
 bool Value::is_true() const {
   if (is_number()) return number() != 0;
-  if (const List* list = as<List>()) {
+  if (const auto* list = as<List>()) {
     return list->kind == List::Kind::kGenerator || !list->items.empty();
   }
-  if (const Dict* dict = as<Dict>()) return !dict->items.empty();
+  if (const auto* dict = as<Dict>()) return !dict->items.empty();
   return is<String>() ? !bytes().empty() : !is_absent(*this);
 }
 
@@ -112,7 +112,7 @@ const Text& Value::text() const {
 }
 
 std::string Value::description() const {
-  if (const Undefined* missing = as<Undefined>(); missing != nullptr && missing->name) {
+  if (const auto* missing = as<Undefined>(); missing != nullptr && missing->name) {
     return fmt::format("the undefined '{}'", missing->name->bytes.substr(0, 80));
   }
   constexpr std::array kByIndex{

@@ -185,7 +185,7 @@ Command generate_command() {
       {
           {"prompt", "TEXT", "Use this text in place of stdin, and keep the answer's line breaks"},
           {"chat", nullptr,
-           "Answer each line as a user's message; with --jsonl, read {\"messages\": ...} too"},
+           "Answer each line as a user's message; in JSON lines, read \"messages\" too"},
           kSystemFlag,
           {"from", "LANG", "The input's language"},
           {"to", "LANG", "The output's language"},

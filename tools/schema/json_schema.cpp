@@ -119,7 +119,8 @@ struct Rules {
       table["allOf"].push_back(when(is_named, keys));
       by_own_name[name] = unless(having("plugin"), keys);
       if (name == kind.default_plugin) {
-        lone_table = unless(any_of({having("plugin"), having("from_init")}), keys);
+        lone_table =
+            unless(any_of({having("plugin"), having("from_init"), having("special_tokens")}), keys);
       }
     }
     always[kind.name] = kind.named ? table_of(table) : table;
@@ -129,10 +130,13 @@ struct Rules {
       alone[kind.name] = lone_table;
       return;
     }
-    // A table that does not name a plugin must have the name of one.
+    // A table that does not name a plugin must have the name of one, or files to tell one by.
+    Json told = any_of({having("plugin"), having("enabled")});
+    if (kind.name == "data")
+      told = any_of({told, having("train"), having("valid"), having("test")});
     alone[kind.name] = {{"allOf", Json::array({table_of(lone_table)})},
                         {"properties", by_own_name},
-                        {"additionalProperties", any_of({having("plugin"), having("enabled")})}};
+                        {"additionalProperties", told}};
   }
 };
 
