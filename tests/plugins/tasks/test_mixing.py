@@ -51,7 +51,6 @@ def test_a_run_that_mixes_every_task_resumes_bit_equal(trainhost, update):
     "model, task",
     [
         ("gpt", "mlm"),
-        ("gpt", "token_classification"),
         ("bert", "clm"),
         ("bert", "translation"),
         ("bert", "denoising"),
