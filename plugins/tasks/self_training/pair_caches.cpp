@@ -24,7 +24,7 @@ uint64_t fingerprint(const Pair& pair) {
 size_t PairCaches::read(const std::string& path) {
   const auto reader = rows::open(path, rows::Format::kJson, {});
   size_t unused = 0;
-  while (const std::optional<Json> object = reader->next()) {
+  while (const std::optional<rows::Json> object = reader->next()) {
     bool is_used = false;
     for (const Sides& sides : caches_ | std::views::keys) {
       Pair pair;
