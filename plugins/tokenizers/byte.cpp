@@ -1,8 +1,8 @@
 // One token for each byte.
 #include <fmt/format.h>
 
-#include "tokenizers/huggingface/byte_level.hpp"
-#include "tokenizers/huggingface/export_folder.hpp"
+#include "common/huggingface/byte_level.hpp"
+#include "common/huggingface/export_folder.hpp"
 
 namespace {
 

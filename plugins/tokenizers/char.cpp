@@ -2,9 +2,9 @@
 #include <trainhost/limits.hpp>
 #include <unordered_map>
 
+#include "common/huggingface/export_folder.hpp"
+#include "common/option_file.hpp"
 #include "common/unicode.hpp"
-#include "tokenizers/huggingface/export_folder.hpp"
-#include "tokenizers/option_file.hpp"
 
 namespace {
 

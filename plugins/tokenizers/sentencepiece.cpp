@@ -7,8 +7,8 @@
 #include <array>
 #include <trainhost/tokenizer.hpp>
 
+#include "common/option_file.hpp"
 #include "common/unicode.hpp"
-#include "tokenizers/option_file.hpp"
 #include "tokenizers/sentencepiece_export.hpp"
 #include "tokenizers/sentencepiece_training.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <sentencepiece_processor.h>
 
-#include "tokenizers/huggingface/export_folder.hpp"
+#include "common/huggingface/export_folder.hpp"
 
 namespace tokenizers {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/huggingface/json.hpp"
 #include "host/checkpoint/safetensors.hpp"
-#include "tokenizers/huggingface/json.hpp"
 #include "tools/gguf/writer.hpp"
 
 namespace gguf {

@@ -1,7 +1,7 @@
 #include "tools/gguf/pipeline.hpp"
 
+#include "common/huggingface/models.hpp"
 #include "host/support/error.hpp"
-#include "tokenizers/huggingface/models.hpp"
 
 namespace gguf {
 namespace {

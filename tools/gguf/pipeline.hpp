@@ -2,7 +2,7 @@
 // tokenizer that none does.
 #pragma once
 
-#include "tokenizers/huggingface/json.hpp"
+#include "common/huggingface/json.hpp"
 
 namespace gguf {
 

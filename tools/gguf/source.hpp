@@ -3,8 +3,8 @@
 
 #include <set>
 
+#include "common/huggingface/json.hpp"
 #include "host/checkpoint/safetensors.hpp"
-#include "tokenizers/huggingface/json.hpp"
 #include "tools/gguf/writer.hpp"
 
 namespace gguf {

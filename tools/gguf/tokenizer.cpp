@@ -2,10 +2,10 @@
 
 #include <regex>
 
+#include "common/huggingface/auto_tokenizer.hpp"
+#include "common/huggingface/post_processor.hpp"
+#include "common/huggingface/settings.hpp"
 #include "host/support/messages.hpp"
-#include "tokenizers/huggingface/auto_tokenizer.hpp"
-#include "tokenizers/huggingface/post_processor.hpp"
-#include "tokenizers/huggingface/settings.hpp"
 #include "tools/gguf/pipeline.hpp"
 
 namespace gguf {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tokenizers/huggingface/files.hpp"
+#include "common/huggingface/files.hpp"
 #include "tools/gguf/writer.hpp"
 
 namespace gguf {

@@ -9,7 +9,7 @@
 #include <iostream>
 #include <trainhost/plugin.hpp>
 
-#include "tokenizers/option_file.hpp"
+#include "common/option_file.hpp"
 
 namespace {
 
