@@ -12,20 +12,29 @@ namespace {
 
 constexpr std::array kRoles{"system", "developer", "user", "assistant", "tool"};
 
-// The origins of the user's text. Each turn has two: its own, and that of its tool calls.
+// The origins of the user's text. Each turn has one for each of its parts.
 constexpr jinja::Origin kTools = 1;
 constexpr jinja::Origin kOtherVariables = 2;
-jinja::Origin origin_of(size_t turn) { return static_cast<jinja::Origin>(4 + 2 * turn); }
-jinja::Origin origin_of_calls(size_t turn) { return origin_of(turn) + 1; }
+enum TurnPart : uint8_t { kOtherFields, kContent, kCalls, kReasoning, kPartCount };
+jinja::Origin origin_of(size_t turn, TurnPart part = kOtherFields) {
+  return static_cast<jinja::Origin>((turn + 1) * kPartCount + part);
+}
 
-bool has_content(const Json& message) {
-  const Json& content = member(message, "content");
-  return content.is_string() ? !is_blank(content.get_ref<const std::string&>()) : !content.empty();
+// The fields of a turn that a template must show.
+constexpr std::array<std::pair<const char*, TurnPart>, 5> kParts{{{"tool_calls", kCalls},
+                                                              {"content", kContent},
+                                                              {"reasoning_content", kReasoning},
+                                                              {"reasoning", kReasoning},
+                                                              {"thinking", kReasoning}}};
+
+bool has(const Json& message, const char* field) {
+  const Json& value = member(message, field);
+  return value.is_string() ? !is_blank(value.get_ref<const std::string&>()) : !value.empty();
 }
 
 bool is_trained(const Json& message) {
   return message["role"] == "assistant" && member(message, "weight") != 0 &&
-         (has_content(message) || !member(message, "tool_calls").empty());
+         (has(message, "content") || has(message, "tool_calls"));
 }
 
 const Json& checked_messages(const Json& conversation) {
@@ -44,31 +53,15 @@ const Json& checked_messages(const Json& conversation) {
   return messages;
 }
 
-// A template that does not know a role or tools may pass over them without a word.
-void check_nothing_is_lost(const Json& conversation, const jinja::Text& text) {
-  const Json& messages = conversation["messages"];
-  std::vector<bool> is_shown(origin_of(messages.size()));
-  for (const jinja::Origin origin : text.origins) is_shown[origin] = true;
-  const auto lose = [](const std::string& what) {
-    refuse(
-        "the chat template leaves out {}. Remove that, or name another template in "
-        "tokenizer.chat_template.",
-        what);
-  };
-  // Templates drop earlier reasoning, which may be all that an answer has.
-  const auto is_earlier_answer = [&](size_t turn) {
-    return messages[turn]["role"] == "assistant" && turn + 1 < messages.size();
-  };
-  for (size_t turn = 0; turn < messages.size(); ++turn) {
-    if (!member(messages[turn], "tool_calls").empty()) {
-      if (!is_shown[origin_of_calls(turn)])
-        lose(fmt::format("the tool calls of turn {}", turn + 1));
-    } else if (has_content(messages[turn]) && !is_shown[origin_of(turn)] &&
-               !is_earlier_answer(turn)) {
-      lose(fmt::format("turn {}, of the role {}", turn + 1, json_text(messages[turn]["role"])));
-    }
-  }
-  if (!member(conversation, "tools").empty() && !is_shown[kTools]) lose("the list of tools");
+bool shows(const jinja::Text& text, jinja::Origin origin) {
+  return std::ranges::find(text.origins, origin) != text.origins.end();
+}
+
+[[noreturn]] void refuse_to_lose(const std::string& what) {
+  refuse(
+      "the chat template leaves out {}. Remove that, or name another template in "
+      "tokenizer.chat_template.",
+      what);
 }
 
 // A turn's text in a rendering, in bytes. The template's own text lies from `previous_end` to
@@ -85,7 +78,7 @@ size_t start_of_markup(const jinja::Text& text, size_t byte) {
 
 TurnPlace place_of(size_t turn, const jinja::Text& text) {
   const auto is_own = [&](jinja::Origin origin) {
-    return origin == origin_of(turn) || origin == origin_of_calls(turn);
+    return origin >= origin_of(turn) && origin < origin_of(turn + 1);
   };
   const auto is_other = [&](jinja::Origin origin) {
     return origin != jinja::kTemplate && !is_own(origin);
@@ -172,7 +165,7 @@ jinja::Text ChatEncoder::render(const Json& conversation, size_t turns, bool ope
   for (size_t turn = 0; turn < turns; ++turn) {
     const Json& message = variables["messages"][turn];
     origins[&message] = origin_of(turn);
-    origins[&member(message, "tool_calls")] = origin_of_calls(turn);
+    for (const auto& [field, part] : kParts) origins[&member(message, field)] = origin_of(turn, part);
     // A role is one of ours, and templates make markers of it, as in '<|' + role + '|>'.
     origins[&message["role"]] = jinja::kTemplate;
   }
@@ -181,6 +174,26 @@ jinja::Text ChatEncoder::render(const Json& conversation, size_t turns, bool ope
   } catch (const jinja::Error& error) {
     refuse("the chat template fails on this conversation: {}", printable(error.what()));
   }
+}
+
+// A template passes over a role or a field that it does not know without a word. It may also drop
+// an earlier answer's reasoning on purpose, which is told apart by rendering that answer as the last.
+void ChatEncoder::check_nothing_is_lost(const Json& conversation, const jinja::Text& text) const {
+  const Json& messages = conversation["messages"];
+  std::vector<bool> is_shown(origin_of(messages.size()));
+  for (const jinja::Origin origin : text.origins) is_shown[origin] = true;
+  for (size_t turn = 0; turn < messages.size(); ++turn) {
+    const Json& role = messages[turn]["role"];
+    for (const auto& [field, part] : kParts) {
+      const jinja::Origin origin = origin_of(turn, part);
+      if (!has(messages[turn], field) || is_shown[origin]) continue;
+      const bool may_be_reasoning = role == "assistant" && part != kCalls;
+      if (may_be_reasoning && shows(render(conversation, turn + 1, false), origin)) continue;
+      refuse_to_lose(
+          fmt::format("the '{}' of turn {}, of the role {}", field, turn + 1, json_text(role)));
+    }
+  }
+  if (has(conversation, "tools") && !is_shown[kTools]) refuse_to_lose("the list of tools");
 }
 
 th::Tokens ChatEncoder::tokenize(const jinja::Text& text, size_t size) const {

@@ -28,6 +28,7 @@ class ChatEncoder {
   struct Rendering;
 
   jinja::Text render(const Json& conversation, size_t turns, bool opens_reply) const;
+  void check_nothing_is_lost(const Json& conversation, const jinja::Text& text) const;
   // Of the first `size` bytes. Only the template's own text gives special tokens.
   th::Tokens tokenize(const jinja::Text& text, size_t size) const;
   // How many of the rendering's tokens lie wholly before this byte.

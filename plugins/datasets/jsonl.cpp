@@ -12,6 +12,7 @@ namespace {
 using rows::Names;
 
 constexpr const char* kLabel = "label";
+constexpr const char* kSecondText = "text_pair";
 
 class Jsonl {
  public:
@@ -27,6 +28,7 @@ class Jsonl {
     const std::optional<Names> fields = host.find<Names>("field");
     // Templates replace the default column, "text".
     if (columns_ == Names{"text"} && !fields && !templates_.empty()) columns_.clear();
+    if (is_labelled_ && columns_ == Names{"text"} && !fields) request_.optional_fields = {kSecondText};
     if (is_labelled_) place_label(fields.value_or(Names()).size());
     if (is_chat_ && columns_ == Names{"text"})
       columns_ = chat_columns(fields.value_or(Names()).size());
@@ -76,7 +78,7 @@ class Jsonl {
  private:
   // The label is the column of that name, or else the last of several. Otherwise it is added.
   void place_label(size_t field_count) {
-    if (columns_ == Names{"text"} && field_count == 3) columns_.emplace_back("text_pair");
+    if (columns_ == Names{"text"} && field_count == 3) columns_.emplace_back(kSecondText);
     const bool is_missing =
         columns_.size() < std::max<size_t>(field_count, 2) || templates_.contains(kLabel);
     if (is_missing && std::ranges::count(columns_, kLabel) == 0) {
@@ -161,6 +163,10 @@ class Jsonl {
     std::optional<std::string> complaint;
     bool has_label = false;
     while (const auto row = reader.next()) {
+      if (!request_.optional_fields.empty() && rows::find_field(*row, kSecondText) != nullptr) {
+        reader.fail(R"(the row has a second text. Read it with columns = ["text", "text_pair", )"
+                    R"("label"], or leave it out with columns = ["text", "label"])");
+      }
       try {
         if (fields_.contains(label_)) rows::field_of(*row, fields_.at(label_), reader, "field");
       } catch (const th::InputError& error) {

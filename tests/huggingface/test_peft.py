@@ -34,6 +34,9 @@ ADAPTERS = {
     "gpt2": ("gpt2", "Qwen2", {}, {"target_modules": r".*\.c_(attn|proj)", "fan_in_fan_out": True}),
     "neox": ("gpt_neox", "Qwen2", {}, {"target_modules": ["query_key_value", "dense"]}),
     "phi3": ("phi3", "Qwen2", {}, {"target_modules": "all-linear"}),
+    "t5": ("t5", "T5", {}, {"target_modules": "all-linear"}),
+    "bart": ("bart", "Bart", {}, {"target_modules": ["q_proj", "v_proj", "fc1", "out_proj"]}),
+    "m2m100": ("m2m_100", "M2M100", {}, {"target_modules": "all-linear"}),
     "distilbert": ("distilbert", "DistilBert", {}, {"target_modules": ["q_lin", "lin1"]}),
 }
 LORA = {"model.lora_rank": 2, "model.lora_alpha": 5, "optimizer.lr": 0.5}

@@ -40,6 +40,8 @@ TOOL_USE = {
 }
 HERMES_CALL = '<tool_call>\n{"name": "add", "arguments": {"z": 1, "a": 2}}\n</tool_call>'
 LLAMA_CALL = '{"name": "add", "parameters": {"z": 1, "a": 2}}'
+CALL_WITH_TEXT = [turn("user", "Sum?"), turn("assistant", "Wait.", tool_calls=[CALL])]
+REASONED = [turn("user", "Sum?"), turn("assistant", "3", reasoning_content="1 + 2")]
 NO_THOUGHT = "<think>\n\n</think>\n\n"
 
 
@@ -154,9 +156,12 @@ def test_a_long_conversation_is_cut_at_a_turn_and_counted(trainhost):
     ("name", "row", "cause"),
     [
         ("gemma3", {"messages": [turn("user", "a"), *TALK["messages"][1:]]}, "must alternate"),
-        ("smollm2", {"messages": TOOL_USE["messages"]}, "leaves out the tool calls of turn 2"),
+        ("smollm2", {"messages": TOOL_USE["messages"]}, "leaves out the 'tool_calls' of turn 2"),
         ("smollm2", TALK | {"tools": [TOOL]}, "leaves out the list of tools"),
-        ("phi3", {"messages": [turn("tool", "a"), *TALK["messages"]]}, "leaves out turn 1"),
+        ("phi3", {"messages": [turn("tool", "a"), *TALK["messages"]]}, "'content' of turn 1"),
+        ("llama3_2", {"messages": CALL_WITH_TEXT}, "'content' of turn 2"),
+        ("qwen2_5", {"messages": REASONED}, "'reasoning_content' of turn 2"),
+        ("qwen2_5", {"messages": REASONED + REASONED[:1]}, "'reasoning_content' of turn 2"),
     ],
 )
 def test_a_conversation_that_the_template_cannot_show_is_refused_by_line(
@@ -166,6 +171,15 @@ def test_a_conversation_that_the_template_cannot_show_is_refused_by_line(
     write_rows(trainhost, [TALK, {"messages": []}, row, TALK, row])
     message = trainhost.refuses(CONFIG)
     assert "chats.jsonl:3: " in message and cause in message
+
+
+def test_only_earlier_reasoning_is_left_out_where_the_template_shows_the_last(trainhost):
+    write_model(trainhost, chats.template("qwen3"))
+    write_rows(trainhost, [{"messages": REASONED * 2}])
+    assert trained(examples(trainhost)[0]) == [
+        "3<|im_end|>",
+        "<think>\n1 + 2\n</think>\n\n3<|im_end|>",
+    ]
 
 
 def test_a_template_that_is_not_implemented_stops_only_chats(trainhost):

@@ -35,7 +35,8 @@ bool is_needed(const std::string& column, const Request& request) {
            textio::same_name(name, field.substr(0, field.find('.')));
   };
   return request.fields.empty() || column == request.parent ||
-         std::ranges::any_of(request.fields, lies_within);
+         std::ranges::any_of(request.fields, lies_within) ||
+         std::ranges::any_of(request.optional_fields, lies_within);
 }
 
 class ParquetReader : public Reader {

@@ -42,6 +42,8 @@ struct Request {
   // The fields that the caller reads, or empty if it may read any. They are used to find the
   // header, and to skip a Parquet file's other columns.
   Names fields{};
+  // Fields that the caller reads if a row has them.
+  Names optional_fields{};
   // A field whose object may hold those fields.
   std::string parent{};
 

@@ -6,6 +6,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import tiny
 from parallel import meshes
@@ -106,6 +107,18 @@ def test_pairs_are_read_from_three_fields_and_predicted_from_lines_with_a_tab(tr
     run = trainhost.train(text, {"data.rows": table})
     found = predict(trainhost, run, ["adef\ta", "fdeb\tf"])
     assert [each["label"] for each in found] == ["True", "False"]
+    assert "a tab between them" in trainhost("predict", run, stdin="adef\n", code=2).stderr
+
+
+@pytest.mark.parametrize("ending", ["csv", "json", "parquet"])
+def test_a_second_text_is_never_left_out_unasked(trainhost, ending):
+    text = config(trainhost, kind, 1)
+    rows = pd.DataFrame({"text": TEXTS, "text_pair": TEXTS[::-1], "label": map(kind, TEXTS)})
+    how = {"orient": "records"} if ending == "json" else {"index": False}
+    getattr(rows, f"to_{ending}")(trainhost.path / f"pairs.{ending}", **how)
+    table = {"train": f"pairs.{ending}", "valid": 20}
+    assert '"text_pair"' in trainhost.refuses(text, {"data.rows": table})
+    run = trainhost.train(text, {"data.rows": table | {"columns": list(rows)}})
     assert "a tab between them" in trainhost("predict", run, stdin="adef\n", code=2).stderr
 
 
