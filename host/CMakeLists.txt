@@ -88,6 +88,8 @@ add_library(trainhost_host STATIC
   eval/eval_set.cpp
   eval/evaluator.cpp
   generate/decode_batch.cpp
+  generate/device_sampling.cpp
+  generate/engine.cpp
   generate/logits_processors.cpp
   generate/predictor_adapter.cpp
   generate/sampling.cpp

@@ -110,14 +110,14 @@ void CheckpointDraft::send(const Shard& shard, int writer) const {
       std::array<int64_t, 3>{shard.spec.part, shard.spec.range.begin, shard.spec.range.end},
       header.elements<int64_t>().begin());
   mesh_.all.channel().send(header, writer).wait();
-  if (shard.values) mesh_.all.channel().send(on_cpu(shard.values), writer).wait();
+  if (shard.values) mesh_.all.channel().send(shard.floats(), writer).wait();
 }
 
 th::Tensor CheckpointDraft::gather(const Shard& shard) const {
   const std::vector<int> sources = mesh_.sources_of(shard.placement, mesh_.all.rank());
-  if (sources.size() == 1 && shard.values) return on_cpu(shard.values);
+  if (sources.size() == 1 && shard.values) return shard.floats();
   th::Tensor whole = uninitialized(shard.spec.shape, TH_F32, Place::kCpu);
-  if (shard.values) copy_into_whole(shard.spec, on_cpu(shard.values), whole);
+  if (shard.values) copy_into_whole(shard.spec, shard.floats(), whole);
   for (const int source : sources) {
     if (source == mesh_.all.rank()) continue;
     const th::Tensor header = new_shard_header();

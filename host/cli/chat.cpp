@@ -37,6 +37,7 @@ int chat(const Arguments& arguments) {
   if (settings.max_tokens == 0) settings.max_tokens = kDefaultReplyLength;
   const ChatGenerator generator(context.predictor(), settings);
   context.load_weights(false);
+  quantize_as_asked(arguments, context.predictor().model());
 
   const bool is_interactive = isatty(STDIN_FILENO) != 0;
   const auto ask = [&] {
@@ -74,6 +75,9 @@ Command chat_command() {
            kTopKFlag,
            kTopPFlag,
            kSeedFlag,
+           kRepetitionPenaltyFlag,
+           kNoRepeatFlag,
+           kQuantizeFlag,
            {"max-tokens", "N", "The most tokens in a reply (1024)"},
            kCheckpointFlag,
            kSetFlag,

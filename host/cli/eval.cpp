@@ -3,6 +3,7 @@
 
 #include "host/checkpoint/run_folder.hpp"
 #include "host/cli/experiment_loader.hpp"
+#include "host/cli/generation_flags.hpp"
 #include "host/cli/lines.hpp"
 #include "host/eval/evaluator.hpp"
 #include "host/support/messages.hpp"
@@ -37,6 +38,7 @@ int eval(const Arguments& arguments, World& world) {
     refuse("no task has {0} data: give some with --set data.NAME.{0}=FILE", split);
   }
   context.load_weights(false);
+  quantize_as_asked(arguments, context.predictor().model());
   context.runners().start();
 
   // These hypotheses get their own folder, since those of training must keep matching its log.
@@ -68,6 +70,7 @@ Command eval_command() {
           "RUN|EXP.toml",
           "Scores a checkpoint, or a config's model.init, as one JSON object",
           {{"split", "SPLIT", "valid (the default) or test"},
+           kQuantizeFlag,
            kCheckpointFlag,
            kSetFlag,
            kTrustFlag,

@@ -8,6 +8,7 @@
 #include "host/cli/lines.hpp"
 #include "host/support/foreign_json.hpp"
 #include "host/support/messages.hpp"
+#include "host/support/streams.hpp"
 #include "host/support/text.hpp"
 #include "host/task/chat_generator.hpp"
 
@@ -26,19 +27,51 @@ std::string unquoted(const std::string& line, size_t index) {
   refuse("line {}: the object has no string under 'text' or 'prompt'", index + 1);
 }
 
-std::string as_json(const std::vector<Completion>& completions) {
+std::string as_json(const std::vector<Completion>& completions, bool has_log_probs) {
   Json all = Json::array();
-  for (const Completion& each : completions) {
-    all.push_back({{"text", each.text}, {"score", each.score}});
+  for (const auto& [text, hypothesis] : completions) {
+    Json& each = all.emplace_back(Json{{"text", text}, {"score", hypothesis.score}});
+    each["finish_reason"] = hypothesis.ended ? "stop" : "length";
+    if (has_log_probs)
+      each.update({{"tokens", hypothesis.tokens}, {"logprobs", hypothesis.log_probs}});
   }
   Json line = all[0];
   if (all.size() > 1) line["hypotheses"] = all;
   return json_text(line);
 }
 
-// Gives the completions of lines of input, of which the first has this index.
-using Generator = std::function<std::vector<std::vector<Completion>>(
-    std::span<const std::string> lines, size_t first)>;
+// Prints completions in the order of their lines, each as soon as the earlier ones are done.
+class OrderedPrinter {
+ public:
+  explicit OrderedPrinter(const Arguments& arguments) : arguments_(arguments) {}
+
+  void add(size_t line, std::vector<Completion> completions) {
+    waiting_.emplace(line, std::move(completions));
+    for (; waiting_.contains(next_line_); ++next_line_)
+      print(waiting_.extract(next_line_).mapped());
+    flush_stdout();
+  }
+
+ private:
+  void print(const std::vector<Completion>& completions) const {
+    if (arguments_.has("jsonl")) {
+      print_line(as_json(completions, arguments_.has("logprobs")));
+      return;
+    }
+    for (const Completion& each : completions) {
+      const std::string text = arguments_.has("prompt") ? each.text : one_line(each.text);
+      print_line(isatty(STDOUT_FILENO) != 0 ? printable(text) : text);
+    }
+  }
+
+  const Arguments& arguments_;
+  std::map<size_t, std::vector<Completion>> waiting_;
+  size_t next_line_ = 0;
+};
+
+// Submits lines of input, of which the first has this index.
+using Generator = std::function<void(Engine& engine, std::span<const std::string> lines,
+                                     size_t first, const CompletionSink& sink)>;
 
 std::string place_of(const Arguments& arguments, size_t line) {
   return arguments.has("prompt") ? "--prompt" : fmt::format("line {}", line + 1);
@@ -61,13 +94,14 @@ Generator text_generator(const Arguments& arguments, const ModelContext& context
       choose_task(context, arguments, Ties::kTakeFirst,
                   [&](const Task& each) { return has_prompt(each) || !any_has_prompt; });
   const TextGenerator generator(context.predictor(), *task, direction, settings);
-  return [&arguments, task, generator](std::span<const std::string> lines, size_t first) {
+  return [&arguments, task, generator](Engine& engine, std::span<const std::string> lines,
+                                       size_t first, const CompletionSink& sink) {
     std::vector<std::string> texts(lines.begin(), lines.end());
     for (size_t i = 0; i < texts.size(); ++i) {
       if (reads_json(arguments)) texts[i] = unquoted(texts[i], first + i);
       task->check_input(texts[i], place_of(arguments, first + i));
     }
-    return generator.complete(texts, first, warn_of_line);
+    generator.submit(engine, texts, first, warn_of_line, sink);
   };
 }
 
@@ -115,31 +149,29 @@ Json conversation_in(const std::string& line, size_t index, const Arguments& arg
 Generator chat_generator(const Arguments& arguments, const Predictor& predictor,
                          const TextGenerator::Settings& settings) {
   const ChatGenerator generator(predictor, settings);
-  const std::vector<Completion> blank(settings.decoding.hypotheses);
-  return [&arguments, generator, blank](std::span<const std::string> lines, size_t first) {
-    std::vector<Example> prompts;
-    std::vector<size_t> asked;
+  const std::vector<Completion> blank(settings.decoding.hypotheses, {"", {.ended = true}});
+  return [&arguments, generator, blank](Engine& engine, std::span<const std::string> lines,
+                                        size_t first, const CompletionSink& sink) {
     for (size_t line = first; line < first + lines.size(); ++line) {
       const Json conversation = conversation_in(lines[line - first], line, arguments);
-      if (conversation.is_null()) continue;
+      if (conversation.is_null()) {
+        sink(line, blank);
+        continue;
+      }
       try {
-        prompts.push_back(
-            generator.prompt(conversation, line, std::bind_front(warn_of_line, line)));
+        generator.submit(engine,
+                         generator.prompt(conversation, line, std::bind_front(warn_of_line, line)),
+                         line, sink);
       } catch (const th::InputError& error) {
         refuse("{}: {}", place_of(arguments, line), error.what());
       }
-      asked.push_back(line - first);
     }
-    std::vector completions(lines.size(), blank);
-    for (size_t i = 0; std::vector<Completion>& reply : generator.reply(prompts))
-      completions[asked[i++]] = std::move(reply);
-    return completions;
   };
 }
 
 int generate(const Arguments& arguments) {
   const int64_t batch_size = arguments.integer("batch-size", 1).value_or(64);
-  const bool is_jsonl = arguments.has("jsonl");
+  if (arguments.has("logprobs") && !arguments.has("jsonl")) refuse("--logprobs needs --jsonl");
   const std::optional<std::string> prompt = arguments.text("prompt");
   ExperimentLoader loaded(arguments, true);
   Datasets& data = loaded.resolve_for_inference();
@@ -151,27 +183,30 @@ int generate(const Arguments& arguments) {
   }
   const TextGenerator::Settings settings =
       generation_settings(arguments, predictor.generation(), loaded.config().run.seed);
-  const Generator complete = arguments.has("chat") ? chat_generator(arguments, predictor, settings)
-                                                   : text_generator(arguments, context, settings);
+  const Generator submit = arguments.has("chat") ? chat_generator(arguments, predictor, settings)
+                                                 : text_generator(arguments, context, settings);
   context.load_weights(false);
+  quantize_as_asked(arguments, context.predictor().model());
 
-  const auto answer = [&](std::span<const std::string> lines, size_t first) {
-    for (const std::vector<Completion>& completions : complete(lines, first)) {
-      if (is_jsonl) {
-        print_line(as_json(completions));
-        continue;
-      }
-      for (const Completion& each : completions) {
-        const std::string text = prompt ? each.text : one_line(each.text);
-        print_line(isatty(STDOUT_FILENO) != 0 ? printable(text) : text);
-      }
-    }
+  Engine engine(predictor, batch_size);
+  OrderedPrinter printer(arguments);
+  const CompletionSink sink = std::bind_front(&OrderedPrinter::add, &printer);
+  // More lines are read before the batch runs short of them.
+  const auto take = [&](std::span<const std::string> lines, size_t first) {
+    submit(engine, lines, first, sink);
+    while (std::cmp_greater_equal(engine.waiting(), batch_size)) engine.step();
   };
-  if (prompt) {
-    answer({&*prompt, 1}, 0);
-  } else {
-    for_each_batch_of_lines(batch_size, answer);
+  try {
+    if (prompt) {
+      take({&*prompt, 1}, 0);
+    } else {
+      for_each_batch_of_lines(batch_size, take, [&] { engine.run(); });
+    }
+  } catch (const th::InputError&) {
+    engine.run();  // The lines that were taken before a bad one still get their answers.
+    throw;
   }
+  engine.run();
   return 0;
 }
 
@@ -192,15 +227,20 @@ Command generate_command() {
           {"task", "NAME", "The task whose prompts to use, if several could"},
           {"beam", "WIDTH", "Beam search; by default 1 (greedy), or a pretrained model's own"},
           {"length-penalty", "POWER", "A beam's score is divided by its length to this power (1)"},
+          {"early-stopping", nullptr, "End a beam search once WIDTH beams have finished"},
           {"n-best", "N", "Give N beams or samples for each input"},
           kTemperatureFlag,
           kTopKFlag,
           kTopPFlag,
           kSeedFlag,
+          kRepetitionPenaltyFlag,
+          kNoRepeatFlag,
+          kQuantizeFlag,
           {"stop", "TEXT", "End before this text; may be given several times", true},
           {"max-tokens", "N", "The most tokens to add; for open-ended text, 256 by default"},
           {"batch-size", "N", "Lines to decode at once (64)"},
           {"jsonl", nullptr, "Write JSON lines, and read JSON strings or {\"text\": ...}"},
+          {"logprobs", nullptr, "With --jsonl, add the token ids and their log-probabilities"},
           kCheckpointFlag,
           kSetFlag,
           kTrustFlag,

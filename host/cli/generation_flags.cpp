@@ -28,6 +28,15 @@ th_decoding decoding_from(const Arguments& arguments, const GenerationConfig& de
   return decoding;
 }
 
+GenerationConfig config_from(const Arguments& arguments, GenerationConfig config) {
+  GenerateConfig given;
+  given.repetition_penalty = arguments.number(kRepetitionPenaltyFlag.name, 1e-9, 100);
+  given.no_repeat_ngram_size = arguments.integer(kNoRepeatFlag.name, 0, 1024);
+  if (arguments.has("early-stopping")) given.early_stopping = true;
+  config.override_with(given);
+  return config;
+}
+
 void mention_own_sampling(const th_decoding& own) {
   note("note: decoding without sampling. The model's publisher samples with --temperature {:g}{}{}",
        own.temperature, own.top_k > 0 ? fmt::format(" --top-k {}", own.top_k) : "",
@@ -39,6 +48,7 @@ void mention_own_sampling(const th_decoding& own) {
 TextGenerator::Settings generation_settings(const Arguments& arguments,
                                             const GenerationConfig& defaults, int64_t run_seed) {
   TextGenerator::Settings settings{
+      .config = config_from(arguments, defaults),
       .decoding = decoding_from(arguments, defaults),
       .max_tokens = static_cast<int32_t>(arguments.integer("max-tokens", 1).value_or(0)),
       .key = th::subkey(arguments.integer("seed", 0, INT64_MAX).value_or(run_seed), "generate"),
@@ -49,6 +59,13 @@ TextGenerator::Settings generation_settings(const Arguments& arguments,
     mention_own_sampling(*defaults.sampling);
   }
   return settings;
+}
+
+void quantize_as_asked(const Arguments& arguments, const Model& model) {
+  const std::optional<std::string> asked = arguments.text(kQuantizeFlag.name);
+  if (!asked) return;
+  if (*asked != "int8") refuse("--quantize takes int8, not '{}'", *asked);
+  model.quantize(TH_QUANTIZE_INT8);
 }
 
 }  // namespace trainhost

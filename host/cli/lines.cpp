@@ -21,7 +21,8 @@ bool is_input_waiting(const textio::LineReader& input) {
 
 }  // namespace
 
-void for_each_batch_of_lines(size_t batch_size, const LineVisitor& visit) {
+void for_each_batch_of_lines(size_t batch_size, const LineVisitor& visit,
+                             const std::function<void()>& before_waiting) {
   textio::LineReader input("stdin", textio::standard_input());
   std::vector<std::string> lines;
   size_t first = 0;
@@ -36,7 +37,9 @@ void for_each_batch_of_lines(size_t batch_size, const LineVisitor& visit) {
   while (const auto line = input.next()) {
     if (bytes + line->size() > th::kMaxTextBytes) flush();
     bytes += lines.emplace_back(*line).size();
-    if (lines.size() == batch_size || !is_input_waiting(input)) flush();
+    const bool must_wait = !is_input_waiting(input);
+    if (lines.size() == batch_size || must_wait) flush();
+    if (must_wait) before_waiting();
   }
   flush();
 }

@@ -12,7 +12,10 @@ using LineVisitor = std::function<void(std::span<const std::string> lines, size_
 
 // Reads stdin in batches of at most `batch_size` lines, without their endings or a byte-order mark.
 // A batch is cut short when no more input is waiting, so that a person or a program can converse.
-void for_each_batch_of_lines(size_t batch_size, const LineVisitor& visit);
+// `before_waiting` is called then too.
+void for_each_batch_of_lines(
+    size_t batch_size, const LineVisitor& visit,
+    const std::function<void()>& before_waiting = [] {});
 
 void print_line(std::string_view text);
 

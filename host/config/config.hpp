@@ -136,6 +136,7 @@ struct TrainConfig : ConfigTable {
   // Activation checkpointing.
   bool recompute;
   bool cuda_graphs;
+  bool share_prefixes;
   UpdateMode update;
   // The decay of the exponential moving average (EMA) of the weights.
   double average;
@@ -160,6 +161,14 @@ struct EvalConfig : ConfigTable {
   std::vector<std::string> best;
   std::optional<int64_t> patience;
   std::optional<std::string> stop_on;
+};
+
+// What is unset is left to the model's own generation settings.
+struct GenerateConfig : ConfigTable {
+  std::optional<double> repetition_penalty{};
+  std::optional<int32_t> no_repeat_ngram_size{};
+  std::optional<bool> early_stopping{};
+  std::optional<double> cache_mb{};
 };
 
 struct CheckpointConfig : ConfigTable {
@@ -199,6 +208,7 @@ struct Config {
   TrainConfig train;
   ParallelConfig parallel;
   EvalConfig eval;
+  GenerateConfig generate;
   CheckpointConfig checkpoint;
   HealthConfig health;
 };

@@ -139,6 +139,7 @@ void Experiment::bind_config() {
   bind_table("parallel", config_.parallel);
   bind_table("eval", config_.eval);
   bind_table("checkpoint", config_.checkpoint);
+  bind_table("generate", config_.generate);
   bind_table("health", config_.health);
 }
 

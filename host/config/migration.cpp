@@ -25,6 +25,9 @@ Json options_kept_by(const Json& stored_config, bool is_from_abi_1_0) {
   if (member(member(stored_config, "model"), "lora_fused") == true) {
     kept["model"]["lora_fused"] = true;
   }
+  // It changes the rounding, so a run from before it goes on without.
+  const Json& shares = member(member(stored_config, "train"), "share_prefixes");
+  kept["train"]["share_prefixes"] = shares == true;
   return kept;
 }
 

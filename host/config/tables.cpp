@@ -174,6 +174,10 @@ HostKeys<TrainConfig> keys_of() {
       {&TrainConfig::micro_batch_tokens, "micro_batch_tokens", kUnset,
        "The most tokens in one pass: it saves memory, and leaves the step as it is", kCountFromOne,
        kMutable},
+      {&TrainConfig::share_prefixes, "share_prefixes", "true",
+       "Compute a prefix once for neighbouring examples that start with it: it changes only "
+       "rounding",
+       kAny, kMutable},
       {&TrainConfig::precision, "precision", "'fp32'", "Of the computation; updates are in fp32",
        kAny, kMutable},
       {&TrainConfig::precision_rules, "precision_rules", kUnset,
@@ -223,6 +227,24 @@ HostKeys<EvalConfig> keys_of() {
       {&EvalConfig::patience, "patience", kUnset,
        "End the run after this many evaluations without a better stop_on", kCountFromOne},
       {&EvalConfig::stop_on, "stop_on", kUnset, "By default the first of best"},
+  };
+}
+
+template <>
+HostKeys<GenerateConfig> keys_of() {
+  return {
+      {&GenerateConfig::repetition_penalty, "repetition_penalty", kUnset,
+       "Above 1, makes tokens that have occurred less likely; by default 1, or a pretrained "
+       "model's own",
+       "(0, 100]"},
+      {&GenerateConfig::no_repeat_ngram_size, "no_repeat_ngram_size", kUnset,
+       "No run of so many tokens occurs twice; by default 0, which is off, or a pretrained model's "
+       "own",
+       "[0, 1024]"},
+      {&GenerateConfig::early_stopping, "early_stopping", kUnset,
+       "End a beam search once as many beams have finished as it is wide"},
+      {&GenerateConfig::cache_mb, "cache_mb", kUnset,
+       "The most memory for the KV cache; by default 4096, or what one prompt needs", "(0, 1e9]"},
   };
 }
 
@@ -316,6 +338,7 @@ template ScheduleConfig Section::as() const;
 template TrainConfig Section::as() const;
 template ParallelConfig Section::as() const;
 template EvalConfig Section::as() const;
+template GenerateConfig Section::as() const;
 template CheckpointConfig Section::as() const;
 template HealthConfig Section::as() const;
 template LoggerConfig Section::as() const;
@@ -353,6 +376,7 @@ const std::vector<TableKind>& table_kinds() {
        .alternatives = {"steps", "tokens", "epochs"}},
       {.name = "parallel", .is_mutable = true, .keys = options_in<ParallelConfig>()},
       {.name = "eval", .is_mutable = true, .keys = options_in<EvalConfig>()},
+      {.name = "generate", .is_mutable = true, .keys = options_in<GenerateConfig>()},
       {.name = "checkpoint", .is_mutable = true, .keys = options_in<CheckpointConfig>()},
       {.name = "health", .is_mutable = true, .keys = options_in<HealthConfig>()},
       {"logger", kNamed, TH_KIND_LOGGER, "", true, with_plugin(options_in<LoggerConfig>())},

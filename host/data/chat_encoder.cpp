@@ -22,10 +22,10 @@ jinja::Origin origin_of(size_t turn, TurnPart part = kOtherFields) {
 
 // The fields of a turn that a template must show.
 constexpr std::array<std::pair<const char*, TurnPart>, 5> kParts{{{"tool_calls", kCalls},
-                                                              {"content", kContent},
-                                                              {"reasoning_content", kReasoning},
-                                                              {"reasoning", kReasoning},
-                                                              {"thinking", kReasoning}}};
+                                                                  {"content", kContent},
+                                                                  {"reasoning_content", kReasoning},
+                                                                  {"reasoning", kReasoning},
+                                                                  {"thinking", kReasoning}}};
 
 bool has(const Json& message, const char* field) {
   const Json& value = member(message, field);
@@ -165,7 +165,8 @@ jinja::Text ChatEncoder::render(const Json& conversation, size_t turns, bool ope
   for (size_t turn = 0; turn < turns; ++turn) {
     const Json& message = variables["messages"][turn];
     origins[&message] = origin_of(turn);
-    for (const auto& [field, part] : kParts) origins[&member(message, field)] = origin_of(turn, part);
+    for (const auto& [field, part] : kParts)
+      origins[&member(message, field)] = origin_of(turn, part);
     // A role is one of ours, and templates make markers of it, as in '<|' + role + '|>'.
     origins[&message["role"]] = jinja::kTemplate;
   }
@@ -177,7 +178,8 @@ jinja::Text ChatEncoder::render(const Json& conversation, size_t turns, bool ope
 }
 
 // A template passes over a role or a field that it does not know without a word. It may also drop
-// an earlier answer's reasoning on purpose, which is told apart by rendering that answer as the last.
+// an earlier answer's reasoning on purpose, which is told apart by rendering that answer as the
+// last.
 void ChatEncoder::check_nothing_is_lost(const Json& conversation, const jinja::Text& text) const {
   const Json& messages = conversation["messages"];
   std::vector<bool> is_shown(origin_of(messages.size()));

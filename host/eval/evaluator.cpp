@@ -123,7 +123,8 @@ void Evaluator::write_hypotheses(const EvalSet& set, const std::vector<Record>& 
 void Evaluator::add_samples(const Task& task, int64_t step, NamedTexts& samples) const {
   const std::vector<std::string> prompts(task.config().eval_samples, task.config().eval_prompt);
   if (prompts.empty() || logs_results(task)) return;
-  TextGenerator::Settings settings{.key = th_random(th::subkey(seed_, "samples"), step)};
+  TextGenerator::Settings settings{.config = context_.predictor().generation(),
+                                   .key = th_random(th::subkey(seed_, "samples"), step)};
   settings.decoding.temperature = task.sampling().temperature;
   const auto sample = [&](const Direction& direction) {
     const TextGenerator generator(context_.predictor(), task, direction, settings);
@@ -131,9 +132,14 @@ void Evaluator::add_samples(const Task& task, int64_t step, NamedTexts& samples)
     const auto on_warning = [&](size_t /*line*/, const std::string& what) {
       warn("{}.eval.prompt: {}", task.section().key(), what);
     };
-    for (const auto& completions : generator.complete(prompts, 0, on_warning)) {
-      samples.emplace_back(name, (direction.to.empty() ? prompts[0] : "") + completions[0].text);
-    }
+    NamedTexts own(prompts.size(), {name, direction.to.empty() ? prompts[0] : ""});
+    Engine engine(context_.predictor());
+    generator.submit(engine, prompts, 0, on_warning,
+                     [&](size_t index, const std::vector<Completion>& completions) {
+                       own[index].second += completions[0].text;
+                     });
+    engine.run();
+    std::ranges::move(own, std::back_inserter(samples));
   };
   // Only the leader's replica needs them.
   context_.mesh().all.all_gather_result([&] {

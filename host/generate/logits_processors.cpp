@@ -1,36 +1,12 @@
 #include "host/generate/logits_processors.hpp"
 
 #include <cmath>
-#include <set>
 
 namespace trainhost {
 namespace {
 
 bool ends_with_tokens(th::TokenSpan tokens, th::TokenSpan end) {
   return tokens.size() >= end.size() && std::ranges::equal(tokens.last(end.size()), end);
-}
-
-void forbid(th::TokenSpan tokens, std::span<float> scores) {
-  for (const int32_t token : tokens) scores[token] = -INFINITY;
-}
-
-void force(th::TokenSpan tokens, std::span<float> scores) {
-  if (tokens.empty()) return;
-  std::ranges::fill(scores, -INFINITY);
-  for (const int32_t token : tokens) scores[token] = 0;
-}
-
-void penalize_repetition(th::TokenSpan tokens, float penalty, std::span<float> scores) {
-  for (const int32_t token : std::set(tokens.begin(), tokens.end())) {
-    scores[token] = scores[token] < 0 ? scores[token] * penalty : scores[token] / penalty;
-  }
-}
-
-void forbid_repeated_ngrams(th::TokenSpan tokens, size_t size, std::span<float> scores) {
-  for (size_t start = 0; start + size <= tokens.size(); ++start) {
-    const th::TokenSpan ngram = tokens.subspan(start, size);
-    if (ends_with_tokens(tokens, ngram.first(size - 1))) forbid(ngram.last(1), scores);
-  }
 }
 
 }  // namespace
@@ -42,27 +18,63 @@ bool has_logits_processors(const GenerationConfig& config) {
          config.min_length > 0 || config.min_new_tokens > 0;
 }
 
-void process_logits(const GenerationConfig& config, const DecodedRow& row,
-                    std::span<float> scores) {
-  const auto length = std::ssize(row.tokens);
-  const auto added = length - static_cast<int64_t>(row.prompt_length);
-  for (const auto& [sequence, value] : config.sequence_bias) {
+void LogitEdits::add_bias(int32_t token, float value) {
+  biased_.push_back(index_of(token));
+  biases_.push_back(value);
+}
+
+void LogitEdits::forbid(th::TokenSpan tokens) {
+  for (const int32_t token : tokens) add_bias(token, -INFINITY);
+}
+
+void LogitEdits::add_row(const Example& prompt, th::TokenSpan generated) {
+  th::Tokens tokens = prompt.sequences.back().tokens;
+  const bool forces_first = tokens.size() == 1 && !config_.forced_bos.empty();
+  tokens.insert(tokens.end(), generated.begin(), generated.end());
+  const int64_t added = std::ssize(generated);
+
+  for (const auto& [sequence, value] : config_.sequence_bias) {
     const th::TokenSpan before = std::span(sequence).first(sequence.size() - 1);
-    if (ends_with_tokens(row.tokens, before)) scores[sequence.back()] += value;
+    if (ends_with_tokens(tokens, before)) add_bias(sequence.back(), value);
   }
-  if (config.repetition_penalty != 1) {
-    penalize_repetition(row.tokens, config.repetition_penalty, scores);
+  if (config_.repetition_penalty != 1) {
+    for (const int32_t token : tokens) penalized_.push_back(index_of(token));
   }
-  if (config.no_repeat_ngram_size > 0) {
-    forbid_repeated_ngrams(row.tokens, config.no_repeat_ngram_size, scores);
+  const size_t size = config_.no_repeat_ngram_size;
+  for (size_t start = 0; size > 0 && start + size <= tokens.size(); ++start) {
+    const th::TokenSpan ngram = std::span(tokens).subspan(start, size);
+    if (ends_with_tokens(tokens, ngram.first(size - 1))) forbid(ngram.last(1));
   }
-  if (config.min_new_tokens > 0 ? added < config.min_new_tokens : length < config.min_length) {
-    forbid(config.end_tokens, scores);
+  if (config_.min_new_tokens > 0 ? added < config_.min_new_tokens
+                                 : std::ssize(tokens) < config_.min_length) {
+    forbid(config_.end_tokens);
   }
-  const bool forces_first = row.prompt_length == 1 && !config.forced_bos.empty();
-  if (added == (forces_first ? 1 : 0)) forbid(config.begin_suppress_tokens, scores);
-  if (length == 1) force(config.forced_bos, scores);
-  if (added + 1 == row.max_tokens) force(config.forced_eos, scores);
+  if (added == (forces_first ? 1 : 0)) forbid(config_.begin_suppress_tokens);
+
+  th::TokenSpan forced;
+  if (forces_first && added == 0) forced = config_.forced_bos;
+  if (added + 1 == prompt.max_tokens && !config_.forced_eos.empty()) forced = config_.forced_eos;
+  if (!forced.empty()) forced_rows_.push_back(row_);
+  for (const int32_t token : forced) forced_.push_back(index_of(token));
+  ++row_;
+}
+
+void LogitEdits::apply(const th::Tensor& scores) const {
+  const th::Tensor flat = scores.call("view", th::Shape{-1});
+  if (!biased_.empty())
+    flat.call("index_add_", 0, th::Tensor::of(biased_), th::Tensor::of(biases_));
+  if (!penalized_.empty()) {
+    // A token that has occurred twice is written twice, with the same value.
+    const th::Tensor indices = th::Tensor::of(penalized_);
+    const th::Tensor seen = flat.call("index_select", 0, indices);
+    flat.call("index_copy_", 0, indices,
+              th::call("where.self", seen.call("lt.Scalar", 0),
+                       seen.call("mul.Scalar", config_.repetition_penalty),
+                       seen.call("div.Scalar", config_.repetition_penalty)));
+  }
+  if (forced_.empty()) return;
+  scores.call("index_fill_.int_Scalar", 0, th::Tensor::of(forced_rows_), -INFINITY);
+  flat.call("index_fill_.int_Scalar", 0, th::Tensor::of(forced_), 0);
 }
 
 }  // namespace trainhost

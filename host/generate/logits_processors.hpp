@@ -1,21 +1,34 @@
+// transformers' logits processors. They are worked out on the CPU as lists of the few scores that
+// change, so that the scores themselves stay on their device.
 #pragma once
 
-#include "host/model/generation_config.hpp"
+#include "host/generate/request.hpp"
 
 namespace trainhost {
 
-// A row that is being decoded.
-struct DecodedRow {
-  // The causal sequence of its prompt, and what has been added to that.
-  th::Tokens tokens;
-  size_t prompt_length;
-  // The most tokens that it was asked for; 0 if only the context bounds it.
-  int32_t max_tokens;
-};
-
 bool has_logits_processors(const GenerationConfig& config);
 
-// Changes the scores of the row's next token as transformers' logits processors do.
-void process_logits(const GenerationConfig& config, const DecodedRow& row, std::span<float> scores);
+class LogitEdits {
+ public:
+  LogitEdits(const GenerationConfig& config, int64_t vocab_size)
+      : config_(config), vocab_size_(vocab_size) {}
+
+  // Adds those of the next row, which has generated these tokens after this prompt.
+  void add_row(const Example& prompt, th::TokenSpan generated);
+  // Changes `scores` in place. They are contiguous, with a row for each call of `add_row`.
+  void apply(const th::Tensor& scores) const;
+
+ private:
+  int64_t index_of(int32_t token) const { return row_ * vocab_size_ + token; }
+  void add_bias(int32_t token, float value);
+  void forbid(th::TokenSpan tokens);
+
+  const GenerationConfig& config_;
+  int64_t vocab_size_;
+  int64_t row_ = 0;
+  // Indices of elements, and of the rows in which only the `forced_` ones are possible.
+  std::vector<int64_t> biased_, penalized_, forced_, forced_rows_;
+  std::vector<float> biases_;
+};
 
 }  // namespace trainhost

@@ -1,11 +1,44 @@
 #include "host/generate/predictor_adapter.hpp"
 
 #include "host/generate/begin_tokens.hpp"
-#include "host/generate/search.hpp"
+#include "host/generate/engine.hpp"
+#include "host/generate/stop_strings.hpp"
 #include "host/model/model_output.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
+namespace {
+
+GenerationConfig config_for(const th_decoding& decoding, GenerationConfig config) {
+  GenerateConfig given;
+  if (decoding.repetition_penalty > 0) given.repetition_penalty = decoding.repetition_penalty;
+  if (decoding.no_repeat_ngram_size > 0) given.no_repeat_ngram_size = decoding.no_repeat_ngram_size;
+  config.override_with(given);
+  return config;
+}
+
+void run_quantized(Engine& engine, const Model& model, th_quantization quantization) {
+  const th_quantization before = model.quantization();
+  if (quantization != TH_QUANTIZE_NONE) model.quantize(quantization);
+  // A task may catch the error and go on.
+  th_error* error = th::guard([&] { engine.run(); });
+  model.quantize(before);
+  th::check(error);
+}
+
+th_hypothesis view_of(const th::Hypothesis& each, size_t prompt) {
+  const int32_t ended = each.stopped ? TH_ENDED_BY_STOP_STRING : TH_ENDED_BY_TOKEN;
+  return {sizeof(th_hypothesis),
+          prompt,
+          each.tokens.data(),
+          each.tokens.size(),
+          each.score,
+          each.ended ? ended : 0,
+          each.log_probs.data(),
+          each.log_probs.size()};
+}
+
+}  // namespace
 
 PredictorAdapter::PredictorAdapter(const Predictor& predictor)
     : predictor_(predictor),
@@ -82,17 +115,25 @@ void PredictorAdapter::generate(const th_example* prompts, const uint64_t* keys,
                                 th_error* (*visit)(void*, const th_hypothesis*),
                                 void* visitor) const {
   std::vector<Example> examples = checked(th::current_array(prompts, count));
+  const th_decoding settings = th::current(*decoding);
+  const GenerationConfig config = config_for(settings, predictor_.generation());
+  StopStrings stops;
+  for (const th_string text : std::span(settings.stop_strings, settings.stop_string_count)) {
+    if (stops.texts.emplace_back(th::view(text)).empty()) fail("a stop string is empty");
+  }
+  std::vector<Hypotheses> found(count);
+  Engine engine(predictor_);
   for (size_t i = 0; i < count; ++i) {
     examples[i].key = keys[i];
-    apply_length_limit(predictor_.generation(), examples[i]);
+    apply_length_limit(config, examples[i]);
+    engine.submit({examples[i], settings, &config, stops.condition(predictor_.vocabulary()),
+                   [&found, i](Hypotheses hypotheses) { found[i] = std::move(hypotheses); }});
   }
-  const auto found =
-      search(predictor_.block_runner(), predictor_.generation(), examples, th::current(*decoding));
-  for (size_t prompt = 0; prompt < count; ++prompt) {
-    for (th::Hypothesis each : found[prompt]) {
-      drop_begin_tokens(predictor_.vocabulary(), examples[prompt], each.tokens);
-      const th_hypothesis hypothesis{sizeof(th_hypothesis), prompt,     each.tokens.data(),
-                                     each.tokens.size(),    each.score, each.ended ? 1 : 0};
+  run_quantized(engine, predictor_.model(), settings.quantization);
+  for (size_t i = 0; i < count; ++i) {
+    for (th::Hypothesis& each : found[i]) {
+      drop_begin_tokens(predictor_.vocabulary(), examples[i], each);
+      const th_hypothesis hypothesis = view_of(each, i);
       th::check(visit(visitor, &hypothesis));
     }
   }

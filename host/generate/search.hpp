@@ -1,24 +1,32 @@
 #pragma once
 
-#include <trainhost/predictor.hpp>
-
 #include "host/generate/strategy.hpp"
-#include "host/model/block_runner.hpp"
 
 namespace trainhost {
 
-using Hypotheses = std::vector<th::Hypothesis>;
+// A request while it is decoded.
+struct Search {
+  // Refuses settings that contradict each other.
+  Search(GenerationRequest given, const th_model_info& model);
+  Search(const Search&) = delete;
+  Search& operator=(const Search&) = delete;
 
-// Continues each prompt greedily, by sampling or by beam search, up to its own limit. Finished rows
-// leave the batch, and a prompt's result does not depend on the others.
-std::vector<Hypotheses> search(const BlockRunner& block_runner, const GenerationConfig& config,
-                               std::span<const Example> prompts, const th_decoding& decoding,
-                               const StopCondition& stops = {});
+  // The most rows that it can have.
+  int64_t width() const;
+  // The most tokens that it has in the KV cache once each row has generated so many.
+  int64_t cached_tokens(int64_t generated) const;
 
-// Lowers the prompt's max_tokens to the generation config's limit.
-void apply_length_limit(const GenerationConfig& config, Example& prompt);
+  GenerationRequest request;
+  // The most tokens in a hypothesis, the end token included.
+  int32_t limit;
+  std::unique_ptr<Strategy> strategy;
+  int32_t steps = 0;
+  // Its rows in the batch, and their successors.
+  int64_t rows = 1;
+  Extensions next;
+};
 
-// How many tokens the model's context leaves room for after a prompt.
-int32_t room_after(const Example& prompt, const Model& model);
+// Has each search choose its next rows. The logits are those of all their rows, in order.
+void extend_searches(std::span<Search* const> searches, const th::Tensor& logits);
 
 }  // namespace trainhost

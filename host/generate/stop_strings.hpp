@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/generate/strategy.hpp"
+#include "host/generate/request.hpp"
 
 namespace trainhost {
 

@@ -4,8 +4,6 @@
 
 #include <cmath>
 
-#include "host/generate/sampling.hpp"
-
 namespace trainhost {
 namespace {
 
@@ -14,14 +12,17 @@ struct SearchOptions {
   const GenerationConfig* config;
   const StopCondition* stops;
   int32_t limit;
+  // The tokens of the prompt that count in a beam's length.
   size_t forced;
 
-  // Adds the token to the hypothesis, unless it is an end token.
-  void extend(th::Hypothesis& hypothesis, int32_t token) const {
-    hypothesis.ended = config->is_end(token);
+  // Adds the token to the hypothesis, unless it is an end token. Its score is a plain sum.
+  void extend(th::Hypothesis& hypothesis, Candidate next) const {
+    hypothesis.score += next.log_prob;
+    hypothesis.log_probs.push_back(next.log_prob);
+    hypothesis.ended = config->is_end(next.token);
     if (hypothesis.ended) return;
-    hypothesis.tokens.push_back(token);
-    hypothesis.ended = *stops && (*stops)(hypothesis.tokens);
+    hypothesis.tokens.push_back(next.token);
+    hypothesis.ended = hypothesis.stopped = *stops && (*stops)(hypothesis.tokens);
   }
   size_t wanted() const { return std::max(decoding.hypotheses, 1); }
   double normalized(double log_prob, size_t length) const {
@@ -37,35 +38,46 @@ class SamplingSearch : public Strategy {
     std::iota(live_.begin(), live_.end(), 0);
   }
 
-  Extensions extend(std::span<const Row> rows) override {
+  th::TokenSpan generated(size_t row) const override { return samples_[live_[row]].tokens; }
+
+  TokenQuery query() const override {
+    TokenQuery query;
+    for (size_t i = 0; i < live_.size(); ++i) {
+      query.draws.push_back({row_of(i), th_random_unit(th_random(key_, live_[i]), length_ + 1)});
+    }
+    return query;
+  }
+
+  Extensions extend(std::span<const Candidate> answer) override {
+    const size_t length = length_ + 1;
     Extensions next;
     std::vector<size_t> still_live;
     for (size_t i = 0; i < live_.size(); ++i) {
       th::Hypothesis& sample = samples_[live_[i]];
-      const size_t length = sample.tokens.size() + 1;
-      const size_t row = length == 1 ? 0 : i;  // All start from the prompt's one row.
-      const int32_t token = choose_token(rows[row], options_.decoding,
-                                         th_random_unit(th_random(key_, live_[i]), length));
-      sample.score += rows[row][token];
-      options_.extend(sample, token);
+      options_.extend(sample, answer[i]);
       if (sample.ended || std::cmp_greater_equal(length, options_.limit)) {
         sample.score = options_.normalized(sample.score, length);
         continue;
       }
       still_live.push_back(live_[i]);
-      next.parents.push_back(static_cast<int32_t>(row));
-      next.tokens.push_back(token);
+      next.parents.push_back(row_of(i));
+      next.tokens.push_back(answer[i].token);
     }
+    length_ = length;
     live_ = std::move(still_live);
     return next;
   }
 
-  std::vector<th::Hypothesis> results() override { return std::move(samples_); }
+  Hypotheses results() override { return std::move(samples_); }
 
  private:
+  // All samples start from the prompt's one row.
+  int32_t row_of(size_t live) const { return length_ == 0 ? 0 : static_cast<int32_t>(live); }
+
   SearchOptions options_;
   uint64_t key_;
-  std::vector<th::Hypothesis> samples_;
+  size_t length_ = 0;
+  Hypotheses samples_;
   std::vector<size_t> live_;
 };
 
@@ -74,17 +86,23 @@ class BeamSearch : public Strategy {
   explicit BeamSearch(const SearchOptions& options)
       : options_(options), width_(options.decoding.beam), stop_(options.config->beam_stop) {}
 
-  Extensions extend(std::span<const Row> rows) override {
+  th::TokenSpan generated(size_t row) const override { return live_[row].tokens; }
+
+  TokenQuery query() const override {
+    return {.likeliest = static_cast<int64_t>(width_ + options_.config->end_tokens.size())};
+  }
+
+  Extensions extend(std::span<const Candidate> answer) override {
     const size_t length = live_[0].tokens.size() + 1;
     const bool is_last = std::cmp_greater_equal(length, options_.limit);
     Extensions next;
-    std::vector<th::Hypothesis> still_live;
+    Hypotheses still_live;
     size_t taken = 0;
-    for (size_t rank = 0; const Candidate& candidate : best_candidates(rows)) {
+    for (size_t rank = 0; const Branch& branch : best_branches(answer)) {
       if (taken == width_) break;
       const bool may_finish = rank++ < width_ || stop_ == BeamStop::kExact;
-      th::Hypothesis extended{live_[candidate.parent].tokens, candidate.log_prob};
-      options_.extend(extended, candidate.token);
+      th::Hypothesis extended = live_[branch.parent];
+      options_.extend(extended, branch.next);
       if (!extended.ended) ++taken;
       if (extended.ended || is_last) {
         extended.score = options_.normalized(extended.score, length);
@@ -92,8 +110,8 @@ class BeamSearch : public Strategy {
         continue;
       }
       still_live.push_back(std::move(extended));
-      next.parents.push_back(candidate.parent);
-      next.tokens.push_back(candidate.token);
+      next.parents.push_back(branch.parent);
+      next.tokens.push_back(branch.next.token);
     }
     live_ = std::move(still_live);
     if (stop_ == BeamStop::kExact) {
@@ -107,7 +125,7 @@ class BeamSearch : public Strategy {
     return next;
   }
 
-  std::vector<th::Hypothesis> results() override {
+  Hypotheses results() override {
     finished_.resize(std::min(finished_.size(), options_.wanted()));
     return std::move(finished_);
   }
@@ -115,24 +133,22 @@ class BeamSearch : public Strategy {
  private:
   using BeamStop = GenerationConfig::BeamStop;
 
-  struct Candidate {
+  struct Branch {
     double log_prob;
     int32_t parent;
-    int32_t token;
+    Candidate next;
   };
 
-  std::vector<Candidate> best_candidates(std::span<const Row> rows) const {
-    std::vector<Candidate> candidates;
-    th::Tokens tokens;
-    for (int32_t parent = 0; parent < std::ssize(rows); ++parent) {
-      find_likeliest(rows[parent], width_ + options_.config->end_tokens.size(), tokens);
-      for (const int32_t token : tokens) {
-        if (std::isinf(rows[parent][token])) break;
-        candidates.push_back({live_[parent].score + rows[parent][token], parent, token});
-      }
+  std::vector<Branch> best_branches(std::span<const Candidate> answer) const {
+    std::vector<Branch> branches;
+    branches.reserve(answer.size());
+    for (size_t i = 0; i < answer.size(); ++i) {
+      if (std::isinf(answer[i].log_prob)) continue;
+      const auto parent = static_cast<int32_t>(i / (answer.size() / live_.size()));
+      branches.push_back({live_[parent].score + answer[i].log_prob, parent, answer[i]});
     }
-    std::ranges::stable_sort(candidates, std::greater{}, &Candidate::log_prob);
-    return candidates;
+    std::ranges::stable_sort(branches, std::greater{}, &Branch::log_prob);
+    return branches;
   }
 
   // How many finished beams it keeps.
@@ -160,18 +176,25 @@ class BeamSearch : public Strategy {
   size_t width_;
   BeamStop stop_;
   // Both best first. A live beam's score is its plain log-probability.
-  std::vector<th::Hypothesis> live_{1};
-  std::vector<th::Hypothesis> finished_;
+  Hypotheses live_ = Hypotheses(1);
+  Hypotheses finished_;
 };
+
+// transformers forces a target language's token where the prompt has it here, and so counts it in a
+// beam's length.
+size_t forced_tokens(const Example& prompt, const GenerationConfig& config) {
+  const bool has_source = prompt.sequences.size() > 1;
+  const bool follows_transformers = config.beam_stop != GenerationConfig::BeamStop::kExact;
+  return has_source && follows_transformers ? prompt.sequences.back().tokens.size() - 1 : 0;
+}
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
-                                        const StopCondition& stops, int32_t limit, uint64_t key,
-                                        size_t forced) {
-  const SearchOptions options{decoding, &config, &stops, limit, forced};
-  if (decoding.beam > 1) return std::make_unique<BeamSearch>(options);
-  return std::make_unique<SamplingSearch>(options, key);
+std::unique_ptr<Strategy> make_strategy(const GenerationRequest& request, int32_t limit) {
+  const SearchOptions options{request.decoding, request.config, &request.stops, limit,
+                              forced_tokens(request.prompt, *request.config)};
+  if (request.decoding.beam > 1) return std::make_unique<BeamSearch>(options);
+  return std::make_unique<SamplingSearch>(options, request.prompt.key);
 }
 
 }  // namespace trainhost

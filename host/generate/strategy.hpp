@@ -1,8 +1,7 @@
 #pragma once
 
-#include <trainhost/predictor.hpp>
-
-#include "host/model/generation_config.hpp"
+#include "host/generate/request.hpp"
+#include "host/generate/sampling.hpp"
 
 namespace trainhost {
 
@@ -12,31 +11,25 @@ struct Extensions {
   th::Tokens tokens;
 };
 
-// Sees a hypothesis each time that it grows, and says whether it ends there. It may be empty. For
-// several prompts it is called from many threads.
-using StopCondition = std::function<bool(th::TokenSpan generated)>;
-
-// The search for one prompt's continuations, among the rows of a batch.
+// The search for one prompt's continuations. It starts with one row, and counts rows from its own
+// first one.
 class Strategy {
  public:
-  // One row of log-probabilities over the vocabulary.
-  using Row = std::span<const float>;
-
   Strategy() = default;
   Strategy(const Strategy&) = delete;
   Strategy& operator=(const Strategy&) = delete;
   virtual ~Strategy() = default;
 
-  // Given what follows each of its live rows, returns their successors; none once it is done.
-  // Parents count from its own first row.
-  virtual Extensions extend(std::span<const Row> rows) = 0;
-  virtual std::vector<th::Hypothesis> results() = 0;
+  // The tokens that a row has after the prompt.
+  virtual th::TokenSpan generated(size_t row) const = 0;
+  // What it needs to know of the tokens that follow its rows.
+  virtual TokenQuery query() const = 0;
+  // Given the answer to that, returns the rows' successors; none once it is done.
+  virtual Extensions extend(std::span<const Candidate> answer) = 0;
+  virtual Hypotheses results() = 0;
 };
 
-// `limit` is the most tokens in a hypothesis, the end token included. It borrows `config`
-// and `stops`. A beam's length also counts `forced` tokens of the prompt.
-std::unique_ptr<Strategy> make_strategy(const th_decoding& decoding, const GenerationConfig& config,
-                                        const StopCondition& stops, int32_t limit, uint64_t key,
-                                        size_t forced = 0);
+// `limit` is the most tokens in a hypothesis, the end token included. It borrows the request.
+std::unique_ptr<Strategy> make_strategy(const GenerationRequest& request, int32_t limit);
 
 }  // namespace trainhost

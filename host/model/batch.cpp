@@ -23,9 +23,37 @@ std::vector<int32_t> zigzag(std::span<const int32_t> offsets, int ranks) {
   return holders;
 }
 
+// How many first tokens a sequence shares with the one before it, or 0 if that would not pay.
+int32_t shared_prefix(const th::Sequence* previous, const th::Sequence& sequence) {
+  const auto is_plain = [](const th::Sequence& each) {
+    return each.attention == TH_CAUSAL && each.more_integers.empty() && each.more_floats.empty();
+  };
+  if (previous == nullptr || !is_plain(*previous) || !is_plain(sequence)) return 0;
+  const int64_t length = std::ssize(sequence.tokens);
+  int64_t count = length - 1;
+  for (const auto column :
+       {&th::Sequence::tokens, &th::Sequence::positions, &th::Sequence::languages}) {
+    const th::TokenSpan own = th::TokenSpan(sequence.*column).first(count);
+    count = std::ranges::mismatch(own, previous->*column).in1 - own.begin();
+  }
+  return count >= std::max<int64_t>(length / 8, 8) ? static_cast<int32_t>(count) : 0;
+}
+
+// The tokens that an example adds to a batch which ends with `previous`, if that is not null.
+int64_t added_tokens(const Example* previous, const Example& example, bool shares_prefixes) {
+  int64_t shared = 0;
+  const th::Sequence* last = previous != nullptr ? &previous->sequences.back() : nullptr;
+  for (const th::Sequence& sequence : example.sequences) {
+    if (shares_prefixes) shared += shared_prefix(std::exchange(last, &sequence), sequence);
+  }
+  return example.token_count() - shared * 3 / 4;
+}
+
 }  // namespace
 
-void Batch::Pack::add(const th::Sequence& sequence, int32_t example, uint64_t key) {
+void Batch::Pack::add(const th::Sequence& sequence, int32_t example, uint64_t key,
+                      int32_t shared_prefix) {
+  shared_prefixes_.push_back(shared_prefix);
   offsets_.push_back(offsets_.back() + static_cast<int32_t>(sequence.tokens.size()));
   examples_.push_back(example);
   keys_.push_back(key);
@@ -72,14 +100,22 @@ const th_pack* Batch::Pack::finalize() {
             : th::Tensor::of(std::vector<int64_t>(column.words.begin(), column.words.end()));
     views_.push_back({column.name.c_str(), column.words.data(), column.tensor.get()});
   }
-  pack_ = {sizeof(th_pack), keys_.size(),  offsets_.data(), examples_.data(),
-           keys_.data(),    views_.data(), views_.size(),   offsets_tensor_.get()};
+  pack_ = {sizeof(th_pack),
+           keys_.size(),
+           offsets_.data(),
+           examples_.data(),
+           keys_.data(),
+           views_.data(),
+           views_.size(),
+           offsets_tensor_.get(),
+           std::ranges::max(shared_prefixes_) > 0 ? shared_prefixes_.data() : nullptr};
   return &pack_;
 }
 
 Batch::Batch(std::span<const Example> examples, const std::optional<Training>& training)
     : training_(training) {
   if (examples.empty()) fail("a batch has no example");
+  const th::Sequence* previous = nullptr;
   for (int32_t index = 0; index < std::ssize(examples); ++index) {
     int32_t source = -1;
     uint64_t within = 0;
@@ -88,7 +124,9 @@ Batch::Batch(std::span<const Example> examples, const std::optional<Training>& t
       if (!is_causal) source = bidirectional_.size();
       if (is_causal && source >= 0) sources_.push_back(source);
       (is_causal ? causal_ : bidirectional_)
-          .add(sequence, index, th_random(examples[index].key, within++));
+          .add(sequence, index, th_random(examples[index].key, within++),
+               shared_prefix(previous, sequence));
+      if (training && training->shares_prefixes) previous = &sequence;
     }
   }
   batch_.example_count = examples.size();
@@ -150,11 +188,13 @@ void Batch::overwrite_with(const Batch& other) {
 
 std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens,
                                const std::optional<Batch::Training>& training) {
+  const bool shares = training && training->shares_prefixes;
   std::deque<Batch> batches;
   while (!examples.empty()) {
     size_t count = 1;
-    for (int64_t tokens = examples[0].token_count(); count < examples.size(); ++count) {
-      tokens += examples[count].token_count();
+    for (int64_t tokens = added_tokens(nullptr, examples[0], shares); count < examples.size();
+         ++count) {
+      tokens += added_tokens(&examples[count - 1], examples[count], shares);
       if (tokens > max_tokens) break;
     }
     batches.emplace_back(examples.first(count), training);

@@ -14,6 +14,8 @@ class Batch {
     uint64_t step_key;
     // The ranks that share each sequence's tokens.
     Group context;
+    // Whether the model is told of the prefixes that neighbouring sequences share.
+    bool shares_prefixes = false;
   };
 
   explicit Batch(std::span<const Example> examples, const std::optional<Training>& training = {});
@@ -37,7 +39,7 @@ class Batch {
  private:
   class Pack {
    public:
-    void add(const th::Sequence& sequence, int32_t example, uint64_t key);
+    void add(const th::Sequence& sequence, int32_t example, uint64_t key, int32_t shared_prefix);
     int32_t size() const { return static_cast<int32_t>(keys_.size()); }
     const th::Tokens& labels() const { return columns_.at(1).words; }
     const std::vector<int32_t>& offsets() const { return offsets_; }
@@ -58,7 +60,7 @@ class Batch {
 
     std::vector<int32_t> offsets_{0};
     th::Tensor offsets_tensor_;
-    std::vector<int32_t> examples_;
+    std::vector<int32_t> examples_, shared_prefixes_;
     std::vector<uint64_t> keys_;
     std::vector<Column> columns_;
     std::vector<th_packed_column> views_;
@@ -79,7 +81,8 @@ class Batch {
   th_batch batch_ = th::sized<th_batch>();
 };
 
-// Packs examples in order into batches of at most `max_tokens`; a longer example goes alone.
+// Packs examples in order into batches of at most `max_tokens`; a longer example goes alone. A
+// shared token counts a quarter, since only attention keeps it again.
 std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens,
                                const std::optional<Batch::Training>& training = {});
 

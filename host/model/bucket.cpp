@@ -37,6 +37,11 @@ Bucket::Bucket(Kind kind, const Mesh& mesh)
 
 int64_t Bucket::bytes() const {
   if (!is_held_) return 0;
+  if (kind_.is_compact) {
+    int64_t elements = 0;
+    for (const Parameter* member : members_) elements += member->shard_spec.range.size();
+    return elements * (kind_.dtype == TH_F32 ? 4 : 6);
+  }
   const int64_t weights = kind_.zero == 3 ? 0 : size_ * (kind_.dtype == TH_F32 ? 4 : 2);
   const int64_t gradients = kind_.zero >= 2 ? slice_.size() : size_;
   return weights +
@@ -45,7 +50,8 @@ int64_t Bucket::bytes() const {
 
 void Bucket::add(Parameter& parameter) {
   parameter.offset = size_;
-  size_ += round_up(element_count(parameter.shard_spec.part_shape()), kAlignment);
+  if (!kind_.is_compact)
+    size_ += round_up(element_count(parameter.shard_spec.part_shape()), kAlignment);
   members_.push_back(&parameter);
   blocks_.insert(parameter.blocks.begin(), parameter.blocks.end());
 }
@@ -57,14 +63,22 @@ void Bucket::finalize() {
   if (is_held_) updated_ = kind_.zero > 0 ? slice_ : Range{0, size_};
   for (Parameter* member : members_) {
     const int64_t end = member->offset + element_count(member->shard_spec.part_shape());
-    member->shard_spec.range = updated_.within({member->offset, end}, member->offset);
+    const Range own = kind_.is_compact && is_held_ ? Range{0, end} : updated_;
+    member->shard_spec.range = own.within({member->offset, end}, member->offset);
   }
 }
 
 void Bucket::allocate() {
   weights_ = uninitialized({size_}, kind_.dtype);
   for (Parameter* member : members_) {
-    member->value = carve(weights_, member->offset, member->shard_spec.part_shape());
+    const th::Shape shape = member->shard_spec.part_shape();
+    if (kind_.is_compact) {
+      // Zeros that take no memory, until the values are written and their dtype is known.
+      member->stored = as_leaf(th::Tensor::zeros({}, TH_BF16).call("expand", shape), false);
+      member->value = {};
+    } else {
+      member->value = carve(weights_, member->offset, shape);
+    }
   }
   updated_weights_ = view(weights_, updated_);
   if (is_held_ && kind_.zero < 3) {
@@ -97,6 +111,7 @@ void Bucket::allocate_gradients() {
 th::Tensor Bucket::shard_in(const th::Tensor& buffer, const Parameter& parameter) const {
   const Range range = parameter.shard_spec.range;
   if (range.size() == 0) return {};
+  if (kind_.is_compact) return parameter.stored;
   const bool is_whole = !kind_.placement.is_split && !kind_.placement.is_sharded;
   return carve(buffer, parameter.offset + range.begin - updated_.begin,
                is_whole ? parameter.declared.shape : th::Shape{range.size()});
@@ -107,7 +122,16 @@ Work Bucket::all_gather_weights() const {
   return kind_.zero == 0 ? Work() : replicas_.channel().all_gather(weights_, updated_weights_);
 }
 
+void Bucket::bind_compact(Parameter& member) const {
+  if (is_held_) replace_values(member.stored, member.stored.call("contiguous"));
+  member.value = kind_.dtype == TH_F32 ? member.stored
+                                       : member.stored.call("to.dtype", th::Dtype{kind_.dtype});
+}
+
 Work Bucket::sync_weights() const {
+  for (Parameter* member : members_) {
+    if (kind_.is_compact && !member->value) bind_compact(*member);
+  }
   return is_held_ && kind_.zero < 3 ? all_gather_weights() : Work();
 }
 

@@ -20,6 +20,8 @@ class Bucket {
     th_dtype dtype;
     bool is_trainable;
     int zero;
+    // Its parameters are compact. Each has a tensor of its own, and the buffer holds nothing.
+    bool is_compact;
 
     bool operator==(const Kind&) const = default;
   };
@@ -31,7 +33,7 @@ class Bucket {
   // Whether this rank's pipeline stage has it.
   bool is_held() const { return is_held_; }
   int64_t size() const { return size_; }
-  // The memory that it keeps in training.
+  // The memory that it keeps in training, if no compact parameter turns out to fit bf16.
   int64_t bytes() const;
 
   void add(Parameter& parameter);
@@ -69,6 +71,7 @@ class Bucket {
  private:
   bool has_separate_master() const { return kind_.dtype != TH_F32 || kind_.zero == 3; }
   Work all_gather_weights() const;
+  void bind_compact(Parameter& member) const;
 
   Kind kind_;
   bool is_held_;

@@ -163,6 +163,22 @@ class GenerationReader {
 
 }  // namespace
 
+void GenerationConfig::override_with(const GenerateConfig& given) {
+  if (given.repetition_penalty) {
+    repetition_penalty = static_cast<float>(*given.repetition_penalty);
+    applied["repetition_penalty"] = *given.repetition_penalty;
+  }
+  if (given.no_repeat_ngram_size) {
+    applied["no_repeat_ngram_size"] = no_repeat_ngram_size = *given.no_repeat_ngram_size;
+  }
+  if (given.early_stopping) {
+    const BeamStop otherwise = num_beams > 1 ? BeamStop::kHeuristic : BeamStop::kExact;
+    beam_stop = *given.early_stopping ? BeamStop::kEarly : otherwise;
+    applied["early_stopping"] = *given.early_stopping;
+  }
+  if (given.cache_mb) cache_mb = given.cache_mb;
+}
+
 std::optional<int32_t> GenerationConfig::limit_after(size_t prompt_length) const {
   if (max_new_tokens > 0) return max_new_tokens;
   // A limit that the prompt alone exceeds was not meant for such prompts.

@@ -2,6 +2,7 @@
 
 #include <trainhost/predictor.h>
 
+#include "host/config/config.hpp"
 #include "host/data/vocabulary.hpp"
 
 namespace trainhost {
@@ -47,6 +48,11 @@ struct GenerationConfig {
   // The settings above as they were written, but for the end tokens and the sampling.
   Json applied = Json::object();
 
+  // As generate.cache_mb.
+  std::optional<double> cache_mb{};
+
+  // Takes over what the user has set.
+  void override_with(const GenerateConfig& given);
   bool is_end(int32_t token) const { return std::ranges::count(end_tokens, token) > 0; }
   void add_end_token(int32_t token) {
     if (!is_end(token)) end_tokens.push_back(token);

@@ -46,18 +46,32 @@ bool Model::divide(const char* id, const Group& group) {
   return table.has_value();
 }
 
-void Model::declare(int32_t vocab_size, const std::vector<std::string>& languages) {
+void Model::declare(int32_t vocab_size, const std::vector<std::string>& languages,
+                    bool widens_bf16) {
   vocab_size_ = vocab_size;
   std::vector<const char*> names(languages.size());
   std::ranges::transform(languages, names.begin(), &std::string::c_str);
   const th_model_setup setup{sizeof(th_model_setup), vocab_size,         names.data(),
-                             names.size(),           parameters_.sink(), is_fully_sharded_ ? 1 : 0};
+                             names.size(),           parameters_.sink(), is_fully_sharded_ ? 1 : 0,
+                             widens_bf16 ? 1 : 0};
   plugin_.call("declare", plugin_.table().declare, &setup);
 }
 
 void Model::bind() const {
   const std::vector<th_tensor*> handles = parameters_.handles();
   plugin_.call("bind", plugin_.table().bind, handles.data(), handles.size());
+}
+
+void Model::weights_changed() const {
+  plugin_.call_if_present("weights_changed", plugin_.table().weights_changed);
+}
+
+void Model::quantize(th_quantization quantization) const {
+  if (quantization == quantization_) return;
+  if (plugin_.table().quantize == nullptr)
+    refuse("the {} cannot quantise its weights", plugin_.title());
+  plugin_.call("quantize", plugin_.table().quantize, quantization);
+  quantization_ = quantization;
 }
 
 th::Tensor Model::expect(const char* call, th::Tensor given, const th::Shape& shape) const {

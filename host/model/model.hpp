@@ -30,8 +30,15 @@ class Model {
   // Turns on tensor or context parallelism, before `declare`. False if the model lacks the table
   // `id`.
   bool divide(const char* id, const Group& group);
-  void declare(int32_t vocab_size, const std::vector<std::string>& languages);
+  void declare(int32_t vocab_size, const std::vector<std::string>& languages, bool widens_bf16);
   void bind() const;
+  void weights_changed() const;
+
+  bool has_feature(uint32_t feature) const { return (info_.features & feature) != 0; }
+
+  // How passes that do not train round the weights. It refuses what the plugin cannot do.
+  void quantize(th_quantization quantization) const;
+  th_quantization quantization() const { return quantization_; }
 
   Activations forward(int32_t block, const Batch& batch, const Activations& inputs) const {
     return run_block(inputs, plugin_.table().forward, block, &batch.abi());
@@ -74,6 +81,7 @@ class Model {
   Parameters::Group parameters_;
   th_model_info info_ = th::sized<th_model_info>();
   int32_t vocab_size_ = 0;
+  mutable th_quantization quantization_ = TH_QUANTIZE_NONE;
 };
 
 }  // namespace trainhost

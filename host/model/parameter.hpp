@@ -16,8 +16,11 @@ struct Parameter {
   // rows of it, or all if there are none.
   bool is_unfrozen = false;
   std::vector<Range> trained_rows{};
-  // The dtype that the model computes in. The master weights are always fp32.
+  // The dtype that the model computes in. The master weights are fp32.
   th_dtype dtype = TH_F32;
+  // A compact parameter is never updated. In place of master weights it has `stored`, which is in
+  // bf16 if that changes none of its values.
+  bool is_compact = false;
   // The blocks that use it, under any of its names.
   std::set<int32_t> blocks{};
 
@@ -27,6 +30,7 @@ struct Parameter {
   size_t bucket = 0;
   int64_t offset = 0;
 
+  th::Tensor stored{};
   // What the plugin is bound to, and the sum of its gradients here.
   th::Tensor value{};
   th::Tensor gradient{};

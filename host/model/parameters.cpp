@@ -169,7 +169,8 @@ Bucket::Kind Parameters::kind_of(const Parameter& parameter) const {
   if (!parameter.is_trainable && zero < 3) zero = 0;
   const bool is_split =
       mesh_.tensor.size() > 1 && !parameter.belongs_to_task && !parameter.declared.sections.empty();
-  return {{stages, is_split, zero > 0}, parameter.dtype, parameter.is_trainable, zero};
+  if (parameter.is_compact) return {{stages, is_split, false}, parameter.dtype, false, 0, true};
+  return {{stages, is_split, zero > 0}, parameter.dtype, parameter.is_trainable, zero, false};
 }
 
 Range Parameters::own_blocks() const {
@@ -200,6 +201,7 @@ void Parameters::sync_weights(bool only_trainable) const {
     if (!only_trainable || bucket.kind().is_trainable) syncing += bucket.sync_weights();
   }
   syncing.wait();
+  notify_();
 }
 
 std::vector<th::Tensor> Parameters::masters() const {
@@ -213,7 +215,7 @@ Shards Parameters::shards_in(const std::vector<th::Tensor>& buffers) const {
   for (const Parameter& each : all_) {
     shards.push_back({each.declared.name, each.placement, each.shard_spec,
                       buckets_[each.bucket].shard_in(buffers[each.bucket], each),
-                      !each.is_trainable && each.declared.role != TH_ROLE_BUFFER});
+                      !each.is_trainable && each.declared.role != TH_ROLE_BUFFER, each.is_compact});
   }
   return shards;
 }

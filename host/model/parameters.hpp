@@ -55,6 +55,7 @@ class Parameters {
   void initialize(uint64_t seed) const;
   // Call it after the master weights have changed.
   void sync_weights(bool only_trainable = false) const;
+  void after_each_sync(std::function<void()> notify) { notify_ = std::move(notify); }
 
   // The master weights, as one buffer for each bucket.
   std::vector<th::Tensor> masters() const;
@@ -73,6 +74,7 @@ class Parameters {
   std::vector<int32_t> stage_bounds_;
   std::deque<Bucket> buckets_;
   std::vector<std::vector<Bucket*>> used_by_;
+  std::function<void()> notify_ = [] {};
 };
 
 }  // namespace trainhost

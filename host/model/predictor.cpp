@@ -23,7 +23,9 @@ Predictor::Predictor(const Experiment& experiment, const Mesh& mesh)
     : vocabulary_(experiment.section("tokenizer")),
       parameters_(mesh),
       model_(experiment.section("model"), parameters_),
-      bucket_bytes_(static_cast<int64_t>(experiment.config().parallel.bucket_mb * 0x1p20)) {
+      bucket_bytes_(static_cast<int64_t>(experiment.config().parallel.bucket_mb * 0x1p20)),
+      is_all_fp32_(experiment.config().train.precision == Precision::kFp32 &&
+                   experiment.config().train.precision_rules.empty()) {
   const ParallelConfig& parallel = experiment.config().parallel;
   const auto divide = [&](const char* axis, const char* table, const Group& group) {
     if (group.size() == 1 || model_.divide(table, group)) return;
@@ -38,9 +40,19 @@ Predictor::Predictor(const Experiment& experiment, const Mesh& mesh)
   }
 }
 
-void Predictor::declare(const std::function<void()>& adjust) {
-  model_.declare(vocabulary_.size(), languages_);
+void Predictor::declare(Compact compact, const std::function<void()>& adjust) {
+  const bool widens = model_.has_feature(TH_MODEL_WIDENS_BF16) && is_all_fp32_ &&
+                      device_name() == "cpu" && mesh().tensor.size() == 1;
+  model_.declare(vocabulary_.size(), languages_, widens);
   adjust();
+  for (Parameter* each : parameters_.matching("*")) {
+    const bool is_constant =
+        compact == Compact::kAll || (compact == Compact::kFrozen && !each->is_trainable);
+    const bool is_matrix =
+        each->declared.shape.size() == 2 && each->declared.role != TH_ROLE_BUFFER;
+    each->is_compact = is_constant && is_matrix && !each->belongs_to_task && mesh().zero < 3 &&
+                       (widens || each->dtype == TH_BF16);
+  }
   parameters_.lay_out(model_.info().block_count, bucket_bytes_);
   block_runner_ = std::make_unique<BlockRunner>(model_, parameters_);
 }
@@ -64,6 +76,7 @@ ExampleRules Predictor::example_rules() const {
 void Predictor::bind() {
   parameters_.sync_weights();
   model_.bind();
+  parameters_.after_each_sync([this] { model_.weights_changed(); });
   computing_thread_ = std::this_thread::get_id();
 }
 

@@ -14,6 +14,9 @@ namespace trainhost {
 // `declare`, the master weights are filled, and `bind`.
 class Predictor {
  public:
+  // Which matrices are kept in bf16 if that changes none of their values, and have no master copy.
+  enum class Compact { kNone, kFrozen, kAll };
+
   Predictor(const Experiment& experiment, const Mesh& mesh);
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
@@ -22,9 +25,10 @@ class Predictor {
   void set_lineage(Lineage lineage);
   void set_languages(std::vector<std::string> languages) { languages_ = std::move(languages); }
   void add_end_token(int32_t token) { generation_.add_end_token(token); }
+  void override_generation(const GenerateConfig& given) { generation_.override_with(given); }
   // Has the model declare its parameters, lets `adjust` freeze them or set their dtypes, and lays
   // them out on the mesh.
-  void declare(const std::function<void()>& adjust);
+  void declare(Compact compact, const std::function<void()>& adjust);
   // Hands the weights to the model plugin, which can then be run from this thread.
   void bind();
 
@@ -52,6 +56,7 @@ class Predictor {
   Lineage lineage_;
   GenerationConfig generation_;
   int64_t bucket_bytes_;
+  bool is_all_fp32_;
   std::unique_ptr<BlockRunner> block_runner_;
   std::thread::id computing_thread_;
 };

@@ -2,12 +2,19 @@
 
 #include <trainhost/parallel.h>
 
+#include <bit>
+
 namespace trainhost {
 namespace {
 
 Range part_of(int64_t section, const ShardSpec& spec) {
   return {th_part_start(section, spec.part, spec.parts),
           th_part_start(section, spec.part + 1, spec.parts)};
+}
+
+bool fits_bf16(std::span<const float> values) {
+  return std::ranges::all_of(
+      values, [](float value) { return std::bit_cast<uint32_t>(value) << 16U == 0; });
 }
 
 }  // namespace
@@ -47,13 +54,22 @@ void ShardSpec::for_each_run(const std::function<void(int64_t, Range)>& visit) c
   }
 }
 
+th::Tensor Shard::floats() const {
+  return on_cpu(values).call("to.dtype", th::Dtype{TH_F32}).call("contiguous");
+}
+
 void Shard::edit(const std::function<void(int64_t, std::span<float>)>& write) const {
   if (!values) return;
-  const th::Tensor staged = on_cpu(values);
+  const th::Tensor staged = floats();
   const std::span<float> elements = staged.elements<float>();
   spec.for_each_run(
       [&](int64_t start, Range run) { write(start, elements.subspan(run.begin, run.size())); });
-  if (staged.get() != values.get()) values.call("copy_", staged);
+  if (is_compact) {
+    replace_values(values,
+                   fits_bf16(elements) ? staged.call("to.dtype", th::Dtype{TH_BF16}) : staged);
+  } else if (staged.get() != values.get()) {
+    values.call("copy_", staged);
+  }
 }
 
 }  // namespace trainhost

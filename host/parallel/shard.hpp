@@ -36,15 +36,20 @@ struct ShardSpec {
   void for_each_run(const std::function<void(int64_t start, Range in_shard)>& visit) const;
 };
 
-// This rank's shard of a named TH_F32 tensor. All ranks list the same tensors, held or not.
+// This rank's shard of a named tensor of floats. All ranks list the same tensors, held or not.
 struct Shard {
   std::string name;
   Placement placement;
   ShardSpec spec;
-  // Contiguous. Absent if the shard is empty.
+  // Contiguous, and TH_F32 unless it is compact. Absent if the shard is empty.
   th::Tensor values{};
   // Whether it keeps its values for the whole run.
   bool is_frozen = false;
+  // Whether `edit` stores it as TH_BF16 if that changes none of its values.
+  bool is_compact = false;
+
+  // The values as contiguous TH_F32 in CPU memory. It is a copy only if they are not so already.
+  th::Tensor floats() const;
 
   // Has `write` change each run, in CPU memory.
   void edit(const std::function<void(int64_t start, std::span<float> run)>& write) const;

@@ -2,7 +2,6 @@
 
 #include <trainhost/random.h>
 
-#include "host/generate/search.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
@@ -46,9 +45,8 @@ std::string_view whole_characters(std::string_view text) {
 ChatGenerator::ChatGenerator(const Predictor& predictor, TextGenerator::Settings settings)
     : predictor_(predictor),
       settings_(std::move(settings)),
-      encoder_(predictor.vocabulary(), template_for_today(predictor)),
-      generation_(predictor.generation()) {
-  for (const int32_t token : encoder_.end_tokens()) generation_.add_end_token(token);
+      encoder_(predictor.vocabulary(), template_for_today(predictor)) {
+  for (const int32_t token : encoder_.end_tokens()) settings_.config.add_end_token(token);
 }
 
 Example ChatGenerator::prompt(Json conversation, size_t number, const Warn& warn) const {
@@ -66,23 +64,24 @@ Example ChatGenerator::prompt(Json conversation, size_t number, const Warn& warn
   if (tokens.empty()) refuse("the chat template gives no text");
 
   Example prompt = plain_prompt(predictor_, std::move(tokens), th_random(settings_.key, number));
-  apply_length_limit(generation_, prompt);
+  apply_length_limit(settings_.config, prompt);
   if (settings_.max_tokens > 0 || prompt.max_tokens == 0) prompt.max_tokens = wanted;
   return prompt;
 }
 
-std::vector<std::vector<Completion>> ChatGenerator::reply(std::span<const Example> prompts) const {
+void ChatGenerator::submit(Engine& engine, Example prompt, size_t index,
+                           CompletionSink sink) const {
   const Vocabulary& vocabulary = predictor_.vocabulary();
-  std::vector<std::vector<Completion>> replies;
-  for (const Hypotheses& found :
-       search(predictor_.block_runner(), generation_, prompts, settings_.decoding,
-              settings_.stops.condition(vocabulary))) {
-    replies.emplace_back();
+  const auto on_done = [this, &vocabulary, index, sink = std::move(sink)](const Hypotheses& found) {
+    std::vector<Completion> replies;
     for (const th::Hypothesis& each : found) {
-      replies.back().push_back({settings_.stops.cut(vocabulary.decode(each.tokens)), each.score});
+      replies.push_back({settings_.stops.cut(vocabulary.decode(each.tokens)), each});
     }
-  }
-  return replies;
+    replies.resize(std::max<size_t>(replies.size(), 1));
+    sink(index, std::move(replies));
+  };
+  engine.submit({std::move(prompt), settings_.decoding, &settings_.config,
+                 settings_.stops.condition(vocabulary), on_done});
 }
 
 std::string ChatGenerator::stream_reply(const Example& prompt, const Stream& stream) const {
@@ -97,9 +96,12 @@ std::string ChatGenerator::stream_reply(const Example& prompt, const Stream& str
     show(whole_characters(valid_text(vocabulary, generated)));
     return false;
   };
-  std::string reply = valid_text(vocabulary, search(predictor_.block_runner(), generation_,
-                                                    {&prompt, 1}, settings_.decoding, watch)[0][0]
-                                                 .tokens);
+  std::string reply;
+  Engine engine(predictor_);
+  engine.submit(
+      {prompt, settings_.decoding, &settings_.config, watch,
+       [&](const Hypotheses& found) { reply = valid_text(vocabulary, found[0].tokens); }});
+  engine.run();
   show(reply);
   return reply;
 }

@@ -17,8 +17,8 @@ class ChatGenerator {
   // The random draws depend on `number`. If the conversation is too long, its first turns are left
   // out.
   Example prompt(Json conversation, size_t number, const Warn& warn) const;
-  // Each prompt's hypotheses.
-  std::vector<std::vector<Completion>> reply(std::span<const Example> prompts) const;
+  // The generator must live until the engine has run.
+  void submit(Engine& engine, Example prompt, size_t index, CompletionSink sink) const;
   // Gives one reply to `stream` piece by piece as it is made, and returns it whole.
   std::string stream_reply(const Example& prompt, const Stream& stream) const;
 
@@ -26,7 +26,6 @@ class ChatGenerator {
   const Predictor& predictor_;
   TextGenerator::Settings settings_;
   ChatEncoder encoder_;
-  GenerationConfig generation_;
 };
 
 }  // namespace trainhost

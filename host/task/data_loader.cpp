@@ -62,7 +62,8 @@ void DataLoader::plan_run(const Checkpoint* resumed) {
 }
 
 // Micro-batches change a step's rounding, so a resumed run keeps its limit, and a new run gets one
-// only if it needs it. A model from scratch whose config sets the batch size never gets one.
+// only if it needs it. A model from scratch whose config sets the batch size needs one only if the
+// batch would not fit in memory.
 void DataLoader::resolve_micro_batch_limit(const Checkpoint* resumed) {
   const auto has_default_batch = [](const Stream& stream) {
     return stream.task->has_default_batch();
@@ -70,9 +71,15 @@ void DataLoader::resolve_micro_batch_limit(const Checkpoint* resumed) {
   if (resumed != nullptr) {
     const Json& stored = nested_member((*resumed)["config"], "train.micro_batch_tokens");
     if (!stored.is_null()) micro_batch_tokens_ = stored.get<int64_t>();
-  } else if (config_.model.init || std::ranges::any_of(streams_, has_default_batch)) {
-    const int64_t limit = default_micro_batch_tokens(predictor_);
-    if (largest_micro_batch_ > limit) micro_batch_tokens_ = limit;
+  } else {
+    const bool generates = std::ranges::any_of(
+        streams_, [](const Stream& stream) { return !stream.task->has_flag(TH_TASK_PURE); });
+    const int64_t limit = config_.model.init || std::ranges::any_of(streams_, has_default_batch)
+                              ? default_micro_batch_tokens(predictor_, generates)
+                              : micro_batch_tokens_that_fit(predictor_);
+    // The records do not tell how much a task will generate. A pipeline divides its batches anyway.
+    const bool is_unknown = generates && config_.model.init && mesh_.pipeline.size() == 1;
+    if (limit < (is_unknown ? INT64_MAX : largest_micro_batch_)) micro_batch_tokens_ = limit;
   }
   largest_micro_batch_ = std::min(largest_micro_batch_, micro_batch_tokens_.value_or(INT64_MAX));
 }
@@ -218,9 +225,13 @@ void DataLoader::make_examples(TaskBatch& batch) const {
   batch.output = task.prepare(batch.request);
   int64_t tokens = 0;
   for (const Example& example : batch.output.examples) tokens += example.token_count();
+  // A CUDA graph would replay the prefixes that its first batch shared.
+  const bool shares_prefixes = config_.train.share_prefixes && !config_.train.cuda_graphs &&
+                               mesh_.context.size() == 1 &&
+                               predictor_.model().has_feature(TH_MODEL_SHARES_PREFIXES);
   batch.micro_batches = pack_batches(
       batch.output.examples, task.has_flag(TH_TASK_COUPLED) ? INT64_MAX : micro_batch_limit(tokens),
-      Batch::Training{batch.key, mesh_.context});
+      Batch::Training{batch.key, mesh_.context, shares_prefixes});
 }
 
 // A pipeline needs several micro-batches to keep its stages busy.

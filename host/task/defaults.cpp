@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "host/support/machine.hpp"
+
 namespace trainhost {
 namespace {
 
@@ -16,6 +18,15 @@ constexpr int64_t kActivationBytes = int64_t{2} << 30;
 constexpr int64_t kTokensToFillACpu = 256;
 
 bool is_warm_start(const Json& config) { return !nested_member(config, "model.init").is_null(); }
+
+// A power of two. There is no limit if the model does not say what a token takes.
+int64_t tokens_in(int64_t bytes, const Predictor& predictor) {
+  const int64_t per_token = predictor.model().info().activations_per_token;
+  if (per_token <= 0) return INT64_MAX;
+  bytes *= int64_t{predictor.mesh().tensor.size()} * predictor.mesh().context.size();
+  return static_cast<int64_t>(
+      std::bit_floor(std::max<uint64_t>(bytes / per_token / sizeof(float), 1)));
+}
 
 }  // namespace
 
@@ -36,21 +47,25 @@ int64_t default_batch_size(const Section& task, int32_t length, ModelSource sour
                                 : std::min(kBatchSize, kFineTuningBatchTokens / length);
 }
 
-int64_t default_micro_batch_tokens(const Predictor& predictor) {
-  const int64_t per_token = predictor.model().info().activations_per_token;
-  if (per_token <= 0) return INT64_MAX;
-  const auto tokens_in = [&](int64_t bytes) {
-    bytes *= int64_t{predictor.mesh().tensor.size()} * predictor.mesh().context.size();
-    return static_cast<int64_t>(
-        std::bit_floor(std::max<uint64_t>(bytes / per_token / sizeof(float), 1)));
-  };
+int64_t default_micro_batch_tokens(const Predictor& predictor, bool generates) {
+  const int64_t most = tokens_in(kActivationBytes, predictor);
   const int64_t weights = predictor.parameters().count();
   const bool is_mostly_frozen = predictor.parameters().count(true) < weights / 2;
-  if (!is_mostly_frozen || device_name() != "cpu") return tokens_in(kActivationBytes);
+  if (!is_mostly_frozen || generates || device_name() != "cpu") return most;
   // Adapters are chosen to save memory, of which activations would otherwise take the most.
   const int64_t half_the_weights = weights * int64_t{sizeof(float)} / 2;
-  return std::min(tokens_in(kActivationBytes),
-                  std::max(tokens_in(half_the_weights), kTokensToFillACpu));
+  return std::min(most, std::max(tokens_in(half_the_weights, predictor), kTokensToFillACpu));
+}
+
+int64_t micro_batch_tokens_that_fit(const Predictor& predictor) {
+  if (device_name() != "cpu") return INT64_MAX;
+  const Group& ranks = predictor.mesh().all;
+  return ranks.broadcast_result([&] {
+    // A weight that is trained has a gradient and two moments too.
+    const int64_t floats = predictor.parameters().count() + 3 * predictor.parameters().count(true);
+    const int64_t left = available_memory() / ranks.size() - floats * int64_t{sizeof(float)};
+    return tokens_in(std::max(left / 2, kActivationBytes), predictor);
+  });
 }
 
 }  // namespace trainhost

@@ -9,7 +9,10 @@ namespace trainhost {
 int32_t default_length(const th_model_info& model, ModelSource source);
 int64_t default_batch_size(const Section& task, int32_t length, ModelSource source);
 
-// The most tokens that fit in a micro-batch, for a run without train.micro_batch_tokens.
-int64_t default_micro_batch_tokens(const Predictor& predictor);
+// Limits for a run without train.micro_batch_tokens. The first depends on the run alone. A task
+// that generates gets room for a prompt's samples, so that they can share it.
+int64_t default_micro_batch_tokens(const Predictor& predictor, bool generates);
+// This one only keeps a run on the CPU within the memory that is available now.
+int64_t micro_batch_tokens_that_fit(const Predictor& predictor);
 
 }  // namespace trainhost

@@ -13,7 +13,8 @@ FrozenModel::FrozenModel(const FrozenConfig& config, const Experiment& user)
   source_.restore(predictor_.vocabulary());
   predictor_.set_lineage(source_.lineage());
   predictor_.set_languages(source_.languages());
-  predictor_.declare([] {});
+  predictor_.override_generation({.cache_mb = user.config().generate.cache_mb});
+  predictor_.declare(Predictor::Compact::kAll, [] {});
   predictor_.parameters().allocate();
   for (const Shard& shard : predictor_.parameters().shards()) {
     const th::Shape& shape = shard.spec.shape;

@@ -8,6 +8,14 @@
 #include "host/task/defaults.hpp"
 
 namespace trainhost {
+namespace {
+
+Predictor::Compact compact_parameters(const ModelSource& source) {
+  if (source.keeps_fp32) return Predictor::Compact::kNone;
+  return source.is_inference_only ? Predictor::Compact::kAll : Predictor::Compact::kFrozen;
+}
+
+}  // namespace
 
 void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, const Datasets& data,
                         ModelSource source) {
@@ -49,7 +57,8 @@ ModelContext::ModelContext(Experiment& experiment, const Datasets& data, ModelSo
   inherit_lineage();
   if (source.init != nullptr) rename_language_tokens(predictor_);
   declare_tasks();
-  predictor_.declare([&] {
+  predictor_.override_generation(experiment.config().generate);
+  predictor_.declare(compact_parameters(source), [&] {
     if (source.checkpoint != nullptr) {
       unfreeze_as_stored(*source.checkpoint);
     } else if (source.init != nullptr) {

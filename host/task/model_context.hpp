@@ -15,7 +15,7 @@ struct ModelSource {
   const Pretrained* init = nullptr;
   // The model will neither be trained nor scored, so a task whose frozen model is gone is left out.
   bool is_inference_only = false;
-  // Ignore train.precision.
+  // Every weight is bound as TH_F32, whatever its values and train.precision.
   bool keeps_fp32 = false;
 };
 

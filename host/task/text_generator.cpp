@@ -3,7 +3,6 @@
 #include <trainhost/random.h>
 
 #include "host/generate/begin_tokens.hpp"
-#include "host/generate/search.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -58,41 +57,91 @@ std::vector<Example> TextGenerator::prompts_for(const TaskRequest& request, size
   return prompts;
 }
 
-std::vector<std::vector<Completion>> TextGenerator::complete(std::span<const std::string> lines,
-                                                             size_t first, const Warn& warn) const {
+struct TextGenerator::Line {
+  size_t index;
+  std::string text;
+  CompletionSink sink;
+  bool is_open_ended;
+  Example prompt;
+  Hypotheses hypotheses{};
+  size_t finished = 0;
+};
+
+void TextGenerator::submit(Engine& engine, std::span<const std::string> lines, size_t first,
+                           const Warn& warn, const CompletionSink& sink) const {
   std::vector<Example> prompts =
       prompts_for(task_.request_for(direction_, lines, settings_.key, first), first, warn);
-  std::vector<bool> open_ended;
-  for (Example& prompt : prompts) {
-    if (room_after(prompt, predictor_.model()) < 1) {
-      warn(first + open_ended.size(), "longer than the model's context, so only its end is read");
-      keep_last(prompt.sequences.back(), predictor_.model().info().context);
+  const th_model_info& model = predictor_.model().info();
+  for (size_t i = 0; i < prompts.size(); ++i) {
+    Example& prompt = prompts[i];
+    if (room_after(prompt, model) < 1) {
+      warn(first + i, "longer than the model's context, so only its end is read");
+      keep_last(prompt.sequences.back(), model.context);
     }
-    open_ended.push_back(is_open_ended(prompt, direction_));
-    apply_length_limit(predictor_.generation(), prompt);
-    if (open_ended.back() && prompt.max_tokens == 0) prompt.max_tokens = kDefaultLength;
+    const bool open_ended = is_open_ended(prompt, direction_);
+    apply_length_limit(settings_.config, prompt);
+    if (open_ended && prompt.max_tokens == 0) prompt.max_tokens = kDefaultLength;
     if (settings_.max_tokens > 0) prompt.max_tokens = settings_.max_tokens;
-  }
-  std::vector<Hypotheses> found =
-      search(predictor_.block_runner(), predictor_.generation(), prompts, settings_.decoding,
-             settings_.stops.condition(predictor_.vocabulary()));
 
-  std::vector<std::vector<Completion>> completions(lines.size());
-  for (size_t i = 0; i < lines.size(); ++i) {
-    for (th::Hypothesis& hypothesis : found[i]) {
-      prompts[i].key = th_random(prompts[i].key, completions[i].size());
-      if (open_ended[i]) continue_past_context(prompts[i], hypothesis);
-      drop_begin_tokens(predictor_.vocabulary(), prompts[i], hypothesis.tokens);
-      if (!open_ended[i] && is_blank(lines[i])) hypothesis = {};
-      const std::string text = text_after(open_ended[i] ? lines[i] : "", hypothesis.tokens);
-      completions[i].push_back({settings_.stops.cut(text), hypothesis.score});
-    }
+    const auto line = std::make_shared<Line>(first + i, lines[i], sink, open_ended, prompt);
+    request(engine, std::move(prompt), settings_.decoding, [this, &engine, line](Hypotheses found) {
+      line->hypotheses = std::move(found);
+      if (line->hypotheses.empty()) line->hypotheses.emplace_back().ended = true;  // All is banned.
+      for (size_t each = 0; each < line->hypotheses.size(); ++each) {
+        line->prompt.key = th_random(line->prompt.key, each);
+        go_on_or_finish(engine, line, each, line->prompt, line->hypotheses[each].tokens);
+      }
+    });
   }
-  return completions;
+}
+
+void TextGenerator::request(Engine& engine, Example prompt, const th_decoding& decoding,
+                            std::function<void(Hypotheses)> on_done) const {
+  engine.submit({std::move(prompt), decoding, &settings_.config,
+                 settings_.stops.condition(predictor_.vocabulary()), std::move(on_done)});
+}
+
+// Open-ended text that has filled the model's context goes on from the latter half of it. `latest`
+// is what the hypothesis has after `prompt`.
+void TextGenerator::go_on_or_finish(Engine& engine, const std::shared_ptr<Line>& line,
+                                    size_t hypothesis, Example prompt, th::TokenSpan latest) const {
+  th::Hypothesis& own = line->hypotheses[hypothesis];
+  prompt.max_tokens = line->prompt.max_tokens - static_cast<int32_t>(own.tokens.size());
+  if (!line->is_open_ended || own.ended || prompt.max_tokens <= 0) {
+    if (++line->finished == line->hypotheses.size()) finish(*line);
+    return;
+  }
+  for (const int32_t token : latest) append_token(prompt.sequences[0], token);
+  keep_last(prompt.sequences[0], (predictor_.model().info().context + 1) / 2);
+  prompt.key = th_random(prompt.key, own.tokens.size());
+  th_decoding decoding = settings_.decoding;
+  decoding.hypotheses = 1;
+  request(engine, prompt, decoding,
+          [this, &engine, &own, line, hypothesis, prompt](Hypotheses found) {
+            const th::Hypothesis more =
+                found.empty() ? th::Hypothesis{.ended = true} : std::move(found[0]);
+            own.tokens.insert(own.tokens.end(), more.tokens.begin(), more.tokens.end());
+            own.log_probs.insert(own.log_probs.end(), more.log_probs.begin(), more.log_probs.end());
+            own.ended = more.ended;
+            own.stopped = more.stopped;
+            go_on_or_finish(engine, line, hypothesis, prompt, more.tokens);
+          });
+}
+
+void TextGenerator::finish(Line& line) const {
+  std::vector<Completion> completions;
+  for (th::Hypothesis hypothesis : line.hypotheses) {
+    drop_begin_tokens(predictor_.vocabulary(), line.prompt, hypothesis);
+    if (!line.is_open_ended && is_blank(line.text)) hypothesis = {.ended = true};
+    const std::string text =
+        text_after(line.is_open_ended ? line.text : std::string(), hypothesis.tokens);
+    completions.push_back({settings_.stops.cut(text), std::move(hypothesis)});
+  }
+  line.sink(line.index, std::move(completions));
 }
 
 // How tokens read may depend on those before them, as with a space at the start of a line.
-std::string TextGenerator::text_after(const std::string& start, const th::Tokens& tokens) const {
+std::string TextGenerator::text_after(std::string_view start, const th::Tokens& tokens) const {
   const Vocabulary& vocabulary = predictor_.vocabulary();
   th::Tokens all = vocabulary.encode(start);
   const std::string before = vocabulary.decode(all);
@@ -100,26 +149,6 @@ std::string TextGenerator::text_after(const std::string& start, const th::Tokens
   const std::string whole = vocabulary.decode(all);
   return whole.starts_with(before) ? whole.substr(before.size())
                                    : vocabulary.decode(tokens, TH_TEXT_CONTINUES);
-}
-
-// Text that has filled the model's context goes on from the latter half of it.
-void TextGenerator::continue_past_context(Example prompt, th::Hypothesis& hypothesis) const {
-  const int32_t wanted = prompt.max_tokens;
-  th_decoding decoding = settings_.decoding;
-  decoding.hypotheses = 1;
-  th::Tokens latest = hypothesis.tokens;
-  while (!hypothesis.ended && std::ssize(hypothesis.tokens) < wanted) {
-    for (const int32_t token : latest) append_token(prompt.sequences[0], token);
-    keep_last(prompt.sequences[0], (predictor_.model().info().context + 1) / 2);
-    prompt.max_tokens = wanted - static_cast<int32_t>(hypothesis.tokens.size());
-    prompt.key = th_random(prompt.key, hypothesis.tokens.size());
-    const th::Hypothesis more =
-        search(predictor_.block_runner(), predictor_.generation(), {&prompt, 1}, decoding,
-               settings_.stops.condition(predictor_.vocabulary()))[0][0];
-    latest = more.tokens;
-    hypothesis.tokens.insert(hypothesis.tokens.end(), latest.begin(), latest.end());
-    hypothesis.ended = more.ended;
-  }
 }
 
 }  // namespace trainhost

@@ -72,6 +72,11 @@ th::Tensor uninitialized(const th::Shape& shape, th_dtype dtype, Place place) {
 
 th::Tensor on_cpu(const th::Tensor& tensor) { return th::wrap(th::unwrap(tensor).cpu()); }
 
+void replace_values(const th::Tensor& tensor, const th::Tensor& values) {
+  const at::Tensor replaced = th::unwrap(tensor);
+  replaced.set_data(th::unwrap(values).to(replaced.device()));
+}
+
 void drop_memory(const th::Tensor& flat) {
   const at::Tensor tensor = th::unwrap(flat);
   tensor.storage().set_data_ptr_noswap(at::DataPtr(nullptr, tensor.device()));

@@ -38,6 +38,9 @@ th::Tensor uninitialized(const th::Shape& shape, th_dtype dtype, Place place = P
 // The tensor itself if it is there.
 th::Tensor on_cpu(const th::Tensor& tensor);
 
+// Gives a tensor, under all its handles, these values and their dtype. It stays on its device.
+void replace_values(const th::Tensor& tensor, const th::Tensor& values);
+
 // Frees the memory of a flat tensor and of all that was carved from it, which keep their shapes.
 void drop_memory(const th::Tensor& flat);
 // Gives them new memory, uninitialised.

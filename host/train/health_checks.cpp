@@ -71,7 +71,7 @@ HealthChecks::Measurements HealthChecks::all_gather(
   for (const Shard& shard : shards) {
     if (!shard.values) continue;
     own.push_back({shard.name, fmt::format("{} {}", shard.spec.part, shard.spec.range.begin),
-                   measure(shard.values)});
+                   measure(shard.values.call("to.dtype", th::Dtype{TH_F32}))});
   }
   Measurements found;
   for (int rank = 0; const Json& findings : predictor_.mesh().all.all_gather(std::move(own))) {

@@ -28,7 +28,8 @@ class Jsonl {
     const std::optional<Names> fields = host.find<Names>("field");
     // Templates replace the default column, "text".
     if (columns_ == Names{"text"} && !fields && !templates_.empty()) columns_.clear();
-    if (is_labelled_ && columns_ == Names{"text"} && !fields) request_.optional_fields = {kSecondText};
+    if (is_labelled_ && columns_ == Names{"text"} && !fields)
+      request_.optional_fields = {kSecondText};
     if (is_labelled_) place_label(fields.value_or(Names()).size());
     if (is_chat_ && columns_ == Names{"text"})
       columns_ = chat_columns(fields.value_or(Names()).size());

@@ -7,12 +7,14 @@ add_library(model_kernels STATIC
   kernels/activation.cpp
   kernels/amx.cpp
   kernels/attention.cpp
+  kernels/cached_attention.cpp
   kernels/cross_entropy.cpp
   kernels/layout.cpp
   kernels/matmul.cpp
   kernels/norm.cpp
   kernels/parallel.cpp
   kernels/rows.cpp
+  kernels/streamed.cpp
   kernels/targets.cpp
   kernels/tiles.cpp)
 # Highway includes each file again for every SIMD target.
@@ -35,6 +37,7 @@ add_library(model_operations STATIC
   operations/flash.cpp
   operations/fused.cpp
   operations/head.cpp
+  operations/packed_weights.cpp
   operations/plain.cpp
   operations/tensor_parallel.cpp
   operations/tile_batch.cpp
@@ -86,7 +89,9 @@ add_library(model_components STATIC
   components/scope.cpp
   components/stack.cpp
   model.cpp
+  passes/cached.cpp
   passes/decoding.cpp
+  passes/kv_cache.cpp
   passes/packed.cpp
   passes/ring.cpp)
 target_link_libraries(model_components PUBLIC model_families model_operations)

@@ -18,6 +18,7 @@
 #include "models/options.hpp"
 #include "models/passes/decoding.hpp"
 #include "models/passes/ring.hpp"
+#include "models/passes/shared_prefixes.hpp"
 
 namespace models {
 namespace {
@@ -50,20 +51,25 @@ void check_tensor_parallel(const LayerSpec& layer, int32_t ranks) {
   if (layer.mlp.hidden_size < ranks) refuse("ffn", layer.mlp.hidden_size, "at least");
 }
 
+bool has_dropout(const ModelSpec& spec) {
+  const StackSpec& stack = spec.first_stack();
+  const auto drops = [](const LayerSpec& layer) {
+    return layer.residual.dropout > 0 || layer.attention.dropout > 0 || layer.mlp.dropout > 0;
+  };
+  return spec.lora.dropout > 0 || stack.embedding.dropout > 0 ||
+         std::ranges::any_of(stack.layers, drops);
+}
+
 // A CUDA graph would miss what the CPU draws at random, reads from the batch, or uploads.
 bool suits_cuda_graphs(const ModelSpec& spec) {
   const StackSpec& stack = spec.first_stack();
-  const auto suits = [](const LayerSpec& layer) {
+  const auto has_kernel = [](const LayerSpec& layer) {
     const AttentionSpec& attention = layer.attention;
-    const bool has_kernel = FlashAttention::suits_gpus(attention.heads.size) &&
-                            attention.scores.soft_cap == 0 && attention.scores.window == 0 &&
-                            !attention.position_bias;
-    return has_kernel && layer.residual.dropout == 0 && attention.dropout == 0 &&
-           layer.mlp.dropout == 0;
+    return FlashAttention::suits_gpus(attention.heads.size) && attention.scores.soft_cap == 0 &&
+           attention.scores.window == 0 && !attention.position_bias;
   };
-  return spec.sides() != Sides::kBoth && spec.lora.dropout == 0 &&
-         stack.embedding.span_labels == 0 && stack.embedding.dropout == 0 &&
-         stack.layer_drop.rate == 0 && std::ranges::all_of(stack.layers, suits);
+  return spec.sides() != Sides::kBoth && !has_dropout(spec) && stack.embedding.span_labels == 0 &&
+         stack.layer_drop.rate == 0 && std::ranges::all_of(stack.layers, has_kernel);
 }
 
 // If the parameters' dtypes call for different operations, the plain ones take them all.
@@ -98,8 +104,16 @@ class Model {
     info.width = static_cast<int32_t>(spec_.width);
     info.block_count = blocks_;
     info.activations_per_token = spec_.activations_per_token();
-    info.is_replayable = definition.customize == nullptr && suits_cuda_graphs(spec_);
+    info.cached_per_token = spec_.cached_per_token();
     if (classifier_) info.classifier = &*classifier_;
+    // A third party's layer may draw at random, or use its parameters without our operations.
+    if (definition.customize != nullptr) return;
+    info.is_replayable = suits_cuda_graphs(spec_);
+    info.features = TH_MODEL_WIDENS_BF16;
+    // Each sequence has dropout masks of its own.
+    if (spec_.sides() == Sides::kDecoder && !has_dropout(spec_)) {
+      info.features |= TH_MODEL_SHARES_PREFIXES;
+    }
   }
 
   // Tensor parallelism.
@@ -113,6 +127,7 @@ class Model {
   void declare(const th_model_setup& setup) {
     vocab_size_ = setup.vocab_size;
     is_memory_short_ = setup.is_memory_short != 0;
+    widens_bf16_ = setup.widens_bf16 != 0;
     StackContext context{.model = &spec_, .setup = &setup, .store = &store_};
     if (tensor_group_) {
       if (setup.vocab_size < tensor_group_->size()) {
@@ -139,17 +154,33 @@ class Model {
 
   void bind(const std::vector<th::Tensor>& parameters) {
     store_.bind(parameters);
-    backend_.local = &common_operations(store_);
+    backend_.local = widens_bf16_ ? &widening_operations() : &common_operations(store_);
+    weights_changed();
+  }
+
+  void weights_changed() { packed_.clear(); }
+
+  void quantize(th_quantization quantization) {
+    if (quantization != TH_QUANTIZE_NONE &&
+        (quantization != TH_QUANTIZE_INT8 || !packed_operations(quantization))) {
+      throw th::InputError(
+          "its weights can be quantised only to int8, on a CPU, in fp32 or bf16, and without "
+          "ZeRO-3");
+    }
+    quantization_ = quantization;
   }
 
   std::vector<th::Tensor> forward(int32_t block, const th_batch& batch,
                                   std::vector<th::Tensor> inputs) {
     if (block == 0) check_spans(batch);
+    // An update follows, and until then the activations can use the copies' memory.
+    if (batch.training != 0) packed_.clear();
     const bool encoding = block < encoder_blocks_;
     const th_pack* pack = encoding ? batch.bidirectional : batch.causal;
     if (pack == nullptr) return inputs;
     const Stack& stack = encoding ? encoder() : decoder_for(*pack);
-    return stack.forward(block, *pass_over(batch, *pack), std::move(inputs));
+    const Backend backend = backend_for(batch);
+    return stack.forward(block, *pass_over(backend, batch, *pack), std::move(inputs));
   }
 
   th::Tensor logits(const th_head_input& input) const {
@@ -170,12 +201,22 @@ class Model {
     return spec_.flops(batch, labels, vocab_size_);
   }
 
-  std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t /*capacity*/) {
+  std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t capacity) {
     if (decoders_.empty()) throw th::InputError("a model without a decoder cannot generate");
-    check_spans(prompts);
-    return std::make_unique<DecodePass>(
+    auto decoding = std::make_unique<Decoding>(
         prompts.bidirectional != nullptr ? &encoder() : nullptr, decoder_for(*prompts.causal),
-        prompts, backend_, is_memory_short_ ? nullptr : backend_.local->for_decoding());
+        backend_, packed_operations(quantization_));
+    admit(*decoding, prompts, capacity);
+    return decoding;
+  }
+
+  void admit(th::DecoderCache& cache, const th_batch& prompts, int32_t /*capacity*/) const {
+    auto& decoding = dynamic_cast<Decoding&>(cache);
+    if (&decoder_for(*prompts.causal) != &decoding.decoder()) {
+      throw th::InputError("with separate_decoders, all prompts must be in one language");
+    }
+    check_spans(prompts);
+    decoding.admit(prompts);
   }
 
   bool needs_decoder_start() const {
@@ -229,12 +270,28 @@ class Model {
     }
   }
 
-  std::unique_ptr<ForwardPass> pass_over(const th_batch& batch, const th_pack& pack) const {
-    if (batch.holders == nullptr) return std::make_unique<PackedPass>(backend_, batch, pack);
+  // Null if the operations have no packed form, or there is no memory for it.
+  std::shared_ptr<const Operations> packed_operations(th_quantization quantization) const {
+    std::shared_ptr<const Operations>& packed = packed_[quantization];
+    if (packed || is_memory_short_) return packed;
+    std::vector<at::Tensor> parameters;
+    for (const auto& [declared, slot] : store_.parameters()) parameters.push_back(*slot);
+    return packed = backend_.local->with_packed(parameters, quantization == TH_QUANTIZE_INT8);
+  }
+
+  Backend backend_for(const th_batch& batch) const {
+    if (batch.training != 0 || quantization_ == TH_QUANTIZE_NONE) return backend_;
+    return {packed_operations(quantization_).get(), backend_.parallel};
+  }
+
+  std::unique_ptr<ForwardPass> pass_over(const Backend& backend, const th_batch& batch,
+                                         const th_pack& pack) const {
+    if (pack.shared_prefixes != nullptr) return std::make_unique<SharedPrefixPass>(backend, batch);
+    if (batch.holders == nullptr) return std::make_unique<PackedPass>(backend, batch, pack);
     if (!context_group_) {
       throw std::logic_error("a batch is divided by context, but the model is not");
     }
-    return std::make_unique<RingPass>(backend_, batch, *context_group_);
+    return std::make_unique<RingPass>(backend, batch, *context_group_);
   }
 
   const Stack& encoder() const {
@@ -261,7 +318,7 @@ class Model {
   }
 
   std::shared_ptr<const Operations> head_operations(const th_head_input& input) const {
-    return backend_.for_tokens(th::unwrap(input.hidden).size(0));
+    return backend_for(*input.batch).for_tokens(th::unwrap(input.hidden).size(0));
   }
 
   void check_spans(const th_batch& batch) const {
@@ -292,11 +349,16 @@ class Model {
   // `declare` and `bind` set the rest.
   int32_t vocab_size_ = 0;
   bool is_memory_short_ = false;
+  bool widens_bf16_ = false;
   std::vector<std::string> languages_;
   ParameterStore store_;
   std::optional<Stack> encoder_;
   std::vector<Stack> decoders_;
   Backend backend_;
+
+  th_quantization quantization_ = TH_QUANTIZE_NONE;
+  // The operations with packed weights that have been used since the last update.
+  mutable std::map<th_quantization, std::shared_ptr<const Operations>> packed_;
 };
 
 // Only a decoder-only model offers context parallelism.

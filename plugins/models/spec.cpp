@@ -30,7 +30,8 @@ BatchLoad load_of(const th_batch& batch) {
   }
   for (size_t i = 0; i < count(batch.causal); ++i) {
     const int64_t tokens = length(batch.causal, i);
-    load.decoder.keys = load.decoder.queries += tokens;
+    const int32_t* shared = batch.causal->shared_prefixes;
+    load.decoder.keys = load.decoder.queries += tokens - (shared != nullptr ? shared[i] : 0);
     load.decoder.pairs += tokens * (tokens + 1) / 2;
     if (batch.bidirectional == nullptr) continue;
     load.cross.queries += tokens;
@@ -80,6 +81,17 @@ int64_t ModelSpec::activations_per_token() const {
     most = std::max(most, total);
   }
   return most;
+}
+
+// A source's token has keys and values for cross-attention in place of self-attention.
+int64_t ModelSpec::cached_per_token() const {
+  if (!decoder) return 0;
+  int64_t total = 0;
+  for (const LayerSpec& layer : decoder->layers) {
+    const int64_t cross = layer.cross_attention ? layer.cross_attention->heads.kv_width() : 0;
+    total += 2 * std::max(layer.attention.heads.kv_width(), cross);
+  }
+  return total;
 }
 
 double ModelSpec::flops(const th_batch& batch, size_t labels, int64_t vocab_size) const {

@@ -192,8 +192,9 @@ struct ModelSpec {
   // The stack that reads the input: the encoder if there is one.
   const StackSpec& first_stack() const { return *stacks().front(); }
 
-  // As th_model_info's field of this name.
+  // As th_model_info's fields of these names.
   int64_t activations_per_token() const;
+  int64_t cached_per_token() const;
   // As th_model's count_flops.
   double flops(const th_batch& batch, size_t labels, int64_t vocab_size) const;
 };

@@ -8,6 +8,7 @@ class BackTranslation {
   explicit BackTranslation(const th::Host& host)
       : generator_name_(host.find<std::string>("generator")),
         temperature_(host.get<th::Knots>("temperature")),
+        quantize_(host.get<std::string>("quantize")),
         label_smoothing_(host.get<double>("label_smoothing")),
         max_ratio_(host.get<double>("max_ratio")) {}
 
@@ -81,6 +82,7 @@ class BackTranslation {
     }
     auto decoding = th::sized<th_decoding>();
     decoding.temperature = request.training() ? temperature_.at(request.step()) : 0;
+    decoding.quantization = tasks::quantization_for(request, quantize_);
     std::vector<th::Tokens> translations;
     for (const auto& hypotheses :
          generator_.translate(request, output, std::move(sources), decoding, max_ratio_)) {
@@ -99,6 +101,7 @@ class BackTranslation {
 
   std::optional<std::string> generator_name_;
   th::Knots temperature_;
+  std::string quantize_;
   double label_smoothing_;
   double max_ratio_;
   tasks::Seq2Seq model_;
@@ -117,6 +120,7 @@ TH_EXPORT(th::task<BackTranslation>({
             th::option("temperature", TH_OPTION_KNOTS, "0",
                        "Translations are sampled at this temperature; 0 is greedy", "[0, inf)",
                        TH_OPTION_MUTABLE),
+            tasks::quantize_option,
             tasks::label_smoothing_option,
             tasks::max_ratio_option("3"),
         },

@@ -8,6 +8,7 @@
 
 #include "host/generate/sampling.hpp"
 #include "host/generate/strategy.hpp"
+#include "host/tensor/runtime.hpp"
 
 namespace trainhost {
 namespace {
@@ -27,16 +28,23 @@ std::vector<float> log_probs_after(const th::Tokens& prefix, uint64_t seed) {
   return values;
 }
 
-std::vector<th::Hypothesis> decode(const th_decoding& decoding, uint64_t seed) {
+th::Tensor as_rows(const std::vector<float>& values, int64_t rows) {
+  static const bool is_started = (start_tensor_runtime(1, false), true);
+  REQUIRE(is_started);
+  return th::Tensor::of(values).call("view", th::Shape{rows, -1});
+}
+
+Hypotheses decode(const th_decoding& decoding, uint64_t seed) {
   const GenerationConfig config{.end_tokens = {kEnd}};
-  const StopCondition never;
-  const auto strategy = make_strategy(decoding, config, never, kLimit, seed);
+  const GenerationRequest request{{{{{.tokens = {1}}}}, seed}, decoding, &config};
+  const auto strategy = make_strategy(request, kLimit);
   for (std::vector<th::Tokens> rows(1); !rows.empty();) {
-    std::vector<std::vector<float>> log_probs;
-    log_probs.reserve(rows.size());
-    for (const th::Tokens& row : rows) log_probs.push_back(log_probs_after(row, seed));
-    const Extensions next =
-        strategy->extend(std::vector<Strategy::Row>(log_probs.begin(), log_probs.end()));
+    std::vector<float> log_probs;
+    for (const th::Tokens& row : rows) {
+      std::ranges::copy(log_probs_after(row, seed), std::back_inserter(log_probs));
+    }
+    const Extensions next = strategy->extend(
+        choose_on_cpu(as_rows(log_probs, std::ssize(rows)), strategy->query(), decoding));
     std::vector<th::Tokens> extended;
     for (size_t i = 0; i < next.tokens.size(); ++i) {
       extended.emplace_back(rows[next.parents[i]]).push_back(next.tokens[i]);
@@ -44,6 +52,18 @@ std::vector<th::Hypothesis> decode(const th_decoding& decoding, uint64_t seed) {
     rows = extended;
   }
   return strategy->results();
+}
+
+th::Tokens tokens_of(const std::vector<Candidate>& answer) {
+  th::Tokens tokens(answer.size());
+  std::ranges::transform(answer, tokens.begin(), &Candidate::token);
+  return tokens;
+}
+
+TokenQuery even_draws(int count) {
+  TokenQuery query;
+  for (int i = 0; i < count; ++i) query.draws.push_back({0, (i + 0.5) / count});
+  return query;
 }
 
 void enumerate(const th::Tokens& prefix, double log_prob, double penalty, uint64_t seed,
@@ -98,9 +118,8 @@ TEST_CASE("the likeliest tokens are those that a stable sort puts first") {
 
   const size_t count = GENERATE(1, 6, 50);
   expected.resize(std::min(count, expected.size()));
-  std::vector<int32_t> found;
-  find_likeliest(log_probs, count, found);
-  CHECK(found == expected);
+  const TokenQuery query{.likeliest = static_cast<int64_t>(count)};
+  CHECK(tokens_of(choose_on_cpu(as_rows(log_probs, 1), query, {})) == expected);
 }
 
 TEST_CASE("greedy decoding takes the likeliest token each time") {
@@ -123,14 +142,33 @@ TEST_CASE("sampling follows the temperature, top-k and top-p") {
       {{.temperature = 1, .top_p = 0.75}, {0, 4 / 9.0, 2 / 9.0, 3 / 9.0}},
       {{.temperature = 1, .top_k = 2, .top_p = 0.5}, {0, 1, 0, 0}},
   }));
-  const std::array log_probs{std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
+  const auto choose = GENERATE(&choose_on_cpu, &choose_on_device);
+  const std::vector log_probs{std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
   constexpr int kDraws = 10000;
   std::array<double, 4> shares{};
-  for (int i = 0; i < kDraws; ++i) {
-    shares.at(choose_token(log_probs, decoding, (i + 0.5) / kDraws)) += 1.0 / kDraws;
+  for (const auto [token, log_prob] : choose(as_rows(log_probs, 1), even_draws(kDraws), decoding)) {
+    REQUIRE(log_prob == log_probs.at(token));
+    shares.at(token) += 1.0 / kDraws;
   }
   for (size_t token = 0; token < shares.size(); ++token) {
     CHECK(shares[token] == Catch::Approx(expected[token]).margin(2e-4));
+  }
+}
+
+TEST_CASE("a CPU and a device choose the same tokens from a large vocabulary") {
+  const th_decoding decoding = GENERATE(values<th_decoding>({{},
+                                                             {.temperature = 0.7},
+                                                             {.temperature = 1, .top_k = 300},
+                                                             {.temperature = 2, .top_p = 0.9}}));
+  th::Random random(1);
+  std::vector<float> scores(3001);
+  for (float& score : scores) {
+    score = random.chance(0.2) ? -INFINITY : static_cast<float>(-9 * random.unit());
+  }
+  const th::Tensor log_probs = as_rows(scores, 1).call("log_softmax.int", 1);
+  for (const TokenQuery& query : {even_draws(50), TokenQuery{.likeliest = 7}}) {
+    CHECK(tokens_of(choose_on_cpu(log_probs, query, decoding)) ==
+          tokens_of(choose_on_device(log_probs, query, decoding)));
   }
 }
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 import transformers
 from huggingface import pretrained
 from huggingface.pretrained import TEXTS, experiment
@@ -66,6 +67,40 @@ def test_each_setting_of_a_decoder_gives_the_text_of_transformers(trainhost):
         assert our_texts(trainhost, config, "clm") == theirs, settings
         assert theirs not in seen, settings
         seen.append(theirs)
+
+
+def test_flags_and_the_config_set_transformers_penalties_and_go_into_the_export(trainhost):
+    folder = save_random(trainhost, "llama")
+    config = experiment(trainhost, folder, "clm")
+    set_generation(folder, {"max_new_tokens": 14, "no_repeat_ngram_size": 1})
+    seen = [their_texts(folder, "clm")]
+    for flags, options in [
+        (["--no-repeat-ngram-size", 0], {"no_repeat_ngram_size": 0}),
+        (
+            ["--no-repeat-ngram-size", 3, "--repetition-penalty", 1.1],
+            {"no_repeat_ngram_size": 3, "repetition_penalty": 1.1},
+        ),
+        (["--beam", 3, "--early-stopping"], {"num_beams": 3, "early_stopping": True}),
+    ]:
+        theirs = their_texts(folder, "clm", **options)
+        assert our_texts(trainhost, config, "clm", *flags) == theirs and theirs not in seen
+        seen.append(theirs)
+
+    own = {"no_repeat_ngram_size": 3, "repetition_penalty": 1.1}
+    run = trainhost.train(config, {"generate": own, "train.steps": 0})
+    trainhost("export", run, "out")
+    assert our_texts(trainhost, run, "clm") == their_texts(trainhost.path / "out", "clm") == seen[2]
+
+
+@pytest.mark.parametrize("flags", [["--temperature", 2, "--top-k", 9], ["--beam", 3]])
+def test_the_log_probabilities_are_transformers(trainhost, flags):
+    folder = save_random(trainhost, "llama", torch.bfloat16)
+    flags = *flags, "--jsonl", "--logprobs", "--max-tokens", 9, "--prompt", TEXTS[0]
+    found = json.loads(trainhost("generate", folder, *flags).stdout)
+    prompt = transformers.AutoTokenizer.from_pretrained(folder)(TEXTS[0]).input_ids
+    logits = pretrained.load("clm", folder)(torch.tensor([prompt + found["tokens"]])).logits
+    expected = logits[0, len(prompt) - 1 :].log_softmax(1)[range(9), found["tokens"]]
+    assert found["logprobs"] == pytest.approx(expected.tolist(), abs=1e-4)
 
 
 def test_the_older_place_and_refusals(trainhost):

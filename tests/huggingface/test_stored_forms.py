@@ -10,6 +10,7 @@ from huggingface.chats import write_model
 from huggingface.pretrained import experiment
 from huggingface.test_families import SHAPE, save_random
 from safetensors.torch import load_file, save_file
+from tiny import assert_bit_equal
 
 
 def assert_same_model(trainhost, folder, task):
@@ -109,3 +110,15 @@ def test_another_tokenizer_cannot_stand_in_for_one_that_cannot_be_read(trainhost
     assert "their tokens cannot be matched" in message and "UnknownTokenizer" in message
     own = {"tokenizer.plugin": "huggingface", "tokenizer.file": "base/tokenizer.json"}
     assert trainhost.train(config, own).status == "done"
+
+
+@pytest.mark.parametrize("more", [{}, {"train.average": 0.5, "health.sanity_checks": True}])
+def test_frozen_weights_that_stay_in_bf16_train_as_they_do_in_fp32(trainhost, more):
+    config = experiment(trainhost, save_random(trainhost, "llama", torch.bfloat16), "clm")
+    changes = more | {"model.lora_rank": 2, "optimizer.lr": 0.5, "train.steps": 4}
+    # A rule of any kind has the host bind each weight in the dtype of the computation.
+    wide = trainhost.train(config, changes | {"train.precision_rules": {"*": "fp32"}}, name="wide")
+    trainhost.train(config, changes, "--stop-after", 2)
+    narrow = trainhost.train(config, changes)
+    assert_bit_equal(narrow.weights(), wide.weights())
+    assert narrow.series("valid/clm/loss") == wide.series("valid/clm/loss")

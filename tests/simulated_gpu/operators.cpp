@@ -152,6 +152,10 @@ void launch(const c10::OperatorHandle& op, Stack* callers_stack) {
     trace("wait", name_of(op));
   }
 
+  if (name_of(op) == "copy_" && stack[0].toTensor().is_cpu()) {
+    trace("download", std::to_string(stack[0].toTensor().numel()));
+  }
+
   if (graph != nullptr) graph->bind_arguments(op, stack);
   Aliases aliases(device);
   aliases.to_cpu(stack);

@@ -61,3 +61,24 @@ def test_a_replayed_step_launches_nothing_of_the_model(trainhost):
 def test_two_ranks_cannot_share_a_gpu(trainhost):
     config = trainhost.write("run.toml", tiny.CONFIG)
     assert "more ranks than GPUs" in trainhost("run", config, "--nproc", 2, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "flags, per_token",
+    [
+        ([], 2),
+        (["--top-p", 0.9, "--n-best", 3, "--repetition-penalty", 1.3], 3 * 2),
+        (["--beam", 2, "--no-repeat-ngram-size", 2], 2 * 3 * 2),
+    ],
+)
+def test_a_token_downloads_only_ids_and_their_scores(trainhost, flags, per_token):
+    run = trainhost.train(tiny.CONFIG, CUDA | {"train.steps": 1})
+
+    def downloaded(tokens):
+        trace = trainhost.path / f"{tokens}.trace"
+        trainhost.env["SIMULATED_GPU_TRACE"] = str(trace)
+        trainhost("generate", run, "--prompt", "the", "--max-tokens", tokens, *flags)
+        lines = map(str.split, trace.read_text().splitlines())
+        return sum(int(words[1]) for words in lines if words[0] == "download")
+
+    assert downloaded(8) - downloaded(3) == 5 * per_token

@@ -8,14 +8,20 @@ import argparse
 import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from decoding import compare_decoding
 from rounds import print_heading
+from smollm2 import compare_pretrained_steps, compare_requests, compare_samples, compare_streams
 from tokenizing import compare_tokenizing
 from training import UNTIMED_STEPS, WORKLOADS, compare_precisions, compare_starts, compare_steps
 
 PARTS: dict[str, Callable[[argparse.Namespace], None]] = {
     **{name: partial(compare_steps, name) for name in WORKLOADS},
+    **{name: partial(compare_pretrained_steps, name) for name in ("lora", "full")},
+    "samples": compare_samples,
+    "stream": compare_streams,
+    "requests": compare_requests,
     "start": compare_starts,
     "decoding": compare_decoding,
     "tokenizing": compare_tokenizing,
@@ -42,7 +48,10 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help=f"the first {UNTIMED_STEPS} are not timed")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--eager", action="store_true", help="do not try torch.compile")
-    parser.add_argument("--avx2", action="store_true", help="keep every side from using AVX-512")
+    parser.add_argument(
+        "--avx2", action="store_true", help="keep all but llama.cpp from using AVX-512"
+    )
+    parser.add_argument("--baseline", type=Path, help="another trainhost, for steps and requests")
     args = parser.parse_args()
     if args.steps is not None and args.steps <= UNTIMED_STEPS:
         parser.error(f"--steps must exceed {UNTIMED_STEPS}")

@@ -5,17 +5,25 @@ All get the same batches of text, and give text back. Loading and a first batch 
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import batched
 from pathlib import Path
 
 from rounds import alternate, print_speedup
-from running import BINARY, DATA, ROOT, corpus, execute, hub_model, run_script, set_flags
+from running import (
+    BINARY,
+    DATA,
+    ROOT,
+    corpus,
+    execute,
+    hub_model,
+    run_script,
+    set_flags,
+    time_generate,
+)
 from training import run_command
 
 FOLDER = DATA / "bench-decoding"
@@ -61,21 +69,11 @@ def distilgpt2_job() -> Job:
     return Job(model, config, list(batched(prompts.splitlines(), 16, strict=True)), 32)
 
 
-def time_trainhost(job: Job, beam: int, threads: int) -> Decoded:
-    command = [str(BINARY), "generate", str(job.experiment), "--jsonl", f"--beam={beam}"]
-    command += [f"--max-tokens={job.max_tokens}", f"--set=run.threads={threads}"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-
-        def decode(batch: tuple[str, ...]) -> list[str]:
-            assert process.stdin and process.stdout
-            process.stdin.write("".join(json.dumps(line) + "\n" for line in batch).encode())
-            process.stdin.flush()
-            return [json.loads(process.stdout.readline())["text"] for _ in batch]
-
-        decode(job.batches[0])
-        begun = time.perf_counter()
-        texts = [text for batch in job.batches for text in decode(batch)]
-        return Decoded(time.perf_counter() - begun, texts)
+def time_trainhost(job: Job, beam: int, threads: int, *more: str) -> Decoded:
+    flags = f"--beam={beam}", f"--max-tokens={job.max_tokens}", f"--set=run.threads={threads}"
+    work = job.experiment, job.batches[0], job.batches
+    seconds, answers = time_generate(BINARY, *work, *flags, *more)
+    return Decoded(seconds, [each["text"] for each in answers])
 
 
 def time_peer(peer: str, job: Job, beam: int, threads: int) -> Decoded:
@@ -87,21 +85,26 @@ def time_peer(peer: str, job: Job, beam: int, threads: int) -> Decoded:
     return Decoded(**json.loads(output))
 
 
+def print_comparison(title: str, ours: list[Decoded], peer: str, theirs: list[Decoded]) -> None:
+    same = [a == b for a, b in zip(ours[0].texts, theirs[0].texts, strict=True)]
+    our_times, their_times = ([each.seconds for each in side] for side in (ours, theirs))
+    remark = f"{sum(same)} of {len(same)} texts are the same"
+    print_speedup(title, our_times, peer, their_times, remark)
+
+
 def compare_decoding(args: argparse.Namespace) -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name, job in {"Marian": marian_job(args.threads), "distilgpt2": distilgpt2_job()}.items():
         for search, beam in {"greedy": 1, "beam 5": 5}.items():
-            contenders = {"trainhost": partial(time_trainhost, job, beam, args.threads)}
+            work, title = (job, beam, args.threads), f"{name}, {search}"
+            contenders = {"trainhost": partial(time_trainhost, *work)}
+            if beam > 1:  # CTranslate2's rule, so that both do the same work.
+                contenders["early"] = partial(time_trainhost, *work, "--early-stopping")
+            for peer in ("CTranslate2", "transformers"):
+                contenders[peer] = partial(time_peer, peer, *work)
+            results = alternate(title, contenders, args.rounds)
             for peer in ("transformers", "CTranslate2"):
-                contenders[peer] = partial(time_peer, peer, job, beam, args.threads)
-            results = alternate(f"{name}, {search}", contenders, args.rounds)
-            ours = results.pop("trainhost")
-            for peer, theirs in results.items():
-                same = [a == b for a, b in zip(ours[0].texts, theirs[0].texts, strict=True)]
-                print_speedup(
-                    f"{name}, {search}",
-                    [each.seconds for each in ours],
-                    peer,
-                    [each.seconds for each in theirs],
-                    f"{sum(same)} of {len(same)} texts are the same",
-                )
+                print_comparison(title, results["trainhost"], peer, results[peer])
+            if beam > 1:
+                early = f"{title}, stopping early"
+                print_comparison(early, results["early"], "CTranslate2", results["CTranslate2"])

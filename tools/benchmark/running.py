@@ -3,12 +3,15 @@
 Nothing that imports this may import torch: the children's peak memory would inherit it.
 """
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -36,6 +39,25 @@ def execute(*command: object, stdin: Path | None = None) -> tuple[str, int]:
         if process.returncode != 0:
             sys.exit(f"{errors.read()}bench: this failed: {' '.join(words)}")
         return output.read(), usage.ru_maxrss * 1024
+
+
+def time_generate(
+    binary: Path, source: Path, first: Sequence[str], batches: Sequence[Sequence[str]], *flags: str
+) -> tuple[float, list[Any]]:
+    """The time of `generate` on the batches, and its answers. Loading and `first` are not timed."""
+    command = [str(binary), "generate", str(source), "--jsonl", *flags]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+
+        def answer(batch: Sequence[str]) -> list[Any]:
+            assert process.stdin and process.stdout
+            process.stdin.write("".join(json.dumps(line) + "\n" for line in batch).encode())
+            process.stdin.flush()
+            return [json.loads(process.stdout.readline()) for _ in batch]
+
+        answer(first)
+        begun = time.perf_counter()
+        answers = [each for batch in batches for each in answer(batch)]
+        return time.perf_counter() - begun, answers
 
 
 def run_script(name: str, *arguments: object) -> tuple[str, int]:

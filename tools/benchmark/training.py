@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -51,15 +51,17 @@ def prepare_data(workload: Workload) -> None:
     (DATA / "random-tokens/train.bin").write_bytes(struct.pack(f"<{len(tokens)}H", *tokens))
 
 
-def run_command(name: str, folder: str, threads: int) -> list[str]:
+def run_command(name: str, folder: str, threads: int, binary: Path = BINARY) -> list[str]:
     settings = {"run.dir": f"{folder}/run", "run.device": "cpu", "run.threads": threads}
-    return [str(BINARY), "run", str(ROOT / f"configs/bench/{name}.toml"), *set_flags(settings)]
+    return [str(binary), "run", str(ROOT / f"configs/bench/{name}.toml"), *set_flags(settings)]
 
 
-def time_trainhost(name: str, steps: int, threads: int, *more: object) -> Timing:
+def time_trainhost(
+    name: str, steps: int, threads: int, *more: object, binary: Path = BINARY
+) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         flags = set_flags({"train.steps": steps, "train.log_every": UNTIMED_STEPS})
-        _, peak = execute(*run_command(name, folder, threads), *flags, *more)
+        _, peak = execute(*run_command(name, folder, threads, binary), *flags, *more)
         lines = Path(folder, "run/metrics.jsonl").read_text().splitlines()
     log = {line["step"]: line for line in map(json.loads, lines)}
     seconds = (log[steps]["time"] - log[UNTIMED_STEPS]["time"]) / (steps - UNTIMED_STEPS)
@@ -73,7 +75,6 @@ def time_peer(name: str, steps: int, threads: int, *more: str) -> Timing:
     return Timing(json.loads(output)["step_seconds"], peak)
 
 
-@cache
 def matrix_rate(threads: int) -> float:
     return float(run_script("matrix_rate.py", threads)[0])
 
@@ -84,7 +85,10 @@ def compare_steps(name: str, args: argparse.Namespace) -> None:
     contenders = {"trainhost": partial(time_trainhost, *work), "eager": partial(time_peer, *work)}
     if not args.eager:
         contenders["compiled"] = partial(time_peer, *work, "--compile")
+    if args.baseline:
+        contenders["the baseline"] = partial(time_trainhost, *work, binary=args.baseline)
     timings = alternate(name, contenders, args.rounds)
+    baseline = [timing.step_seconds for timing in timings.pop("the baseline", [])]
     seconds = {who: [timing.step_seconds for timing in each] for who, each in timings.items()}
     peaks = {who: [timing.peak_bytes / 1e6 for timing in each] for who, each in timings.items()}
 
@@ -94,6 +98,8 @@ def compare_steps(name: str, args: argparse.Namespace) -> None:
     best = matrix_rate(args.threads)
     share = f"{rate / best:.0%} of the matrix rate, {best / 1e9:.0f} GFLOP/s"
     print_speedup(f"`{name}` step", ours, f"PyTorch {form}", seconds[form], share)
+    if baseline:
+        print_speedup(f"`{name}` step", ours, "the baseline", baseline)
 
     ours = peaks.pop("trainhost")
     form = min(peaks, key=lambda who: median(peaks[who]))

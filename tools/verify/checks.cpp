@@ -187,7 +187,10 @@ void Checks::check_model(void (ModelChecks::*check)() const) const {
     Arguments trained = short_run("first", {"train.tf32=false"});
     trained.operands = {scratch_ / "first"};
     ExperimentLoader loaded(trained, true);
-    ModelContext context(loaded.experiment(), loaded.resolve_for_inference(), loaded.source());
+    const Datasets& data = loaded.resolve_for_inference();
+    ModelSource source = loaded.source();
+    source.keeps_fp32 = true;  // The checks write to the weights.
+    ModelContext context(loaded.experiment(), data, source);
     context.load_weights(false);
     const ModelChecks checks(context.predictor());
     (checks.*check)();

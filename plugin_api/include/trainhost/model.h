@@ -18,6 +18,18 @@ enum {
   TH_MODEL_ENCODER_DECODER = 4 /* Causal sequences that attend to bidirectional ones. */
 };
 
+/* Since 1.1. The flags of `features`. */
+enum {
+  /* It computes the `shared_prefixes` of a pack once. */
+  TH_MODEL_SHARES_PREFIXES = 1,
+  /* It can compute in fp32 with a matrix that is only stored as TH_BF16: see `widens_bf16`. */
+  TH_MODEL_WIDENS_BF16 = 2
+};
+
+/* Since 1.1. */
+typedef int32_t th_quantization;
+enum { TH_QUANTIZE_NONE = 0, TH_QUANTIZE_INT8 = 1 };
+
 typedef struct th_model_info {
   uint32_t struct_size;
   uint32_t abilities;
@@ -33,6 +45,10 @@ typedef struct th_model_info {
   int32_t is_replayable;
   /* Since 1.1. Optional, valid until `destroy`. See classifier.h. */
   const struct th_classifier_form* classifier;
+  /* Since 1.1. Optional. Values in the KV cache for each token. The host budgets memory by it. */
+  int64_t cached_per_token;
+  /* Since 1.1. */
+  uint32_t features;
 } th_model_info;
 
 typedef struct th_model_setup {
@@ -44,6 +60,9 @@ typedef struct th_model_setup {
   th_parameter_sink parameters;
   /* Nonzero if there is memory for only a few blocks' weights at a time: keep no copies of them. */
   int32_t is_memory_short;
+  /* Since 1.1. Nonzero if the model must compute in fp32 whatever is bound. The host then keeps a
+   * frozen matrix as TH_BF16 if that changes none of its values. */
+  int64_t widens_bf16;
 } th_model_setup;
 
 #define TH_MAX_ACTIVATIONS 8
@@ -91,13 +110,20 @@ typedef struct th_model {
   /* Optional, for reports of speed. The floating-point operations in the matrix products of a
    * forward and a backward pass over a batch with this many labels, however ranks divide them. */
   th_error* (*count_flops)(void* instance, const th_batch* batch, size_t labels, double* flops);
+
+  /* Since 1.1. Both are optional. */
+
+  /* The parameters' values have changed, so copies that the model has made of them are stale. */
+  th_error* (*weights_changed)(void* instance);
+  /* Until the next call, passes that do not train compute with weights rounded in this way. */
+  th_error* (*quantize)(void* instance, th_quantization quantization);
 } th_model;
 
 #define TH_DECODER "trainhost.decoder/1"
 
 /* A model's optional table for incremental decoding with a KV cache. Without it, the host runs the
- * whole chain again for each token. A row is a sequence that is being generated. After `open` and
- * after each `advance`, the host runs the blocks, then the head. */
+ * whole chain again for each token. A row is a sequence that is being generated. After `open`,
+ * `advance` and `admit`, the host runs the blocks, then the head. */
 typedef struct th_decoder {
   uint32_t struct_size;
   /* Creates the cache, with a row for each prompt; the next `forward` calls are the prefill. No row
@@ -113,6 +139,11 @@ typedef struct th_decoder {
   /* [rows, vocab_size] */
   th_error* (*logits)(void* instance, void* cache, th_tensor* hidden, th_tensor** logits);
   th_error* (*close)(void* instance, void* cache);
+
+  /* Since 1.1. Optional, for continuous batching. As `open`, but adds the rows after those of this
+   * cache. The next `forward` calls are the prefill of the new rows alone, and the batch stays
+   * valid until they end. Without it, prompts wait until all rows have ended. */
+  th_error* (*admit)(void* instance, void* cache, const th_batch* prompts, int32_t capacity);
 } th_decoder;
 
 #endif

@@ -10,6 +10,9 @@
 //   th::Tensor loss(const th_head_input& input, double smoothing, double scale);     // optional
 //   double count_flops(const th_batch& batch, size_t labels);                        // optional
 //   std::unique_ptr<th::DecoderCache> open(const th_batch& prompts, int32_t capacity);  // optional
+//   void admit(th::DecoderCache& cache, const th_batch& prompts, int32_t capacity);  // optional
+//   void weights_changed();                                                          // optional
+//   void quantize(th_quantization quantization);                                     // optional
 //   void divide_tensors(th::Group group);                                            // optional
 //   void divide_context(th::Group group);                                            // optional
 #pragma once
@@ -50,6 +53,18 @@ inline void hand_over(std::vector<Tensor> made, th_activations* outputs) {
 }
 
 template <class Class>
+constexpr decltype(th_decoder::admit) admit_of() {
+  if constexpr (requires { &Class::admit; }) {
+    return [](void* instance, void* cache, const th_batch* prompts, int32_t capacity) {
+      return on<Class>(instance, [&](Class& self) {
+        self.admit(*static_cast<DecoderCache*>(cache), *prompts, capacity);
+      });
+    };
+  }
+  return nullptr;
+}
+
+template <class Class>
 constexpr th_decoder kDecoder{
     sizeof(th_decoder),
     [](void* instance, const th_batch* prompts, int32_t capacity, void** cache) {
@@ -76,7 +91,8 @@ constexpr th_decoder kDecoder{
     },
     [](void* /*instance*/, void* cache) {
       return on<DecoderCache>(cache, [](DecoderCache& self) { delete &self; });
-    }};
+    },
+    admit_of<Class>()};
 
 template <class Class, auto Method>
 constexpr th_divisible kDivisible{
@@ -138,6 +154,16 @@ th_plugin model(About about) {
   if constexpr (requires { &Class::count_flops; }) {
     table.count_flops = [](void* instance, const th_batch* batch, size_t labels, double* flops) {
       return on<Class>(instance, [&](Class& self) { *flops = self.count_flops(*batch, labels); });
+    };
+  }
+  if constexpr (requires { &Class::weights_changed; }) {
+    table.weights_changed = [](void* instance) {
+      return on<Class>(instance, [](Class& self) { self.weights_changed(); });
+    };
+  }
+  if constexpr (requires { &Class::quantize; }) {
+    table.quantize = [](void* instance, th_quantization quantization) {
+      return on<Class>(instance, [&](Class& self) { self.quantize(quantization); });
     };
   }
   th_plugin plugin = detail::describe<Class>(TH_KIND_MODEL, std::move(about), table);

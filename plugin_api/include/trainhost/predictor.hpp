@@ -41,6 +41,9 @@ struct Hypothesis {
   Tokens tokens;
   double score = 0;
   bool ended = false;
+  // Whether it was a stop string that ended it.
+  bool stopped = false;
+  std::vector<float> log_probs{};
 };
 
 class Predictor {
@@ -93,8 +96,11 @@ class Predictor {
     std::vector<std::vector<Hypothesis>> hypotheses(prompts.size());
     auto keep = [&](const th_hypothesis* each) {
       hypotheses.at(each->prompt)
-          .push_back(
-              {{each->tokens, each->tokens + each->token_count}, each->score, each->ended != 0});
+          .push_back({{each->tokens, each->tokens + each->token_count},
+                      each->score,
+                      each->ended != 0,
+                      each->ended == TH_ENDED_BY_STOP_STRING,
+                      {each->log_probs, each->log_probs + each->log_prob_count}});
     };
     check(predictor_->generate(predictor_->context, ExampleViews(prompts).data(), keys.data(),
                                prompts.size(), &decoding, callback_of(keep), &keep));

@@ -13,6 +13,14 @@ namespace models {
 // undefined.
 struct TokenInputs {
   at::Tensor tokens, positions, languages, spans, types{};
+
+  // Those of some of the tokens.
+  TokenInputs select(const at::Tensor& indices) const {
+    const auto of = [&](const at::Tensor& all) {
+      return all.defined() ? all.index_select(0, indices) : all;
+    };
+    return {of(tokens), of(positions), of(languages), of(spans), of(types)};
+  }
 };
 
 class ForwardPass {
@@ -31,6 +39,8 @@ class ForwardPass {
   virtual bool has_source() const = 0;
   // Whether the last hidden states go to the head. Otherwise they are a decoder's source.
   virtual bool feeds_head() const = 0;
+  // What the head gets, from the last hidden states of all the tokens that the pass has computed.
+  virtual at::Tensor for_head(const at::Tensor& hidden) const { return hidden; }
 
   // Each row of `qkv` has a token's queries, then its keys, then its values. `spec` has this rank's
   // heads, and `id` is the sublayer's Scope::id. `position_bias` is as Scoring::bias.

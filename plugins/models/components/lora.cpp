@@ -8,15 +8,6 @@
 #include "models/lora/names.hpp"
 
 namespace models {
-namespace {
-
-// Decoding's operations keep a packed copy of each matrix by its address, and so must not be given
-// the temporary ones that joining makes.
-const Operations& without_copies(const Operations& operations) {
-  return &operations.local() == &plain_operations() ? plain_operations() : fused_operations();
-}
-
-}  // namespace
 
 Lora::Lora(const Scope& linear, const th::Parameter& weight)
     : scale_(linear.model().lora.scale), dropout_(linear.model().lora.dropout) {
@@ -55,10 +46,11 @@ Lora::Lora(const Scope& linear, const th::Parameter& weight)
 
 at::Tensor Lora::add_to_output(const at::Tensor& output, const Operations& operations,
                                const at::Tensor& input, const DropoutOf& dropout_of) const {
-  const Operations& local = without_copies(operations);
+  const Operations& local = operations.local();
   const at::Tensor low_rank = project_down(
       local, input, [&](uint64_t id) { return operations.drop(input, dropout_of(dropout_, id)); });
-  return local.add_linear(output, operations.gather_tokens(low_rank), {joined_b(), {}}, {});
+  const at::Tensor b = local.derived_weight(&adapters_.front().b, [&] { return joined_b(); });
+  return local.add_linear(output, operations.gather_tokens(low_rank), {b, {}}, {});
 }
 
 at::Tensor Lora::add_to_sum(const at::Tensor& sum, const Operations& operations,
@@ -83,9 +75,11 @@ at::Tensor Lora::project_down(const Operations& local, const at::Tensor& input,
   const auto alone = [&](const Adapter& each) {
     return local.linear(drop(each.id), {*each.a, {}});
   };
-  const auto a_of = [](const Adapter& each) { return *each.a; };
+  const auto joined_a = [&] { return joined(0, [](const Adapter& each) { return *each.a; }); };
   const at::Tensor product =
-      dropout_ > 0 ? joined(1, alone) : local.linear(input, {joined(0, a_of), {}});
+      dropout_ > 0
+          ? joined(1, alone)
+          : local.linear(input, {local.derived_weight(&adapters_.front().a, joined_a), {}});
   return scale_ == 1 ? product : product.mul(scale_);
 }
 

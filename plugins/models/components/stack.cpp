@@ -41,7 +41,8 @@ std::vector<th::Tensor> Stack::forward(int32_t block, ForwardPass& pass,
     const Operations& operations = pass.operations();
     at::Tensor hidden = th::unwrap(inputs.at(0));
     if (final_norm_) hidden = final_norm_->forward(operations, hidden);
-    inputs = {th::wrap(pass.feeds_head() ? operations.gather_tokens(hidden) : hidden)};
+    inputs = {
+        th::wrap(pass.feeds_head() ? pass.for_head(operations.gather_tokens(hidden)) : hidden)};
   } else if (const size_t layer = block - first_block_ - 1; !is_dropped(layer, pass)) {
     const at::Tensor source = inputs.size() > 1 ? th::unwrap(inputs[1]) : at::Tensor();
     inputs[0] = th::wrap(layers_[layer]->forward(pass, th::unwrap(inputs.at(0)), source));

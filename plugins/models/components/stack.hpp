@@ -14,7 +14,6 @@ class Stack {
   Stack(const Scope& scope, const StackSpec& spec, int32_t head_block);
 
   bool has_block(int32_t block) const { return block >= first_block_ && block <= last_block_; }
-  int32_t last_block() const { return last_block_; }
 
   // A block's inputs and outputs are the hidden states, followed by the encoder's output if a later
   // block attends to it.

@@ -1,6 +1,8 @@
-// A thread takes one KV head of one sequence, and processes its queries in blocks. It holds the
-// attention weights of one block only, so memory is linear in the length.
+// A thread takes one KV head of one sequence, or a part of that, and processes its queries in
+// blocks. It holds the attention weights of one block only, so memory is linear in the length.
 #include "models/kernels/attention.hpp"
+
+#include <memory>
 
 #include "models/kernels/layout.hpp"
 #include "models/kernels/parallel.hpp"
@@ -8,7 +10,6 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "models/kernels/attention.cpp"
-#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "models/kernels/scores-inl.hpp"
@@ -36,39 +37,64 @@ struct Row {
   int64_t first;
 };
 
-// One head of keys and values of one group.
+// Into how many parts the blocks of each KV head are dealt, so that a few long sequences keep all
+// threads busy. It decides the order of the backward pass's sums, so it depends on the shape alone.
+int64_t part_count(const Heads& heads, const AttentionMask& mask) {
+  constexpr int64_t kEnoughItems = 64;
+  constexpr int64_t kFewestBlocksInPart = 16;
+  int64_t queries = 0;
+  for (const AttentionMask::Group& group : mask.groups) {
+    for (const TokenRange& range : group.queries) queries += range.count;
+  }
+  const int64_t whole_items = std::max<int64_t>(std::ssize(mask.groups) * heads.kv_count, 1);
+  const int64_t blocks = queries * heads.count / kQueriesInBlock;
+  return std::max<int64_t>(std::min(kEnoughItems, blocks / kFewestBlocksInPart) / whole_items, 1);
+}
+
+// One part of the work on one head of keys and values of one group.
 class KeyHead {
  public:
-  KeyHead(const Heads& heads, const ScoreSpec& spec, const AttentionMask& mask, int64_t item)
+  KeyHead(const Heads& heads, const ScoreSpec& spec, const AttentionMask& mask, int64_t parts,
+          int64_t item)
       : heads_(heads),
         spec_(spec),
-        group_(&mask.groups[item / heads.kv_count]),
-        index_(item % heads.kv_count),
+        group_index_(item / parts / heads.kv_count),
+        group_(&mask.groups[group_index_]),
+        index_(item / parts % heads.kv_count),
+        part_(item % parts),
+        parts_(parts),
         causal_(mask.causal) {}
+
+  int64_t group() const { return group_index_; }
+  int64_t part() const { return part_; }
 
   template <class Element>
   View<Element> keys(View<Element> keys_values) const {
-    return part(keys_values, group_->keys, index_);
+    return slice(keys_values, group_->keys, index_);
   }
   template <class Element>
   View<Element> values(View<Element> keys_values) const {
-    return part(keys_values, group_->keys, heads_.kv_count + index_);
+    return slice(keys_values, group_->keys, heads_.kv_count + index_);
   }
   template <class Element>
   View<Element> of(View<Element> queries, const Block& block) const {
-    return part(queries, block.tokens, block.head);
+    return slice(queries, block.tokens, block.head);
   }
 
   template <class Visit>
   void for_each_block(const Visit& visit) const {
     const int64_t group_size = heads_.count / heads_.kv_count;
+    int64_t dealt = 0;
     for (int64_t head = index_ * group_size; head < (index_ + 1) * group_size; ++head) {
       for (const TokenRange& queries : group_->queries) {
-        for (int64_t top = 0; top < queries.count; top += kQueriesInBlock) {
-          const int64_t rows = std::min(kQueriesInBlock, queries.count - top);
+        const int64_t earlier = causal_ ? group_->keys.count - queries.count : 0;
+        for (int64_t first = 0; first < queries.count; first += kQueriesInBlock) {
+          if (dealt++ % parts_ != part_) continue;
+          const int64_t rows = std::min(kQueriesInBlock, queries.count - first);
+          const int64_t top = earlier + first;
           const int64_t first_key = spec_.first_key(top) / kLanes * kLanes;
           visit(Block{.head = head,
-                      .tokens = {queries.first + top, rows},
+                      .tokens = {queries.first + first, rows},
                       .top = top,
                       .keys = {first_key, keys_end(top + rows - 1) - first_key}});
         }
@@ -93,15 +119,16 @@ class KeyHead {
   int64_t keys_end(int64_t query) const { return causal_ ? query + 1 : group_->keys.count; }
 
   template <class Element>
-  View<Element> part(View<Element> whole, TokenRange tokens, int64_t head) const {
+  View<Element> slice(View<Element> whole, TokenRange tokens, int64_t head) const {
     return whole.row_range(tokens.first, tokens.count)
         .column_range(head * heads_.size, heads_.size);
   }
 
   Heads heads_;
   ScoreSpec spec_;
+  int64_t group_index_;
   const AttentionMask::Group* group_;
-  int64_t index_;
+  int64_t index_, part_, parts_;
   bool causal_;
 };
 
@@ -153,9 +180,10 @@ int64_t item_count(const Heads& heads, const AttentionMask& mask) {
 void attend(const AttentionOperands<const float>& inputs, const Heads& heads, const ScoreSpec& spec,
             const AttentionMask& mask, const Dropout& dropout, Matrix output) {
   const Scorer scorer(heads, spec, inputs.bias);
-  parallel_items(item_count(heads, mask), [&](int64_t item) HWY_ATTR {
+  const int64_t parts = part_count(heads, mask);
+  parallel_items(item_count(heads, mask) * parts, [&](int64_t item) HWY_ATTR {
     thread_local DotProducts scores;
-    const KeyHead head(heads, spec, mask, item);
+    const KeyHead head(heads, spec, mask, parts, item);
     scores.set_keys(head.keys(inputs.keys_values));
     head.for_each_block([&](const Block& block) HWY_ATTR {
       const Matrix weights = scores.with(head.of(inputs.queries, block), block);
@@ -178,16 +206,16 @@ void attend(const AttentionOperands<const float>& inputs, const Heads& heads, co
   });
 }
 
-// The gradient of the position bias. Each group has sums of its own, so that the order of the
-// additions does not depend on the threads.
+// The gradient of the position bias. Each part of a group has sums of its own, so that the order of
+// the additions does not depend on the threads.
 class BiasSums {
  public:
-  BiasSums(Matrix gradient, const AttentionMask& mask)
-      : gradient_(gradient), sums_(mask.groups.size() * gradient.rows * gradient.columns) {}
+  BiasSums(Matrix gradient, int64_t parts)
+      : gradient_(gradient), sums_(parts * gradient.rows * gradient.columns) {}
 
   // Null if no gradient is wanted.
-  double* of(int64_t group, int64_t head) {
-    return sums_.empty() ? nullptr : &sums_[(group * gradient_.rows + head) * gradient_.columns];
+  double* of(int64_t part, int64_t head) {
+    return sums_.empty() ? nullptr : &sums_[(part * gradient_.rows + head) * gradient_.columns];
   }
 
   void write_gradient() {
@@ -201,28 +229,61 @@ class BiasSums {
   std::vector<double> sums_;
 };
 
+// The gradients of the keys and values. Each part but the first has sums of its own.
+class KeySums {
+ public:
+  KeySums(Matrix gradient, int64_t parts)
+      : gradient_(gradient),
+        parts_(parts),
+        sums_(std::make_unique_for_overwrite<float[]>((parts - 1) * gradient.rows *
+                                                      gradient.columns)) {}
+
+  Matrix of(int64_t part) const {
+    if (part == 0) return gradient_;
+    return {&sums_[(part - 1) * gradient_.rows * gradient_.columns], gradient_.rows,
+            gradient_.columns};
+  }
+
+  void write_gradient() const {
+    if (parts_ == 1) return;
+    parallel_rows(gradient_.rows, parts_ * gradient_.columns, [&](int64_t row) HWY_ATTR {
+      for (int64_t part = 1; part < parts_; ++part) {
+        add_scaled(gradient_.row(row), of(part).row(row), 1, gradient_.columns);
+      }
+    });
+  }
+
+ private:
+  Matrix gradient_;
+  int64_t parts_;
+  std::unique_ptr<float[]> sums_;
+};
+
 void attend_backward(const AttentionOperands<const float>& inputs, const Heads& heads,
                      const ScoreSpec& spec, const AttentionMask& mask, const Dropout& dropout,
                      ConstMatrix output_gradient, const AttentionOperands<float>& gradients) {
   const Scorer scorer(heads, spec, inputs.bias);
   const float scale = scorer.softmax_scale();
-  BiasSums bias_sums(gradients.bias, mask);
-  parallel_items(item_count(heads, mask), [&](int64_t item) HWY_ATTR {
+  const int64_t parts = part_count(heads, mask);
+  BiasSums bias_sums(gradients.bias, std::ssize(mask.groups) * parts);
+  const KeySums key_sums(gradients.keys_values, parts);
+  parallel_items(item_count(heads, mask) * parts, [&](int64_t item) HWY_ATTR {
     thread_local DotProducts scores;
     thread_local DotProducts weight_gradients;
     thread_local Scratch slope_memory;
-    const KeyHead head(heads, spec, mask, item);
+    const KeyHead head(heads, spec, mask, parts, item);
+    const Matrix sums = key_sums.of(head.part());
     scores.set_keys(head.keys(inputs.keys_values));
     weight_gradients.set_keys(head.values(inputs.keys_values));
-    clear(head.keys(gradients.keys_values));
-    clear(head.values(gradients.keys_values));
+    clear(head.keys(sums));
+    clear(head.values(sums));
     head.for_each_block([&](const Block& block) HWY_ATTR {
       const ConstMatrix queries = head.of(inputs.queries, block);
       const ConstMatrix grad_output = head.of(output_gradient, block);
       const Matrix weights = scores.with(queries, block);
       const Matrix grad_scores = weight_gradients.with(grad_output, block);
       float* slopes = slope_memory.matrix(1, block.keys.count).data;
-      double* bias_sum = bias_sums.of(item / heads.kv_count, block.head);
+      double* bias_sum = bias_sums.of(head.group() * parts + head.part(), block.head);
       for (int64_t i = 0; i < weights.rows; ++i) {
         const Row row = head.row_of(block, i);
         float* weight = weights.row(i) + row.first;
@@ -241,85 +302,16 @@ void attend_backward(const AttentionOperands<const float>& inputs, const Heads& 
         clear_unseen(weights.row(i), block, row);
         clear_unseen(grad_scores.row(i), block, row);
       }
-      const Matrix keys = seen_by(block, head.keys(gradients.keys_values));
-      const Matrix values = seen_by(block, head.values(gradients.keys_values));
+      const Matrix keys = seen_by(block, head.keys(sums));
+      const Matrix values = seen_by(block, head.values(sums));
       matmul_small(grad_scores, seen_by(block, head.keys(inputs.keys_values)),
                    head.of(gradients.queries, block));
       matmul_small(grad_scores.transposed(), queries, keys, keys);
       matmul_small(weights.transposed(), grad_output, values, values);
     });
   });
+  key_sums.write_gradient();
   bias_sums.write_gradient();
-}
-
-// The dot products of one query with some rows of keys. It writes whole vectors, padded with zeros.
-HWY_INLINE void score_cached(const float* query, ConstMatrix keys, std::span<const int32_t> rows,
-                             float* scores) {
-  for (int64_t first = 0; first < std::ssize(rows); first += kLanes) {
-    Vector terms[kLanes];
-    for (int64_t i = 0; i < kLanes; ++i) {
-      Vector sum = all(0);
-      if (first + i < std::ssize(rows)) {
-        const float* key = keys.row(rows[first + i]);
-        for_vectors(keys.columns,
-                    [&](auto at) HWY_ATTR { sum = hn::MulAdd(at.load(query), at.load(key), sum); });
-      }
-      terms[i] = sum;
-    }
-    Whole{first}.store(sums_of(terms), scores);
-  }
-}
-
-// The keys and values that one head of one query sees.
-struct CachedHead {
-  ConstMatrix keys, values;
-  std::span<const int32_t> rows;
-
-  // The rows are scattered, so the hardware prefetcher cannot predict them.
-  HWY_INLINE void prefetch() const {
-    constexpr int64_t kFloatsInLine = 16;
-    for (const int32_t row : rows) {
-      for (int64_t first = 0; first < keys.columns; first += kFloatsInLine) {
-        hwy::Prefetch(keys.row(row) + first);
-        hwy::Prefetch(values.row(row) + first);
-      }
-    }
-  }
-};
-
-void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
-                   const ScoreSpec& spec, const CacheSlots& seen, Matrix output) {
-  const int64_t group_size = heads.count / heads.kv_count;
-  const int64_t floats_read = 2 * std::ssize(seen.front()) * heads.size;
-  const Scorer scorer(heads, spec, inputs.bias);
-  const float scale = scorer.softmax_scale();
-  const int64_t items = output.rows * heads.count;
-  const auto cached = [&](int64_t item) {
-    const ConstMatrix keys =
-        inputs.keys_values.column_range(item % heads.count / group_size * heads.size, heads.size);
-    const std::span<const int32_t> slots = seen[item / heads.count];
-    return CachedHead{keys, keys.shifted(0, heads.kv_width()),
-                      slots.subspan(spec.first_key(std::ssize(slots) - 1))};
-  };
-  parallel_rows(items, floats_read, [&](int64_t item) HWY_ATTR {
-    thread_local Scratch memory;
-    const int64_t row = item / heads.count;
-    const int64_t head = item % heads.count;
-    if (item + 1 < items) cached(item + 1).prefetch();
-    const auto [keys, values, tokens] = cached(item);
-    float* weights = memory.matrix(1, round_up(std::ssize(tokens), kLanes)).data;
-    score_cached(inputs.queries.row(row) + head * heads.size, keys, tokens, weights);
-    const int64_t count = std::ssize(tokens);
-    scorer.score(weights, {head, count, 1 - count});
-    const Vector share = all(1 / exponentiate(weights, count, maximum_of(weights, count), scale));
-    for_vectors(heads.size, [&](auto at) HWY_ATTR {
-      Vector mixed = all(0);
-      for (int64_t i = 0; i < count; ++i) {
-        mixed = hn::MulAdd(all(weights[i]), at.load(values.row(tokens[i])), mixed);
-      }
-      at.store(mixed * share, output.row(row) + head * heads.size);
-    });
-  });
 }
 
 }  // namespace
@@ -339,12 +331,6 @@ void attend_backward(const AttentionOperands<const float>& inputs, const Heads& 
                      ConstMatrix output_gradient, const AttentionOperands<float>& gradients) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend_backward)
   (inputs, heads, spec, mask, dropout, output_gradient, gradients);
-}
-
-void attend_cached(const AttentionOperands<const float>& inputs, const Heads& heads,
-                   const ScoreSpec& spec, const CacheSlots& seen, Matrix output) {
-  if (seen.empty()) return;
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(attend_cached)(inputs, heads, spec, seen, output);
 }
 
 }  // namespace models::kernels

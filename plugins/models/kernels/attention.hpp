@@ -50,7 +50,7 @@ struct AttentionMask {
   };
   // The groups cover all keys and all queries, in order.
   std::vector<Group> groups;
-  // In a causal mask, query i of a range sees only the keys up to i.
+  // In a causal mask, a range's last query sees all the keys, and each earlier one sees one fewer.
   bool causal = false;
 };
 

@@ -1,6 +1,7 @@
 #include "models/kernels/layout.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "models/kernels/layout.cpp"
@@ -14,7 +15,8 @@ namespace models::kernels::HWY_NAMESPACE {
 namespace {
 
 // The hardware prefetcher does not predict short reads that lie far apart.
-HWY_INLINE const float* row_ahead(ConstMatrix matrix, int64_t row) {
+template <class Element>
+HWY_INLINE Element* row_ahead(View<Element> matrix, int64_t row) {
   constexpr int64_t kRowsAhead = 12;
   return matrix.row(std::min(row + kRowsAhead, matrix.rows - 1));
 }
@@ -136,6 +138,19 @@ ConstMatrix pair_up(ConstMatrix from, Scratch& memory) {
                                  : pair_columns(from.transposed(), memory).transposed();
 }
 
+void widen_rows(View<const Bfloat16> from, Matrix to) {
+  for (int64_t r = 0; r < from.rows; ++r) {
+    const auto* row = reinterpret_cast<const hwy::bfloat16_t*>(from.row(r));
+    const Bfloat16* ahead = row_ahead(from, r);
+    int64_t c = 0;
+    for (; c + kLanes <= from.columns; c += kLanes) {
+      hwy::Prefetch(ahead + c);
+      Whole{c}.store(hn::PromoteTo(Floats(), hn::LoadU(Halves(), row + c)), to.row(r));
+    }
+    for (; c < from.columns; ++c) to.row(r)[c] = hwy::F32FromBF16(row[c]);
+  }
+}
+
 }  // namespace
 }  // namespace models::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -152,6 +167,27 @@ void cut_into_panels(ConstMatrix from, int64_t width, Matrix panels) {
 ConstMatrix pair_up(ConstMatrix from, Scratch& memory) {
   HWY_EXPORT(pair_up);
   return HWY_DYNAMIC_DISPATCH(pair_up)(from, memory);
+}
+
+ConstMatrix widen(View<const Bfloat16> from, Scratch& memory) {
+  const bool is_transposed = from.column_stride != 1;
+  if (is_transposed) from = from.transposed();
+  // A row length that is no power of two keeps the rows in different sets of the cache.
+  constexpr int64_t kFloatsInLine = 16;
+  const Matrix to =
+      memory.matrix(from.rows, (divide_up(from.columns, kFloatsInLine) | 1) * kFloatsInLine)
+          .column_range(0, from.columns);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(widen_rows)(from, to);
+  return is_transposed ? to.transposed() : to;
+}
+
+bool fits_bfloat16(ConstMatrix matrix) {
+  if (matrix.column_stride != 1) matrix = matrix.transposed();
+  uint32_t bits = 0;
+  for (int64_t r = 0; r < matrix.rows && static_cast<uint16_t>(bits) == 0; ++r) {
+    for (int64_t c = 0; c < matrix.columns; ++c) bits |= std::bit_cast<uint32_t>(matrix.row(r)[c]);
+  }
+  return static_cast<uint16_t>(bits) == 0;
 }
 
 }  // namespace models::kernels

@@ -15,4 +15,11 @@ void cut_into_panels(ConstMatrix from, int64_t width, Matrix panels);
 // row is paired with zeros. The result is contiguous in the same direction as `from`.
 ConstMatrix pair_up(ConstMatrix from, Scratch& memory);
 
+// The same values as floats, contiguous in the same direction.
+ConstMatrix widen(View<const Bfloat16> from, Scratch& memory);
+inline ConstMatrix widen(ConstMatrix from, Scratch& /*memory*/) { return from; }
+
+// Whether rounding to bfloat16 changes nothing.
+bool fits_bfloat16(ConstMatrix matrix);
+
 }  // namespace models::kernels

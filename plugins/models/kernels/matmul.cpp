@@ -7,6 +7,7 @@
 #include "models/kernels/amx.hpp"
 #include "models/kernels/layout.hpp"
 #include "models/kernels/parallel.hpp"
+#include "models/kernels/streamed.hpp"
 #include "models/kernels/tiles.hpp"
 
 namespace models::kernels {
@@ -17,6 +18,10 @@ constexpr int64_t kBlockColumns = 256;
 // In 32-bit words.
 constexpr int64_t kBlockDepth = 256;
 
+struct Size {
+  int64_t rows, columns;
+};
+
 // How the tiles take their operands: in 32-bit words, of one float or of two bfloat16.
 class Format {
  public:
@@ -25,6 +30,7 @@ class Format {
         is_paired_(is_on_amx_ || (precision == Precision::kBfloat16 && can_multiply_pairs())),
         panel_width_(tile_columns()) {}
 
+  bool is_paired() const { return is_paired_; }
   int64_t tile_rows() const { return is_on_amx_ ? kAmxSide : kTileRows; }
   int64_t panel_width() const { return panel_width_; }
   int64_t terms_in_word() const { return is_paired_ ? 2 : 1; }
@@ -37,8 +43,8 @@ class Format {
   }
 
   // The shape of packed memory. One row more keeps the panels in different sets of the cache.
-  Matrix panels_for(ConstMatrix right, float* memory = nullptr) const {
-    return {memory, divide_up(right.columns, panel_width_), (words(right.rows) + 1) * panel_width_};
+  Size panels_for(Size right) const {
+    return {divide_up(right.columns, panel_width_), (words(right.rows) + 1) * panel_width_};
   }
 
   void pack(ConstMatrix right, Matrix panels) const {
@@ -81,10 +87,6 @@ class Format {
 
   bool is_on_amx_, is_paired_;
   int64_t panel_width_;
-};
-
-struct Size {
-  int64_t rows, columns;
 };
 
 // The result as one rectangle for each thread, cut further into blocks. They are numbered rectangle
@@ -184,46 +186,58 @@ void matmul_blocks(const Format& format, ConstMatrix left, Matrix result, ConstM
   }
 }
 
+// For the processor's own products of bfloat16.
+class PairedMatrix : public PackedMatrix {
+ public:
+  PairedMatrix(const Weights& right, const Allocate& allocate) {
+    const int64_t width = format_.panel_width();
+    const Size shape = format_.panels_for({right.rows(), right.columns()});
+    panels_ = {allocate(shape.rows * shape.columns), shape.rows, shape.columns};
+    parallel_rows(shape.rows, shape.columns, [&](int64_t p) {
+      thread_local Scratch memory;
+      format_.pack(right.block(0, right.rows(), p * width, width, memory), panels_.row_range(p, 1));
+    });
+  }
+
+  void matmul(ConstMatrix left, Matrix result, ConstMatrix addend) const override {
+    const int64_t width = format_.panel_width();
+    matmul_blocks(format_, left, result, addend,
+                  [&](int64_t k, int64_t depth, int64_t first, int64_t columns) {
+                    return panels_.row_range(first / width, divide_up(columns, width))
+                        .column_range(format_.words(k) * width, format_.words(depth) * width);
+                  });
+  }
+
+ private:
+  Format format_{Precision::kBfloat16};
+  Matrix panels_;
+};
+
 }  // namespace
 
-void matmul(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend,
+void matmul(ConstMatrix left, const Weights& right, Matrix result, ConstMatrix addend,
             Precision precision) {
   const Format format(precision);
   matmul_blocks(format, left, result, addend,
                 [&](int64_t k, int64_t depth, int64_t first, int64_t columns) {
-                  thread_local Scratch memory;
-                  const ConstMatrix part = right.row_range(k, depth).column_range(first, columns);
-                  const Matrix shape = format.panels_for(part);
-                  const Matrix panels = memory.matrix(shape.rows, shape.columns);
-                  format.pack(part, panels);
+                  thread_local Scratch block_memory;
+                  thread_local Scratch panel_memory;
+                  const Size shape = format.panels_for({depth, columns});
+                  const Matrix panels = panel_memory.matrix(shape.rows, shape.columns);
+                  format.pack(right.block(k, depth, first, columns, block_memory), panels);
                   return panels;
                 });
 }
 
-int64_t PackedMatrix::floats_for(ConstMatrix matrix, Precision precision) {
-  const Matrix shape = Format(precision).panels_for(matrix);
-  return shape.rows * shape.columns;
+int64_t terms_in_partial_sum(int64_t depth) {
+  return Format(Precision::kFloat).step_through(depth);
 }
 
-PackedMatrix::PackedMatrix(ConstMatrix matrix, Precision precision, float* memory)
-    : precision_(precision) {
-  const Format format(precision);
-  const int64_t width = format.panel_width();
-  const Matrix panels = format.panels_for(matrix, memory);
-  parallel_rows(panels.rows, panels.columns, [&](int64_t p) {
-    format.pack(matrix.columns_from(p * width, width), panels.row_range(p, 1));
-  });
-  panels_ = panels;
-}
-
-void PackedMatrix::matmul(ConstMatrix left, Matrix result, ConstMatrix addend) const {
-  const Format format(precision_);
-  const int64_t width = format.panel_width();
-  matmul_blocks(format, left, result, addend,
-                [&](int64_t k, int64_t depth, int64_t first, int64_t columns) {
-                  return panels_.row_range(first / width, divide_up(columns, width))
-                      .column_range(format.words(k) * width, format.words(depth) * width);
-                });
+std::unique_ptr<PackedMatrix> pack(const Weights& right, Precision precision,
+                                   const PackedMatrix::Allocate& allocate) {
+  if (Format(precision).is_paired()) return std::make_unique<PairedMatrix>(right, allocate);
+  return pack_for_streaming(right, right.fits_bfloat16() ? Storage::kBfloat16 : Storage::kFloat,
+                            allocate);
 }
 
 }  // namespace models::kernels

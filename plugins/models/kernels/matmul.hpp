@@ -2,7 +2,10 @@
 // number of rows or threads.
 #pragma once
 
-#include "models/kernels/matrix.hpp"
+#include <functional>
+#include <memory>
+
+#include "models/kernels/weights.hpp"
 
 namespace models::kernels {
 
@@ -14,23 +17,29 @@ enum class Precision { kFloat, kBfloat16 };
 
 // result = left * right + addend. Either operand may be transposed. The addend may be empty, or the
 // result itself.
-void matmul(ConstMatrix left, ConstMatrix right, Matrix result, ConstMatrix addend,
+void matmul(ConstMatrix left, const Weights& right, Matrix result, ConstMatrix addend,
             Precision precision);
+
+// In float, a matmul sums this many terms at a time from zero, and then adds them to the result.
+int64_t terms_in_partial_sum(int64_t depth);
 
 // A right operand, packed once for many matmuls.
 class PackedMatrix {
  public:
-  static int64_t floats_for(ConstMatrix matrix, Precision precision);
+  // Gives aligned room for so many floats, which outlives the matrix.
+  using Allocate = std::function<float*(int64_t floats)>;
 
-  // `memory` has room for floats_for(matrix, precision) floats, and outlives this object.
-  PackedMatrix(ConstMatrix matrix, Precision precision, float* memory);
+  PackedMatrix() = default;
+  PackedMatrix(const PackedMatrix&) = delete;
+  PackedMatrix& operator=(const PackedMatrix&) = delete;
+  virtual ~PackedMatrix() = default;
 
-  // result = left * this + addend
-  void matmul(ConstMatrix left, Matrix result, ConstMatrix addend) const;
-
- private:
-  Precision precision_;
-  ConstMatrix panels_;
+  // result = left * this + addend, where `left` is not transposed.
+  virtual void matmul(ConstMatrix left, Matrix result, ConstMatrix addend) const = 0;
 };
+
+// Its results are those of `matmul`, bit for bit.
+std::unique_ptr<PackedMatrix> pack(const Weights& right, Precision precision,
+                                   const PackedMatrix::Allocate& allocate);
 
 }  // namespace models::kernels

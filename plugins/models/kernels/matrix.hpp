@@ -42,6 +42,9 @@ struct View {
 using Matrix = View<float>;
 using ConstMatrix = View<const float>;
 
+// The upper half of a float's bits.
+enum class Bfloat16 : uint16_t {};
+
 constexpr int64_t divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
 constexpr int64_t round_up(int64_t value, int64_t step) { return divide_up(value, step) * step; }
 

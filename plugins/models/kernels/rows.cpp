@@ -105,6 +105,12 @@ void add_to_table(ConstMatrix rows, const int64_t* indices, float scale, Matrix 
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(add_to_table)(rows, indices, scale, table);
 }
 
+void copy_to_table(ConstMatrix rows, const int64_t* indices, Matrix table) {
+  parallel_rows(rows.rows, rows.columns, [&](int64_t row) {
+    std::copy_n(rows.row(row), rows.columns, table.row(indices[row]));
+  });
+}
+
 void rotate(ConstMatrix input, ConstMatrix rope_cache, const int64_t* positions, int64_t heads,
             int64_t head_size, float sign, Matrix output) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(rotate)

@@ -18,6 +18,9 @@ void add_from_table(ConstMatrix table, const int64_t* indices, float scale, Matr
 // table[indices[i]] += scale * rows[i]
 void add_to_table(ConstMatrix rows, const int64_t* indices, float scale, Matrix table);
 
+// table[indices[i]] = rows[i], for indices that all differ.
+void copy_to_table(ConstMatrix rows, const int64_t* indices, Matrix table);
+
 // Rotary position embeddings (RoPE). `rope_cache` has n cosines, then n sines, for each position.
 // In each of a row's first `heads` heads, channels i and n + i are rotated as a pair, and the rest
 // are copied. A `sign` of -1 gives the inverse rotation.

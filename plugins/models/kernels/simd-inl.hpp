@@ -20,6 +20,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 constexpr int64_t kLanes = hn::MaxLanes(Floats());
+// The width of a matmul's tile. Targets with 32 vector registers have room for a wider one.
+constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
 HWY_INLINE Vector all(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE float sum_of(Vector lanes) { return hn::ReduceSum(Floats(), lanes); }

@@ -13,9 +13,6 @@ HWY_BEFORE_NAMESPACE();
 namespace models::kernels::HWY_NAMESPACE {
 namespace {
 
-// Targets with 32 vector registers have room for a wider tile.
-constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
-
 // What each 32 bits of an operand hold.
 struct Singles {
   HWY_INLINE static Vector add(Vector left, Vector right, Vector sum) {

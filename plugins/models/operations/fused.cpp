@@ -1,10 +1,10 @@
 #include <numeric>
-#include <unordered_map>
 
 #include "models/kernels/cross_entropy.hpp"
 #include "models/kernels/matmul.hpp"
 #include "models/kernels/rows.hpp"
 #include "models/operations/operations.hpp"
+#include "models/operations/packed_weights.hpp"
 #include "models/operations/tensors.hpp"
 #include "models/operations/views.hpp"
 
@@ -15,17 +15,13 @@ using kernels::ConstMatrix;
 using kernels::Matrix;
 using kernels::Precision;
 
-Precision precision_of(const at::Tensor& weight) {
-  return weight.scalar_type() == at::kBFloat16 ? Precision::kBfloat16 : Precision::kFloat;
-}
-
 // The gradients of output = input * weight^T + bias, for any ranges of its rows.
 class LinearGradients {
  public:
-  LinearGradients(const at::Tensor& input, const Affine& map)
+  LinearGradients(const at::Tensor& input, const Affine& map, Precision precision)
       : input_(as_floats(input)),
-        weight_(as_floats(map.weight)),
-        precision_(precision_of(map.weight)),
+        weight_(map.weight),
+        precision_(precision),
         weight_sum_(map.weight),
         bias_sum_(map.bias) {
     if (input.requires_grad()) input_gradient_ = new_floats(input.sizes());
@@ -39,12 +35,10 @@ class LinearGradients {
     }
     kernels::add_column_sums(output_gradient, floats_of(bias_sum_.tensor()));
     if (input_gradient_.defined()) {
-      kernels::matmul(output_gradient, matrix_of(weight_),
+      kernels::matmul(output_gradient, weights_of(weight_),
                       matrix_of(input_gradient_).row_range(top, rows), {}, precision_);
     }
   }
-
-  const at::Tensor& weight() const { return weight_; }
 
   // The gradients of the input, the weight and the bias.
   Gradients all() const {
@@ -56,13 +50,6 @@ class LinearGradients {
   Precision precision_;
   GradientAccumulator weight_sum_, bias_sum_;
 };
-
-Gradients gradients_of_linear(const at::Tensor& input, const Affine& map,
-                              const at::Tensor& grad_output) {
-  const LinearGradients gradients(input, map);
-  gradients.add(matrix_of(grad_output));
-  return gradients.all();
-}
 
 at::Tensor dropped(const at::Tensor& input, const Dropout& dropout) {
   if (!dropout) return input;
@@ -82,41 +69,12 @@ kernels::AttentionOperands<Element> operands_of(const at::Tensor& projected,
           matrix_of(bias)};
 }
 
-// Each row's cross-entropy, from the logits of a few rows at a time. With `gradients`, it also adds
-// those of the sum of weights[i] * losses[i].
-at::Tensor head_losses(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
-                       double smoothing, const float* weights = nullptr,
-                       const LinearGradients* gradients = nullptr) {
-  // A chunk needs this many rows to amortise reading the head's matrix.
-  constexpr int64_t kFewestRows = 240;
-  constexpr int64_t kLogitsInCache = 1 << 18;
-  const int64_t rows = hidden.size(0);
-  const int64_t classes = head.weight.size(0);
-  const int64_t step = std::max(kFewestRows, kLogitsInCache / classes);
-  const int64_t* targets = indices_of(labels, classes);
-  const at::Tensor chunk = new_floats({std::min(step, rows), classes});
-  const Affine wide{gradients != nullptr ? gradients->weight() : as_floats(head.weight),
-                    as_floats(head.bias)};
-  at::Tensor losses = new_floats({rows});
-  for (int64_t top = 0; top < rows; top += step) {
-    const at::Tensor part = chunk.narrow(0, 0, std::min(step, rows - top));
-    const Matrix logits = matrix_of(part);
-    kernels::matmul(matrix_of(hidden).row_range(top, logits.rows),
-                    matrix_of(wide.weight).transposed(), logits,
-                    kernels::each_row(floats_of(wide.bias)), precision_of(head.weight));
-    const at::Tensor slopes =
-        head.soft_cap > 0 ? apply_soft_cap(part, head.soft_cap) : at::Tensor();
-    kernels::cross_entropy(logits, targets + top, static_cast<float>(smoothing),
-                           gradients != nullptr ? weights + top : nullptr, floats_of(losses) + top);
-    if (gradients == nullptr) continue;
-    if (slopes.defined()) part.mul_(slopes);
-    gradients->add(logits, top);
-  }
-  return losses;
-}
-
 class FusedOperations : public Operations {
  public:
+  // `of_bfloat16` is the precision of the matmuls with a weight in bfloat16.
+  explicit FusedOperations(Precision of_bfloat16, std::unique_ptr<PackedWeights> packed = nullptr)
+      : of_bfloat16_(of_bfloat16), packed_(std::move(packed)) {}
+
   at::Tensor embed(const std::vector<Lookup>& lookups) const override {
     const at::Tensor sum =
         new_floats({lookups.front().indices.size(0), lookups.front().table.size(1)}).zero_();
@@ -146,14 +104,16 @@ class FusedOperations : public Operations {
 
   at::Tensor linear(const at::Tensor& input, const Affine& map) const override {
     return with_backward(project(input, map), {input, map.weight, map.bias},
-                         [=](const at::Tensor& grad_output) {
-                           return gradients_of_linear(input, map, grad_output);
+                         [=, this](const at::Tensor& grad_output) {
+                           return linear_backward(input, map, grad_output);
                          });
   }
 
   Gradients linear_backward(const at::Tensor& input, const Affine& map,
                             const at::Tensor& grad_output) const override {
-    return gradients_of_linear(input, map, grad_output);
+    const LinearGradients gradients(input, map, precision_of(map.weight));
+    gradients.add(matrix_of(grad_output));
+    return gradients.all();
   }
 
   at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input, const Affine& map,
@@ -161,8 +121,8 @@ class FusedOperations : public Operations {
     const at::Tensor sum = project(input, map);
     kernels::add_dropped(matrix_of(residual), matrix_of(sum), dropout, matrix_of(sum));
     return with_backward(
-        sum, {input, map.weight, map.bias, residual}, [=](const at::Tensor& grad_output) {
-          Gradients gradients = gradients_of_linear(input, map, dropped(grad_output, dropout));
+        sum, {input, map.weight, map.bias, residual}, [=, this](const at::Tensor& grad_output) {
+          Gradients gradients = linear_backward(input, map, dropped(grad_output, dropout));
           gradients.push_back(grad_output);
           return gradients;
         });
@@ -249,6 +209,14 @@ class FusedOperations : public Operations {
     return output;
   }
 
+  void store(const at::Tensor& projected, const at::Tensor& slots,
+             const at::Tensor& keys_values) const override {
+    const Matrix table = matrix_of(keys_values);
+    const Matrix rows = matrix_of(projected);
+    kernels::copy_to_table(rows.column_range(rows.columns - table.columns, table.columns),
+                           indices_of(slots, table.rows), table);
+  }
+
   at::Tensor logits(const at::Tensor& hidden, const Affine& head) const override {
     return linear(hidden, head);
   }
@@ -256,8 +224,9 @@ class FusedOperations : public Operations {
   at::Tensor log_probs(const at::Tensor& hidden, const Unembedding& head,
                        const at::Tensor& labels) const override {
     return with_backward(head_losses(hidden, head, labels, 0).neg_(),
-                         {hidden, head.weight, head.bias}, [=](const at::Tensor& grad_output) {
-                           const LinearGradients gradients(hidden, head);
+                         {hidden, head.weight, head.bias},
+                         [=, this](const at::Tensor& grad_output) {
+                           const LinearGradients gradients(hidden, head, precision_of(head.weight));
                            const at::Tensor weights = grad_output.neg();
                            head_losses(hidden, head, labels, 0, floats_of(weights), &gradients);
                            return gradients.all();
@@ -273,64 +242,90 @@ class FusedOperations : public Operations {
     const std::vector<at::Tensor> inputs{hidden, head.weight, head.bias};
     if (!wants_gradient(inputs)) return total(head_losses(hidden, head, labels, smoothing));
     // The incoming gradient will be 1, so the logits need not be computed a second time.
-    const LinearGradients gradients(hidden, head);
+    const LinearGradients gradients(hidden, head, precision_of(head.weight));
     const std::vector<float> weights(hidden.size(0), static_cast<float>(scale));
     return with_backward(
         total(head_losses(hidden, head, labels, smoothing, weights.data(), &gradients)), inputs,
         [all = gradients.all()](const at::Tensor& /*grad_output*/) { return all; });
   }
 
-  std::unique_ptr<Operations> for_decoding() const override;
+  std::unique_ptr<Operations> with_packed(const std::vector<at::Tensor>& parameters,
+                                          bool in_int8) const override {
+    return std::make_unique<FusedOperations>(of_bfloat16_,
+                                             std::make_unique<PackedWeights>(parameters, in_int8));
+  }
 
- protected:
-  virtual void matmul(ConstMatrix input, const at::Tensor& weight, Matrix output,
-                      ConstMatrix bias) const {
-    kernels::matmul(input, matrix_of(as_floats(weight)).transposed(), output, bias,
-                    precision_of(weight));
+  at::Tensor derived_weight(const void* key,
+                            const std::function<at::Tensor()>& compute) const override {
+    return packed_ ? packed_->derived(key, compute) : compute();
   }
 
  private:
+  Precision precision_of(const at::Tensor& weight) const {
+    return weight.scalar_type() == at::kBFloat16 ? of_bfloat16_ : Precision::kFloat;
+  }
+
+  void matmul(ConstMatrix input, const at::Tensor& weight, const at::Tensor& bias,
+              Matrix output) const {
+    const Precision precision = precision_of(weight);
+    const ConstMatrix addend = kernels::each_row(floats_of(bias));
+    if (const auto* packed = packed_ ? packed_->find(weight, precision) : nullptr) {
+      packed->matmul(input, output, addend);
+    } else {
+      kernels::matmul(input, weights_of(weight).transposed(), output, addend, precision);
+    }
+  }
+
   at::Tensor project(const at::Tensor& input, const Affine& map) const {
     at::Tensor output = new_floats({input.size(0), map.weight.size(0)});
-    matmul(matrix_of(as_floats(input)), map.weight, matrix_of(output),
-           kernels::each_row(floats_of(as_floats(map.bias))));
+    matmul(matrix_of(as_floats(input)), map.weight, as_floats(map.bias), matrix_of(output));
     return output;
   }
-};
 
-// Packs each weight matrix once, on its first use.
-class DecodingOperations : public FusedOperations {
- protected:
-  void matmul(ConstMatrix input, const at::Tensor& weight, Matrix output,
-              ConstMatrix bias) const override {
-    const void* key = weight.const_data_ptr();
-    auto found = packed_.find(key);
-    if (found == packed_.end()) found = packed_.emplace(key, pack(weight)).first;
-    found->second.matmul(input, output, bias);
+  // Each row's cross-entropy, from the logits of a few rows at a time. With `gradients`, it also
+  // adds those of the sum of weights[i] * losses[i].
+  at::Tensor head_losses(const at::Tensor& hidden, const Unembedding& head,
+                         const at::Tensor& labels, double smoothing, const float* weights = nullptr,
+                         const LinearGradients* gradients = nullptr) const {
+    // A chunk needs this many rows to amortise reading the head's matrix.
+    constexpr int64_t kFewestRows = 240;
+    constexpr int64_t kLogitsInCache = 1 << 18;
+    const int64_t rows = hidden.size(0);
+    const int64_t classes = head.weight.size(0);
+    const int64_t step = std::max(kFewestRows, kLogitsInCache / classes);
+    const int64_t* targets = indices_of(labels, classes);
+    const at::Tensor chunk = new_floats({std::min(step, rows), classes});
+    const at::Tensor bias = as_floats(head.bias);
+    at::Tensor losses = new_floats({rows});
+    for (int64_t top = 0; top < rows; top += step) {
+      const at::Tensor part = chunk.narrow(0, 0, std::min(step, rows - top));
+      const Matrix logits = matrix_of(part);
+      matmul(matrix_of(hidden).row_range(top, logits.rows), head.weight, bias, logits);
+      const at::Tensor slopes =
+          head.soft_cap > 0 ? apply_soft_cap(part, head.soft_cap) : at::Tensor();
+      kernels::cross_entropy(logits, targets + top, static_cast<float>(smoothing),
+                             gradients != nullptr ? weights + top : nullptr,
+                             floats_of(losses) + top);
+      if (gradients == nullptr) continue;
+      if (slopes.defined()) part.mul_(slopes);
+      gradients->add(logits, top);
+    }
+    return losses;
   }
 
- private:
-  kernels::PackedMatrix pack(const at::Tensor& weight) const {
-    const at::Tensor wide = as_floats(weight);
-    const ConstMatrix right = matrix_of(wide).transposed();
-    const Precision precision = precision_of(weight);
-    memory_.push_back(new_floats({kernels::PackedMatrix::floats_for(right, precision)}));
-    return {right, precision, floats_of(memory_.back())};
-  }
-
-  // The packed copies are tensors, so that they reuse the memory that training has freed.
-  mutable std::vector<at::Tensor> memory_;
-  mutable std::unordered_map<const void*, kernels::PackedMatrix> packed_;
+  Precision of_bfloat16_;
+  std::unique_ptr<PackedWeights> packed_;
 };
-
-std::unique_ptr<Operations> FusedOperations::for_decoding() const {
-  return std::make_unique<DecodingOperations>();
-}
 
 }  // namespace
 
 const Operations& fused_operations() {
-  static const FusedOperations operations;
+  static const FusedOperations operations(Precision::kBfloat16);
+  return operations;
+}
+
+const Operations& widening_operations() {
+  static const FusedOperations operations(Precision::kFloat);
   return operations;
 }
 

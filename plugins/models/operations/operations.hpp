@@ -96,15 +96,31 @@ class Operations {
                                    const Heads& heads, const Scoring& scoring,
                                    const CacheSlots& seen) const = 0;
 
+  // Copies the keys and values, which end the rows of `projected`, into these rows of a KV cache.
+  virtual void store(const at::Tensor& projected, const at::Tensor& slots,
+                     const at::Tensor& keys_values) const {
+    keys_values.index_copy_(0, slots, projected.slice(1, -keys_values.size(1)));
+  }
+
   // The operations without tensor parallelism's collectives, for weights that are not sharded.
   virtual const Operations& local() const { return *this; }
 
   // Under tensor parallelism, all-gathers the hidden states of all the tokens for the head.
   virtual at::Tensor gather_tokens(const at::Tensor& hidden) const { return hidden; }
 
-  // Operations that are faster for decoding, or null if these are as fast. They compute no
-  // gradients, and may keep copies of the weights, so they are valid only until the next update.
-  virtual std::unique_ptr<Operations> for_decoding() const { return nullptr; }
+  // Operations that are faster for decoding, or null if there are none. They compute no gradients,
+  // and keep packed copies of these parameters, so they are valid only until the next update.
+  virtual std::unique_ptr<Operations> with_packed(const std::vector<at::Tensor>& /*parameters*/,
+                                                  bool /*in_int8*/) const {
+    return nullptr;
+  }
+
+  // A matrix that depends on the parameters alone. Operations with packed weights compute it once
+  // for each key, and pack it too.
+  virtual at::Tensor derived_weight(const void* /*key*/,
+                                    const std::function<at::Tensor()>& compute) const {
+    return compute();
+  }
 
   // `logits`, `log_probs` and `loss` are as in th_model, but `logits` applies no soft cap.
   virtual at::Tensor logits(const at::Tensor& hidden, const Affine& head) const = 0;
@@ -121,6 +137,8 @@ const Operations& plain_operations();
 // Our kernels, on the CPU. Activations are always float32, and the gradients of float32 parameters
 // go straight into the host's buffers.
 const Operations& fused_operations();
+// The same, but a weight in bfloat16 never has its input rounded: it gives the result of float32.
+const Operations& widening_operations();
 
 // The fastest operations for parameters of this dtype on this device.
 const Operations& operations_for(at::Device device, at::ScalarType dtype);

@@ -28,7 +28,12 @@ at::Tensor attend_tiled(const at::Tensor& queries, const at::Tensor& keys_values
   std::vector<Tile> tiles;
   for (const AttentionMask::Group& group : mask.groups) {
     for (const TokenRange& range : group.queries) {
-      tiles.push_back({range, group.keys, mask.causal, 0, 0, group.keys.count});
+      // Causal tiles are square, so the keys before the first query's own make a tile apart.
+      const auto [first, count] = group.keys;
+      const int64_t earlier = mask.causal ? count - range.count : 0;
+      if (earlier > 0) tiles.push_back({range, {first, earlier}, false, earlier, 0, count});
+      tiles.push_back(
+          {range, {first + earlier, count - earlier}, mask.causal, earlier, earlier, count});
     }
   }
   const auto attention = std::make_shared<TiledAttention>(queries, heads, scoring, dropout);

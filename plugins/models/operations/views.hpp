@@ -4,7 +4,7 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty.h>
 
-#include "models/kernels/matrix.hpp"
+#include "models/kernels/weights.hpp"
 
 namespace models {
 
@@ -24,6 +24,15 @@ inline float* floats_of(const at::Tensor& tensor) {
 inline kernels::Matrix matrix_of(const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
   return {floats_of(tensor), tensor.size(0), tensor.size(1)};
+}
+
+// A matrix in float32 or bfloat16.
+inline kernels::Weights weights_of(const at::Tensor& tensor) {
+  if (tensor.scalar_type() != at::kBFloat16) return matrix_of(tensor);
+  if (!tensor.is_contiguous()) throw std::logic_error("a kernel needs a contiguous tensor");
+  return kernels::View<const kernels::Bfloat16>{
+      static_cast<const kernels::Bfloat16*>(tensor.const_data_ptr()), tensor.size(0),
+      tensor.size(1)};
 }
 
 inline at::Tensor new_floats(at::IntArrayRef shape) { return at::empty(shape, at::kFloat); }

@@ -1,20 +1,14 @@
 #include "models/passes/decoding.hpp"
 
 #include <ATen/core/grad_mode.h>
+#include <trainhost/classifier.h>
 
-#include <numeric>
 #include <trainhost/native.hpp>
 
 #include "models/operations/tensors.hpp"
 
 namespace models {
 namespace {
-
-std::vector<int32_t> indices_in(TokenRange range) {
-  std::vector<int32_t> rows(range.count);
-  std::iota(rows.begin(), rows.end(), static_cast<int32_t>(range.first));
-  return rows;
-}
 
 template <class Item>
 void reorder(std::vector<Item>& items, std::span<const int32_t> parents) {
@@ -24,93 +18,104 @@ void reorder(std::vector<Item>& items, std::span<const int32_t> parents) {
   items = std::move(children);
 }
 
+void extend_to(int64_t length, std::vector<int32_t>& slots, KvCache& cache) {
+  while (std::ssize(slots) < length) slots.push_back(cache.allocate());
+}
+
 }  // namespace
 
-DecodePass::DecodePass(const Stack* encoder, const Stack& decoder, const th_batch& prompts,
-                       const Backend& backend, std::unique_ptr<Operations> for_decoding)
+Decoding::Decoding(const Stack* encoder, const Stack& decoder, const Backend& backend,
+                   std::shared_ptr<const Operations> packed)
     : encoder_(encoder),
       decoder_(&decoder),
-      prompts_(&prompts),
-      for_decoding_(std::move(for_decoding)),
-      encoder_backend_(backend),
-      decoder_backend_{for_decoding_ ? for_decoding_.get() : backend.local, backend.parallel},
-      operations_(decoder_backend_.for_tokens(token_count(*prompts.causal))),
-      used_slots_(token_count(*prompts.causal)) {
+      packed_(std::move(packed)),
+      backend_{packed_ ? packed_.get() : backend.local, backend.parallel} {}
+
+Decoding::Prompt Decoding::prompt_in(const th_pack& pack, size_t sequence) {
+  const auto [first, count] = sequence_of(pack, sequence);
+  Prompt prompt(count);
+  size_t field = 0;
+  for (const char* name : {TH_TOKENS, TH_POSITIONS, TH_LANGUAGES, kSpansColumn, TH_TOKEN_TYPES}) {
+    const std::span<const int32_t> column = integers_of(pack, name);
+    for (int64_t i = 0; i < count && !column.empty(); ++i) prompt[i][field] = column[first + i];
+    ++field;
+  }
+  return prompt;
+}
+
+std::vector<int32_t> Decoding::cached_prefix(const Prompt& prompt) const {
+  std::span<const int32_t> longest;
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    if (row > 0 && rows_[row].prompt == rows_[row - 1].prompt) continue;
+    const auto most = std::span(prompt).first(prompt.size() - 1);
+    const size_t common = std::ranges::mismatch(most, *rows_[row].prompt).in1 - most.begin();
+    if (common > longest.size()) longest = std::span(cache_.own_slots[row]).first(common);
+  }
+  return {longest.begin(), longest.end()};
+}
+
+void Decoding::admit(const th_batch& prompts) {
   const th_pack& pack = *prompts.causal;
+  const th_pack* sources = prompts.bidirectional;
+  if (!rows_.empty() && cache_.source_slots.empty() != (sources == nullptr)) {
+    throw th::InputError("prompts that have a source are mixed with ones that have none");
+  }
+  if (sources != nullptr && sources->sequence_count != pack.sequence_count) {
+    throw th::InputError("a prompt has more than one source");
+  }
+  has_spans_ |= !integers_of(pack, kSpansColumn).empty();
+  std::vector<int32_t> cached;
   for (size_t i = 0; i < pack.sequence_count; ++i) {
-    own_slots_.push_back(indices_in(sequence_of(pack, i)));
-    positions_.push_back(integers_of(pack, TH_POSITIONS)[own_slots_[i].back()]);
-    languages_.push_back(integers_of(pack, TH_LANGUAGES)[own_slots_[i].back()]);
-    if (prompts.bidirectional != nullptr) {
-      source_slots_.push_back(indices_in(sequence_of(*prompts.bidirectional, prompts.sources[i])));
+    auto prompt = std::make_shared<const Prompt>(prompt_in(pack, i));
+    // After a source, the same tokens have other keys and values.
+    std::vector<int32_t> slots =
+        sources == nullptr ? cached_prefix(*prompt) : std::vector<int32_t>();
+    cached.push_back(static_cast<int32_t>(slots.size()));
+    extend_to(std::ssize(*prompt), cache_.own_slots.emplace_back(std::move(slots)), cache_.own);
+    if (sources != nullptr) {
+      extend_to(sequence_of(*sources, i).count, cache_.source_slots.emplace_back(), cache_.source);
     }
+    const int32_t last = pack.offsets[i + 1] - 1;
+    rows_.push_back({std::move(prompt), integers_of(pack, TH_POSITIONS)[last],
+                     integers_of(pack, TH_LANGUAGES)[last]});
   }
+  encoder_pass_ =
+      sources != nullptr ? std::make_unique<PackedPass>(backend_, prompts, *sources) : nullptr;
+  decoder_pass_ = std::make_unique<PrefillPass>(backend_, prompts, cached, cache_);
 }
 
-void DecodePass::advance(std::span<const int32_t> parents, th::TokenSpan tokens) {
-  reorder(own_slots_, parents);
-  if (has_source()) reorder(source_slots_, parents);
-  reorder(positions_, parents);
-  reorder(languages_, parents);
-  for (size_t row = 0; row < parents.size(); ++row) {
-    own_slots_[row].push_back(used_slots_++);
-    ++positions_[row];
+void Decoding::advance(std::span<const int32_t> parents, th::TokenSpan tokens) {
+  reorder(rows_, parents);
+  reorder(cache_.own_slots, parents);
+  if (!cache_.source_slots.empty()) reorder(cache_.source_slots, parents);
+  cache_.own.keep_only(cache_.own_slots);
+  cache_.source.keep_only(cache_.source_slots);
+  std::vector<int32_t> positions;
+  std::vector<int32_t> languages;
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    cache_.own_slots[row].push_back(cache_.own.allocate());
+    positions.push_back(++rows_[row].position);
+    languages.push_back(rows_[row].language);
   }
-  operations_ = decoder_backend_.for_tokens(std::ssize(tokens));
-  new_tokens_ = {indices(tokens), indices(positions_), indices(languages_), {}};
-  if (!integers_of(*prompts_->causal, kSpansColumn).empty()) {
-    new_tokens_.spans = new_tokens_.tokens.new_zeros({std::ssize(tokens)});
-  }
+  const at::Device device = decoder_->head().device();
+  TokenInputs inputs{
+      upload(tokens, device), upload(positions, device), upload(languages, device), {}};
+  if (has_spans_) inputs.spans = inputs.tokens.new_zeros({std::ssize(tokens)});
+  encoder_pass_ = nullptr;
+  decoder_pass_ = std::make_unique<DecodePass>(backend_, std::move(inputs), cache_);
 }
 
-std::vector<th::Tensor> DecodePass::forward(int32_t block, std::vector<th::Tensor> inputs) {
+std::vector<th::Tensor> Decoding::forward(int32_t block, std::vector<th::Tensor> inputs) {
   const at::NoGradGuard no_gradients;
-  if (!new_tokens_.tokens.defined()) return prefill(block, std::move(inputs));
-  return decoder_->has_block(block) ? decoder_->forward(block, *this, std::move(inputs)) : inputs;
+  if (decoder_->has_block(block))
+    return decoder_->forward(block, *decoder_pass_, std::move(inputs));
+  return encoder_pass_ ? encoder_->forward(block, *encoder_pass_, std::move(inputs)) : inputs;
 }
 
-th::Tensor DecodePass::logits(const th::Tensor& hidden) {
+th::Tensor Decoding::logits(const th::Tensor& hidden) {
   const at::NoGradGuard no_gradients;
-  return th::wrap(decoder_->head().logits(operations(), th::unwrap(hidden).contiguous()));
-}
-
-std::vector<th::Tensor> DecodePass::prefill(int32_t block, std::vector<th::Tensor> inputs) {
-  if (!decoder_->has_block(block)) {
-    if (!has_source()) return inputs;
-    PackedPass pass(encoder_backend_, *prompts_, *prompts_->bidirectional);
-    return encoder_->forward(block, pass, std::move(inputs));
-  }
-  PackedPass pass(decoder_backend_, *prompts_, *prompts_->causal, &cache_);
-  std::vector<th::Tensor> outputs = decoder_->forward(block, pass, std::move(inputs));
-  if (block != decoder_->last_block()) return outputs;
-  std::vector<int32_t> ends;
-  for (const std::vector<int32_t>& rows : own_slots_) ends.push_back(rows.back());
-  return {th::wrap(th::unwrap(outputs[0]).index_select(0, indices(ends)))};
-}
-
-at::Tensor DecodePass::self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
-                                      const at::Tensor& position_bias) {
-  at::Tensor& table = cache_.at(id);
-  const int64_t earlier = used_slots_ - qkv.size(0);
-  if (used_slots_ > table.size(0)) {
-    at::Tensor larger = table.new_empty({int64_t{2} * used_slots_, table.size(1)});
-    larger.narrow(0, 0, earlier).copy_(table.narrow(0, 0, earlier));
-    table = std::move(larger);
-  }
-  table.slice(0, earlier, used_slots_).copy_(qkv.slice(1, spec.heads.width()));
-  return operations().attend_cached(qkv, table, spec.heads, {spec.scores, position_bias},
-                                    own_slots_);
-}
-
-at::Tensor DecodePass::cross_attention(const AttentionSpec& spec, uint64_t id,
-                                       const at::Tensor& queries,
-                                       const ProjectSource& /*project*/) {
-  return operations().attend_cached(queries, cache_.at(id), spec.heads, {spec.scores},
-                                    source_slots_);
-}
-
-at::Tensor DecodePass::indices(std::span<const int32_t> values) const {
-  return upload(values, decoder_->head().device());
+  const at::Tensor states = th::unwrap(hidden).contiguous();
+  return th::wrap(decoder_->head().logits(*backend_.for_tokens(states.size(0)), states));
 }
 
 }  // namespace models

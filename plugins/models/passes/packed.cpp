@@ -52,6 +52,16 @@ Dropout dropout_over(const th_batch& batch, const th_pack& pack, double rate, ui
 
 }  // namespace
 
+std::vector<int32_t> tokens_after(const th_pack& pack, std::span<const int32_t> prefixes) {
+  std::vector<int32_t> indices;
+  for (size_t i = 0; i < pack.sequence_count; ++i) {
+    for (int32_t token = pack.offsets[i] + prefixes[i]; token < pack.offsets[i + 1]; ++token) {
+      indices.push_back(token);
+    }
+  }
+  return indices;
+}
+
 TokenInputs PackedPass::inputs() const {
   const auto tensor = [&](const char* name) {
     const th_packed_column* column = th_packed_column_named(pack_, name);
@@ -63,7 +73,6 @@ TokenInputs PackedPass::inputs() const {
 
 at::Tensor PackedPass::self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
                                       const at::Tensor& position_bias) {
-  if (cache_ != nullptr) (*cache_)[id] = qkv.slice(1, spec.heads.width()).contiguous();
   const auto mask = std::make_shared<const PackedAttentionMask>(
       self_attention_mask(*pack_, pack_ == batch_->causal));
   return operations_->attend(qkv, {}, spec.heads, {spec.scores, position_bias}, mask,
@@ -74,7 +83,6 @@ at::Tensor PackedPass::cross_attention(const AttentionSpec& spec, uint64_t id,
                                        const at::Tensor& queries, const ProjectSource& project) {
   const at::Tensor keys_values =
       project(*backend_->for_tokens(token_count(*batch_->bidirectional)));
-  if (cache_ != nullptr) (*cache_)[id] = keys_values;
   const auto mask = std::make_shared<const PackedAttentionMask>(cross_attention_mask(*batch_));
   return operations_->attend(queries, keys_values, spec.heads, {spec.scores}, mask,
                              dropout(spec.dropout, id));

@@ -4,17 +4,12 @@
 
 #include <trainhost/batch.h>
 
-#include <unordered_map>
-
 #include "models/components/forward_pass.hpp"
 #include "models/operations/tensor_parallel.hpp"
 
 namespace models {
 
 inline constexpr const char* kSpansColumn = "spans";
-
-// The keys and values of each attention sublayer by its Scope::id, with one row for each token.
-using KvCache = std::unordered_map<uint64_t, at::Tensor>;
 
 inline int32_t token_count(const th_pack& pack) { return pack.offsets[pack.sequence_count]; }
 
@@ -29,14 +24,13 @@ inline std::span<const int32_t> integers_of(const th_pack& pack, const char* nam
   return {static_cast<const int32_t*>(column->data), static_cast<size_t>(token_count(pack))};
 }
 
+// The indices of each sequence's tokens, but for so many that it starts with.
+std::vector<int32_t> tokens_after(const th_pack& pack, std::span<const int32_t> prefixes);
+
 class PackedPass : public ForwardPass {
  public:
-  // In a prefill, the pass stores its keys and values in `cache`.
-  PackedPass(const Backend& backend, const th_batch& batch, const th_pack& pack,
-             KvCache* cache = nullptr)
-      : PackedPass(backend, batch, pack, token_count(pack)) {
-    cache_ = cache;
-  }
+  PackedPass(const Backend& backend, const th_batch& batch, const th_pack& pack)
+      : PackedPass(backend, batch, pack, token_count(pack)) {}
 
   const Operations& operations() const override { return *operations_; }
   TokenInputs inputs() const override;
@@ -64,7 +58,6 @@ class PackedPass : public ForwardPass {
   std::shared_ptr<const Operations> operations_;
   const th_batch* batch_;
   const th_pack* pack_;
-  KvCache* cache_ = nullptr;
 };
 
 }  // namespace models

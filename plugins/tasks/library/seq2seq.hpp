@@ -29,6 +29,16 @@ constexpr th_option max_ratio_option(const char* fallback) {
                     TH_OPTION_MUTABLE);
 }
 
+inline constexpr th_option quantize_option =
+    th::option("quantize", TH_OPTION_STRING, "'none'",
+               "Generate in training with rounded weights, which is faster on a CPU", "none|int8",
+               TH_OPTION_MUTABLE);
+
+// By quantize_option. Evaluation scores the exact model.
+inline th_quantization quantization_for(const th::Request& request, std::string_view option) {
+  return request.training() && option == "int8" ? TH_QUANTIZE_INT8 : TH_QUANTIZE_NONE;
+}
+
 // The longest prompt for a decoder-only model, which leaves a quarter of the context for the
 // output.
 size_t max_prompt_tokens(const th::Predictor& predictor);

@@ -237,6 +237,7 @@ class SelfTraining {
     made.temperature = scheduled("temperature", request);
     made.beam = made.temperature > 0 ? 1 : made.hypotheses;
     made.length_penalty = host_.get<double>("length_penalty");
+    made.quantization = tasks::quantization_for(request, host_.get<std::string>("quantize"));
     return made;
   }
 
@@ -342,6 +343,7 @@ TH_EXPORT(th::task<SelfTraining>({
             mutable_option(
                 "length_penalty", TH_OPTION_FLOAT, "0.5",
                 "A candidate's rank goes by its log-probability over its length to this power"),
+            tasks::quantize_option,
             mutable_option("min_mutation_score", TH_OPTION_KNOTS, "0.9",
                            "Leaves out sources whose tests kill a smaller share of mutants",
                            "[0, 1]"),

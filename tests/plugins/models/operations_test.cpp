@@ -77,12 +77,61 @@ TEST_CASE("a row's product does not depend on packing, on the other rows, or on 
   for_each_target([&] {
     const at::Tensor whole = fused_operations().linear(input, map);
     for_thread_counts([&] {
-      const auto packed = fused_operations().for_decoding();
+      const auto packed = fused_operations().with_packed({map.weight}, false);
       CHECK(fused_operations().linear(input, map).equal(whole));
       CHECK(packed->linear(input, map).equal(whole));
       CHECK(packed->linear(input.narrow(0, 7, 1), map).equal(whole.narrow(0, 7, 1)));
     });
   });
+}
+
+TEST_CASE("weights that fit bfloat16 give the bits of float32, however they are stored") {
+  for_seeds(12, [](Draw& draw) {
+    const at::Tensor input = draw.normal({draw.size(120), draw.size(700)}).requires_grad_();
+    const at::Tensor narrow = draw.normal({draw.size(300), input.size(1)}).to(at::kBFloat16);
+    const Affine wide{narrow.to(at::kFloat), draw.normal_or_none({narrow.size(0)})};
+    const at::Tensor grad_output = draw.normal({input.size(0), narrow.size(0)});
+    const at::NoGradGuard no_gradients;
+    for_each_target([&] {
+      const Operations& widening = widening_operations();
+      const at::Tensor expected = fused_operations().linear(input, wide);
+      for (const Affine& map : {wide, Affine{narrow, wide.bias}}) {
+        CHECK(widening.linear(input, map).equal(expected));
+        CHECK(widening.with_packed({map.weight}, false)->linear(input, map).equal(expected));
+        CHECK(widening.linear_backward(input, map, grad_output)[0].equal(
+            fused_operations().linear_backward(input, wide, grad_output)[0]));
+      }
+    });
+  });
+}
+
+TEST_CASE("int8 is off by no more than its rounding, for each row alone") {
+  for_seeds(12, [](Draw& draw) {
+    const at::Tensor input = draw.normal({draw.size(120), draw.size(700)});
+    const Affine map{draw.normal({draw.size(300), input.size(1)}), {}};
+    const at::Tensor exact = fused_operations().linear(input, map);
+    // Half a step of each weight, and a little for the input's own rounding.
+    const at::Tensor bound = input.abs().sum(1, true).mul(map.weight.abs().amax(1)).mul(0.51 / 127);
+    for_each_target([&] {
+      const auto packed = fused_operations().with_packed({map.weight}, true);
+      const at::Tensor rounded = packed->linear(input, map);
+      CHECK(rounded.sub(exact).abs().le(bound).all().item<bool>());
+      CHECK(packed->linear(input.narrow(0, -1, 1), map).equal(rounded.narrow(0, -1, 1)));
+      const at::Tensor broken = input.clone();
+      broken[0][0].fill_(NAN);
+      CHECK(packed->linear(broken, map)[0].isnan().all().item<bool>());
+    });
+  });
+}
+
+TEST_CASE("only parameters are packed, since another tensor's values may change") {
+  Draw draw(1);
+  const at::Tensor input = draw.normal({3, 5});
+  const Affine map{draw.normal({4, 5}), {}};
+  const auto packed = fused_operations().with_packed({}, false);
+  const at::Tensor before = packed->linear(input, map);
+  map.weight.neg_();
+  CHECK(packed->linear(input, map).equal(before.neg()));
 }
 
 // No product rounds such numbers, so a misplaced element cannot hide in bfloat16's tolerance.
@@ -219,6 +268,44 @@ TEST_CASE("self-attention") {
             [&](const Operations& operations, const Tensors& in) {
               return operations.attend(in[0], {}, heads, {scores, in[1]}, mask, dropout);
             });
+  });
+}
+
+TEST_CASE("attention over one long sequence, which the threads share") {
+  for_seeds(3, [](Draw& draw) {
+    const Heads heads{4, 1, 8};
+    const TokenRange sequence{0, draw.between(600, 700)};
+    const auto mask = std::make_shared<PackedAttentionMask>();
+    mask->causal = draw.coin();
+    mask->groups.push_back({sequence, {sequence}});
+    const Dropout dropout = draw.dropout_or_none(sequence.count);
+    compare({draw.normal({sequence.count, heads.width() + 2 * heads.kv_width()}),
+             draw.normal({heads.count, 9})},
+            [&](const Operations& operations, const Tensors& in) {
+              return operations.attend(in[0], {}, heads, {{}, in[1]}, mask, dropout);
+            });
+  });
+}
+
+TEST_CASE("the last queries of a causal sequence get the bits that they get with all the others") {
+  const at::NoGradGuard no_gradients;
+  for_seeds(20, [](Draw& draw) {
+    const Heads heads = draw_heads(draw);
+    const int64_t tokens = draw.size(200);
+    const int64_t last = draw.between(1, tokens);
+    const ScoreSpec scores = draw_scores(draw, true);
+    const Tensors inputs{draw.normal({tokens, heads.width()}),
+                         draw.normal({tokens, 2 * heads.kv_width()}),
+                         draw_position_bias(draw, heads)};
+    const auto attend = [&](int64_t queries, const Operations& operations, const Tensors& in) {
+      const auto mask = std::make_shared<PackedAttentionMask>();
+      mask->causal = true;
+      mask->groups.push_back({{0, tokens}, {{0, queries}}});
+      return operations.attend(in[0].slice(0, -queries), in[1], heads, {scores, in[2]}, mask, {});
+    };
+    compare(inputs, std::bind_front(attend, last));
+    CHECK(attend(last, fused_operations(), inputs)
+              .equal(attend(tokens, fused_operations(), inputs).slice(0, -last)));
   });
 }
 

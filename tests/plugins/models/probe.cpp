@@ -26,7 +26,8 @@ class Probe {
       : report_(host.get<std::string>("report")),
         first_report_(host.get<int64_t>("first_report")),
         smoothing_(host.get<double>("smoothing")),
-        beam_(host.get<int32_t>("beam")) {
+        beam_(host.get<int32_t>("beam")),
+        stop_(host.get<std::string>("stop")) {
     for (const json& sequences : json::parse(std::ifstream(host.get<std::string>("examples")))) {
       examples_.push_back(example_of(sequences));
     }
@@ -66,15 +67,23 @@ class Probe {
     std::vector<th::Example> prompts = examples_;
     for (th::Example& prompt : prompts) prompt.max_tokens = 7;
     const std::vector<uint64_t> keys(prompts.size());
-    const th_decoding search{
-        .struct_size = sizeof(th_decoding), .beam = beam_, .hypotheses = beam_};
+    const th_string stop = th::borrow(stop_);
+    const th_decoding search{.struct_size = sizeof(th_decoding),
+                             .beam = beam_,
+                             .hypotheses = beam_,
+                             .stop_strings = &stop,
+                             .stop_string_count = stop_.empty() ? 0U : 1U};
     json found;
     for (const std::vector<th::Hypothesis>& hypotheses :
          predictor_.generate(prompts, keys, search)) {
       json& beam = found.emplace_back();
       for (th::Hypothesis hypothesis : hypotheses) {
-        if (hypothesis.ended) hypothesis.tokens.push_back(predictor_.end_token());
-        beam.push_back({{"tokens", hypothesis.tokens}, {"score", hypothesis.score}});
+        if (hypothesis.ended && !hypothesis.stopped)
+          hypothesis.tokens.push_back(predictor_.end_token());
+        beam.push_back({{"tokens", hypothesis.tokens},
+                        {"score", hypothesis.score},
+                        {"log_probs", hypothesis.log_probs},
+                        {"stopped", hypothesis.stopped}});
       }
     }
     return found;
@@ -85,6 +94,7 @@ class Probe {
   int64_t first_report_;
   double smoothing_;
   int32_t beam_;
+  std::string stop_;
   th::Predictor predictor_;
 };
 
@@ -97,6 +107,7 @@ TH_EXPORT(th::task<Probe>({
         {
             th::option("examples", TH_OPTION_STRING, "'examples.json'", "The file to read"),
             th::option("report", TH_OPTION_STRING, "'report.json'", "The file to write, if any"),
+            th::option("stop", TH_OPTION_STRING, "''", "A stop string for the beams"),
             th::option("first_report", TH_OPTION_INT, "0", "The first step to write it before"),
             th::option("smoothing", TH_OPTION_FLOAT, "0.0", "Label smoothing"),
             th::option("beam", TH_OPTION_INT, "0", "Above 0: continue each example"),

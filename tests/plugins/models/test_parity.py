@@ -65,5 +65,21 @@ def test_cached_beams_score_as_a_full_pass_does(trainhost, form):
             whole = prompt | {"tokens": prompt["tokens"] + beam["tokens"][:-1]}
             whole["languages"] = prompt["languages"][-1:] * len(whole["tokens"])
             logits = reference(weights, *source, whole)[len(prompt["tokens"]) - 1 :]
-            score = -F.cross_entropy(logits, torch.tensor(beam["tokens"]), reduction="sum")
-            assert_close(beam["score"], score, "score")
+            log_probs = -F.cross_entropy(logits, torch.tensor(beam["tokens"]), reduction="none")
+            assert_close(beam["log_probs"], log_probs, "log-probabilities")
+            assert_close(beam["score"], log_probs.sum(), "score")
+
+
+def test_a_task_s_stop_string_ends_a_beam(trainhost):
+    model, examples, _ = FORMS["gpt"]
+
+    def texts(changes):
+        run = probe(trainhost, model, examples, changes | {"task.probe.beam": 1}, str(len(changes)))
+        return [(beam["tokens"], beam["stopped"]) for (beam,) in run.report["beams"]]
+
+    whole = texts({})
+    stop = next(token for tokens, _ in whole for token in tokens[:-1] if 32 < token < 127)
+    cut = [
+        (each[: each.index(stop) + 1], True) if stop in each else (each, False) for each, _ in whole
+    ]
+    assert texts({"task.probe.stop": chr(stop)}) == cut

@@ -60,6 +60,10 @@ typedef struct th_pack {
   size_t column_count;
   /* `offsets` as TH_I32, on the run's device. */
   th_tensor* offsets_tensor;
+  /* Since 1.1. NULL, or for each sequence how many of its first tokens are those of the sequence
+   * before it, in every column but the labels. It is less than the sequence's length. Only a model
+   * with TH_MODEL_SHARES_PREFIXES gets it, in batches without sources or holders. */
+  const int32_t* shared_prefixes;
 } th_pack;
 
 static inline const th_packed_column* th_packed_column_named(const th_pack* pack,

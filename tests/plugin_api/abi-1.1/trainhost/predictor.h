@@ -40,7 +40,19 @@ typedef struct th_decoding {
   double top_p;
   /* Hypotheses for each prompt: the best beams, or independent samples. 0 means 1. */
   int32_t hypotheses;
+
+  /* Since 1.1. As in transformers. 0 leaves them to the model's generation settings. */
+  double repetition_penalty;
+  int32_t no_repeat_ngram_size;
+  /* Since 1.1. Faster, and no longer the exact model's text. */
+  th_quantization quantization;
+  /* Since 1.1. A hypothesis ends with the token that completes one of these texts. */
+  const th_string* stop_strings;
+  size_t stop_string_count;
 } th_decoding;
+
+/* The values of `ended`. */
+enum { TH_ENDED_BY_TOKEN = 1, TH_ENDED_BY_STOP_STRING = 2 };
 
 /* One generated sequence: a beam or a sample. */
 typedef struct th_hypothesis {
@@ -52,6 +64,10 @@ typedef struct th_hypothesis {
   double score;
   /* Nonzero if the model ended it; zero if a limit did. */
   int32_t ended;
+  /* Since 1.1. The log-probability of each token, and then of the end token if that ended it. They
+   * are those after penalties and bans, and before the temperature, top-k and top-p. */
+  const float* log_probs;
+  size_t log_prob_count;
 } th_hypothesis;
 
 /* The version of the way in which tasks lay text out for a model. In version 0, each task opened
