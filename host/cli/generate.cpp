@@ -96,12 +96,12 @@ Generator text_generator(const Arguments& arguments, const ModelContext& context
   const TextGenerator generator(context.predictor(), *task, direction, settings);
   return [&arguments, task, generator](Engine& engine, std::span<const std::string> lines,
                                        size_t first, const CompletionSink& sink) {
-    std::vector<std::string> texts(lines.begin(), lines.end());
-    for (size_t i = 0; i < texts.size(); ++i) {
-      if (reads_json(arguments)) texts[i] = unquoted(texts[i], first + i);
-      task->check_input(texts[i], place_of(arguments, first + i));
+    for (size_t line = first; line < first + lines.size(); ++line) {
+      const std::string& given = lines[line - first];
+      const std::string text = reads_json(arguments) ? unquoted(given, line) : given;
+      task->check_input(text, place_of(arguments, line));
+      generator.submit(engine, {&text, 1}, line, warn_of_line, sink);
     }
-    generator.submit(engine, texts, first, warn_of_line, sink);
   };
 }
 

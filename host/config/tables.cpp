@@ -244,7 +244,9 @@ HostKeys<GenerateConfig> keys_of() {
       {&GenerateConfig::early_stopping, "early_stopping", kUnset,
        "End a beam search once as many beams have finished as it is wide"},
       {&GenerateConfig::cache_mb, "cache_mb", kUnset,
-       "The most memory for the KV cache; by default 4096, or what one prompt needs", "(0, 1e9]"},
+       "The most memory for the KV cache; by default 4096 or a quarter of the memory, or what one "
+       "prompt needs",
+       "(0, 1e9]"},
   };
 }
 

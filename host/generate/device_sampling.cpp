@@ -11,8 +11,7 @@ th::Tensor as(const th::Tensor& tensor, th_dtype dtype) {
 th::Tensor sample_columns(const th::Tensor& log_probs, const th::Tensor& units,
                           const th_decoding& decoding) {
   // Integers sum to the same in any order, which a GPU does not fix for floats.
-  const th::Tensor probs =
-      log_probs.call("div.Scalar", decoding.temperature).call("softmax.int", 1);
+  const th::Tensor probs = with_temperature(log_probs, decoding).call("softmax.int", 1);
   const th::Tensor mass = as(probs.call("mul.Scalar", 0x1p48), TH_I64).call("cumsum", 1);
   const int64_t last = mass.shape()[1] - 1;
   const auto column_of = [&](const th::Tensor& goals, bool must_pass) {

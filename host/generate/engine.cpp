@@ -7,12 +7,22 @@
 namespace trainhost {
 namespace {
 
-constexpr double kDefaultCacheMb = 4096;
 // These bound the memory of the logits, and of a prefill's activations.
 constexpr int64_t kMaxRows = 512;
 constexpr int64_t kMaxPrefillTokens = 4096;
 // A prefill reads all the weights once more, so it waits for this fraction of the batch.
 constexpr size_t kRunningPerAdmitted = 8;
+
+// The cache's tables grow by a quarter at a time, so that much of them may be spare.
+double bytes_per_token(const Predictor& predictor) {
+  const Mesh& mesh = predictor.mesh();
+  return 1.25 * sizeof(float) * static_cast<double>(predictor.model().info().cached_per_token) /
+         (mesh.tensor.size() * mesh.pipeline.size());
+}
+
+double default_cache_mb(const Mesh& mesh) {
+  return std::min(4096.0, static_cast<double>(mesh.memory_per_rank) / 4e6);
+}
 
 }  // namespace
 
@@ -20,10 +30,11 @@ Engine::Engine(const Predictor& predictor, size_t max_requests)
     : model_(predictor.model().info()),
       max_requests_(max_requests),
       cache_mb_(predictor.generation().cache_mb),
-      bytes_per_token_(model_.cached_per_token * int64_t{sizeof(float)} /
-                       predictor.mesh().tensor.size() / predictor.mesh().pipeline.size()),
+      shared_bytes_(1e6 * cache_mb_.value_or(default_cache_mb(predictor.mesh()))),
+      bytes_per_token_(bytes_per_token(predictor)),
       batch_(predictor.block_runner()) {
-  if (device_name() == "cpu") available_bytes_ = available_memory();
+  // A GPU reports its own lack of memory, but Linux would end the process without a word.
+  if (device_name() == "cpu") available_bytes_ = static_cast<double>(available_memory());
 }
 
 void Engine::submit(GenerationRequest request) {
@@ -60,13 +71,12 @@ size_t Engine::admissible() const {
   if (!running_.empty() && !batch_.can_grow()) return 0;
   size_t requests = 0;
   int64_t rows = 0;
-  int64_t bytes = 0;
+  double bytes = 0;
   const auto fits_too = [&](const Search& search) {
     rows += search.width();
-    bytes += search.cached_tokens(search.limit) * bytes_per_token_;
+    bytes += static_cast<double>(search.cached_tokens(search.limit)) * bytes_per_token_;
     return ++requests == 1 ||
-           (requests <= max_requests_ && rows <= kMaxRows &&
-            static_cast<double>(bytes) <= cache_mb_.value_or(kDefaultCacheMb) * 1e6);
+           (requests <= max_requests_ && rows <= kMaxRows && bytes <= shared_bytes_);
   };
   for (const auto& search : running_) fits_too(*search);
   size_t count = 0;
@@ -119,16 +129,15 @@ void Engine::extend_from(size_t first, const th::Tensor& logits) {
 }
 
 void Engine::check_room_for(const Search& search) const {
-  const auto needed = static_cast<double>(search.cached_tokens(search.steps) * bytes_per_token_);
-  if (needed <= (cache_mb_ ? *cache_mb_ * 1e6 : static_cast<double>(available_bytes_))) return;
+  const double needed = static_cast<double>(search.cached_tokens(search.steps)) * bytes_per_token_;
+  if (needed <= (cache_mb_ ? shared_bytes_ : available_bytes_)) return;
+  const std::string limit = cache_mb_
+                                ? fmt::format("generate.cache_mb is {:g}. Raise it, or", *cache_mb_)
+                                : as_bytes(available_bytes_) + " is available. Free some, or";
   refuse(
-      "a prompt of {} tokens, with {} more in each of {} rows, needs {} of KV cache, but {}. Ask "
-      "for "
-      "fewer tokens, beams or samples{}.",
-      search.request.prompt.token_count(), search.steps, search.width(), as_bytes(needed),
-      cache_mb_ ? fmt::format("generate.cache_mb is {:g}", *cache_mb_)
-                : fmt::format("{} is available", as_bytes(static_cast<double>(available_bytes_))),
-      cache_mb_ ? ", or raise it" : "");
+      "a prompt of {} tokens, with {} more in each of {} rows, needs {} of KV cache, but {} ask "
+      "for fewer tokens, beams or samples.",
+      search.request.prompt.token_count(), search.steps, search.width(), as_bytes(needed), limit);
 }
 
 }  // namespace trainhost

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "host/generate/decode_batch.hpp"
 #include "host/generate/search.hpp"
 #include "host/model/predictor.hpp"
@@ -38,9 +40,11 @@ class Engine {
   const th_model_info& model_;
   size_t max_requests_;
   std::optional<double> cache_mb_;
-  int64_t bytes_per_token_;
-  // A GPU reports its own lack of memory, but Linux would end the process without a word.
-  int64_t available_bytes_ = INT64_MAX;
+  // The KV cache for all requests. Unless the user has set it, one alone may take what is
+  // available.
+  double shared_bytes_;
+  double available_bytes_ = INFINITY;
+  double bytes_per_token_;
   DecodeBatch batch_;
   std::deque<std::unique_ptr<Search>> waiting_;
   // In the order of their rows. One that is done keeps its rows until the next `advance`.

@@ -1,6 +1,7 @@
 #include "host/generate/logits_processors.hpp"
 
 #include <cmath>
+#include <set>
 
 namespace trainhost {
 namespace {
@@ -27,11 +28,21 @@ void LogitEdits::forbid(th::TokenSpan tokens) {
   for (const int32_t token : tokens) add_bias(token, -INFINITY);
 }
 
+bool LogitEdits::forbids_all(size_t first_bias) const {
+  if (std::cmp_less(biases_.size() - first_bias, vocab_size_)) return false;
+  std::set<int64_t> forbidden;
+  for (size_t i = first_bias; i < biases_.size(); ++i) {
+    if (biases_[i] == -INFINITY) forbidden.insert(biased_[i]);
+  }
+  return std::ssize(forbidden) == vocab_size_;
+}
+
 void LogitEdits::add_row(const Example& prompt, th::TokenSpan generated) {
   th::Tokens tokens = prompt.sequences.back().tokens;
   const bool forces_first = tokens.size() == 1 && !config_.forced_bos.empty();
   tokens.insert(tokens.end(), generated.begin(), generated.end());
   const int64_t added = std::ssize(generated);
+  const size_t first_bias = biases_.size();
 
   for (const auto& [sequence, value] : config_.sequence_bias) {
     const th::TokenSpan before = std::span(sequence).first(sequence.size() - 1);
@@ -52,6 +63,7 @@ void LogitEdits::add_row(const Example& prompt, th::TokenSpan generated) {
   if (added == (forces_first ? 1 : 0)) forbid(config_.begin_suppress_tokens);
 
   th::TokenSpan forced;
+  if (forbids_all(first_bias)) forced = config_.end_tokens;
   if (forces_first && added == 0) forced = config_.forced_bos;
   if (added + 1 == prompt.max_tokens && !config_.forced_eos.empty()) forced = config_.forced_eos;
   if (!forced.empty()) forced_rows_.push_back(row_);

@@ -22,6 +22,8 @@ class LogitEdits {
   int64_t index_of(int32_t token) const { return row_ * vocab_size_ + token; }
   void add_bias(int32_t token, float value);
   void forbid(th::TokenSpan tokens);
+  // Whether the biases from this one on leave no token possible. The text then ends.
+  bool forbids_all(size_t first_bias) const;
 
   const GenerationConfig& config_;
   int64_t vocab_size_;

@@ -123,9 +123,7 @@ std::vector<Candidate> choose_on_cpu(const th::Tensor& log_probs, const TokenQue
   } else if (decoding.temperature <= 0) {
     for (const TokenQuery::Draw& draw : query.draws) add_likeliest(row_of(log_probs, draw.row), 1);
   } else {
-    const th::Tensor scaled =
-        decoding.temperature == 1 ? log_probs : log_probs.call("div.Scalar", decoding.temperature);
-    const th::Tensor probs = scaled.call("softmax.int", 1);
+    const th::Tensor probs = with_temperature(log_probs, decoding).call("softmax.int", 1);
     for (const auto& [row, unit] : query.draws) {
       const int32_t token = decoding.top_k > 0 || has_top_p(decoding)
                                 ? sample_among_likeliest(row_of(probs, row), decoding, unit)

@@ -34,6 +34,12 @@ std::vector<Candidate> choose_on_cpu(const th::Tensor& log_probs, const TokenQue
 std::vector<Candidate> choose_on_device(const th::Tensor& log_probs, const TokenQuery& query,
                                         const th_decoding& decoding);
 
+// The softmax of this gives the probabilities to sample by. The floor keeps the quotients finite.
+inline th::Tensor with_temperature(const th::Tensor& log_probs, const th_decoding& decoding) {
+  if (decoding.temperature == 1) return log_probs;
+  return log_probs.call("div.Scalar", std::max(decoding.temperature, 1e-20));
+}
+
 inline bool has_top_p(const th_decoding& decoding) {
   return decoding.top_p > 0 && decoding.top_p < 1;
 }

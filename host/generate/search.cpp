@@ -75,7 +75,8 @@ void extend_on_cpu(Searches searches, const th::Tensor& logits) {
   });
 }
 
-// The searches have the same settings, and their rows start at `first_row`. Returns their number.
+// The searches have the same settings, and their rows start at `first_row`. Returns how many rows
+// they have.
 int64_t extend_on_device(Searches searches, const th::Tensor& logits, int64_t first_row) {
   TokenQuery all;
   std::vector<int64_t> answer_sizes;

@@ -30,6 +30,9 @@ Model::Model(const Section& section, Parameters& parameters)
   if (info_.abilities == 0 || info_.context <= 0 || info_.block_count <= 0) {
     plugin_.blame("describe", "it must give its abilities, context and block_count");
   }
+  if (table.quantize == nullptr || is_fully_sharded_ || device_name() != "cpu") {
+    info_.features &= ~uint32_t{TH_MODEL_QUANTIZES};
+  }
 }
 
 std::string Model::describe_adapters(const Json& options) const {
@@ -68,8 +71,14 @@ void Model::weights_changed() const {
 
 void Model::quantize(th_quantization quantization) const {
   if (quantization == quantization_) return;
-  if (plugin_.table().quantize == nullptr)
-    refuse("the {} cannot quantise its weights", plugin_.title());
+  if (quantization != TH_QUANTIZE_NONE && quantization != TH_QUANTIZE_INT8) {
+    fail("there is no quantization {}", quantization);
+  }
+  if (!has_feature(TH_MODEL_QUANTIZES)) {
+    refuse(
+        "the {} cannot quantise its weights. The bundled models can, on a CPU and without ZeRO-3.",
+        plugin_.title());
+  }
   plugin_.call("quantize", plugin_.table().quantize, quantization);
   quantization_ = quantization;
 }

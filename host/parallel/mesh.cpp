@@ -48,7 +48,9 @@ int Mesh::smallest_size(const ParallelConfig& config) {
 }
 
 Mesh::Mesh(World& world, const ParallelConfig& config)
-    : world_(&world), sizes_(axis_sizes(config, world.launch().size)) {
+    : memory_per_rank(world.memory_per_rank()),
+      world_(&world),
+      sizes_(axis_sizes(config, world.launch().size)) {
   const auto group = [&](const std::vector<Axis>& axes, Place place, const char* purpose) {
     return world.group(along(axes, world.launch().rank), place, purpose);
   };

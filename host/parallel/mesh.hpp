@@ -34,6 +34,8 @@ class Mesh {
 
   // The stage of ZeRO, which is 0 if there is only one replica.
   int zero = 0;
+  // As in World. Limits that follow from it are the same on all ranks, and on a busy machine.
+  int64_t memory_per_rank;
   // On the CPU: all ranks; and the ranks that must run each forward pass of inference together.
   Group all, lockstep;
   // On the device: each axis; and data x context, whose ranks have the same weights.
@@ -58,7 +60,7 @@ class Mesh {
   int stage_of(int rank) const { return rank / (replicas.size() * tensor.size()); }
 
  private:
-  explicit Mesh(World& world) : world_(&world) {}
+  explicit Mesh(World& world) : memory_per_rank(world.memory_per_rank()), world_(&world) {}
 
   enum Axis { kPipeline, kData, kContext, kTensor, kAxes };
 

@@ -7,6 +7,7 @@
 
 #include "host/parallel/network.hpp"
 #include "host/support/current_call.hpp"
+#include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
 
@@ -78,6 +79,13 @@ Group World::group(const std::vector<int>& ranks, Place place, const std::string
   const auto made =
       channels_.try_emplace(name, store_->under(name), rank, size, place, own_address_);
   return {rank, size, &made.first->second};
+}
+
+int64_t World::memory_per_rank() const {
+  const int64_t own = total_memory() / launch_.local_size;
+  if (!store_) return own;
+  return -static_cast<int64_t>(
+      all_.all_reduce_values({-static_cast<double>(own)}, Reduction::kMax)[0]);
 }
 
 void World::on_failure(std::function<void(const Failure&)> handler) {

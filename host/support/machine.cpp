@@ -38,18 +38,22 @@ int64_t bytes_listed(const char* file, std::string_view key) {
   return 0;
 }
 
+int64_t memory_within_container(std::string_view key) {
+  const int64_t machine = bytes_listed("/proc/meminfo", key);
+  int64_t container = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> container ? std::min(machine, container)
+                                                                 : machine;
+}
+
 }  // namespace
 
 int64_t resident_memory() { return bytes_listed("/proc/self/status", "VmRSS:"); }
 
 int64_t peak_resident_memory() { return bytes_listed("/proc/self/status", "VmHWM:"); }
 
-int64_t available_memory() {
-  const int64_t machine = bytes_listed("/proc/meminfo", "MemAvailable:");
-  int64_t container = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> container ? std::min(machine, container)
-                                                                 : machine;
-}
+int64_t available_memory() { return memory_within_container("MemAvailable:"); }
+
+int64_t total_memory() { return memory_within_container("MemTotal:"); }
 
 std::optional<double> cgroup_quota(std::string_view membership, const fs::path& mount) {
   std::optional<double> tightest;

@@ -19,10 +19,12 @@ std::optional<double> cgroup_quota(std::string_view membership, const fs::path& 
 // the processor has no SIMD instructions that we know.
 std::optional<double> peak_flops_of_core();
 
-// Bytes: this process's resident memory now and at its peak, and what the machine could still give.
+// Bytes: this process's resident memory now and at its peak, what the machine could still give,
+// and all that it has.
 int64_t resident_memory();
 int64_t peak_resident_memory();
 int64_t available_memory();
+int64_t total_memory();
 
 // Seconds since 1970.
 double unix_time();

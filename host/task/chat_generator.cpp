@@ -77,7 +77,6 @@ void ChatGenerator::submit(Engine& engine, Example prompt, size_t index,
     for (const th::Hypothesis& each : found) {
       replies.push_back({settings_.stops.cut(vocabulary.decode(each.tokens)), each});
     }
-    replies.resize(std::max<size_t>(replies.size(), 1));
     sink(index, std::move(replies));
   };
   engine.submit({std::move(prompt), settings_.decoding, &settings_.config,

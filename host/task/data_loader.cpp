@@ -78,8 +78,9 @@ void DataLoader::resolve_micro_batch_limit(const Checkpoint* resumed) {
                               ? default_micro_batch_tokens(predictor_, generates)
                               : micro_batch_tokens_that_fit(predictor_);
     // The records do not tell how much a task will generate. A pipeline divides its batches anyway.
-    const bool is_unknown = generates && config_.model.init && mesh_.pipeline.size() == 1;
-    if (limit < (is_unknown ? INT64_MAX : largest_micro_batch_)) micro_batch_tokens_ = limit;
+    const bool may_grow = generates && config_.model.init && mesh_.pipeline.size() == 1;
+    if (largest_micro_batch_ > limit || (may_grow && limit < INT64_MAX))
+      micro_batch_tokens_ = limit;
   }
   largest_micro_batch_ = std::min(largest_micro_batch_, micro_batch_tokens_.value_or(INT64_MAX));
 }

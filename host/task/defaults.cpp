@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "host/support/machine.hpp"
-
 namespace trainhost {
 namespace {
 
@@ -59,13 +57,10 @@ int64_t default_micro_batch_tokens(const Predictor& predictor, bool generates) {
 
 int64_t micro_batch_tokens_that_fit(const Predictor& predictor) {
   if (device_name() != "cpu") return INT64_MAX;
-  const Group& ranks = predictor.mesh().all;
-  return ranks.broadcast_result([&] {
-    // A weight that is trained has a gradient and two moments too.
-    const int64_t floats = predictor.parameters().count() + 3 * predictor.parameters().count(true);
-    const int64_t left = available_memory() / ranks.size() - floats * int64_t{sizeof(float)};
-    return tokens_in(std::max(left / 2, kActivationBytes), predictor);
-  });
+  // A weight that is trained has a gradient and two moments too.
+  const int64_t floats = predictor.parameters().count() + 3 * predictor.parameters().count(true);
+  const int64_t left = predictor.mesh().memory_per_rank - floats * int64_t{sizeof(float)};
+  return tokens_in(std::max(left / 2, kActivationBytes), predictor);
 }
 
 }  // namespace trainhost

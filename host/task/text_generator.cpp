@@ -86,7 +86,6 @@ void TextGenerator::submit(Engine& engine, std::span<const std::string> lines, s
     const auto line = std::make_shared<Line>(first + i, lines[i], sink, open_ended, prompt);
     request(engine, std::move(prompt), settings_.decoding, [this, &engine, line](Hypotheses found) {
       line->hypotheses = std::move(found);
-      if (line->hypotheses.empty()) line->hypotheses.emplace_back().ended = true;  // All is banned.
       for (size_t each = 0; each < line->hypotheses.size(); ++each) {
         line->prompt.key = th_random(line->prompt.key, each);
         go_on_or_finish(engine, line, each, line->prompt, line->hypotheses[each].tokens);
@@ -118,8 +117,7 @@ void TextGenerator::go_on_or_finish(Engine& engine, const std::shared_ptr<Line>&
   decoding.hypotheses = 1;
   request(engine, prompt, decoding,
           [this, &engine, &own, line, hypothesis, prompt](Hypotheses found) {
-            const th::Hypothesis more =
-                found.empty() ? th::Hypothesis{.ended = true} : std::move(found[0]);
+            const th::Hypothesis more = std::move(found.at(0));
             own.tokens.insert(own.tokens.end(), more.tokens.begin(), more.tokens.end());
             own.log_probs.insert(own.log_probs.end(), more.log_probs.begin(), more.log_probs.end());
             own.ended = more.ended;

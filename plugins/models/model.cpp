@@ -106,10 +106,11 @@ class Model {
     info.activations_per_token = spec_.activations_per_token();
     info.cached_per_token = spec_.cached_per_token();
     if (classifier_) info.classifier = &*classifier_;
+    info.features = TH_MODEL_QUANTIZES;
     // A third party's layer may draw at random, or use its parameters without our operations.
     if (definition.customize != nullptr) return;
     info.is_replayable = suits_cuda_graphs(spec_);
-    info.features = TH_MODEL_WIDENS_BF16;
+    info.features |= TH_MODEL_WIDENS_BF16;
     // Each sequence has dropout masks of its own.
     if (spec_.sides() == Sides::kDecoder && !has_dropout(spec_)) {
       info.features |= TH_MODEL_SHARES_PREFIXES;
@@ -161,11 +162,8 @@ class Model {
   void weights_changed() { packed_.clear(); }
 
   void quantize(th_quantization quantization) {
-    if (quantization != TH_QUANTIZE_NONE &&
-        (quantization != TH_QUANTIZE_INT8 || !packed_operations(quantization))) {
-      throw th::InputError(
-          "its weights can be quantised only to int8, on a CPU, in fp32 or bf16, and without "
-          "ZeRO-3");
+    if (quantization != TH_QUANTIZE_NONE && !packed_operations(quantization)) {
+      throw th::InputError("its weights can be quantised only from fp32 or bf16");
     }
     quantization_ = quantization;
   }

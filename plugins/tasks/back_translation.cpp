@@ -21,6 +21,7 @@ class BackTranslation {
       model_ = tasks::Seq2Seq::declare(setup, info, {&th_direction::from, &th_direction::to});
       generator_ = model_;
     }
+    tasks::check_quantize_option(generator_.predictor(), quantize_);
     info.flags = TH_TASK_SOURCES_ONLY;
     info.columns = TH_COLUMN_TEXT;
     info.label_smoothing = label_smoothing_;

@@ -72,13 +72,21 @@ def test_a_hypothesis_says_why_it_ended(trainhost, talker):
 
 
 def test_too_small_a_cache_is_an_error_after_the_earlier_answers(trainhost, talker):
-    flags = *settings({"generate.cache_mb": 0.01}), "--max-tokens"  # That is 19 tokens.
-    result = trainhost(
-        "generate", talker, *flags, 2, "--batch-size", 1, stdin=f"a\n{'a' * 30}\n", code=2
-    )
+    flags = *settings({"generate.cache_mb": 0.01}), "--max-tokens"  # That is 15 tokens.
+    result = trainhost("generate", talker, *flags, 2, stdin=f"a\n{'a' * 30}\n", code=2)
     assert result.stdout.count("\n") == 1 and "generate.cache_mb is 0.01" in result.stderr
     growing = trainhost("generate", talker, *flags, 30, "--beam", 8, "--prompt", "a", code=2).stderr
     assert "in each of 8 rows" in growing and "generate.cache_mb" in growing
+
+
+@pytest.mark.parametrize("flags", [[], ["--beam", 2], ["--temperature", 1e-45]])
+def test_a_text_ends_once_every_token_is_banned(trainhost, flags):
+    trainhost.write("train.txt", "abc\n")
+    trainhost.write("valid.txt", "abc\n")
+    changes = {"tokenizer.plugin": "char", "task.clm.packing": "documents"}
+    run = trainhost.train(CONFIG, changes)
+    (found,) = generate(trainhost, run, ["a"], "--no-repeat-ngram-size", 1, *flags)
+    assert found["text"].startswith("bc") and found["finish_reason"] == "stop"
 
 
 @on_the_cpu
@@ -158,6 +166,9 @@ def test_a_task_generates_in_int8_but_trains_and_is_scored_exactly(trainhost):
     assert exact.series("train/loss") != rounded.series("train/loss")
     loss = json.loads(trainhost("eval", rounded).stdout)["valid/clm/loss"]
     assert loss == rounded.last("valid/clm/loss")
+
+    sharded = trainhost.write("sharded.toml", CONFIG), *settings(int8 | {"parallel.zero": 3})
+    assert "quantize needs" in trainhost("check", *sharded, "--nproc", 2, code=2).stderr
 
     trainhost.train(CONFIG, int8, "--stop-after", 2, name="resumed")
     resumed = trainhost.train(CONFIG, int8, name="resumed")

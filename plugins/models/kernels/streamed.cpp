@@ -1,5 +1,12 @@
 // The right operand is cut into panels one tile wide, and a panel into chunks along the depth. A
 // thread multiplies one panel with all its rows, and meanwhile prefetches the next.
+
+// With these passes, GCC keeps the sums of AVX-512's integer products on the stack, at half the
+// speed.
+#if !defined(__clang__) && !defined(HWY_TARGET_INCLUDE)
+#pragma GCC optimize("no-tree-pre", "no-tree-ter")
+#endif
+
 #include "models/kernels/streamed.hpp"
 
 #include "models/kernels/parallel.hpp"
@@ -21,9 +28,9 @@ using Shorts = hn::Repartition<int16_t, Floats>;
 constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 
 // A tile's sums over one chunk.
-template <int Rows>
+template <class Sum, int Rows>
 struct Sums {
-  Vector values[Rows][kTileVectors];
+  Sum values[Rows][kTileVectors];
 
   // Adds the outer product of a column of `left` and the row whose vectors `load` gives.
   template <class Load, class Add>
@@ -49,6 +56,7 @@ HWY_INLINE Vector vector_at(const float* row, int vector) {
 // Each storage has these members. A chunk is `kHeader` floats, and then rows of `kRowFloats` floats
 // that each hold `kTerms` terms of every column.
 struct InFloat {
+  using SumTag = Floats;
   static constexpr int64_t kHeader = 0, kTerms = 1, kRowFloats = kPanelWidth;
 
   static int64_t terms_in_chunk(int64_t depth) { return terms_in_partial_sum(depth); }
@@ -99,6 +107,8 @@ struct InBfloat16 : InFloat {
 
 // The header holds the columns' scales. In the left operand, a chunk's scale precedes its terms.
 struct InInt8 {
+  using SumTag = Integers;
+  using Sum = hn::Vec<Integers>;
   static constexpr int64_t kHeader = kPanelWidth, kTerms = 2, kRowFloats = kPanelWidth / 2;
 
   // The integer sum of this many products cannot overflow.
@@ -154,18 +164,16 @@ struct InInt8 {
       return hn::BitCast(Floats(),
                          hn::PromoteTo(Shorts(), hn::LoadU(hn::Rebind<int8_t, Shorts>(), bytes)));
     };
-    sums.add(left, stride, widened, [](Vector one, Vector other, Vector sum) HWY_ATTR {
+    sums.add(left, stride, widened, [](Vector one, Vector other, Sum sum) HWY_ATTR {
       auto rest = hn::Zero(Integers());
       const auto total = hn::ReorderWidenMulAccumulate(Integers(), hn::BitCast(Shorts(), one),
-                                                       hn::BitCast(Shorts(), other),
-                                                       hn::BitCast(Integers(), sum), rest);
-      return hn::BitCast(Floats(), hn::RearrangeToOddPlusEven(total, rest));
+                                                       hn::BitCast(Shorts(), other), sum, rest);
+      return hn::RearrangeToOddPlusEven(total, rest);
     });
   }
 
-  HWY_INLINE static Vector finish(Vector sum, const float* left, const float* chunk, int vector) {
-    return hn::ConvertTo(Floats(), hn::BitCast(Integers(), sum)) *
-           (vector_at(chunk, vector) * all(*left));
+  HWY_INLINE static Vector finish(Sum sum, const float* left, const float* chunk, int vector) {
+    return hn::ConvertTo(Floats(), sum) * (vector_at(chunk, vector) * all(*left));
   }
 
  private:
@@ -301,10 +309,10 @@ class StreamedMatrix : public PackedMatrix {
     const int64_t stride = left.row_stride;
     const float* left_chunk = left.data;
     for (int64_t k = 0; k < depth_; k += step_) {
-      Sums<Rows> sums;
+      Sums<hn::Vec<typename Format::SumTag>, Rows> sums;
       HWY_UNROLL(6) for (int r = 0; r < Rows; ++r) {
         HWY_UNROLL(4) for (int v = 0; v < kTileVectors; ++v) {
-          sums.values[r][v] = all(0);
+          sums.values[r][v] = hn::Zero(typename Format::SumTag());
           __builtin_prefetch(result.row(r) + v * kLanes);
         }
       }

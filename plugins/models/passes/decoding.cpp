@@ -51,6 +51,9 @@ std::vector<int32_t> Decoding::cached_prefix(const Prompt& prompt) const {
     const size_t common = std::ranges::mismatch(most, *rows_[row].prompt).in1 - most.begin();
     if (common > longest.size()) longest = std::span(cache_.own_slots[row]).first(common);
   }
+  // A begin token alone saves too little to give up the attention kernels for whole sequences.
+  constexpr size_t kFewestShared = 8;
+  if (longest.size() < kFewestShared) return {};
   return {longest.begin(), longest.end()};
 }
 

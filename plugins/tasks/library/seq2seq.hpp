@@ -34,6 +34,11 @@ inline constexpr th_option quantize_option =
                "Generate in training with rounded weights, which is faster on a CPU", "none|int8",
                TH_OPTION_MUTABLE);
 
+inline void check_quantize_option(const th::Predictor& generator, std::string_view option) {
+  if (option == "none" || (generator.model().features & TH_MODEL_QUANTIZES) != 0) return;
+  throw th::OptionError("quantize", "needs a bundled model, on a CPU and without ZeRO-3");
+}
+
 // By quantize_option. Evaluation scores the exact model.
 inline th_quantization quantization_for(const th::Request& request, std::string_view option) {
   return request.training() && option == "int8" ? TH_QUANTIZE_INT8 : TH_QUANTIZE_NONE;

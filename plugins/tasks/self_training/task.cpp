@@ -42,6 +42,7 @@ class SelfTraining {
 
   void declare(const th::TaskSetup& setup, th_task_info& info) {
     predictor_ = setup.predictor();
+    tasks::check_quantize_option(predictor_, host_.get<std::string>("quantize"));
     if (!tasks::has_pairs(setup)) {
       throw th::InputError("it needs from and to; from = \"prompt\" solves the data's prompts");
     }

@@ -23,7 +23,9 @@ enum {
   /* It computes the `shared_prefixes` of a pack once. */
   TH_MODEL_SHARES_PREFIXES = 1,
   /* It can compute in fp32 with a matrix that is only stored as TH_BF16: see `widens_bf16`. */
-  TH_MODEL_WIDENS_BF16 = 2
+  TH_MODEL_WIDENS_BF16 = 2,
+  /* Its `quantize` takes TH_QUANTIZE_INT8. The host clears the flag on a GPU and under ZeRO-3. */
+  TH_MODEL_QUANTIZES = 4
 };
 
 /* Since 1.1. */
@@ -61,7 +63,8 @@ typedef struct th_model_setup {
   /* Nonzero if there is memory for only a few blocks' weights at a time: keep no copies of them. */
   int32_t is_memory_short;
   /* Since 1.1. Nonzero if the model must compute in fp32 whatever is bound. The host then keeps a
-   * frozen matrix as TH_BF16 if that changes none of its values. */
+   * frozen matrix as TH_BF16 if that changes none of its values. It has 64 bits so that it
+   * lies beyond the padding of 1.0. */
   int64_t widens_bf16;
 } th_model_setup;
 
