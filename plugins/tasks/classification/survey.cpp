@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <textio/names.hpp>
+
 #include "common/unicode.hpp"
 
 namespace tasks::classification {
@@ -16,6 +19,21 @@ bool has_decimal_comma(const std::string& cell) {
   const std::vector<std::string_view> parts = unicode::split(cell, ',');
   return parts.size() == 2 && unicode::integer<int64_t>(parts[0]) &&
          unicode::integer<int64_t>(parts[1]);
+}
+
+// "Spam" beside "spam" is more often a slip than a class of its own.
+void refuse_near_duplicates(const Names& names) {
+  std::map<std::string, const std::string*> spellings;
+  for (const std::string& name : names) {
+    std::string folded = textio::fold_case(name);
+    if (folded.ends_with('.')) folded.pop_back();
+    const auto [first, is_new] = spellings.emplace(folded, &name);
+    if (is_new) continue;
+    throw th::InputError(fmt::format(
+        "the labels '{}' and '{}' differ only in case, Unicode form or a full stop. Spell them "
+        "alike, or list all the labels in `labels` if they do differ.",
+        unicode::excerpt(*first->second), unicode::excerpt(name)));
+  }
 }
 
 // transformers' name for the one output of a regression.
@@ -188,6 +206,7 @@ Labels Survey::conclude(const std::optional<HeadLabels>& inherited) const {
                                "'{}'. Is that the right column?",
                                count_, names.size(), unicode::excerpt(names[0])));
   }
+  refuse_near_duplicates(names);
   Labels labels(problem, std::move(names), spelling);
   first_unknown(labels);  // It refuses a list of several where one is wanted.
   return labels;

@@ -165,6 +165,8 @@ def test_the_problem_follows_from_the_labels(trainhost, labels, options, conclus
     [
         ([..., ...], {}, "no field 'label': the row has 'text'; set `field`"),
         (["a", "a"], {}, "only the label 'a'"),
+        (["ham", "Spam", "spam."], {}, "'Spam' and 'spam.' differ only in case"),
+        (["caf\u00e9", "cafe\u0301"], {}, "differ only in case, Unicode form"),
         (["3,5", "1,0", "5"], {}, "may be two labels or a number"),
         ([0.5, "N/A"], {}, "both the number 0.5 and 'N/A'"),
         ([1, "high"], {"problem": "regression"}, "the label 'high' is not a number"),

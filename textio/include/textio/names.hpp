@@ -1,4 +1,4 @@
-// The names of columns and languages, which match whatever their case.
+// The names of columns and languages, which match whatever their case and Unicode form.
 #pragma once
 
 #include <string>
