@@ -240,7 +240,7 @@ Command generate_command() {
           {"max-tokens", "N", "The most tokens to add; for open-ended text, 256 by default"},
           {"batch-size", "N", "Lines to decode at once (64)"},
           {"jsonl", nullptr, "Write JSON lines, and read JSON strings or {\"text\": ...}"},
-          {"logprobs", nullptr, "With --jsonl, add the token ids and their log-probabilities"},
+          {"logprobs", nullptr, "Add the token ids and their log-probabilities to the JSON lines"},
           kCheckpointFlag,
           kSetFlag,
           kTrustFlag,

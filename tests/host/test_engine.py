@@ -1,9 +1,8 @@
 """The generation engine: continuous batching, the KV cache, and packed or quantised weights."""
 
 import json
-import os
 import random
-from subprocess import DEVNULL
+from pathlib import Path
 
 import pytest
 from harness import IS_SIMULATED, ROOT, Workspace, settings
@@ -97,20 +96,18 @@ def test_the_cache_s_memory_follows_the_live_tokens(trainhost):
     token = 2 * 32 * 256 * 4
 
     def peak(lines):
-        with trainhost.write("lines.txt", "\n".join(lines)).open() as stdin:
-            flags = "--batch-size", 32, "--max-tokens", 8
-            process = trainhost.start(
-                "generate", run, *flags, stdin=stdin, stdout=DEVNULL, stderr=DEVNULL
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        assert status == 0
-        return usage.ru_maxrss * 1024
+        # The usage that wait4 reports would count this process's own memory.
+        with trainhost.start("generate", run, "--batch-size", 32, "--max-tokens", 8) as process:
+            process.stdin.write("".join(f"{line}\n" for line in lines).encode())
+            process.stdin.flush()
+            assert all(process.stdout.readline() for _ in lines)
+            status = Path(f"/proc/{process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
-    different = [f"{i:03}"[::-1] + "x" * 45 for i in range(256)]
-    few = peak(different[:32])
+    different = [f"{i:03}"[::-1] + "x" * 45 for i in range(320)]
+    few = peak(different[:96])
     assert peak(different) - few < 32 * 56 * token  # Keeping them all would take seven times that.
-    assert few - peak(different[:1] * 32) > 24 * 48 * token  # They share their prompt.
+    assert few - peak(different[:1] * 96) > 24 * 48 * token  # They share their prompt.
 
 
 @pytest.mark.parametrize("search", SEARCHES)

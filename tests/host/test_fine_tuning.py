@@ -165,7 +165,13 @@ def test_the_default_batch_of_a_long_context_is_cut_to_fit(trainhost):
     wide = {"model.context": 4096, "model.layers": 1, "model.ffn": 100_000}
     printed = checked(trainhost, wide, CONFIG.replace("batch_size = 4", ""))
     assert "32 windows of 4,096 tokens (clm), in passes of up to 2,048 tokens" in printed
-    assert "micro_batch_tokens" not in tomllib.loads(checked(trainhost, wide, CONFIG))["train"]
+
+    # A batch of the user's own is divided only if it would not fit: here at 2.3 GB, and at 9 TB.
+    def is_divided(batch_size):
+        changes = wide | {"model.ffn": 70_000, "task.clm.batch_size": batch_size}
+        return "micro_batch_tokens" in tomllib.loads(checked(trainhost, changes, CONFIG))["train"]
+
+    assert not is_divided(1) and is_divided(4000)
 
 
 def test_a_stored_warm_start_keeps_the_defaults_that_it_had(trainhost):
