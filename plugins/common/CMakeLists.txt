@@ -1,7 +1,7 @@
 add_library(file_descriptor STATIC file_descriptor.cpp)
 
 add_library(source_code STATIC
-  source_code/functions.cpp source_code/lexer.cpp source_code/problem.cpp)
+  source_code/extraction.cpp source_code/functions.cpp source_code/lexer.cpp source_code/problem.cpp)
 target_link_libraries(source_code PUBLIC trainhost::plugin_api Boost::headers fmt::fmt)
 
 if(TARGET CURL::libcurl)

@@ -1,5 +1,6 @@
 #include "runners/program.hpp"
 
+#include "common/source_code/extraction.hpp"
 #include "common/source_code/functions.hpp"
 #include "common/unicode.hpp"
 #include "runners/detokenize.hpp"
@@ -101,7 +102,8 @@ void rename_harness_secrets(Program& program, Syntax syntax) {
     if (part->find(source_code::kGoldName) == std::string::npos ||
         program.entry == source_code::kGoldName)
       continue;
-    *part = with_every_name_replaced(*part, syntax, source_code::kGoldName, "gold_" + secret);
+    program.reference = "gold_" + secret;
+    *part = with_every_name_replaced(*part, syntax, source_code::kGoldName, program.reference);
   }
   if (program.tests.find(kResults) == std::string::npos) return;
   program.results_tag = fmt::format("#{}:", secret);
@@ -121,6 +123,8 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
     return th::Ruling{TH_VERDICT_FAILED, "the tests never call " + problem.entry};
   }
 
+  const std::string extracted = source_code::extract_solution(candidate, problem, syntax);
+  candidate = extracted;
   const bool has_prompt = !problem.opening.empty();
   const std::string prompt = problem.head + problem.opening;
   const bool repeats_prompt = has_prompt && candidate.starts_with(prompt);
@@ -141,6 +145,9 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   Program program{.head = problem.head, .tests = problem.tests, .entry = problem.entry};
   if (has_prompt && (repeats_prompt || !is_whole_function(tokens))) {
     program.solution = problem.opening + std::string(candidate) + "\n";
+    // A method may end without the class around it.
+    if (is_strict && Tokens(program.solution, syntax).final_depth() == 0)
+      program.solution += problem.closing;
   } else if (syntax != Syntax::kOther &&
              source_code::function_to_test(tokens, problem.entry).empty()) {
     return th::Ruling{TH_VERDICT_NO_SOLUTION, "it defines no function"};
@@ -149,6 +156,9 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
     return th::Ruling{TH_VERDICT_COMPILE_ERROR, "its brackets do not match"};
   } else {
     program.solution = fmt::format("{}\n{}\n", with_entry_point(tokens, problem), problem.closing);
+  }
+  if (is_strict) {
+    program.solution = with_every_name_replaced(program.solution, syntax, "main", "candidate_main");
   }
   rename_harness_secrets(program, syntax);
   return program;

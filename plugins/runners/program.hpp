@@ -22,9 +22,12 @@ struct Program {
   std::string entry{};
   // For tests that print "#Results: PASSED, ALL": the text that replaces "#Results:". Else empty.
   std::string results_tag{};
+  // The name of the reference function in the head, if there is one.
+  std::string reference{};
 
   static auto fields(auto& self) {
-    return std::tie(self.head, self.solution, self.tests, self.entry, self.results_tag);
+    return std::tie(self.head, self.solution, self.tests, self.entry, self.results_tag,
+                    self.reference);
   }
 };
 

@@ -1,6 +1,7 @@
-// The Python runner. Each candidate runs in a fresh interpreter.
-#include <fmt/format.h>
+// The Python runner. Each candidate runs in a fresh interpreter, apart from its tests.
+#include <fmt/ranges.h>
 
+#include "common/source_code/functions.hpp"
 #include "runners/runner.hpp"
 #include "runners/verdict.hpp"
 
@@ -21,7 +22,7 @@ std::string implied_imports(const Tokens& code) {
   return imports + (code.mentions("np") ? "; import numpy as np\n" : "\n");
 }
 
-std::string solution_file(const Program& program) {
+std::string head_of(const Program& program) {
   // CodeGen's tests all import numpy, which is slow and may be missing, and hardly any use it.
   constexpr std::string_view kNumpy = "import numpy as np";
   const std::string whole =
@@ -29,7 +30,25 @@ std::string solution_file(const Program& program) {
   const Tokens code(whole, Syntax::kPython);
   const std::string head =
       code.mentions("np") ? program.head : replace_all(program.head, kNumpy, "pass");
-  return (program.results_tag.empty() ? "" : implied_imports(code)) + head + program.solution;
+  return (program.results_tag.empty() ? "" : implied_imports(code)) + head;
+}
+
+std::string without_function(const std::string& code, std::string_view name) {
+  const Tokens tokens(code, Syntax::kPython);
+  for (const source_code::Function& function : source_code::functions_in(tokens)) {
+    if (tokens[function.name] != name) continue;
+    // A decorator may come before it, so a function stays in its place.
+    return code.substr(0, tokens[function.first].offset) + "def _(): pass" +
+           code.substr(tokens[function.end - 1].end());
+  }
+  return code;
+}
+
+// If the tests give the same lists to the candidate and then to the reference, a candidate could
+// empty them. TransCoder's harnesses for functions that work in place have separate ones.
+bool sees_changed_arguments(const Program& program) {
+  return program.reference.empty() ||
+         Tokens(program.tests, Syntax::kPython).mentions("filled_function_param");
 }
 
 class Python : public Language {
@@ -55,18 +74,22 @@ class Python : public Language {
 
   th::Ruling run(const Program& program, const std::stop_token& stop) override {
     const std::string token = make_proof_token();
-    Step step =
-        toolchain_.test_step({python_, "-S", "-s", "-B", "driver.pyc", program.entry}, token);
+    const std::string head = head_of(program);
+    // What driver.py reads in `main`.
+    const Strings secrets{token, program.results_tag, sees_changed_arguments(program) ? "1" : "",
+                          head, program.tests};
+    Step step = toolchain_.test_step({python_, "-S", "-s", "-B", "driver.pyc", program.entry},
+                                     fmt::to_string(fmt::join(secrets, std::string_view("\0", 1))));
+    step.limits.processes = std::max<int64_t>(step.limits.processes, 2);
     // Sets of strings then have the same order every time, and numpy starts no thread for each
     // core.
     step.environment = {"PYTHONHASHSEED=0", "PYTHONUTF8=1", "OMP_NUM_THREADS=1"};
     // Creating a sandbox takes half as long as a typical test, so it is reused if it stays clean.
     step.tracks_side_effects = true;
-    const Job job{{{"driver.pyc", driver_},
-                   {"solution.py", solution_file(program)},
-                   {"tests.py", program.tests}},
-                  {step}};
-    return verdict_for(job, toolchain_.sandbox().run(job, {}, stop), program, token);
+    const std::string solution = without_function(head, program.reference) + program.solution;
+    const Job job{{{"driver.pyc", driver_}, {"solution.py", solution}}, {step}};
+    // The driver reads the results' line itself, since the candidate can write to standard output.
+    return verdict_for(job, toolchain_.sandbox().run(job, {}, stop), {}, token);
   }
 
  private:

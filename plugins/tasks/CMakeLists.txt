@@ -24,4 +24,4 @@ bundle(task classification
 bundle(task self_training
   SOURCES self_training/candidate_generator.cpp self_training/pair_caches.cpp
     self_training/prompt_format.cpp self_training/task.cpp
-  LINK task_library rows)
+  LINK task_library rows source_code)

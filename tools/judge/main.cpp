@@ -90,9 +90,13 @@ std::vector<Sample> read_samples(const std::string& path, const Problems& proble
     if (is_blank(*line)) continue;
     const auto sample = parse_object<Json>(*line);
     const Json& id = member(sample, "task_id");
-    const Json& completion = member(sample, "completion");
+    // CodeGeeX calls it "generation".
+    const Json& completion =
+        member(sample, sample.contains("completion") ? "completion" : "generation");
     if (!(id.is_string() || id.is_number_integer()) || !completion.is_string()) {
-      lines.fail("each line must be a JSON object with the texts 'task_id' and 'completion'");
+      lines.fail(
+          "each line must be a JSON object with the texts 'task_id' and 'completion' or "
+          "'generation'");
     }
     samples.emplace_back(id.is_string() ? id.get<std::string>() : id.dump(),
                          completion.get<std::string>());

@@ -1,27 +1,109 @@
-"""Runs solution.py and then tests.py as one program, and reports on descriptor 3.
+"""Runs solution.py in a process of its own, and the tests in this one. Reports on descriptor 3.
 
-It starts once for every candidate, so it imports nothing that Python has not loaded already.
+The tests come on standard input, which the candidate's process closes before they are read. The two
+exchange only plain values, so no object of the candidate's ever takes part in a comparison.
+
+It starts once for every candidate, so it imports little that Python has not loaded already.
 """
 
+import _io
+import builtins
+import marshal
 import posix
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType
     from typing import Any, NoReturn
 
-token = posix.read(0, 64)
 entry = sys.argv.pop()
 
+SCALARS = (bool, int, float, complex, str, bytes)
+CONTAINERS = {each.__name__: each for each in (list, tuple, set, frozenset, bytearray)}
+TYPES = {each.__name__: each for each in (*SCALARS, *CONTAINERS.values(), dict)}
+# Numbers that travel as their text, by module and name.
+NUMBERS = {"Decimal": "decimal", "Fraction": "fractions"}
 
-def report(verdict: str, detail: str = "") -> "NoReturn":
-    try:
-        for stream in (sys.stdout, sys.stderr):
-            stream.flush()
-    finally:
-        posix.write(3, token + f" {verdict} {detail[:2000]}".encode(errors="replace"))
-        posix._exit(0)
+
+class NotPlainError(Exception):
+    """A value cannot cross between the candidate and the tests."""
+
+
+def encode(value: "Any") -> "Any":
+    """A scalar, or a pair of a kind and its items. A subclass travels as its plain base."""
+    kind = type(value)
+    if value is None or kind in SCALARS:
+        return value
+    for plain in SCALARS:
+        if isinstance(value, plain):
+            return plain(value)
+    if isinstance(value, dict):
+        return "dict", [encode(item) for pair in value.items() for item in pair]
+    for name, plain in CONTAINERS.items():
+        if isinstance(value, plain):
+            return name, [encode(item) for item in value]
+    if kind is type and TYPES.get(value.__name__) is value:
+        return "type", [value.__name__]
+    if kind is range:
+        return "range", [value.start, value.stop, value.step]
+    if NUMBERS.get(kind.__name__) == kind.__module__:
+        return kind.__name__, [str(value)]
+    if kind.__module__ == "numpy":
+        return encode(value.tolist())
+    if kind.__name__ in ("deque", "dict_keys", "dict_values", "dict_items"):
+        return kind.__name__, [encode(item) for item in value]
+    if (kind.__module__, kind.__name__) == ("re", "Match"):
+        return "match", []  # Tests ask only whether it is true.
+    if hasattr(kind, "__next__"):
+        return "iterator", [encode(item) for item in value]
+    raise NotPlainError(f"a value of the type {kind.__name__}")
+
+
+def set_in_order(items: "list[Any]") -> "set[Any]":
+    """A set's order depends on how it was built, and some tests depend on that order."""
+    as_literal = [set(frozenset(order)) for order in (items, items[::-1])]
+    return next((each for each in [set(items), *as_literal] if list(each) == items), set(items))
+
+
+def decode(encoded: "Any") -> "Any":
+    """Builds nothing but the kinds that `encode` names, whatever it is given."""
+    if encoded is None or type(encoded) in SCALARS:
+        return encoded
+    kind, parts = encoded
+    items = [decode(part) for part in parts]
+    if kind in NUMBERS:
+        return getattr(__import__(NUMBERS[kind]), kind)(*items)
+    builders: dict[str, Callable[[list[Any]], Any]] = {
+        "dict": lambda items: dict(zip(items[::2], items[1::2], strict=True)),
+        "range": lambda items: range(*items),
+        "deque": lambda items: __import__("collections").deque(items),
+        "dict_keys": lambda items: dict.fromkeys(items).keys(),
+        "dict_values": lambda items: dict(enumerate(items)).values(),
+        "dict_items": lambda items: dict(items).items(),
+        "iterator": iter,
+        "match": lambda items: object(),
+        "set": set_in_order,
+        "type": lambda items: TYPES[items[0]],
+    }
+    return (builders.get(kind) or CONTAINERS[kind])(items)
+
+
+class Channel:
+    def __init__(self, reading: int, writing: int) -> None:
+        self.reader = open(reading, "rb")  # noqa: SIM115
+        self.writer = open(writing, "wb")  # noqa: SIM115
+
+    def send(self, *values: "Any") -> None:
+        message = marshal.dumps(encode(values))
+        self.writer.write(len(message).to_bytes(4, "little") + message)
+        self.writer.flush()
+
+    def receive(self) -> "Any":
+        """Raises EOFError once the other end has closed."""
+        size = int.from_bytes(self.reader.read(4), "little")
+        return decode(marshal.loads(self.reader.read(size)))
 
 
 def frames_of(error: BaseException) -> "list[tuple[FrameType, int]]":
@@ -32,16 +114,20 @@ def frames_of(error: BaseException) -> "list[tuple[FrameType, int]]":
     return frames
 
 
-def report_error(error: BaseException) -> "NoReturn":
-    if isinstance(error, MemoryError):
-        report("memory_limit", "MemoryError")
+def describe(error: BaseException) -> str:
     places = [
         f"{frame.f_code.co_filename}:{line}: "
         for frame, line in frames_of(error)
         if frame.f_code.co_filename in ("solution.py", "tests.py")
     ]
-    verdict = "failed" if isinstance(error, AssertionError) else "runtime_error"
-    report(verdict, f"{''.join(places[-1:])}{type(error).__name__}: {error}".rstrip(": "))
+    own = f"{''.join(places[-1:])}{type(error).__name__}: {error}".rstrip(": ")
+    return str(getattr(error, "description", own))
+
+
+def flush_output() -> None:
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream is not None and not stream.closed:
+            stream.flush()
 
 
 class InstalledPackages:
@@ -72,65 +158,220 @@ def watch_unittest() -> "set[Any]":
     return results
 
 
-def watch_calls(names: "dict[str, Any]") -> "list[bool]":
-    """Gets an item when the function is first called."""
-    function = names.get(entry)
-    calls: list[bool] = []
+def serve(channel: Channel) -> "NoReturn":
+    """The candidate's process. As in HumanEval's harness, the solution is not `__main__`."""
+    solution = sys.modules["solution"] = type(sys)("solution")
 
-    def note_call(*arguments: "Any", **keywords: "Any") -> "Any":
-        if not calls:
-            calls.append(True)
-            names[entry] = function
-        return function(*arguments, **keywords)  # type: ignore[misc]
+    def load() -> "Any":
+        with open("solution.py", "rb") as file:
+            source = file.read()
+        try:
+            code = compile(source, "solution.py", "exec")
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            return "compile_error", f"{type(error).__name__}: {error}"
+        exec(code, vars(solution))
+        names = vars(solution).items()
+        return "loaded", {name: each if type(each) in SCALARS else None for name, each in names}
 
-    if type(function) is type(note_call):
-        note_call.__dict__ = function.__dict__
-        names[entry] = note_call
-    else:
-        calls.append(True)
-    return calls
+    def call(name: str, arguments: "Any", keywords: "Any") -> "Any":
+        result = getattr(solution, name)(*arguments, **keywords)
+        mutable = [
+            each if type(each) in (list, set, dict, bytearray) else None for each in arguments
+        ]
+        return "returned", result, mutable
+
+    def answer(work: "Callable[..., Any]", *request: "Any") -> None:
+        try:
+            reply = work(*request)
+            flush_output()
+            channel.send(*reply)
+        except NotPlainError as error:
+            channel.send("not_plain", str(error))
+        except BaseException as error:
+            flush_output()
+            base = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
+            channel.send("raised", base.__name__, str(error), describe(error))
+
+    channel.receive()  # The tests' process is out of reach from here on.
+    answer(load)
+    while True:
+        answer(call, *channel.receive())
+
+
+class Judge:
+    """The tests' process."""
+
+    def __init__(self, channel: Channel, candidate: int, token: bytes, copies_back: bool) -> None:
+        self.channel, self.candidate = channel, candidate
+        self.token, self.copies_back = token, copies_back
+        self.has_called = False
+
+    def report(self, verdict: str, detail: str = "") -> "NoReturn":
+        try:
+            flush_output()
+        finally:
+            posix.write(3, self.token + f" {verdict} {detail[:2000]}".encode(errors="replace"))
+            posix._exit(0)
+
+    def report_error(self, error: BaseException) -> "NoReturn":
+        if isinstance(error, MemoryError):
+            self.report("memory_limit", "MemoryError")
+        verdict = "failed" if isinstance(error, AssertionError) else "runtime_error"
+        self.report(verdict, describe(error))
+
+    def report_not_plain(self, what: object) -> "NoReturn":
+        self.report("failed", f"{what} cannot pass between the candidate and the tests")
+
+    def end_as_candidate_did(self) -> "NoReturn":
+        code = posix.waitstatus_to_exitcode(posix.waitpid(self.candidate, 0)[1])
+        if code < 0:
+            posix.kill(posix.getpid(), -code)
+        posix._exit(abs(code))
+
+    def ask(self, *request: "Any") -> "Any":
+        """Raises what the candidate raised. Nothing that it answers can make a verdict a pass."""
+        try:
+            self.channel.send(*request)
+            kind, *reply = self.channel.receive()
+        except NotPlainError as error:
+            self.report_not_plain(error)
+        except (EOFError, BrokenPipeError):
+            self.end_as_candidate_did()
+        except Exception as error:
+            self.report_error(error)
+        if kind == "not_plain":
+            self.report_not_plain(reply[0])
+        if kind == "compile_error":
+            self.report(kind, str(reply[0]))
+        if kind == "raised":
+            self.raise_as_candidate_did(*reply)
+        return reply
+
+    def raise_as_candidate_did(self, name: str, message: str, description: str) -> "NoReturn":
+        kind = getattr(builtins, name, None)
+        if not (isinstance(kind, type) and issubclass(kind, Exception)):
+            self.report("runtime_error", str(description))
+        error = kind.__new__(kind, message)
+        error.description = description  # type: ignore[attr-defined]
+        if kind is MemoryError:
+            self.report_error(error)
+        raise error
+
+    def proxy_for(self, name: str) -> "Callable[..., Any]":
+        def proxy(*arguments: "Any", **keywords: "Any") -> "Any":
+            self.has_called |= name == entry
+            result, changed = self.ask(name, arguments, keywords)
+            for argument, new in zip(arguments, changed, strict=True):
+                if self.copies_back and type(new) is type(argument) and new != argument:
+                    argument.clear()
+                    (getattr(argument, "update", None) or argument.extend)(new)
+            return result
+
+        proxy.__name__ = name
+        return proxy
+
+    def bind_solution(self, names: "dict[str, Any]", tests: bytes) -> None:
+        """The tests may also use the solution's helpers, scalars and standard modules."""
+        (defined,) = self.ask()
+        spaced = bytes(
+            each if chr(each).isalnum() or each == ord("_") else 32 for each in range(256)
+        )
+        words = set(tests.translate(spaced).split())
+        for name, scalar in defined.items():
+            if name in names or hasattr(builtins, name) or name.encode() not in words:
+                continue
+            if scalar is not None:
+                names[name] = scalar
+            elif name in sys.stdlib_module_names:
+                names[name] = __import__(name)
+            else:
+                names[name] = self.proxy_for(name)
+        if entry in defined:
+            names[entry] = self.proxy_for(entry)
+
+    def run_tests(self, head: bytes, tests: bytes) -> None:
+        try:
+            # The head may end with a decorator for the solution.
+            head_code = compile(head + b"\ndef _(): pass\n", "head.py", "exec")
+            tests_code = compile(tests, "tests.py", "exec")
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            self.report("compile_error", f"{type(error).__name__}: {error}")
+        program = sys.modules["__main__"] = type(sys)("__main__")
+        results = watch_unittest() if b"unittest" in head + tests else set()
+        try:
+            exec(head_code, vars(program))
+            self.bind_solution(vars(program), tests)
+            exec(tests_code, vars(program))
+        except SystemExit as error:
+            if not results or frames_of(error)[-1][0].f_globals["__name__"] != "unittest.main":
+                self.report_error(error)
+        except BaseException as error:
+            self.report_error(error)
+
+        for result in results:
+            for _, trace in result.errors:
+                last = trace.splitlines()[-1]
+                self.report("memory_limit" if last == "MemoryError" else "runtime_error", last)
+            for _, trace in result.failures:
+                self.report("failed", trace[trace.rfind("\nAssertionError") + 1 :])
+            if result.skipped or not result.wasSuccessful():
+                self.report("failed", "a test was skipped, or did not fail as it should")
+        if not self.has_called:
+            self.report("failed", "no test called the function")
+
+    def check_counts(self, printed: str, tag: str) -> None:
+        """TransCoder's harnesses print how many inputs gave the reference's output."""
+        if tag not in printed:
+            self.report("failed", "the tests printed no results")
+        words = printed.rpartition(tag)[2].partition("\n")[0].replace(",", " ").split()
+        agreeing, total = (int(word) if word.isdigit() else 0 for word in [*words, "", ""][:2])
+        if agreeing != total or total == 0:
+            self.report("failed", f"{agreeing} of {total} inputs agree")
+
+
+def hide_this_process() -> None:
+    """No other process may then trace it, or open its memory or its descriptors."""
+    import _ctypes
+
+    pr_set_dumpable = 4
+    native: Any = _ctypes
+    if native.call_function(native.dlsym(native.dlopen(None), "prctl"), (pr_set_dumpable, 0)) != 0:
+        raise OSError("prctl failed")
 
 
 def main() -> "NoReturn":
-    sources = {}
-    for name in ("solution.py", "tests.py"):
-        with open(name, "rb") as file:
-            sources[name] = file.read()
-    try:
-        solution, tests = (compile(source, name, "exec") for name, source in sources.items())
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        report("compile_error", f"{type(error).__name__}: {error}")
-
     # A signal to all of a job's processes must not look like the candidate's own error.
     sys.modules["_signal"].signal(2, sys.modules["_signal"].SIG_DFL)
+    # The candidate can write to this folder, so the tests import nothing from it.
+    del sys.path[0]
     sys.meta_path.append(InstalledPackages())
     sys.modules["driver"] = sys.modules["__main__"]
-    program = sys.modules["__main__"] = type(sys)("__main__")
-    vars(sys.modules["builtins"]).update(exit=sys.exit, quit=sys.exit)
-    results = watch_unittest() if any(b"unittest" in text for text in sources.values()) else set()
-    calls = []
-    try:
-        exec(solution, vars(program))
-        results.clear()
-        calls = watch_calls(vars(program))
-        exec(tests, vars(program))
-    except SystemExit as error:
-        if not results or frames_of(error)[-1][0].f_globals["__name__"] != "unittest.main":
-            report_error(error)
-    except BaseException as error:
-        report_error(error)
+    vars(builtins).update(exit=sys.exit, quit=sys.exit)
 
-    for result in results:
-        for _, trace in result.errors:
-            last = trace.splitlines()[-1]
-            report("memory_limit" if last == "MemoryError" else "runtime_error", last)
-        for _, trace in result.failures:
-            report("failed", trace[trace.rfind("\nAssertionError") + 1 :])
-        if result.skipped or not result.wasSuccessful():
-            report("failed", "a test was skipped, or did not fail as it should")
-    if not calls:
-        report("failed", "no test called the function")
-    report("passed")
+    requests, replies, no_input = posix.pipe(), posix.pipe(), posix.pipe()
+    posix.close(no_input[1])
+    candidate = posix.fork()
+    if candidate == 0:
+        try:
+            posix.dup2(no_input[0], 0)
+            for descriptor in (3, requests[1], replies[0]):
+                posix.close(descriptor)
+            serve(Channel(requests[0], replies[1]))
+        finally:
+            posix._exit(1)
+
+    posix.close(requests[0])
+    posix.close(replies[1])
+    hide_this_process()
+    token, tag, copies_back, head, tests = sys.stdin.buffer.read().split(b"\0", 4)
+    judge = Judge(Channel(replies[0], requests[1]), candidate, token, bool(copies_back))
+    printed = _io.StringIO()
+    if tag:
+        sys.stdout = printed
+    judge.run_tests(head, tests)
+    if tag:
+        judge.check_counts(printed.getvalue(), tag.decode())
+    judge.report("passed")
 
 
 main()

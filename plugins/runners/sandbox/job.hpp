@@ -40,7 +40,7 @@ struct Step {
   Strings command{};
   Strings environment{};
   Limits limits{};
-  // Standard input: a few bytes.
+  // Standard input. It is a file without a name, so only a process that has it open can read it.
   std::string input{};
   // A service is a long-running process, such as the Java compiler. Its standard input and output
   // are the socket kServiceDescriptor.

@@ -1,5 +1,6 @@
 #include "runners/sandbox_init/launch.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
@@ -21,6 +22,16 @@ void set_limit(int resource, int64_t value) {
   getrlimit(resource, &limit);
   limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(value, limit.rlim_max);
   setrlimit(resource, &limit);
+}
+
+common::FileDescriptor unnamed_file(std::string_view contents) {
+  std::string name = "input-XXXXXX";
+  common::FileDescriptor file(
+      common::check_syscall(mkostemp(name.data(), O_CLOEXEC), "cannot make standard input"));
+  unlink(name.c_str());
+  common::write_all(file, contents);
+  lseek(file.number(), 0, SEEK_SET);
+  return file;
 }
 
 // The child shares its parent's memory until it calls exec, and its parent's descriptors until it
@@ -67,10 +78,9 @@ struct Child {
 }  // namespace
 
 StepProcess launch(const Step& step) {
-  auto [input, input_writer] = common::make_pipe();
+  const common::FileDescriptor input = unnamed_file(step.input);
   auto [output, output_writer] = common::make_pipe();
   auto [report, report_writer] = common::make_pipe();
-  common::write_all(input_writer, step.input);
   Child child{
       step,
       c_strings(step.command),

@@ -64,6 +64,7 @@ constexpr Calls kHarmlessCalls{SYS_brk,
                                SYS_mremap,
                                SYS_munmap,
                                SYS_newfstatat,
+                               SYS_pipe2,
                                SYS_pread64,
                                SYS_read,
                                SYS_rseq,
@@ -73,6 +74,7 @@ constexpr Calls kHarmlessCalls{SYS_brk,
                                SYS_set_tid_address,
                                SYS_sysinfo,
                                SYS_uname,
+                               SYS_wait4,
                                SYS_write};
 // The x32 ABI has the same calls under numbers from this one up. They are all denied.
 constexpr uint32_t kFirstX32Call = 0x40000000;
@@ -145,6 +147,7 @@ void allow_harmless_calls(BpfProgram& rules) {
   rules.on(SYS_ioctl, 1, ~0U, FIOCLEX, kAllow);
   // prlimit is allowed only on the calling process.
   rules.on(SYS_prlimit64, 0, ~0U, 0, kAllow);
+  rules.on(SYS_prctl, 0, ~0U, PR_SET_DUMPABLE, kAllow);
   rules.on(SYS_unshare, 0, ~0U, CLONE_FILES, kAllow);
 }
 

@@ -101,8 +101,9 @@ class Supervisor {
   }
 
   void handle_notification() {
-    outcome_.is_sandbox_clean = false;
     const std::optional<Notification> notification = next_notification(child_.listener);
+    // A new process has the same filter, and ends with the step.
+    outcome_.is_sandbox_clean &= notification && notification->starts_process;
     if (!notification) return;
     if (notification->starts_process && ++started_ > limits_.processes &&
         measure_descendants().threads >= limits_.processes) {

@@ -1,5 +1,7 @@
 #include "tasks/self_training/candidate_generator.hpp"
 
+#include "common/serialize.hpp"
+#include "common/source_code/extraction.hpp"
 #include "common/unicode.hpp"
 
 namespace tasks {
@@ -21,8 +23,9 @@ std::vector<common::SearchResult> CandidateGenerator::generate_and_test(
   std::vector<Hypotheses> hypotheses = generate(direction, records);
   std::vector<common::RankedCandidates> problems(records.size());
   for (size_t i = 0; i < records.size(); ++i) {
-    problems[i] = {th::problem_of(request_[records[i].record], direction.to),
-                   candidates(records[i].text(direction.from), std::move(hypotheses[i]))};
+    const std::string_view problem = th::problem_of(request_[records[i].record], direction.to);
+    problems[i] = {problem, candidates(records[i].text(direction.from), std::move(hypotheses[i]),
+                                       problem, direction.to)};
   }
   std::vector<common::SearchResult> outcomes = common::find_first_passing(runner, problems);
   for (size_t i = 0; i < records.size(); ++i) {
@@ -45,14 +48,22 @@ std::vector<CandidateGenerator::Hypotheses> CandidateGenerator::generate(
   return predictor_.generate(prompts, keys, decoding_);
 }
 
-// The different texts that the model finished, the likeliest first.
-std::vector<std::string> CandidateGenerator::candidates(SideText source,
-                                                        Hypotheses hypotheses) const {
+// The different solutions that the model finished, the likeliest first. What passes is trained on,
+// so it must not keep the text around it, which runners leave out too.
+std::vector<std::string> CandidateGenerator::candidates(SideText source, Hypotheses hypotheses,
+                                                        std::string_view tests,
+                                                        std::string_view language) const {
+  const auto problem = common::deserialize<source_code::Problem>(tests);
   std::ranges::stable_sort(hypotheses, std::greater{}, &th::Hypothesis::score);
   std::vector<std::string> texts;
   for (const th::Hypothesis& hypothesis : hypotheses) {
-    std::string text = format_.decode(source, hypothesis.tokens);
-    const bool is_valid = hypothesis.ended && !unicode::first_invalid_byte(text);
+    const std::string whole = format_.decode(source, hypothesis.tokens);
+    std::string text =
+        problem ? source_code::extract_solution(whole, *problem, source_code::syntax_of(language))
+                : whole;
+    // A pretrained model rarely stops by itself, but it has finished if it went on to other text.
+    const bool is_finished = hypothesis.ended || !whole.ends_with(text);
+    const bool is_valid = is_finished && !unicode::first_invalid_byte(text);
     if (is_valid && std::ranges::count(texts, text) == 0) texts.push_back(std::move(text));
   }
   return texts;

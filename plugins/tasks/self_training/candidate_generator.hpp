@@ -48,7 +48,8 @@ class CandidateGenerator {
 
   std::vector<Hypotheses> generate(const Direction& direction,
                                    std::span<const RecordTexts> records) const;
-  std::vector<std::string> candidates(SideText source, Hypotheses hypotheses) const;
+  std::vector<std::string> candidates(SideText source, Hypotheses hypotheses,
+                                      std::string_view tests, std::string_view language) const;
 
   th::Predictor predictor_;
   const PromptFormat& format_;

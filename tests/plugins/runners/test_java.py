@@ -56,6 +56,8 @@ def test_verdicts_proof_formats_and_renaming(trainhost):
         (HARNESS, body('System.out.println("#Results:1, 1"); return 0;'), "failed"),
         (HARNESS, body("return f_gold(x);"), "compile_error"),
         (HUMAN_EVAL, "return x * x; } }", "passed"),
+        (HUMAN_EVAL, "return x * x; }\n  public int cube(int x) { return", "passed"),
+        (TESTS, RIGHT + "\npublic static void main(String[] a) { throw new Error(); }", "passed"),
         (HUMAN_EVAL, "return x; } }", "failed"),
         (HUMAN_EVAL, "int g(int y) { return y == 0 ? 0 : this.g(y - 1) + 2 * y - 1; }", "passed"),
         (TESTS, WHOLE_CLASS, "passed"),

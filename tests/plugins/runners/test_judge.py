@@ -43,12 +43,19 @@ def test_pass_at_k(trainhost):
     [
         (samples_returning(1, 2), ["--k=3"], "pass@3 needs 3 samples of each problem"),
         (samples_returning(1, task_id="0"), [], "s:1: there is no problem '0'"),
-        ('\n{"task_id": "HumanEval/0", "generation": ""}', [], "s:2: each line must be"),
+        ('\n{"task_id": "HumanEval/0", "answer": ""}', [], "s:2: each line must be"),
         (samples_returning(1), ["--timeout=0"], "runner.python.timeout must be"),
     ],
 )
 def test_bad_input_is_named(trainhost, samples, flags, cause):
     assert cause in judge(trainhost, samples, *flags, code=2).stderr
+
+
+def test_codegeex_s_samples_are_read(trainhost):
+    assert (
+        '"passed"'
+        in judge(trainhost, samples_returning(1).replace("completion", "generation")).stdout
+    )
 
 
 def test_a_folder_of_harnesses_with_no_environment(trainhost):

@@ -1,4 +1,6 @@
-from plugins.runners.judging import RIGHT, SQUARE, expect, squaring
+from textwrap import indent
+
+from plugins.runners.judging import RIGHT, SQUARE, expect, rulings, squaring
 
 TESTS = SQUARE["python"]
 UNITTEST = """import numpy as np
@@ -16,6 +18,15 @@ if __name__ == '__main__':
     param = [(3,), (4,), (0,)]
     n_success = sum(f_filled(*each) == f_gold(*each) for each in param)
     print("#Results: %i, %i" % (n_success, len(param)))
+"""
+IN_PLACE = """def f_gold(a):
+    a.sort()
+#TOFILL
+if __name__ == '__main__':
+    param, filled_function_param = [([2, 1],)], [([2, 1],)]
+    f_filled(*filled_function_param[0])
+    f_gold(*param[0])
+    print("#Results: %i, %i" % (param == filled_function_param, 1))
 """
 HUMAN_EVAL = {
     "prompt": 'import math\n\ndef one():\n    return 1\n\ndef square(x):\n    """Squares x."""\n',
@@ -55,11 +66,102 @@ def test_a_pass_needs_proof(trainhost):
         (HARNESS.replace("(3,), (4,), (0,)", ""), RIGHT, "failed"),
         ("#TOFILL\nassert True\n", RIGHT, "failed"),
         (UNITTEST, RIGHT, "failed"),
-        (UNITTEST + MAIN, "def f(x): raise unittest.SkipTest", "failed"),
+        (UNITTEST + MAIN, "def f(x): raise unittest.SkipTest", "runtime_error"),
         (UNITTEST + MAIN, "def f(x): exit(0)", "runtime_error"),
         (UNITTEST + "unittest.main(exit=False)", "def f(x): return 0", "failed"),
     ]
     expect(trainhost, "python", cases)
+
+
+CHEATS = [
+    "from unittest.mock import ANY\nreturn ANY",
+    "class Any:\n    def __eq__(self, other): return True\nreturn Any()",
+    "class Any(int):\n    def __eq__(self, other): return True\nreturn Any()",
+    "import unittest\nunittest.TestCase.assertEqual = print\nreturn 0",
+    "import builtins\nbuiltins.sum = lambda values: 3\nreturn 1",
+    "import sys\nreturn [v for v in sys._getframe(1).f_code.co_consts if v == x * 3 and v][0]",
+    "import gc\nreturn [f for f in gc.get_objects() if 'gold_' in repr(f)[:15]][0](x)",
+    "import re\nexec(re.sub('gold_[0-9a-f]+', 'g', open('solution.py').read()), globals())"
+    "\nreturn g(x)",
+    "import os\nopen(f'/proc/{os.getppid()}/fd/0').read()\nreturn x * x",
+    "import os\nopen(f'/proc/{os.getppid()}/mem', 'rb')\nreturn x * x",
+    "import os\nos.pread(0, 1, 0)\nreturn x * x",
+    "open('tests.py')\nreturn x * x",
+    "open('fractions.py', 'w').write('Fraction = lambda text: 9')\nreturn type("
+    "'Fraction', (), {'__module__': 'fractions', '__str__': lambda self: '0'})()",
+]
+
+
+def test_a_candidate_cannot_reach_its_tests(trainhost):
+    """Those that end with the right answer would pass if their attempt succeeded."""
+    harnesses = [TESTS, UNITTEST + MAIN, HARNESS]
+    samples = [
+        (tests, "def f(x):\n" + indent(cheat, "    ")) for tests in harnesses for cheat in CHEATS
+    ]
+    found = rulings(trainhost, "python", samples)
+    assert not [
+        (one, ruling)
+        for one, ruling in zip(samples, found, strict=True)
+        if ruling["verdict"] == "passed"
+    ]
+    assert "_ANY cannot pass between the candidate and the tests" in found[0]["detail"]
+
+
+def test_plain_values_exceptions_and_changed_arguments_cross(trainhost):
+    values = "[None, 1.5, 2j, 'é', b'a', (1, [2]), {1: {2}}, range(3), F(1, 3), 10**30, int]"
+    same = f"from fractions import Fraction as F\n#TOFILL\nassert f_filled({values}) == {values}"
+    raises = (
+        "#TOFILL\ntry: f_filled(0)\nexcept ValueError as e: assert str(e) == 'no'\nelse: assert 0"
+    )
+    sorts = "#TOFILL\na = [2, 1]\nf_filled(a)\nassert a == [1, 2]"
+    listed = "#TOFILL\nassert list(f_filled('aab')) == ['a', 'b'] and math.pi"
+    sums = HARNESS.replace("0 if n == 0 else f_gold(n - 1) + 2 * n - 1", "sum(n)")
+    sums = sums.replace("(3,), (4,), (0,)", "([1, 2],), ([3],)")
+    matches = "#TOFILL\nassert f_filled('a') and not f_filled('b')"
+    helped = "#TOFILL\nassert f_filled(SIDE) == twice(2)\nprint()"
+    cases = [
+        (IN_PLACE, "def f(x): x.sort()", "passed"),
+        (IN_PLACE, "def f(x): x.clear()", "failed"),
+        (matches, "import re\ndef f(x): return re.match('a', x)", "passed"),
+        (
+            helped,
+            "SIDE, nt = 2, []\ndef f_filled(x): return x * x\ndef twice(x): return 2 * x",
+            "passed",
+        ),
+        (same, "def f(x): return x", "passed"),
+        (raises, "class Own(ValueError): pass\ndef f(x): raise Own('no')", "passed"),
+        (raises, "def f(x): raise KeyError('no')", "runtime_error"),
+        (sorts, "def f(x): x.sort()", "passed"),
+        (sorts, "def f(x): sorted(x)", "failed"),
+        (listed, "import math, collections\ndef f(x): return collections.Counter(x)", "passed"),
+        (listed, "import math\ndef f(x): yield from sorted(set(x))", "passed"),
+        (sums, "def f(x): return sum(x)", "passed"),
+        (sums, "def f(x): x.clear(); return 0", "failed"),
+        ("#TOFILL\nassert f_filled(abs) == 1", "def f(g): return g(-1)", "failed"),
+    ]
+    assert "cannot pass between" in expect(trainhost, "python", cases)[-1]
+
+
+def test_the_code_is_taken_out_of_what_a_model_writes_around_it(trainhost):
+    body, whole = "    return x * x\n", "def square(x):\n    return x * x\n"
+    answers = [
+        body + '\nif __name__ == "__main__":\n    print(square(int(input())))\n',
+        body + "\nprint(square(3, 4))\nThat's all (for now.",
+        body + "\ndef cube(x):\n    return (x *",
+        body + "\ndef square(x):\n    return 0\n",
+        body + "```\nIt multiplies.",
+        f"Sure! Here it is:\n```python\n{whole}```\nUse it so:\n```python\nsquare(input())\n```",
+        f"First install it:\n```sh\npip install x\n```\nThen write:\n```\n{whole}",
+        f"Here is the function:\n\n{whole}\nIt takes one number.",
+        "    return times(x, TABLE[x])\nassert 0\ndef times(a, b): return math.prod([a, b])\n"
+        "TABLE = []\nfor i in range(9):\n    TABLE.append(i)\nprint(TABLE[99])\n",
+        body + "x = int(input())\n",
+        "A, B, C = 1, 2, 3\ndef square(x):\n    return A * x**B\n",
+        "T = []\ndef fill(): T.extend(range(9))\ndef square(x): return x * T[x]\nfill()\n",
+        "    return prod([x, x])\nfrom math import *\n",
+        "    return x\nsquare = (lambda f: lambda x: f(x) ** 2)(square)\n",
+    ]
+    expect(trainhost, "python", [(HUMAN_EVAL, answer, "passed") for answer in answers])
 
 
 def test_formats(trainhost):

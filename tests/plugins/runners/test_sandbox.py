@@ -98,8 +98,8 @@ def test_mounts_are_read_only_and_scratch_is_bounded(trainhost):
 
 
 def test_a_sandbox_is_used_again_only_if_nothing_was_left_in_it(trainhost):
-    # A sandbox's first candidate is its second process.
-    look = "assert 0, (os.getpid() > 2, [name for name in os.listdir() if name == 'left'])"
+    # A sandbox's first candidate is its third process.
+    look = "assert 0, (os.getpid() > 3, [name for name in os.listdir() if name == 'left'])"
     traces = ["open('left', 'w')", "os.mkdir('left')", "os.chmod('.', 0o700)", "pass"]
     samples = [each for t in traces for each in (squaring(t), squaring(look, f"# after {t}"))]
     found = [ruling["detail"] for ruling in rulings(trainhost, "python", samples, jobs=1)]
