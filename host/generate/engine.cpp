@@ -73,9 +73,10 @@ size_t Engine::admissible() const {
   int64_t rows = 0;
   double bytes = 0;
   const auto fits_too = [&](const Search& search) {
+    ++requests;
     rows += search.width();
     bytes += static_cast<double>(search.cached_tokens(search.limit)) * bytes_per_token_;
-    return ++requests == 1 ||
+    return requests == 1 ||
            (requests <= max_requests_ && rows <= kMaxRows && bytes <= shared_bytes_);
   };
   for (const auto& search : running_) fits_too(*search);

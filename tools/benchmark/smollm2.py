@@ -104,7 +104,7 @@ def compare_samples(args: argparse.Namespace) -> None:
     model = model_that_adds(64)
     work = model, write_prompts(4, 200), args.threads
     sampling = "--temperature=1", "--n-best=8"
-    contenders = {
+    contenders: dict[str, Callable[[], float]] = {
         "trainhost": partial(time_trainhost, *work, *sampling),
         "the limit": lambda: flops(model, 4, 200, 8, 64) / matrix_rate(args.threads),
         "int8": partial(time_trainhost, *work, *sampling, "--quantize=int8"),

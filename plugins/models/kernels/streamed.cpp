@@ -247,7 +247,7 @@ class StreamedMatrix : public PackedMatrix {
 
   void matmul(ConstMatrix left, Matrix result, ConstMatrix addend) const override {
     // So many rows of the left operand stay in the L2 cache, and hide the reading of a panel.
-    constexpr int64_t kMostRows = 16 * kTileRows;
+    constexpr int64_t kMostRows = int64_t{16} * kTileRows;
     constexpr int64_t kTermsWorthAThread = 1 << 17;
     if (result.rows == 0) return;
     left = Format::prepare(left, step_);

@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 
 entry = sys.argv.pop()
 
-SCALARS = (bool, int, float, complex, str, bytes)
-CONTAINERS = {each.__name__: each for each in (list, tuple, set, frozenset, bytearray)}
-TYPES = {each.__name__: each for each in (*SCALARS, *CONTAINERS.values(), dict)}
+SCALARS: "tuple[Any, ...]" = (bool, int, float, complex, str, bytes)
+CONTAINERS: "dict[str, Any]" = {
+    each.__name__: each for each in (list, tuple, set, frozenset, bytearray)
+}
+TYPES: "dict[str, Any]" = {each.__name__: each for each in (*SCALARS, *CONTAINERS.values(), dict)}
 # Numbers that travel as their text, by module and name.
 NUMBERS = {"Decimal": "decimal", "Fraction": "fractions"}
 
@@ -44,7 +46,7 @@ def encode(value: "Any") -> "Any":
     for name, plain in CONTAINERS.items():
         if isinstance(value, plain):
             return name, [encode(item) for item in value]
-    if kind is type and TYPES.get(value.__name__) is value:
+    if kind is type and value in TYPES.values():
         return "type", [value.__name__]
     if kind is range:
         return "range", [value.start, value.stop, value.step]
