@@ -46,6 +46,7 @@ Command judge_command() {
           {{"runner", "NAME", "The runner: python, cpp, java, or a [runner.NAME] of --config"},
            {"samples", "FILE", "JSON lines with task_id and completion"},
            {"k", "K,...", "Which pass@k to give; by default 1, 10 and 100, as samples allow", true},
+           {"tokenized", nullptr, "The samples are in CodeGen's tokenised form"},
            {"jobs", "N", "Tests to run at once"},
            {"timeout", "SECONDS", "The time for one sample's tests"},
            {"config", "EXP.toml", "A config whose [runner] tables apply"},

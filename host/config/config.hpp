@@ -98,6 +98,7 @@ struct TaskConfig : ConfigTable {
 struct RunnerConfig : ConfigTable {
   std::optional<std::string> lang;
   int32_t jobs;
+  std::optional<bool> tokenized;
 };
 
 struct OptimizerConfig : ConfigTable {

@@ -130,6 +130,8 @@ HostKeys<RunnerConfig> keys_of() {
       {&RunnerConfig::lang, "lang", kUnset, "The language that it runs; by default its name"},
       {&RunnerConfig::jobs, "jobs", "0", "Tests to run at once; 0: one for each thread",
        "[0, 4096]"},
+      {&RunnerConfig::tokenized, "tokenized", kUnset,
+       "Whether candidates are in CodeGen's tokenised form; true with the tokenizer fastbpe"},
   };
 }
 

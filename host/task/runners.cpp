@@ -11,10 +11,21 @@ std::string language_of(const Section& runner) {
   return runner.as<RunnerConfig>().lang.value_or(runner.name());
 }
 
+// fastBPE decodes to words with single spaces, so its models can write code in no other form.
+th_code_form code_form_of(const Section* tokenizer) {
+  const bool is_fastbpe = tokenizer != nullptr && tokenizer->plugin() == "fastbpe";
+  return is_fastbpe ? TH_CODE_TOKENIZED : TH_CODE_UNSTATED;
+}
+
 }  // namespace
 
-Runner::Runner(const Section& section)
-    : plugin_(section), abi_{sizeof(th_judge), this, th::callback<&Runner::judge>} {
+Runner::Runner(const Section& section, th_code_form default_form)
+    : plugin_(section),
+      code_form_(default_form),
+      abi_{sizeof(th_judge), this, th::callback<&Runner::judge>} {
+  if (const std::optional<bool> tokenized = section.as<RunnerConfig>().tokenized) {
+    code_form_ = *tokenized ? TH_CODE_TOKENIZED : TH_CODE_PLAIN;
+  }
   plugin_.require(
       {{"start", plugin_.table().start != nullptr}, {"judge", plugin_.table().judge != nullptr}});
 }
@@ -24,7 +35,7 @@ void Runner::start() {
   const std::string language = language_of(plugin_.section());
   const int32_t jobs = plugin_.section().as<RunnerConfig>().jobs;
   const th_runner_setup setup{sizeof(th_runner_setup), language.c_str(),
-                              jobs > 0 ? jobs : thread_count()};
+                              jobs > 0 ? jobs : thread_count(), code_form_};
   plugin_.call("start", plugin_.table().start, &setup);
   is_started_ = true;
 }
@@ -58,7 +69,8 @@ const th_judge* Runners::find(const std::string& language) {
   }
   if (chosen == nullptr) chosen = &experiment_.implied("runner", language);
   if (language_of(*chosen) != language) refuse("no [runner] table has lang = '{}'", language);
-  return by_language_.try_emplace(language, *chosen).first->second.as_abi();
+  const th_code_form form = code_form_of(experiment_.find("tokenizer"));
+  return by_language_.try_emplace(language, *chosen, form).first->second.as_abi();
 }
 
 void Runners::start() {

@@ -10,7 +10,8 @@ namespace trainhost {
 // A [runner] table and its plugin.
 class Runner {
  public:
-  explicit Runner(const Section& section);
+  // `default_form` applies unless the table sets `tokenized`.
+  explicit Runner(const Section& section, th_code_form default_form = TH_CODE_UNSTATED);
 
   // Has the plugin check its tools, the first time that it is called. Inference never needs them.
   void start();
@@ -21,6 +22,7 @@ class Runner {
              void* visitor);
 
   Plugin<th_runner> plugin_;
+  th_code_form code_form_;
   bool is_started_ = false;
   th_judge abi_;
 };

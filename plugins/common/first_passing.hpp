@@ -14,8 +14,11 @@ struct RankedCandidates {
 struct SearchResult {
   // The rank of the first candidate that passed, from 0.
   std::optional<size_t> passed_rank{};
-  // The verdict of the candidate of rank 0.
+  // The verdict of the candidate of rank 0, unless any candidate showed the problem's own fault.
   th_verdict first_verdict = TH_VERDICT_NO_SOLUTION;
+
+  bool is_unjudgeable() const { return first_verdict == TH_VERDICT_UNJUDGEABLE; }
+  bool is_settled() const { return passed_rank || is_unjudgeable(); }
 };
 
 // Most problems are settled by an early candidate, and a test may cost a compilation. So it tests
@@ -28,7 +31,7 @@ inline std::vector<SearchResult> find_first_passing(const th::Judge& judge,
     std::vector<std::pair<size_t, size_t>> entries;
     for (size_t i = 0; i < problems.size(); ++i) {
       const auto& [problem, candidates] = problems[i];
-      if (outcomes[i].passed_rank) continue;
+      if (outcomes[i].is_settled()) continue;
       for (size_t rank = begin; rank < std::min(end, candidates.size()); ++rank) {
         trials.push_back({problem, candidates[rank]});
         entries.emplace_back(i, rank);
@@ -39,8 +42,10 @@ inline std::vector<SearchResult> find_first_passing(const th::Judge& judge,
     for (size_t trial = 0; trial < trials.size(); ++trial) {
       const auto [problem_index, rank] = entries[trial];
       SearchResult& outcome = outcomes[problem_index];
-      if (rank == 0) outcome.first_verdict = rulings[trial].verdict;
-      if (rulings[trial].passed() && !outcome.passed_rank) outcome.passed_rank = rank;
+      if (outcome.is_settled()) continue;
+      const th_verdict verdict = rulings[trial].verdict;
+      if (rank == 0 || verdict == TH_VERDICT_UNJUDGEABLE) outcome.first_verdict = verdict;
+      if (verdict == TH_VERDICT_PASSED) outcome.passed_rank = rank;
     }
   }
 }

@@ -46,7 +46,7 @@ class Pass {
     setup.add_score("ca@1", true);
     if (has_beams_) setup.add_score("ca@" + std::to_string(setup.beams()), true);
     for (const int32_t k : ks_) setup.add_score("pass@" + std::to_string(k), true);
-    for (th_verdict verdict = TH_VERDICT_PASSED; verdict <= TH_VERDICT_NO_SOLUTION; ++verdict) {
+    for (th_verdict verdict = TH_VERDICT_PASSED; verdict <= TH_VERDICT_UNJUDGEABLE; ++verdict) {
       setup.add_score(th_verdict_name(verdict), verdict == TH_VERDICT_PASSED);
     }
     setup.add_score("problems", true);
@@ -62,7 +62,7 @@ class Pass {
       tested.push_back(result);
       problems.push_back({problem, numbered_texts(result, "hypothesis")});
     }
-    std::array<double, TH_VERDICT_NO_SOLUTION + 1> verdicts{};
+    std::array<double, TH_VERDICT_UNJUDGEABLE + 1> verdicts{};
     double first_passed = 0;
     for (const common::SearchResult& outcome : common::find_first_passing(runner_, problems)) {
       ++verdicts.at(outcome.passed_rank ? TH_VERDICT_PASSED : outcome.first_verdict);

@@ -12,25 +12,6 @@ using source_code::replace_all;
 using source_code::Token;
 using source_code::Tokens;
 
-// A tokenised literal has a space inside each quote. Plain code's ' ' would be an empty character.
-bool could_be_tokenized(const Token& token, Syntax syntax) {
-  if (token.kind != Token::kLiteral) return true;
-  const size_t quote = token.text.find_first_of("'\"");
-  const size_t first = token.text.find_first_not_of(token.text[quote], quote);
-  if (first == kNotFound || (syntax != Syntax::kPython && token == "' '")) return false;
-  return token.text[first] == ' ' &&
-         token.text[token.text.find_last_not_of(token.text[quote])] == ' ';
-}
-
-bool is_tokenized(std::string_view line, Syntax syntax) {
-  if (line.find('\n') != kNotFound) return false;
-  if (syntax == Syntax::kPython) return line.find(" NEW_LINE") != kNotFound;
-  const size_t bracket = line.find('(');
-  if (bracket == kNotFound || bracket == 0 || line.substr(bracket - 1, 3) != " ( ") return false;
-  return std::ranges::all_of(Tokens(line, syntax),
-                             [&](const Token& token) { return could_be_tokenized(token, syntax); });
-}
-
 std::string plain_literal(std::string_view literal) {
   std::string text = replace_all(replace_all(literal, " ", ""), "▁", " ");
   return replace_all(replace_all(text, "STRNEWLINE", "\n"), "TABSYMBOL", "\t");
@@ -45,9 +26,15 @@ bool is_glued(const Tokens& tokens, int i, bool in_include) {
 
 }  // namespace
 
+bool has_tokenized_markers(std::string_view code, Syntax syntax) {
+  const std::string_view line = unicode::trimmed(code);
+  if (line.find('\n') != kNotFound) return false;
+  return line.find(" NEW_LINE") != kNotFound ||
+         (syntax != Syntax::kPython && line.find(" ▁ ") != kNotFound);
+}
+
 std::string detokenized(std::string_view code, Syntax syntax) {
   const std::string_view line = unicode::trimmed(code);
-  if (!is_tokenized(line, syntax)) return std::string(code);
   // Comments and directives run to the end of their line, so lines come first.
   const std::string lines = replace_all(replace_all(line, " ENDCOM", "\n"), " NEW_LINE", "\n");
   const Tokens tokens(lines, syntax);

@@ -7,8 +7,11 @@ namespace runners {
 
 using source_code::Syntax;
 
-// Restores the code's line breaks, indentation and literals. Code that is not tokenised is returned
-// unchanged.
+// Whether the code is one line with a symbol that this form reserves: NEW_LINE, or the ▁ that
+// stands for a space in a literal. Spacing alone proves nothing, since " a " is plain code too.
+bool has_tokenized_markers(std::string_view code, Syntax syntax);
+
+// Restores the code's line breaks, indentation and literals.
 std::string detokenized(std::string_view code, Syntax syntax);
 
 }  // namespace runners

@@ -113,7 +113,7 @@ void rename_harness_secrets(Program& program, Syntax syntax) {
 }  // namespace
 
 std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view candidate,
-                                           Syntax syntax) {
+                                           Syntax syntax, th_code_form form) {
   if (unicode::trimmed(candidate).empty()) return th::Ruling{TH_VERDICT_NO_SOLUTION, "it is blank"};
   if (candidate.size() > kMaxCandidateBytes) {
     return th::Ruling{TH_VERDICT_COMPILE_ERROR, "it is longer than 256 KiB"};
@@ -129,7 +129,10 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   const std::string prompt = problem.head + problem.opening;
   const bool repeats_prompt = has_prompt && candidate.starts_with(prompt);
   if (repeats_prompt) candidate.remove_prefix(prompt.size());
-  std::string code = detokenized(candidate, syntax);
+  const bool is_tokenized = form == TH_CODE_UNSTATED ? has_tokenized_markers(candidate, syntax)
+                                                     : form == TH_CODE_TOKENIZED;
+  const std::string plain = is_tokenized ? detokenized(candidate, syntax) : std::string(candidate);
+  std::string code = plain;
   if (const Tokens given(code, syntax); syntax == Syntax::kJava && !repeats_prompt) {
     code = unwrap_java_class(given, problem.head);
   } else if (syntax == Syntax::kPython && (!has_prompt || is_indented_whole_function(given))) {
@@ -144,7 +147,7 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   }
   Program program{.head = problem.head, .tests = problem.tests, .entry = problem.entry};
   if (has_prompt && (repeats_prompt || !is_whole_function(tokens))) {
-    program.solution = problem.opening + std::string(candidate) + "\n";
+    program.solution = problem.opening + plain + "\n";
     // A method may end without the class around it.
     if (is_strict && Tokens(program.solution, syntax).final_depth() == 0)
       program.solution += problem.closing;

@@ -33,6 +33,6 @@ struct Program {
 
 // Returns a verdict instead of a program if the candidate can be rejected without running it.
 std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view candidate,
-                                           Syntax syntax);
+                                           Syntax syntax, th_code_form form);
 
 }  // namespace runners

@@ -63,6 +63,7 @@ SelfTest make_self_test(std::string_view harness, std::string_view good, std::st
 
 void Runner::start(const th_runner_setup& setup) {
   jobs_ = setup.jobs;
+  code_form_ = setup.code_form;
   language_ = make_language_(toolchain_.emplace(host_));
   const SelfTest self_test = language_->self_test();
   const th::Ruling good = language_->run(self_test.good, {});
@@ -85,7 +86,8 @@ void Runner::judge(std::span<const th::Trial> trials, const th::RulingSink& sink
   const auto look_up = [&](const th::Trial& trial) -> Lookup {
     std::optional<Problem> problem = common::deserialize<Problem>(trial.problem);
     if (!problem) throw th::InputError("a problem is empty, or not from the dataset 'code'");
-    auto assembled = assemble(*std::move(problem), trial.candidate, language_->syntax());
+    auto assembled =
+        assemble(*std::move(problem), trial.candidate, language_->syntax(), code_form_);
     if (const auto* result = std::get_if<th::Ruling>(&assembled)) return *result;
     const std::string key = hash_hex(common::serialize(std::get<Program>(assembled)));
     if (const auto cached = cache_.find(key); cached != cache_.end()) return cached->second;

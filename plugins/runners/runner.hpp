@@ -48,6 +48,7 @@ class Runner {
   std::optional<Toolchain> toolchain_;
   std::unique_ptr<Language> language_;
   size_t jobs_ = 1;
+  th_code_form code_form_ = TH_CODE_UNSTATED;
   // Cached results, by the hash of the program.
   std::unordered_map<std::string, th::Ruling> cache_;
 };

@@ -67,7 +67,7 @@ std::string make_proof_token() {
 }
 
 std::optional<th::Ruling> parse_verdict(std::string_view text) {
-  for (th_verdict verdict = TH_VERDICT_PASSED; verdict <= TH_VERDICT_NO_SOLUTION; ++verdict) {
+  for (th_verdict verdict = TH_VERDICT_PASSED; verdict <= TH_VERDICT_UNJUDGEABLE; ++verdict) {
     const std::string_view name = th_verdict_name(verdict);
     if (text.starts_with(name)) return {{verdict, head_of(text.substr(name.size()))}};
   }

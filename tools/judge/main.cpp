@@ -53,6 +53,7 @@ Document document_for(const Arguments& arguments, const std::string& name) {
     if (const auto value = arguments.text(flag))
       changes.push_back(fmt::format("runner.{}.{}={}", name, flag, *value));
   }
+  if (arguments.has("tokenized")) changes.push_back(fmt::format("runner.{}.tokenized=true", name));
   document.set(changes);
   if (arguments.has(kTrustFlag.name)) document.trust_run();
   return document;

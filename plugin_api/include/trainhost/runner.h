@@ -20,14 +20,17 @@ enum {
   TH_VERDICT_TIMEOUT = 5,
   TH_VERDICT_MEMORY_LIMIT = 6,
   TH_VERDICT_OUTPUT_LIMIT = 7,
-  TH_VERDICT_NO_SOLUTION = 8 /* The candidate is blank, or has no function to test. */
+  TH_VERDICT_NO_SOLUTION = 8, /* The candidate is blank, or has no function to test. */
+  /* Since 1.1. The fault is the problem's: its tests pass a wrong stub, its reference crashes, or
+   * its values cannot cross between the candidate and the tests. Do not learn from it. */
+  TH_VERDICT_UNJUDGEABLE = 9
 };
 
 static inline const char* th_verdict_name(th_verdict verdict) {
-  static const char* const names[] = {"unknown",       "passed",        "failed",
-                                      "compile_error", "runtime_error", "timeout",
-                                      "memory_limit",  "output_limit",  "no_solution"};
-  return names[verdict >= TH_VERDICT_PASSED && verdict <= TH_VERDICT_NO_SOLUTION ? verdict : 0];
+  static const char* const names[] = {
+      "unknown", "passed",       "failed",       "compile_error", "runtime_error",
+      "timeout", "memory_limit", "output_limit", "no_solution",   "unjudgeable"};
+  return names[verdict >= TH_VERDICT_PASSED && verdict <= TH_VERDICT_UNJUDGEABLE ? verdict : 0];
 }
 
 /* A trial is one candidate solution, with the problem to test it on. */
@@ -57,11 +60,19 @@ typedef struct th_ruling_sink {
   th_error* (*proceed)(void* context)TH_NODISCARD;
 } th_ruling_sink;
 
+/* Since 1.1. How candidates are written. Tokenised code is CodeGen's form: one line, with a space
+ * between any two tokens. */
+typedef int64_t th_code_form;
+enum { TH_CODE_UNSTATED = 0, TH_CODE_PLAIN = 1, TH_CODE_TOKENIZED = 2 };
+
 typedef struct th_runner_setup {
   uint32_t struct_size;
   const char* language;
   /* How many trials may run at once. */
   int32_t jobs;
+
+  /* Since 1.1. */
+  th_code_form code_form;
 } th_runner_setup;
 
 typedef struct th_runner {

@@ -78,7 +78,7 @@ th_plugin runner(About about) {
   using detail::on;
   auto table = sized<th_runner>();
   table.start = [](void* instance, const th_runner_setup* setup) {
-    return on<Class>(instance, [&](Class& self) { self.start(*setup); });
+    return on<Class>(instance, [&](Class& self) { self.start(current(*setup)); });
   };
   table.judge = [](void* instance, const th_trial* trials, size_t count,
                    const th_ruling_sink* sink) {

@@ -221,8 +221,8 @@ class Judge:
         verdict = "failed" if isinstance(error, AssertionError) else "runtime_error"
         self.report(verdict, describe(error))
 
-    def report_not_plain(self, what: object) -> "NoReturn":
-        self.report("failed", f"{what} cannot pass between the candidate and the tests")
+    def report_not_plain(self, verdict: str, what: object) -> "NoReturn":
+        self.report(verdict, f"{what} cannot pass between the candidate and the tests")
 
     def end_as_candidate_did(self) -> "NoReturn":
         code = posix.waitstatus_to_exitcode(posix.waitpid(self.candidate, 0)[1])
@@ -236,13 +236,13 @@ class Judge:
             self.channel.send(*request)
             kind, *reply = self.channel.receive()
         except NotPlainError as error:
-            self.report_not_plain(error)
+            self.report_not_plain("unjudgeable", error)
         except (EOFError, BrokenPipeError):
             self.end_as_candidate_did()
         except Exception as error:
             self.report_error(error)
         if kind == "not_plain":
-            self.report_not_plain(reply[0])
+            self.report_not_plain("failed", reply[0])
         if kind == "compile_error":
             self.report(kind, str(reply[0]))
         if kind == "raised":

@@ -248,10 +248,15 @@ class SelfTraining {
                          const Direction& direction, std::vector<RecordTexts>& records) const {
     const tasks::CandidateGenerator generator(predictor_, *format_, request, output,
                                               decoding(request));
-    for (const common::SearchResult& outcome :
-         generator.generate_and_test(direction, runners_.at(direction.to), records)) {
-      output.measure("pass_rate", outcome.passed_rank ? 1 : 0);
-      output.measure("first_pass_rate", outcome.passed_rank == 0 ? 1 : 0);
+    const std::vector<common::SearchResult> outcomes =
+        generator.generate_and_test(direction, runners_.at(direction.to), records);
+    for (size_t i = 0; i < records.size(); ++i) {
+      if (outcomes[i].is_unjudgeable()) {
+        output.tally(records[i].record, "dropped: it is unjudgeable");
+        continue;
+      }
+      output.measure("pass_rate", outcomes[i].passed_rank ? 1 : 0);
+      output.measure("first_pass_rate", outcomes[i].passed_rank == 0 ? 1 : 0);
     }
     std::erase_if(records,
                   [&](const RecordTexts& each) { return !each.texts.contains(direction.to); });

@@ -1,3 +1,4 @@
+import json
 import secrets
 
 import pytest
@@ -49,6 +50,36 @@ def test_beams_samples_and_verdicts_are_scored_over_the_records_with_tests(train
 def test_the_default_scores_follow_the_samples(trainhost, samples, expected):
     found = scores(trainhost.train(config(trainhost, BEAMS_AND_SAMPLES[:1], [0], samples=samples)))
     assert {name: value for name, value in found.items() if "@" in name} == pytest.approx(expected)
+
+
+def scored_on(trainhost, language, problems, **tables):
+    """`problems` are pairs of the beams and a test program."""
+    rows = [
+        {"TARGET_CLASS": i, "java_function": beams + "/", f"{language}_translated_tests": tests}
+        for i, (beams, tests) in enumerate(problems)
+    ]
+    file = trainhost.write("valid.jsonl", toys.lines(map(json.dumps, rows)))
+    evaluation = {"metrics": ["pass"], "beam": 2}
+    task = {"echo": {"from": "java", "to": language, "weight": 0, "eval": evaluation}}
+    data = {"problems": {"plugin": "code", "valid": file}}
+    tables = {"tokenizer": {"plugin": "byte"}} | tables
+    return scores(trainhost.train(toys.config("gpt", data, task, 0, **tables)))
+
+
+def test_an_unjudgeable_problem_is_counted_and_does_not_pass(trainhost):
+    beams = f"{BROKEN};def f(g):return 1"
+    tests = [f"#TOFILL\nassert f_filled({argument}) == 1" for argument in ("abs", "0")]
+    found = scored_on(trainhost, "python", [(beams, each) for each in tests])
+    assert (found["ca@2"], found["unjudgeable"], found["compile_error"]) == (0.5, 1, 0)
+
+
+def test_fastbpe_implies_tokenised_code(trainhost):
+    beams = "def f ( ) : return ' a ';def f ( ) :"
+    vocab = toys.lines(f"{each} 5\n{each}@@ 5" for each in sorted(set(beams + "/") - {" "}))
+    files = {"codes": trainhost.write("codes", "r e 9\n"), "vocab": trainhost.write("vocab", vocab)}
+    problems = [(beams, "#TOFILL\nassert f_filled() == 'a'")]
+    found = scored_on(trainhost, "python", problems, tokenizer={"plugin": "fastbpe"} | files)
+    assert found["ca@1"] == 1
 
 
 def test_a_k_above_the_samples_is_refused(trainhost):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from harness import BINARY, ROOT, corpus
-from plugins.runners.judging import json_lines
+from plugins.runners.judging import arguments, json_lines
 
 HARNESS = """def f_gold(n):
     return n + %d
@@ -90,3 +90,17 @@ def test_agreement_with_plain_python_on_mbxp(trainhost):
     solutions, passing, agreeing, wrong_passed = map(int, result.stdout.split("|")[-9:-5])
     assert (solutions, agreeing, wrong_passed) == (60, 60, 0)
     assert passing > 50
+
+
+def test_the_tokenised_form_is_stated_or_marked_and_never_guessed_from_spaces(trainhost):
+    tests = "//TOFILL\nint main() { return f_filled() - 2; }"
+    unmarked = "int f ( ) { return sizeof ( \" a \" ) + '0' - 48 ; }"
+    marked = unmarked.replace(" a ", " ▁ ")
+
+    def passes(*flags):
+        command = arguments(trainhost, "cpp", [(tests, unmarked), (tests, marked)])
+        return ['"passed"' in line for line in trainhost(*command, *flags).stdout.splitlines()]
+
+    assert passes() == [False, True]
+    assert passes("--tokenized") == [True, True]
+    assert passes("--set", "runner.cpp.tokenized=false") == [False, False]

@@ -137,7 +137,7 @@ def test_plain_values_exceptions_and_changed_arguments_cross(trainhost):
         (listed, "import math\ndef f(x): yield from sorted(set(x))", "passed"),
         (sums, "def f(x): return sum(x)", "passed"),
         (sums, "def f(x): x.clear(); return 0", "failed"),
-        ("#TOFILL\nassert f_filled(abs) == 1", "def f(g): return g(-1)", "failed"),
+        ("#TOFILL\nassert f_filled(abs) == 1", "def f(g): return g(-1)", "unjudgeable"),
     ]
     assert "cannot pass between" in expect(trainhost, "python", cases)[-1]
 

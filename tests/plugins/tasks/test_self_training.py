@@ -185,6 +185,19 @@ def test_a_full_cache_loses_its_oldest_pairs(train):
     assert cached(run) == list(map(texts, kept(run)[-8:]))
 
 
+def test_unjudgeable_problems_are_dropped_and_counted(train, trainhost):
+    def tests(id_):
+        """A function cannot be sent to a candidate."""
+        own = toys.UNIT_TEST.format(WANTED[id_[3]])
+        return own.replace("f_filled()", "f_filled(abs)") if id_[3] in "abef" else own
+
+    data = problems(trainhost, python_translated_tests=tests)
+    run = train(1, {"batch_size": 48}, lr=0, data=data)
+    assert {line["java"][0] for line in kept(run)} == set("cd")
+    assert "it is unjudgeable" in run.stderr
+    assert run.series("train/self_training/pass_rate") == {1: 1}
+
+
 def test_the_filters_follow_their_knots(train, trainhost):
     data = problems(
         trainhost,
