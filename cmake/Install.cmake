@@ -8,6 +8,7 @@ install(DIRECTORY configs docs plugin_api/examples plugin_api/templates
   DESTINATION share/trainhost USE_SOURCE_PERMISSIONS
   PATTERN .clang-tidy EXCLUDE
   PATTERN target EXCLUDE)
+install(PROGRAMS tools/convert_codegen.py DESTINATION share/trainhost/tools)
 install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/trainhost)
 
 # The manual links to files by their paths in the repository. In the installed copy, links to headers

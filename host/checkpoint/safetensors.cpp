@@ -65,7 +65,12 @@ std::map<std::string, SavedTensors::Entry> SavedTensors::open(const fs::path& pa
   if (header.is_null()) refuse("{} has a damaged header: it is no JSON object", path);
   try {
     for (const auto& [name, entry] : header.items()) {
-      if (name == kMetadata) continue;
+      if (name == kMetadata) {
+        for (const auto& [key, value] : entry.items()) {
+          if (value.is_string()) metadata_[key] = value;
+        }
+        continue;
+      }
       const std::string dtype = entry.at("dtype");
       const th::Shape shape = entry.at("shape");
       const std::pair<uint64_t, uint64_t> bounds = entry.at("data_offsets");

@@ -33,6 +33,8 @@ class SavedTensors {
   void lay_over(const fs::path& path, const std::function<std::string(const std::string&)>& rename);
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
+  // The texts in the files' headers, by name.
+  const std::map<std::string, std::string>& metadata() const { return metadata_; }
   // A tensor's elements from the index `start` on.
   void read(const std::string& name, int64_t start, std::span<float> elements) const;
   // Reads a whole tensor into CPU memory.
@@ -46,6 +48,7 @@ class SavedTensors {
 
   std::deque<File> files_;
   std::map<std::string, Entry> entries_;
+  std::map<std::string, std::string> metadata_;
 };
 
 }  // namespace trainhost

@@ -1,5 +1,7 @@
 #include "host/model/pretrained.hpp"
 
+#include <trainhost/limits.hpp>
+
 #include "host/checkpoint/run_folder.hpp"
 #include "host/model/generation_config.hpp"
 #include "host/support/error.hpp"
@@ -36,7 +38,9 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
     refuse("there is no run or checkpoint at {}. A model on the Hub is written hf:ORG/NAME.",
            folder_);
   }
-  if (fs::exists(folder_ / PeftAdapter::kConfig)) {
+  if (fs::is_regular_file(folder_)) {
+    open_bare_file();
+  } else if (fs::exists(folder_ / PeftAdapter::kConfig)) {
     const std::string base = adapter_.emplace(folder_).base();
     open_huggingface(base, folder_of(base), user.document());
   } else if (fs::exists(folder_ / HuggingFaceFolder::kConfig)) {
@@ -48,6 +52,24 @@ Pretrained::Pretrained(const std::string& location, const Experiment& user)
     spellings_ = Json::parse(checkpoint_->read(Checkpoint::kVocabulary));
   }
   for (const auto& [stored, entry] : tensors_->entries()) unread_.insert(stored);
+}
+
+void Pretrained::open_bare_file() {
+  if (folder_.extension() != ".safetensors") {
+    refuse("{} is neither a folder nor a .safetensors file{}", folder_,
+           folder_.extension() == ".pth" ? ". convert_codegen.py converts CodeGen's checkpoints."
+                                         : "");
+  }
+  tensors_ = std::make_unique<SavedTensors>(std::vector{folder_});
+  for (const char* key : {"tokens", "added_tokens", "languages"}) {
+    const auto found = tensors_->metadata().find(key);
+    if (found == tensors_->metadata().end()) continue;
+    const Json& names = row_names_[key] = th::parse_json<Json>(found->second);
+    if (!names.is_array() || !std::ranges::all_of(names, &Json::is_string)) {
+      refuse("the metadata '{}' of {} is not a JSON list of texts", key, folder_);
+    }
+  }
+  spellings_ = listed("tokens");
 }
 
 void Pretrained::open_huggingface(const std::string& location, const fs::path& folder,
@@ -98,7 +120,17 @@ bool Pretrained::names_own_tokenizer_file(const Document& config) const {
   });
 }
 
+const Json& Pretrained::tables() const {
+  static const Json kNone = Json::object();
+  if (is_bare()) return kNone;
+  return checkpoint_ ? (*checkpoint_)["config"] : huggingface_->tables();
+}
+
 Experiment Pretrained::experiment() const {
+  if (is_bare()) {
+    refuse("{} has no settings. Start a run from it with train.steps = 0, and name that run.",
+           folder_);
+  }
   const Json config{{"run", run_}, {"model", {{"init", folder_.string()}}}};
   Experiment made(
       Document::from_resolved(
@@ -109,13 +141,14 @@ Experiment Pretrained::experiment() const {
 }
 
 std::vector<std::string> Pretrained::listed(const char* key) const {
-  return checkpoint_ ? (*checkpoint_)[key] : Json::array();
+  return checkpoint_ ? (*checkpoint_)[key] : row_names_.value(key, Json::array());
 }
 
 ClassifierHead Pretrained::classifier(const std::string& kind, const std::string& task) const {
   if (const auto head = adapter_ ? shape(kind + ".head.weight", {}) : std::nullopt) {
     return {kind, kind, adapter_->labels(kind, head->at(0), huggingface_->classifier_labels(kind))};
   }
+  if (is_bare()) return {kind, task, Json()};
   if (!checkpoint_) return {kind, kind, huggingface_->classifier_labels(kind)};
   return {kind, task, member(member(checkpoint_->find("classifiers"), task), kind)};
 }
@@ -129,6 +162,7 @@ Json Pretrained::hashes_of(const std::vector<fs::path>& files) const {
 std::string Pretrained::hash() const {
   if (checkpoint_)
     return hash_of(json_text(checkpoint_->tensor_files(checkpoint_->inference_weights())));
+  if (is_bare()) return cache_.content_hash(folder_);
   std::vector<fs::path> files = huggingface_->weight_files();
   if (adapter_) files.push_back(adapter_->weight_file());
   return hash_of(json_text(hashes_of(files)));
@@ -138,6 +172,9 @@ void Pretrained::restore(Vocabulary& vocabulary) const {
   if (checkpoint_) {
     vocabulary.restore(*checkpoint_);
     return;
+  }
+  if (is_bare()) {
+    refuse("{} has no tokenizer. Add a [tokenizer] table that gives the model's ids.", folder_);
   }
   const std::vector<fs::path> files = huggingface_->tokenizer_files();
   if (files.empty()) {
@@ -179,7 +216,7 @@ th::Tensor Pretrained::convert_weight(const Reader& read, const std::string& nam
 
 std::optional<Pretrained::Weight> Pretrained::weight(
     const std::string& name, const std::optional<th_adapters>& merging) const {
-  if (checkpoint_ && !merging) {
+  if (!huggingface_ && !merging) {
     if (!tensors_->entries().contains(name)) return std::nullopt;
     unread_.erase(name);
     return Weight{
@@ -201,7 +238,7 @@ std::optional<Pretrained::Weight> Pretrained::weight(
 std::optional<th::Shape> Pretrained::shape(const std::string& name,
                                            const std::optional<th_adapters>& merging) const {
   const auto& entries = tensors_->entries();
-  if (checkpoint_ && !merging) {
+  if (!huggingface_ && !merging) {
     return entries.contains(name) ? std::optional(entries.at(name).shape) : std::nullopt;
   }
   const auto zeros = [&](const std::string& stored) {

@@ -13,8 +13,8 @@
 
 namespace trainhost {
 
-// What an `init` names: a run, a checkpoint, or a Hugging Face model or peft adapter, in a folder
-// or on the Hub.
+// What an `init` names: a run, a checkpoint, a bare safetensors file with our parameter names, or a
+// Hugging Face model or peft adapter, in a folder or on the Hub.
 class Pretrained {
  public:
   struct Weight {
@@ -31,18 +31,19 @@ class Pretrained {
   const fs::path& folder() const { return folder_; }
   // Null unless it is an adapter. Its weights are then the base model's, with the adapter's added.
   const PeftAdapter* adapter() const { return adapter_ ? &*adapter_ : nullptr; }
-  // Null if it is Hugging Face's.
+  bool is_huggingface() const { return huggingface_ != nullptr; }
+  // A bare file has no settings and no tokenizer, but its header may name its rows.
+  bool is_bare() const { return !checkpoint_ && !huggingface_; }
+  // Null unless it is a run or a checkpoint.
   const Checkpoint* checkpoint() const { return checkpoint_ ? &*checkpoint_ : nullptr; }
   // Its settings, as the tables of a resolved config.
-  const Json& tables() const {
-    return checkpoint_ ? (*checkpoint_)["config"] : huggingface_->tables();
-  }
+  const Json& tables() const;
   // The experiment of a run which starts from it, and so inherits its model and tokenizer.
   Experiment experiment() const;
   std::vector<std::string> languages() const { return listed("languages"); }
   std::vector<std::string> added_tokens() const { return listed("added_tokens"); }
   Lineage lineage() const {
-    return checkpoint_ ? Lineage::of(*checkpoint_) : Lineage{.is_published = true};
+    return checkpoint_ ? Lineage::of(*checkpoint_) : Lineage{.is_published = is_huggingface()};
   }
   // What a task's classifier can start from: a Hugging Face model's of that kind, or the one of a
   // run's task with that key.
@@ -51,7 +52,7 @@ class Pretrained {
   std::string hash() const;
 
   void restore(Vocabulary& vocabulary) const;
-  // Empty if it has no tokenizer.
+  // Empty if it does not name its tokens.
   const std::vector<std::string>& spellings() const { return spellings_; }
 
   // With `merging`, a parameter has its adapters merged into it, and adapters are absent.
@@ -66,6 +67,7 @@ class Pretrained {
  private:
   using Reader = std::function<th::Tensor(const std::string& stored_name)>;
 
+  void open_bare_file();
   void open_huggingface(const std::string& location, const fs::path& folder,
                         const Document& config);
   // Whether the [tokenizer] table reads one of this model's files, and so gives its ids.
@@ -88,6 +90,8 @@ class Pretrained {
   std::optional<PeftAdapter> adapter_;
   std::unique_ptr<SavedTensors> tensors_;
   std::vector<std::string> spellings_;
+  // The lists of names in a bare file's header.
+  Json row_names_ = Json::object();
   mutable std::set<std::string> unread_;
 };
 

@@ -107,6 +107,11 @@ void note_changed_options(const Section& model, const Pretrained& source) {
   }
 }
 
+// Its rows of languages are then taken to be those of this run, in the same order.
+bool has_unnamed_languages(const Pretrained& source) {
+  return source.is_bare() && source.languages().empty();
+}
+
 // The runs of rows that start new.
 std::vector<Range> new_runs(const std::vector<int64_t>& rows) {
   std::vector<Range> runs;
@@ -227,9 +232,11 @@ void WarmStart::match_vocabulary() {
   const ModelConfig& config = predictor_.model().config();
   const NameMap language_map{config, "language_map", config.language_map};
   const NameMap token_map{config, "token_map", config.token_map};
-  languages_ = renaming_in(language_map, predictor_.languages(), source_.languages());
-  rows_[TH_ROWS_LANGUAGES] = match_rows(predictor_.languages(), source_.languages(), {}, languages_,
-                                        language_map, "languages");
+  const Names old_languages =
+      has_unnamed_languages(source_) ? predictor_.languages() : source_.languages();
+  languages_ = renaming_in(language_map, predictor_.languages(), old_languages);
+  rows_[TH_ROWS_LANGUAGES] =
+      match_rows(predictor_.languages(), old_languages, {}, languages_, language_map, "languages");
 
   const Names tokens = predictor_.vocabulary().spellings();
   if (source_.spellings().empty()) {
@@ -245,6 +252,7 @@ void WarmStart::match_vocabulary() {
 }
 
 void WarmStart::choose_merging() {
+  if (source_.is_bare()) return;
   const Model& model = predictor_.model();
   const std::string before = model.describe_adapters(member(source_.tables(), "model"));
   if (before.empty() || before == model.describe_adapters(model_.to_json())) return;
@@ -286,6 +294,12 @@ WarmStart::Match WarmStart::match(const th::Parameter& declared, const std::stri
                                       before, declared.shape));
   }
   if (!by_rows) return {name};
+  if (declared.rows == TH_ROWS_LANGUAGES && has_unnamed_languages(source_) &&
+      before[0] != declared.shape[0]) {
+    model_.refuse("init", fmt::format("has {} rows in '{}', but this run has {}. Name the file's "
+                                      "languages in its metadata 'languages', as a JSON list.",
+                                      before[0], name, declared.shape[0]));
+  }
 
   std::vector<int64_t> rows(declared.shape[0]);
   if (rows_.contains(declared.rows)) {

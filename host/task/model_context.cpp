@@ -82,7 +82,7 @@ void ModelContext::inherit_lineage() {
   }
   // The tasks teach the tokenizer's end token, which a generation config need not list.
   const bool is_as_published =
-      source_.is_inference_only && source_.init != nullptr && source_.init->checkpoint() == nullptr;
+      source_.is_inference_only && source_.init != nullptr && source_.init->is_huggingface();
   const Vocabulary& vocabulary = predictor_.vocabulary();
   if (!is_as_published) predictor_.add_end_token(vocabulary.end_token());
   if (!vocabulary.chat_template()) return;

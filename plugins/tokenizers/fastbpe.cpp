@@ -77,6 +77,7 @@ class FastBpe {
 
   std::optional<int32_t> find_special(std::string_view name) const {
     if (name == TH_TOKEN_END) return kEnd;
+    if (name == TH_TOKEN_BEGIN && host_.get<bool>("begin_with_end")) return kEnd;
     if (name == TH_TOKEN_MASK) return kMask;
     const auto found = ids_.find(std::string(name));
     if (found == ids_.end() || found->second >= reserved_) return std::nullopt;
@@ -173,5 +174,7 @@ TH_EXPORT(th::tokenizer<FastBpe>({
                        "[515, 2e7]"),
             th::option("min_count", TH_OPTION_INT, "0", "Leave out tokens with a lower count",
                        "[0, 1e15]"),
+            th::option("begin_with_end", TH_OPTION_BOOL, "false",
+                       "Sequences also begin with </s>, as CodeGen's models expect"),
         },
 }))

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from harness import ROOT, settings
+from safetensors.numpy import save_file
 from tiny import CONFIG, assert_bit_equal, compile_plugin, sentences
 
 FROM_FIRST = """
@@ -43,6 +44,43 @@ def test_init_supplies_the_shape_the_tokenizer_and_the_weights(trainhost):
     scores = json.loads(score(trainhost, FROM_FIRST, {}).stdout)
     assert scores["valid/clm/loss"] == first.last("valid/clm/loss")
     assert "this model needs" in trainhost.refuses(FROM_FIRST, {"model.width": 32})
+
+
+def test_a_bare_safetensors_file_supplies_only_the_weights(trainhost):
+    first = trainhost.train(CONFIG, name="first")
+    save_file(first.weights(), trainhost.path / "bare.safetensors")
+    bare = {"model.init": "bare.safetensors", "tokenizer.plugin": "byte"}
+    second = trainhost.train(CONFIG, bare | {"train.steps": 0})
+    assert_bit_equal(second.weights(), first.weights())
+
+    def generated(*source):
+        return trainhost("generate", *source, "--prompt", "the").stdout
+
+    assert generated("run.toml", *settings(bare)) == generated(first)
+    for changes, message in [
+        ({"model.init": "bare.safetensors"}, "has no tokenizer. Add a [tokenizer] table"),
+        (bare | {"model.width": 32}, "this model needs"),
+        (bare | {"model.init": "train.txt"}, "neither a folder nor a .safetensors file"),
+        (bare | {"model.init": trainhost.write("cut.safetensors", "x")}, "not a safetensors file"),
+    ]:
+        assert message in trainhost.refuses(CONFIG, changes)
+
+
+def test_a_bare_file_must_name_its_languages_unless_it_has_a_row_for_each(trainhost):
+    trainhost.write("upper.txt", sentences(40, seed=3).upper())
+    model = {"model": SHAPE | {"plugin": "gpt"}, "tokenizer.plugin": "byte", "train.steps": 0}
+    weights = trainhost.train(named("en", "fr"), model, name="first").weights()
+    file = trainhost.path / "bare.safetensors"
+    bare = model | {"model.init": file}
+    french = bare | {"task.clm.langs": ["fr"]}
+    save_file(weights, file)
+    assert_bit_equal(trainhost.train(named("en", "fr"), bare, name="both").weights(), weights)
+    assert "metadata 'languages'" in trainhost.refuses(named("en", "fr"), french)
+    save_file(weights, file, {"languages": "en, fr"})
+    assert "not a JSON list of texts" in trainhost.refuses(named("en", "fr"), french)
+    save_file(weights, file, {"languages": '["en", "fr"]'})
+    table = "decoder.languages.weight"
+    assert (trainhost.train(named("en", "fr"), french).weights()[table] == weights[table][1:]).all()
 
 
 def test_a_resume_never_reads_init_again(trainhost):

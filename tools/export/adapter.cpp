@@ -28,7 +28,7 @@ std::unique_ptr<Pretrained> open_base(const Experiment& experiment,
         refuse("{} holds both an adapter and its base. Name the base alone with --base.",
                *location);
       }
-    } else if (found->checkpoint() != nullptr) {
+    } else if (!found->is_huggingface()) {
       const Json& init = nested_member(found->tables(), "model.init");
       if (init.is_null() || !runs.insert(found->folder()).second) break;
       location = init;
