@@ -43,6 +43,29 @@ if(TARGET helper_export-gguf)
   target_include_directories(helper_export-gguf PRIVATE ../plugins)
 endif()
 add_helper(judge SOURCES judge/main.cpp LINK trainhost_host textio)
+add_helper(extract-functions
+  SOURCES functions/definitions.cpp functions/main.cpp functions/sources.cpp
+  LINK trainhost_host source_code textio)
+add_helper(make-tests
+  SOURCES make_tests/driver.cpp make_tests/driver_sources.cpp make_tests/executor.cpp
+    make_tests/function.cpp make_tests/harness.cpp make_tests/inference.cpp make_tests/inputs.cpp
+    make_tests/main.cpp make_tests/mutants.cpp make_tests/search.cpp make_tests/signature.cpp
+    make_tests/values.cpp make_tests/variants.cpp
+  LINK trainhost_host runner_library textio)
+target_include_directories(helper_extract-functions PRIVATE ../plugins)
+if(TARGET helper_make-tests)
+  target_include_directories(helper_make-tests PRIVATE ../plugins ${CMAKE_CURRENT_BINARY_DIR})
+  # The sandbox looks for sandbox-init beside the program that opens it.
+  set_target_properties(helper_make-tests PROPERTIES
+    OUTPUT_NAME trainhost-make-tests
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/runner")
+  set_property(SOURCE make_tests/driver_sources.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+  foreach(driver IN ITEMS MutantDriver.java driver.cc driver.py prelude.hh)
+    file(READ make_tests/drivers/${driver} text)
+    file(CONFIGURE OUTPUT make_tests/${driver}.inc CONTENT "R\"source(@text@)source\"\n" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS make_tests/drivers/${driver})
+  endforeach()
+endif()
 add_helper(plugins-show SOURCES common/listing.cpp show/main.cpp LINK trainhost_host)
 add_helper(schema
   SOURCES common/listing.cpp schema/json_schema.cpp schema/main.cpp

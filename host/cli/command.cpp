@@ -41,7 +41,7 @@ std::string overview(const std::vector<Command>& commands) {
   std::string text =
       "Usage: trainhost COMMAND ...\n\nTrains language and translation models through plugins.\n\n";
   for (const Command& command : commands) {
-    text += fmt::format("  {:<12}{}\n", command.name, command.summary);
+    text += fmt::format("  {:<19}{}\n", command.name, command.summary);
   }
   return text + "\nEach command has --help. Results go to stdout, and messages to stderr.\n";
 }
@@ -164,10 +164,12 @@ std::optional<double> Arguments::number(const std::string& flag, double lowest,
 }
 
 std::vector<Command> all_commands() {
-  return {run_command(),     check_command(),   eval_command(),      generate_command(),
-          chat_command(),    predict_command(), tokenize_command(),  judge_command(),
-          export_command(),  report_command(),  download_command(),  bench_command(),
-          plugins_command(), schema_command(),  completion_command()};
+  return {run_command(),        check_command(),     eval_command(),
+          generate_command(),   chat_command(),      predict_command(),
+          tokenize_command(),   judge_command(),     extract_functions_command(),
+          make_tests_command(), export_command(),    report_command(),
+          download_command(),   bench_command(),     plugins_command(),
+          schema_command(),     completion_command()};
 }
 
 int run_command_line(const std::vector<std::string>& words, const std::vector<Command>& commands) {

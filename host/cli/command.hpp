@@ -62,6 +62,8 @@ Command chat_command();
 Command predict_command();
 Command tokenize_command();
 Command judge_command();
+Command extract_functions_command();
+Command make_tests_command();
 Command plugins_command();
 Command export_command();
 Command report_command();

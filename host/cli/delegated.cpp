@@ -54,6 +54,31 @@ Command judge_command() {
            kTrustFlag}};
 }
 
+Command extract_functions_command() {
+  return {"extract-functions",
+          "PATH... --out FOLDER",
+          "Writes the functions in Python, C++ and Java sources as JSON lines",
+          {{"out", "FOLDER", "Where to write train.jsonl, valid.jsonl and test.jsonl"},
+           {"held-out", "SHARE", "The share of the files for valid, and again for test (0.05)"}},
+          kRunsHelper,
+          1,
+          SIZE_MAX};
+}
+
+Command make_tests_command() {
+  return {"make-tests",
+          "FUNCTIONS... --out FILE",
+          "Makes unit tests for extracted functions, and scores them by mutation",
+          {{"out", "FILE", "Where to write them, as JSON lines for the code dataset"},
+           {"inputs", "N", "The most inputs to try for one function (1000)"},
+           {"seed", "N", "The seed of those inputs (0)"},
+           {"jobs", "N", "Functions to work on at once"},
+           {"set", "KEY=VALUE", "Change a runner's option, such as runner.cpp.compiler", true}},
+          kRunsHelper,
+          1,
+          SIZE_MAX};
+}
+
 Command export_command() {
   return {"export",
           "RUN OUT",

@@ -14,7 +14,7 @@ namespace {
 // The host's program, also in a bundled helper that links the host's library.
 fs::path this_program() {
   fs::path own = fs::read_symlink("/proc/self/exe");
-  if (!own.parent_path().string().ends_with("/lib/trainhost/helper")) return own;
+  if (!own.parent_path().parent_path().string().ends_with("/lib/trainhost")) return own;
   return (own.parent_path() / "../../../bin/trainhost").lexically_normal();
 }
 
@@ -42,7 +42,9 @@ fs::path bundled_folder() { return this_program().parent_path().parent_path() / 
 
 std::optional<fs::path> find_helper(const std::string& name) {
   if (!is_plain_name(name)) return std::nullopt;
-  std::vector candidates{bundled_folder() / "helper" / name};
+  // A helper that opens sandboxes must lie beside sandbox-init, as the runners do.
+  std::vector candidates{bundled_folder() / "helper" / name,
+                         bundled_folder() / "runner" / ("trainhost-" + name)};
   const char* folders = std::getenv("PATH");
   for (const std::string& folder : split(folders == nullptr ? "" : folders, ':')) {
     candidates.push_back(fs::path(folder) / ("trainhost-" + name));

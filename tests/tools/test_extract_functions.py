@@ -156,3 +156,43 @@ def test_real_functions_come_back_and_a_problem_stays_in_one_split(extract):
         assert restored(record) == record["text"]
         if record["language"] == "python":
             assert ast.parse(record["obfuscated"]).body[0].name == "FUNC_0"
+
+
+def texts_by_id(trainhost, *paths):
+    """What the installed command extracts, which has no parser and needs no Python."""
+    trainhost("extract-functions", *paths, "--out", "plain", "--held-out", "0.2")
+    splits = [path.read_text().splitlines() for path in trainhost.path.glob("plain/*")]
+    return {row["id"]: row["text"] for lines in splits for row in map(json.loads, lines)}
+
+
+def test_the_installed_command_extracts_what_tree_sitter_does(trainhost, extract):
+    for name, code in {"shape.py": PYTHON, "Lists.java": JAVA, "table.cpp": CPP}.items():
+        trainhost.write(f"src/{name}", "\ufeff" + code.replace("\n", "\r\n"))
+    trainhost.write(
+        "src/box.h",
+        "#include <map>\nnamespace a {\nclass Box : public Base {\n public:\n"
+        "  int size() const { return n; }  // In bytes.\n"
+        "  bool operator==(const Box& b) const { return n == b.n; }\n};\n"
+        "auto twice = [](int x) { return 2 * x; };\n}\n",
+    )
+    splits, _ = extract("src", "--held-out", "0")
+    assert texts_by_id(trainhost, "src") == {row["id"]: row["text"] for row in splits["train"]}
+
+
+def test_the_installed_command_names_bad_input_and_replaces_only_its_own_files(trainhost):
+    trainhost.write("src/a.py", "def f(x):\n    return x\n\ndef f(x):\n    return  x\n")
+    trainhost.write("src/b.cpp", "int f() { return (1; }\n")
+    trainhost.write("src/c.py", b"def caf\xe9(): pass\n")
+    for _ in range(2):
+        messages = trainhost("extract-functions", "src", "--out", "out").stderr
+    for reason in ("duplicates", "do not match", "UTF-8"):
+        assert re.search(f"{reason}.*: 1\n", messages)
+    mine = trainhost.write("mine/valid.jsonl", '{"text": "mine"}\n')
+    for path, out, message in [
+        ("src", "mine", "holds other data"),
+        ("absent.py", "out", "does not exist"),
+        (mine, "out", "valid.jsonl:1: expected a JSON object with the text 'task_id'"),
+        ("src/b.cpp", "out", "found no function"),
+    ]:
+        assert message in trainhost("extract-functions", path, "--out", out, code=2).stderr
+    assert mine.read_text() == '{"text": "mine"}\n'

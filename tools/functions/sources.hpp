@@ -1,0 +1,20 @@
+// Reads source code from files, folders, and MBXP's or HumanEval's JSON lines.
+#pragma once
+
+#include "host/support/files.hpp"
+#include "host/support/metrics.hpp"
+
+namespace trainhost {
+
+struct SourceFile {
+  std::string name;
+  // The sources of one group are never divided between splits.
+  std::string group;
+  std::string language;
+  std::string code;
+};
+
+void visit_sources(const fs::path& path, Counters& skipped,
+                   const std::function<void(const SourceFile&)>& visit);
+
+}  // namespace trainhost
