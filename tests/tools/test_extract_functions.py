@@ -171,7 +171,8 @@ def test_the_installed_command_extracts_what_tree_sitter_does(trainhost, extract
     trainhost.write(
         "src/box.h",
         "#include <map>\nnamespace a {\nclass Box : public Base {\n public:\n"
-        "  int size() const { return n; }  // In bytes.\n"
+        "  std::function<void(int)> on_done{};\n"
+        "  __attribute__((pure)) int size() const { return n; }  // In bytes.\n"
         "  bool operator==(const Box& b) const { return n == b.n; }\n};\n"
         "auto twice = [](int x) { return 2 * x; };\n}\n",
     )

@@ -46,11 +46,14 @@ std::vector<Extent> python_extents(const Tokens& tokens) {
 
 // Whether the tokens before a brace have a result's type, a name and parameters.
 bool is_function_head(const Tokens& tokens, int first, int brace) {
-  for (int i = first; i < brace; ++i) {
-    if (tokens[i].depth != tokens[brace].depth) continue;
-    if (tokens[i] == "operator") return true;
-    if (tokens[i].is_any_of({"=", "record", "new"})) return false;
-    if (tokens[i].kind != Token::kName || tokens[i + 1] != "(" || tokens[i - 1] == "@") continue;
+  for (int i = first, open_angles = 0; i < brace; ++i) {
+    const Token& token = tokens[i];
+    if (token.depth != tokens[brace].depth) continue;
+    open_angles += static_cast<int>(token == "<") - static_cast<int>(token == ">");
+    if (open_angles > 0 || token.is_any_of({"__attribute__", "decltype", "alignas"})) continue;
+    if (token == "operator") return true;
+    if (token.is_any_of({"=", "record", "new"})) return false;
+    if (token.kind != Token::kName || tokens[i + 1] != "(" || tokens[i - 1] == "@") continue;
     while (tokens[i - 1] == "::") i -= 2;
     return i > first && !tokens[i - 1].is_any_of({"public", "protected", "private", "explicit",
                                                   "class", "struct", ",", "~"});
