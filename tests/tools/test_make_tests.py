@@ -89,7 +89,7 @@ class Grids {
 }
 """
 
-# Translations of `norm`, `weight` and `above` that are right, with a piece that makes them wrong.
+# Right translations, each with a change that makes it wrong.
 TRANSLATIONS = [
     (
         "norm",
@@ -97,6 +97,12 @@ TRANSLATIONS = [
         "double f(vector<int>& v) { double s = 0; for (int x : v) s += 1. * x * x; "
         "return sqrt(s); }",
         ("s = 0", "s = 1"),
+    ),
+    (
+        "norm",
+        "java",
+        "static double f(long[] v) { return Math.sqrt(Arrays.stream(v).map(x -> x * x).sum()); }",
+        ("x * x", "x + x"),
     ),
     (
         "initials",

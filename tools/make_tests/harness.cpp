@@ -53,6 +53,22 @@ class Main {{
     return new ArrayList<>(Arrays.asList(items));
   }}
 
+  // The compiler infers T from the candidate's parameter, so that it may be a list or an array.
+  @SuppressWarnings("unchecked")
+  static <T> T listOrArray(Object list, T... witness) {{
+    return (T) convertedTo(witness.getClass().getComponentType(), list);
+  }}
+
+  static Object convertedTo(Class<?> type, Object value) {{
+    if (!type.isArray()) return value;
+    List<?> items = (List<?>) value;
+    Object array = java.lang.reflect.Array.newInstance(type.getComponentType(), items.size());
+    for (int i = 0; i < items.size(); i++) {{
+      java.lang.reflect.Array.set(array, i, convertedTo(type.getComponentType(), items.get(i)));
+    }}
+    return array;
+  }}
+
   static Object plainValue(Object value) {{
     if (value instanceof Boolean) return (Boolean) value ? 1 : 0;
     if (value instanceof Character) return value.toString();
@@ -149,7 +165,10 @@ std::string assertion(const Function& function, const Suite& suite, const TestCa
     const Parameter& parameter = suite.parameters[i];
     const std::string spelling =
         syntax == function.syntax() ? parameter.spelling : usual_spelling(parameter.type, syntax);
-    const std::string literal = LiteralWriter(syntax, parameter.type, spelling)(test.arguments[i]);
+    std::string literal = LiteralWriter(syntax, parameter.type, spelling)(test.arguments[i]);
+    if (syntax == Syntax::kJava && function.syntax() != syntax && parameter.type.depth > 0) {
+      literal = fmt::format("listOrArray({})", literal);
+    }
     arguments.push_back(syntax == Syntax::kCpp ? fmt::format("a{}", i) : literal);
     variables += fmt::format("{} a{} = {}; ", spelling, i, literal);
   }

@@ -156,7 +156,7 @@ Json InputGenerator::value(Type type) {
 }
 
 template <class Sequence>
-void InputGenerator::edit_sequence(Sequence& items, const typename Sequence::value_type& fresh) {
+void InputGenerator::edit_sequence(Sequence& items, const Sequence::value_type& fresh) {
   const auto place = [&] { return static_cast<ptrdiff_t>(random_.below(items.size())); };
   switch (items.empty() ? 0 : random_.below(6)) {
     case 0:

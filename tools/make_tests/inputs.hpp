@@ -50,7 +50,7 @@ class InputGenerator {
   Json value(Type type);
   void edit(Json& value, Type type);
   template <class Sequence>
-  void edit_sequence(Sequence& items, const typename Sequence::value_type& fresh);
+  void edit_sequence(Sequence& items, const Sequence::value_type& fresh);
   Json arguments(std::span<const Json> parents);
   void match_lengths(Json& arguments);
 
