@@ -66,8 +66,10 @@ struct File {
 struct Job {
   std::vector<File> files{};
   std::vector<Step> steps{};
+  // The name of a file to send back if all steps succeed, or empty.
+  std::string product{};
 
-  static auto fields(auto& self) { return std::tie(self.files, self.steps); }
+  static auto fields(auto& self) { return std::tie(self.files, self.steps, self.product); }
 };
 
 enum class Termination : uint8_t {
@@ -95,12 +97,14 @@ struct Outcome {
   std::string report{};
   // The job only computed, read and printed, so the sandbox can be reused for another.
   bool is_sandbox_clean = false;
+  // The contents of Job::product.
+  std::string product{};
 
   bool succeeded() const { return termination == Termination::kExited && code == 0; }
 
   static auto fields(auto& self) {
     return std::tie(self.step, self.termination, self.code, self.output, self.report,
-                    self.is_sandbox_clean);
+                    self.is_sandbox_clean, self.product);
   }
 };
 

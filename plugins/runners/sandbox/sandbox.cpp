@@ -1,6 +1,5 @@
 #include "runners/sandbox/sandbox.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
@@ -19,12 +18,6 @@ namespace {
 
 constexpr int kStopCheckMilliseconds = 100;
 constexpr std::array kSystemFolders{"/usr", "/bin", "/sbin", "/lib", "/lib64"};
-
-fs::path beside_this_plugin(const char* name) {
-  Dl_info library{};
-  dladdr(&kSystemFolders, &library);
-  return fs::canonical(library.dli_fname).replace_filename(name);
-}
 
 void append(Strings& arguments, const Strings& more) {
   arguments.insert(arguments.end(), more.begin(), more.end());
@@ -159,15 +152,27 @@ Outcome SandboxProcess::outcome(const std::stop_token& stop) const {
 
 Sandbox::Sandbox(bool is_isolated, int64_t scratch_bytes)
     : init_program_(beside_this_plugin("sandbox-init")), scratch_bytes_(scratch_bytes) {
-  if (!fs::exists(init_program_)) {
-    throw th::InputError(
-        fmt::format("{} is missing; runners need it beside them", init_program_.string()));
-  }
   if (!is_isolated) return;
-  bubblewrap_ = find_tool("bwrap");
-  if (!bubblewrap_) throw_sandbox_unavailable("bwrap is not on PATH");
   system_mounts_ = system_mounts();
   hidden_folders_ = folders_to_hide();
+  choose_bubblewrap();
+}
+
+// AppArmor may allow user namespaces only to the bwrap at a certain path, which is the system's.
+void Sandbox::choose_bubblewrap() {
+  const std::vector<fs::path> choices = find_tools("bwrap");
+  if (choices.empty()) throw_sandbox_unavailable("bwrap is not on PATH");
+  for (const fs::path& choice : choices) {
+    bubblewrap_ = choice;
+    try {
+      if (choices.size() > 1) open({}, {});
+      return;
+    } catch (const std::exception&) {
+      continue;
+    }
+  }
+  // The first job will say why it cannot start.
+  bubblewrap_ = choices.front();
 }
 
 void Sandbox::mount_read_only(const fs::path& path) {

@@ -64,6 +64,7 @@ class Sandbox {
   Outcome run(const Job& job, const Mounts& mounts, const std::stop_token& stop) const;
 
  private:
+  void choose_bubblewrap();
   Strings command(const Mounts& mounts) const;
   std::unique_ptr<SandboxProcess> take_idle() const;
 

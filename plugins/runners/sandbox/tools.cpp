@@ -1,9 +1,11 @@
 #include "runners/sandbox/tools.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <trainhost/error.hpp>
 
 #include "common/unicode.hpp"
 
@@ -21,19 +23,44 @@ bool is_installation(const fs::path& folder) {
          (folder == "/usr" || std::ranges::none_of(private_folders(), is_inside));
 }
 
+std::string tool_folders() {
+  const char* path = std::getenv("PATH");
+  return fmt::format("{}:{}", TRAINHOST_TOOL_PATH, path != nullptr ? path : "/usr/bin:/bin");
+}
+
+std::vector<fs::path> programs_in(std::string_view folders, const std::string& name) {
+  std::vector<fs::path> found;
+  for (const std::string_view folder : unicode::split(folders, ':')) {
+    const fs::path tool = fs::path(folder) / name;
+    const auto is_same = [&](const fs::path& other) { return fs::equivalent(tool, other); };
+    if (!folder.empty() && is_program(tool) && std::ranges::none_of(found, is_same)) {
+      found.push_back(fs::absolute(tool).lexically_normal());
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 std::optional<fs::path> find_tool(const std::string& name) {
-  const char* path = std::getenv("PATH");
-  const std::string folders =
-      name.find('/') != std::string::npos
-          ? "."
-          : fmt::format("{}:{}", TRAINHOST_TOOL_PATH, path != nullptr ? path : "/usr/bin:/bin");
-  for (const std::string_view folder : unicode::split(folders, ':')) {
-    const fs::path tool = fs::path(folder) / name;
-    if (!folder.empty() && is_program(tool)) return fs::absolute(tool).lexically_normal();
+  const bool is_path = name.find('/') != std::string::npos;
+  const std::vector<fs::path> found = programs_in(is_path ? "." : tool_folders(), name);
+  return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
+std::vector<fs::path> find_tools(const std::string& name) {
+  return programs_in(tool_folders() + ":/usr/bin", name);
+}
+
+fs::path beside_this_plugin(const char* name) {
+  static constexpr char kInThisLibrary = 0;
+  Dl_info library{};
+  dladdr(&kInThisLibrary, &library);
+  fs::path path = fs::canonical(library.dli_fname).replace_filename(name);
+  if (!fs::exists(path)) {
+    throw th::InputError(fmt::format("{} is missing; runners need it beside them", path.string()));
   }
-  return std::nullopt;
+  return path;
 }
 
 std::vector<fs::path> installation_of(const fs::path& tool) {

@@ -66,6 +66,9 @@ Outcome run_job(const Job& job, const common::FileDescriptor& host, const char* 
       outcome = run_step(job.steps.at(step), host);
       if (!outcome.succeeded() || step + 1 == job.steps.size()) break;
     }
+    if (outcome.succeeded() && !job.product.empty()) {
+      outcome.product = common::read_file_or_empty(job.product);
+    }
     outcome.is_sandbox_clean &= step == 0;
     for (const File& file : job.files) outcome.is_sandbox_clean &= unlink(file.name.c_str()) == 0;
   } catch (const std::exception& error) {

@@ -28,7 +28,8 @@ constexpr Seconds kLongestTick(0.1);
 // The wall-clock limit, as a multiple of the time limit. It ends a program that is always runnable
 // but never gets a CPU.
 constexpr double kWallTimeFactor = 100;
-constexpr size_t kMaxReportBytes = 1 << 16;
+// What a report may hold besides that which the tests print to it.
+constexpr int64_t kMaxReportBytes = 1 << 16;
 
 double seconds_in(timeval time) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
@@ -125,7 +126,7 @@ class Supervisor {
 
   std::optional<Termination> exceeded_limit(const ResourceUsage& usage) const {
     if (std::ssize(outcome_.output) > limits_.output_bytes ||
-        outcome_.report.size() > kMaxReportBytes) {
+        std::ssize(outcome_.report) > limits_.output_bytes + kMaxReportBytes) {
       return Termination::kOutputLimit;
     }
     if (usage.threads > limits_.processes) return Termination::kProcessLimit;

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import BINARY
@@ -101,7 +102,9 @@ def test_a_sandbox_is_used_again_only_if_nothing_was_left_in_it(trainhost):
     # A sandbox's first candidate is its third process.
     look = "assert 0, (os.getpid() > 3, [name for name in os.listdir() if name == 'left'])"
     traces = ["open('left', 'w')", "os.mkdir('left')", "os.chmod('.', 0o700)", "pass"]
-    samples = [each for t in traces for each in (squaring(t), squaring(look, f"# after {t}"))]
+    # They all fail, since a pass would be followed by a stub, in a sandbox of its own.
+    pairs = [(squaring(t, "assert 0"), squaring(look, f"# after {t}")) for t in traces]
+    samples = [each for pair in pairs for each in pair]
     found = [ruling["detail"] for ruling in rulings(trainhost, "python", samples, jobs=1)]
     seen = [detail.partition("AssertionError: ")[2] for detail in found[1::2]]
     assert seen == ["(False, [])"] * 3 + ["(True, [])"]
@@ -172,3 +175,16 @@ def test_without_user_namespaces_it_refuses_and_says_what_to_do(trainhost):
     assert (refused.returncode, refused.stdout) == (2, "")
     assert "user namespaces" in refused.stderr and "sandbox = false" in refused.stderr
     assert '"passed"' in judge(sandbox=False).stdout
+
+
+def test_the_systems_bubblewrap_is_used_if_ours_is_forbidden(trainhost):
+    ours = Path(shutil.which("bwrap")).resolve()
+    forbidden = trainhost.write("forbidden", "#!/bin/sh\necho Permission denied >&2\nexit 1\n")
+    forbidden.chmod(0o755)
+    systems = trainhost.write("system/bin/bwrap", "")
+    (trainhost.path / "system/lib").symlink_to(ours.parents[1] / "lib")
+    mounts = ["--dev-bind", "/", "/", "--bind", ours, systems, "--bind", forbidden, ours]
+    command = [ours, *mounts, BINARY, *arguments(trainhost, "python", [squaring()])]
+    environment = trainhost.env | {"PATH": f"{systems.parent}:{os.environ['PATH']}"}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert '"passed"' in result.stdout, result.stderr
