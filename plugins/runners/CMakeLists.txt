@@ -13,13 +13,22 @@ target_link_options(sandbox-init PRIVATE -static-libstdc++ -static-libgcc LINKER
 set_target_properties(sandbox-init PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/runner")
 
+# Preloaded into programs that the user's tools build or run, so it needs only the C library.
+add_library(candidate-launcher MODULE isolation/launcher.cpp)
+target_link_libraries(candidate-launcher PRIVATE Threads::Threads)
+target_compile_options(candidate-launcher PRIVATE -fno-exceptions -fno-sanitize=all)
+target_link_options(candidate-launcher PRIVATE
+  -static-libstdc++ -static-libgcc -fno-sanitize=all LINKER:--gc-sections)
+set_target_properties(candidate-launcher PROPERTIES PREFIX "" SUFFIX ""
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/runner")
+
 add_library(runner_library STATIC
-  detokenize.cpp program.cpp runner.cpp sandbox/sandbox.cpp sandbox/tools.cpp toolchain.cpp
-  verdict.cpp)
+  detokenize.cpp isolation/isolation.cpp isolation/signature.cpp problem_checks.cpp program.cpp
+  runner.cpp sandbox/sandbox.cpp sandbox/tools.cpp toolchain.cpp verdict.cpp)
 target_link_libraries(runner_library
   PUBLIC file_descriptor source_code trainhost::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(runner_library PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
-add_dependencies(runner_library sandbox-init)
+add_dependencies(runner_library candidate-launcher sandbox-init)
 
 # Runners find the tools that came with the libraries, with no environment activated.
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /bin OUTPUT_VARIABLE tool_path)
@@ -28,13 +37,14 @@ set_property(SOURCE sandbox/tools.cpp
   PROPERTY COMPILE_DEFINITIONS TRAINHOST_TOOL_PATH="${tool_path}")
 
 # The drivers are compiled by the user's own tools, so the plugins hold them as string literals.
-foreach(driver IN ITEMS Compiler.java Driver.java driver.cc driver.py)
+foreach(driver IN ITEMS
+    Candidate.java Compiler.java Tests.java Values.java boundary.hh candidate.cc tests.cc driver.py)
   file(READ drivers/${driver} text)
   file(CONFIGURE OUTPUT ${driver}.inc CONTENT "R\"source(@text@)source\"\n" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS drivers/${driver})
 endforeach()
 
 bundle(runner command SOURCES command.cpp LINK runner_library)
-bundle(runner cpp SOURCES cpp.cpp cpp_headers.cpp LINK runner_library)
-bundle(runner java SOURCES java.cpp LINK runner_library)
+bundle(runner cpp SOURCES cpp.cpp cpp_headers.cpp cpp_sources.cpp LINK runner_library)
+bundle(runner java SOURCES java.cpp java_compilers.cpp java_sources.cpp LINK runner_library)
 bundle(runner python SOURCES python.cpp LINK runner_library)

@@ -1,4 +1,5 @@
 // Runs tests in any language, with the compile and run commands that the config gives.
+#include "common/source_code/functions.hpp"
 #include "common/unicode.hpp"
 #include "runners/runner.hpp"
 #include "runners/verdict.hpp"
@@ -8,6 +9,23 @@ namespace {
 
 constexpr std::string_view kProofMarker = "TOPROVE";
 constexpr std::string_view kProofField = "{proof}";
+// What JavaScript's console.assert prints, instead of ending the program.
+constexpr std::string_view kIgnoredFailure = "Assertion failed";
+
+// The function under test with an empty body, if the language has braces.
+std::optional<std::string> stub_for(const Program& program) {
+  const int depth = Tokens(program.head + program.opening, Syntax::kOther).final_depth();
+  if (!program.opening.empty() && depth > 0) {
+    return program.opening + "\n" + std::string(depth, '}') + "\n";
+  }
+  const Tokens tokens(program.solution, Syntax::kOther);
+  for (const source_code::Function& function : source_code::functions_in(tokens)) {
+    if (tokens[function.name] != program.entry) continue;
+    return program.solution.substr(0, tokens[function.body].end()) + "\n" +
+           program.solution.substr(tokens[function.end - 1].offset);
+  }
+  return std::nullopt;
+}
 
 class Command : public Language {
  public:
@@ -44,7 +62,21 @@ class Command : public Language {
     const bool has_failed = outcome.termination == Termination::kExited && outcome.code != 0;
     if (result.verdict == TH_VERDICT_RUNTIME_ERROR && has_failed)
       return {TH_VERDICT_FAILED, describe(outcome)};
+    // An empty stub does not show this if the tests crash on its missing result.
+    if (result.passed() && outcome.output.find(kIgnoredFailure) != std::string::npos) {
+      return {TH_VERDICT_UNJUDGEABLE,
+              "the tests go on after a failed assertion, as they do with console.assert"};
+    }
     return result;
+  }
+
+  bool passes_stubs(const Program& program, const std::stop_token& stop) override {
+    const std::optional<std::string> solution = stub_for(program);
+    if (!solution) return false;
+    Program stub = program;
+    stub.solution = *solution;
+    const th_verdict verdict = run(stub, stop).verdict;
+    return verdict == TH_VERDICT_PASSED || verdict == TH_VERDICT_UNJUDGEABLE;
   }
 
  private:

@@ -35,15 +35,14 @@ bool needs_text(const Tokens& tokens) {
   });
 }
 
-// Only a lone function gets the reduced header. Other code might clash with a name in a header that
-// is left out, and would then compile here although it should not.
-bool is_one_function(const Tokens& tokens) {
+}  // namespace
+
+bool is_one_function(const std::string& solution) {
+  const Tokens tokens(solution, Syntax::kCpp);
   const std::vector<source_code::Function> functions = source_code::functions_in(tokens);
   return functions.size() == 1 && functions[0].first == 0 && functions[0].end == tokens.size() &&
          !tokens.mentions("#");
 }
-
-}  // namespace
 
 Includes split_includes(const std::string& head) {
   const Tokens tokens(head, Syntax::kCpp);
@@ -64,14 +63,11 @@ std::optional<PrecompiledHeaders::Precompiled> PrecompiledHeaders::exact(
 }
 
 std::optional<PrecompiledHeaders::Precompiled> PrecompiledHeaders::reduced(
-    const std::string& lines, const Program& program, const std::stop_token& stop) {
-  if (lines.find(kIncludeAll) == std::string::npos ||
-      !is_one_function(Tokens(program.solution, Syntax::kCpp))) {
-    return std::nullopt;
-  }
+    const std::string& lines, const std::string& code, const std::stop_token& stop) {
+  if (lines.find(kIncludeAll) == std::string::npos) return std::nullopt;
   std::string parts = include_lines(kContainerHeaders);
   Strings instances{"std::vector<int>"};
-  if (needs_text(Tokens(program.head + program.solution + program.tests, Syntax::kCpp))) {
+  if (needs_text(Tokens(code, Syntax::kCpp))) {
     parts += include_lines(kTextHeaders);
     instances.insert(instances.end(),
                      {"std::vector<std::string>", "std::vector<std::vector<int>>"});

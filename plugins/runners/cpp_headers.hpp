@@ -17,6 +17,10 @@ struct Includes {
 
 Includes split_includes(const std::string& head);
 
+// Only a solution that is a lone function may get the reduced header. Other code might clash with a
+// name in a header that is left out, and would then compile although it should not.
+bool is_one_function(const std::string& solution);
+
 class PrecompiledHeaders {
  public:
   // The compiler's arguments that replace the #include lines, and the folder that they refer to.
@@ -34,8 +38,8 @@ class PrecompiledHeaders {
   std::optional<Precompiled> exact(const std::string& lines, const std::stop_token& stop);
 
   // Even precompiled, <bits/stdc++.h> takes longer to compile than a small program. This header has
-  // only the parts that the program seems to need, so after a compile error, retry with `exact`.
-  std::optional<Precompiled> reduced(const std::string& lines, const Program& program,
+  // only the parts that the code seems to need, so after a compile error, retry with `exact`.
+  std::optional<Precompiled> reduced(const std::string& lines, const std::string& code,
                                      const std::stop_token& stop);
 
  private:

@@ -1,27 +1,31 @@
-// The Java runner. Long-running compiler processes compile the candidates, and each candidate runs
-// in a fresh JVM.
+// The Java runner. The candidate and its tests are compiled apart, and each runs in a fresh JVM.
 #include <fmt/format.h>
 
-#include <condition_variable>
-#include <mutex>
-
+#include "common/serialize.hpp"
+#include "runners/isolation/isolation.hpp"
+#include "runners/java_compilers.hpp"
+#include "runners/java_sources.hpp"
 #include "runners/runner.hpp"
-#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {
 
-constexpr std::string_view kDriver =
-#include "Driver.java.inc"
+constexpr std::string_view kCandidate =
+#include "Candidate.java.inc"
     ;
 constexpr std::string_view kCompiler =
 #include "Compiler.java.inc"
     ;
-// Each compiler process takes a few hundred megabytes, and is fast enough for several jobs.
-constexpr int kMaxCompilers = 8;
+constexpr std::string_view kTests =
+#include "Tests.java.inc"
+    ;
+constexpr std::string_view kValues =
+#include "Values.java.inc"
+    ;
 // What a JVM needs besides its heap and the program's own threads.
 constexpr int64_t kJvmOverheadBytes = 256 << 20;
 constexpr int64_t kJvmOverheadThreads = 24;
+constexpr size_t kMaxCachedTests = 16384;
 
 // The command for a JVM that starts quickly and behaves the same on every machine. Without
 // relocation, the JDK's class data archive is mapped instead of copied.
@@ -38,75 +42,40 @@ Strings jvm_command(const fs::path& java, const Strings& arguments) {
   return words;
 }
 
-// The class of the last `main`, which is the tests' even if the candidate has one too.
-std::string main_class(const std::string& source) {
-  const Tokens tokens(source, Syntax::kJava);
-  std::string_view outer;
-  std::string_view found = "Main";
-  for (int i = 0; i < tokens.size(); ++i) {
-    if (tokens[i].depth == 0 && tokens[i].is_any_of({"class", "interface", "enum", "record"})) {
-      outer = tokens[i + 1].text;
-    }
-    if (tokens[i].depth == 1 && tokens[i] == "main" && tokens[i - 1] == "void") found = outer;
-  }
-  return std::string(found);
+// The folder with the drivers' classes.
+fs::path compile_drivers(const Toolchain& toolchain, const fs::path& java) {
+  const auto recipe = [&](const fs::path& folder) {
+    Job job{{{"TrainhostCandidate.java", std::string(kCandidate)},
+             {"TrainhostCompiler.java", std::string(kCompiler)},
+             {"TrainhostTests.java", std::string(kTests)},
+             {"TrainhostValues.java", std::string(kValues)}}};
+    Strings arguments{"-Xmx1g",
+                      "-m",
+                      "jdk.compiler/com.sun.tools.javac.Main",
+                      "-nowarn",
+                      "-XDstringConcat=inline",
+                      "-d",
+                      folder};
+    for (const File& file : job.files) arguments.push_back(file.name);
+    job.steps = {toolchain.compile_step(jvm_command(java, arguments))};
+    return job;
+  };
+  return toolchain.build(recipe, {});
 }
-
-// The class files, or the verdict if compiling failed.
-using Compiled = std::variant<std::vector<File>, th::Ruling>;
-
-// A running drivers/Compiler.java, in a sandbox of its own.
-class Compiler {
- public:
-  Compiler(const Sandbox& sandbox, const Job& job, const Mounts& access,
-           const std::stop_token& stop)
-      : process_(sandbox.open(access, stop)) {
-    process_->start(job);
-  }
-
-  // Nothing if the compiler has died.
-  std::optional<Compiled> compile(const std::string& source, const std::stop_token& stop) const {
-    common::send_message(process_->service(), source);
-    const auto next = [&] { return await_message(process_->service(), stop); };
-    std::optional<th::Ruling> result = parse_verdict(next().value_or(""));
-    if (!result) return std::nullopt;
-    if (!result->passed()) return *std::move(result);
-    std::vector<File> classes;
-    while (const std::optional<std::string> name = next()) {
-      if (name->empty()) return classes;
-      classes.push_back({*name + ".class", next().value_or("")});
-    }
-    return std::nullopt;
-  }
-
-  std::string exit_reason(const std::stop_token& stop) const {
-    return describe(process_->outcome(stop));
-  }
-
- private:
-  std::unique_ptr<SandboxProcess> process_;
-};
 
 class Java : public Language {
  public:
   Java(const th::Host& host, Toolchain& toolchain)
-      : toolchain_(toolchain), java_(toolchain.tool("java", host.get<std::string>("java"))) {
-    const auto compile_helpers = [&](const fs::path& folder) {
-      return Job{
-          {{"Driver.java", std::string(kDriver)}, {"Compiler.java", std::string(kCompiler)}},
-          {toolchain.compile_step(jvm_command(
-              java_, {"-Xmx1g", "-m", "jdk.compiler/com.sun.tools.javac.Main", "-nowarn",
-                      "-XDstringConcat=inline", "-d", folder, "Driver.java", "Compiler.java"}))}};
-    };
-    helpers_ = toolchain.build(compile_helpers, {});
-    driver_ = common::read_file_or_empty(helpers_ / "TrainhostDriver.class");
-    Step service = toolchain.compile_step(
-        jvm_command(java_, {"-Xmx1g", "-cp", helpers_, "TrainhostCompiler",
-                            fmt::to_string(host.get<double>("compile_timeout"))}));
-    service.limits.seconds = std::numeric_limits<double>::infinity();
-    service.is_service = true;
-    compiler_job_.steps = {service};
-  }
+      : toolchain_(toolchain),
+        java_(toolchain.tool("java", host.get<std::string>("java"))),
+        drivers_(compile_drivers(toolchain, java_)),
+        // A candidate must not be able to change the classes that the tests' JVM has yet to load.
+        isolation_(toolchain, {.readable = {drivers_}}),
+        compilers_(toolchain.sandbox(),
+                   toolchain.compile_step(
+                       jvm_command(java_, {"-Xmx1g", "-cp", drivers_, "TrainhostCompiler",
+                                           fmt::to_string(host.get<double>("compile_timeout"))})),
+                   {.readable = {drivers_}}) {}
 
   Syntax syntax() const override { return Syntax::kJava; }
 
@@ -118,82 +87,70 @@ class Java : public Language {
   }
 
   th::Ruling run(const Program& program, const std::stop_token& stop) override {
-    // All of TransCoder's harnesses import javafx.util.Pair. None uses it, and the JDK no longer
-    // has it.
-    const std::string source = replace_all(program.head, "import javafx.util.Pair;", "") +
-                               program.solution + program.tests;
-    Compiled compiled = compile(source, stop);
-    if (const auto* result = std::get_if<th::Ruling>(&compiled)) return *result;
+    if (Tokens(program.head, Syntax::kJava).final_depth() != 1) {
+      return {TH_VERDICT_UNJUDGEABLE, "the function must be a method of a top-level class"};
+    }
+    const std::optional<Signature> signature = signature_of(program, Syntax::kJava);
+    if (!signature) return {TH_VERDICT_NO_SOLUTION, "it does not define " + program.entry};
+    if (const std::string word = foreign_word_in(*signature); !word.empty()) {
+      return verdict_for_type(*signature, "a value of the type " + word);
+    }
+    Compiled candidate = compilers_.compile(java_candidate_source(program, *signature), stop);
+    if (const auto* ruling = std::get_if<th::Ruling>(&candidate)) return *ruling;
+    const Compiled tests = compile_tests(program, *signature, stop);
+    if (const auto* ruling = std::get_if<th::Ruling>(&tests)) {
+      return verdict_for_tests(*signature, *ruling);
+    }
+    Job job = job_for(program, std::get<std::vector<File>>(tests));
+    job.files = std::get<std::vector<File>>(std::move(candidate));
+    const Strings command =
+        trial_command(drivers_.string() + ":.", {"TrainhostCandidate", solution_class(program)});
+    return isolation_.run(std::move(job), command, program, stop);
+  }
 
-    const std::string token = make_proof_token();
-    const std::string heap = fmt::format("-Xmx{}", toolchain_.test_limits().memory_bytes);
-    Step step = toolchain_.test_step(
-        jvm_command(java_, {heap, "-Xms16m", "-ea", "-cp", ".", "TrainhostDriver",
-                            main_class(source), program.entry}),
-        token);
-    step.limits.memory_bytes += kJvmOverheadBytes;
-    step.limits.processes += kJvmOverheadThreads;
-    Job job{std::get<std::vector<File>>(std::move(compiled)), {step}};
-    job.files.push_back({"TrainhostDriver.class", driver_});
-    return verdict_for(job, toolchain_.sandbox().run(job, {}, stop), program, token);
+  bool passes_stubs(const Program& program, const std::stop_token& stop) override {
+    const Signature signature = signature_of(program, Syntax::kJava).value_or(Signature());
+    const Compiled tests = compile_tests(program, signature, stop);
+    const auto* classes = std::get_if<std::vector<File>>(&tests);
+    return classes != nullptr && isolation_.passes_stubs(job_for(program, *classes), program, stop);
   }
 
  private:
-  // Waits for one of kMaxCompilers slots, takes an idle compiler from the pool if there is one, and
-  // returns both when destroyed.
-  class CompilerLease {
-   public:
-    explicit CompilerLease(Java& java) : java_(java) {
-      std::unique_lock lock(java_.mutex_);
-      java_.lease_ended_.wait(lock, [&] { return java_.leases_ < kMaxCompilers; });
-      ++java_.leases_;
-      if (java_.idle_.empty()) return;
-      compiler = std::move(java_.idle_.back());
-      java_.idle_.pop_back();
-    }
-    CompilerLease(const CompilerLease&) = delete;
-    CompilerLease& operator=(const CompilerLease&) = delete;
-    ~CompilerLease() {
-      const std::scoped_lock lock(java_.mutex_);
-      // A compiler that an exception interrupted is discarded: its reply would go to the next
-      // request.
-      if (compiler && std::uncaught_exceptions() == 0) java_.idle_.push_back(std::move(compiler));
-      --java_.leases_;
-      java_.lease_ended_.notify_one();
-    }
+  Compiled compile_tests(const Program& program, const Signature& signature,
+                         const std::stop_token& stop) {
+    const std::string source = java_tests_source(program, signature);
+    return tests_.get(source, [&] { return compilers_.compile(source, stop); });
+  }
 
-    std::unique_ptr<Compiler> compiler;
+  // By default, reflection uses method handles, which take longer to set up than most tests to run.
+  Strings trial_command(const std::string& class_path, const Strings& main) const {
+    Strings arguments{fmt::format("-Xmx{}", toolchain_.test_limits().memory_bytes),
+                      "-Xms16m",
+                      "-Djdk.reflect.useNativeAccessorOnly=true",
+                      "-ea",
+                      "-cp",
+                      class_path};
+    arguments.insert(arguments.end(), main.begin(), main.end());
+    return jvm_command(java_, arguments);
+  }
 
-   private:
-    Java& java_;
-  };
-
-  Compiled compile(const std::string& source, const std::stop_token& stop) {
-    CompilerLease lease(*this);
-    for (int fresh_starts = 0;;) {
-      if (!lease.compiler) {
-        lease.compiler = std::make_unique<Compiler>(toolchain_.sandbox(), compiler_job_,
-                                                    Mounts{{helpers_}}, stop);
-        ++fresh_starts;
-      }
-      if (std::optional<Compiled> compiled = lease.compiler->compile(source, stop))
-        return *std::move(compiled);
-      if (fresh_starts == 2) {
-        throw th::InputError("the Java compiler stopped: " + lease.compiler->exit_reason(stop));
-      }
-      lease.compiler.reset();
-    }
+  Job job_for(const Program& program, const std::vector<File>& tests) const {
+    const std::string main = main_class(program);
+    Step step =
+        toolchain_.test_step(trial_command(drivers_, {"TrainhostTests", main, program.reference}),
+                             common::serialize(tests));
+    step.limits.memory_bytes += 2 * kJvmOverheadBytes;
+    step.limits.processes += 2 * kJvmOverheadThreads;
+    return {.steps = {step}};
   }
 
   const Toolchain& toolchain_;
   fs::path java_;
-  fs::path helpers_;
-  std::string driver_;
-  Job compiler_job_;
-  std::mutex mutex_;
-  std::condition_variable lease_ended_;
-  int leases_ = 0;
-  std::vector<std::unique_ptr<Compiler>> idle_;
+  fs::path drivers_;
+  Isolation isolation_;
+  JavaCompilers compilers_;
+  // By their source.
+  Memo<Compiled> tests_{kMaxCachedTests};
 };
 
 }  // namespace

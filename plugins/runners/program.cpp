@@ -1,5 +1,7 @@
 #include "runners/program.hpp"
 
+#include <ranges>
+
 #include "common/source_code/extraction.hpp"
 #include "common/source_code/functions.hpp"
 #include "common/unicode.hpp"
@@ -28,15 +30,15 @@ bool is_whole_function(const Tokens& tokens) {
   return tokens.lowest_depth() >= 0 && !source_code::functions_in(tokens).empty();
 }
 
-// Moves a Java candidate's imports to the head, and takes off a class that holds all the rest.
-std::string unwrap_java_class(const Tokens& tokens, std::string& head) {
+// Moves a Java candidate's imports to `imports`, and takes off a class that holds all the rest.
+std::string unwrap_java_class(const Tokens& tokens, std::string& imports) {
   int first = 0;
   while (tokens[first] == "import") {
     while (first < tokens.size() && tokens[first++] != ";") {
     }
   }
   const size_t start = tokens[first - 1].end();
-  head.insert(0, tokens.code().substr(0, start));
+  imports = tokens.code().substr(0, start);
   int keyword = first;
   while (tokens[keyword].is_any_of({"public", "final"})) ++keyword;
   const int brace = keyword + 2;
@@ -94,25 +96,54 @@ std::string with_every_name_replaced(const std::string& code, Syntax syntax, std
   return result.append(code, copied);
 }
 
-// Renames the reference function and the results marker after the candidate's own hash, so that the
-// candidate can neither call the one nor print the other.
-void rename_harness_secrets(Program& program, Syntax syntax) {
-  const std::string secret = hash_hex(program.solution);
-  for (std::string* part : {&program.head, &program.tests}) {
-    if (part->find(source_code::kGoldName) == std::string::npos ||
-        program.entry == source_code::kGoldName)
-      continue;
-    program.reference = "gold_" + secret;
-    *part = with_every_name_replaced(*part, syntax, source_code::kGoldName, program.reference);
+void find_harness_parts(Program& program) {
+  if (program.entry != source_code::kGoldName &&
+      (program.head + program.tests).find(source_code::kGoldName) != std::string::npos) {
+    program.reference = source_code::kGoldName;
   }
-  if (program.tests.find(kResults) == std::string::npos) return;
-  program.results_tag = fmt::format("#{}:", secret);
-  program.tests = replace_all(program.tests, kResults, program.results_tag);
+  if (program.tests.find(kResults) != std::string::npos) program.results_tag = kResults;
+}
+
+// For a candidate that shares a process with its tests. The reference and the results' tag are
+// renamed after its own hash, so that it can neither call the one nor print the other.
+void rename_harness_parts(Program& program) {
+  const std::string secret = hash_hex(program.solution);
+  if (!program.reference.empty()) {
+    program.reference = "gold_" + secret;
+    for (std::string* part : {&program.head, &program.tests}) {
+      *part = with_every_name_replaced(*part, Syntax::kOther, source_code::kGoldName,
+                                       program.reference);
+    }
+  }
+  if (!program.results_tag.empty()) {
+    program.results_tag = fmt::format("#{}:", secret);
+    program.tests = replace_all(program.tests, kResults, program.results_tag);
+  }
 }
 
 }  // namespace
 
-std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view candidate,
+// If the tests give the same arrays to the candidate and then to the reference, a candidate could
+// empty them. TransCoder's harnesses for functions that work in place have separate ones.
+bool Program::sees_changed_arguments() const {
+  return reference.empty() || tests.find("filled_function_param") != std::string::npos;
+}
+
+std::string without_reference(const std::string& code, const Program& program, Syntax syntax) {
+  std::string head = code;
+  const Tokens tokens(code, syntax);
+  const auto functions = source_code::functions_in(tokens, syntax == Syntax::kJava ? 1 : 0);
+  for (const source_code::Function& function : functions | std::views::reverse) {
+    if (tokens[function.name] != program.reference) continue;
+    const size_t start = tokens[function.first].offset;
+    // In Python, a decorator may come before it, so a function stays in its place.
+    head.replace(start, tokens[function.end - 1].end() - start,
+                 syntax == Syntax::kPython ? "def _(): pass" : "");
+  }
+  return head;
+}
+
+std::variant<Program, th::Ruling> assemble(const Problem& problem, std::string_view candidate,
                                            Syntax syntax, th_code_form form) {
   if (unicode::trimmed(candidate).empty()) return th::Ruling{TH_VERDICT_NO_SOLUTION, "it is blank"};
   if (candidate.size() > kMaxCandidateBytes) {
@@ -120,7 +151,7 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   }
   if (!problem.entry.empty() && syntax != Syntax::kOther &&
       !Tokens(problem.tests, syntax).mentions(problem.entry)) {
-    return th::Ruling{TH_VERDICT_FAILED, "the tests never call " + problem.entry};
+    return th::Ruling{TH_VERDICT_UNJUDGEABLE, "the tests never call " + problem.entry};
   }
 
   const std::string extracted = source_code::extract_solution(candidate, problem, syntax);
@@ -132,9 +163,13 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   const bool is_tokenized = form == TH_CODE_UNSTATED ? has_tokenized_markers(candidate, syntax)
                                                      : form == TH_CODE_TOKENIZED;
   const std::string plain = is_tokenized ? detokenized(candidate, syntax) : std::string(candidate);
+  Program program{.head = problem.head,
+                  .tests = problem.tests,
+                  .entry = problem.entry,
+                  .opening = problem.opening};
   std::string code = plain;
   if (const Tokens given(code, syntax); syntax == Syntax::kJava && !repeats_prompt) {
-    code = unwrap_java_class(given, problem.head);
+    code = unwrap_java_class(given, program.imports);
   } else if (syntax == Syntax::kPython && (!has_prompt || is_indented_whole_function(given))) {
     code = source_code::dedent(code, given.indent_of(0));
   }
@@ -145,7 +180,6 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   if (is_strict && tokens.is_unfinished()) {
     return th::Ruling{TH_VERDICT_COMPILE_ERROR, "a comment or a literal is not closed"};
   }
-  Program program{.head = problem.head, .tests = problem.tests, .entry = problem.entry};
   if (has_prompt && (repeats_prompt || !is_whole_function(tokens))) {
     program.solution = problem.opening + plain + "\n";
     // A method may end without the class around it.
@@ -163,7 +197,8 @@ std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view can
   if (is_strict) {
     program.solution = with_every_name_replaced(program.solution, syntax, "main", "candidate_main");
   }
-  rename_harness_secrets(program, syntax);
+  find_harness_parts(program);
+  if (syntax == Syntax::kOther) rename_harness_parts(program);
   return program;
 }
 

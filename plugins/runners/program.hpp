@@ -14,25 +14,35 @@ using source_code::Syntax;
 using source_code::Token;
 using source_code::Tokens;
 
-// The source file is head + solution + tests.
+// As a single source file, it would be imports + head + solution + tests.
 struct Program {
   std::string head{};
   std::string solution{};
   std::string tests{};
   std::string entry{};
-  // For tests that print "#Results: PASSED, ALL": the text that replaces "#Results:". Else empty.
+  // For tests that print "#Results: PASSED, ALL": the text that starts that line. Else empty.
   std::string results_tag{};
   // The name of the reference function in the head, if there is one.
   std::string reference{};
+  // The problem's, whether or not the solution starts with it.
+  std::string opening{};
+  // Those of a Java candidate.
+  std::string imports{};
+
+  // Whether the candidate's changes to its arguments are copied back to the tests.
+  bool sees_changed_arguments() const;
 
   static auto fields(auto& self) {
     return std::tie(self.head, self.solution, self.tests, self.entry, self.results_tag,
-                    self.reference);
+                    self.reference, self.opening, self.imports);
   }
 };
 
+// A program's head, or a part of it, as the candidate may see it.
+std::string without_reference(const std::string& code, const Program& program, Syntax syntax);
+
 // Returns a verdict instead of a program if the candidate can be rejected without running it.
-std::variant<Program, th::Ruling> assemble(Problem problem, std::string_view candidate,
+std::variant<Program, th::Ruling> assemble(const Problem& problem, std::string_view candidate,
                                            Syntax syntax, th_code_form form);
 
 }  // namespace runners

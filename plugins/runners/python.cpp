@@ -1,7 +1,6 @@
 // The Python runner. Each candidate runs in a fresh interpreter, apart from its tests.
 #include <fmt/ranges.h>
 
-#include "common/source_code/functions.hpp"
 #include "runners/runner.hpp"
 #include "runners/verdict.hpp"
 
@@ -33,24 +32,6 @@ std::string head_of(const Program& program) {
   return (program.results_tag.empty() ? "" : implied_imports(code)) + head;
 }
 
-std::string without_function(const std::string& code, std::string_view name) {
-  const Tokens tokens(code, Syntax::kPython);
-  for (const source_code::Function& function : source_code::functions_in(tokens)) {
-    if (tokens[function.name] != name) continue;
-    // A decorator may come before it, so a function stays in its place.
-    return code.substr(0, tokens[function.first].offset) + "def _(): pass" +
-           code.substr(tokens[function.end - 1].end());
-  }
-  return code;
-}
-
-// If the tests give the same lists to the candidate and then to the reference, a candidate could
-// empty them. TransCoder's harnesses for functions that work in place have separate ones.
-bool sees_changed_arguments(const Program& program) {
-  return program.reference.empty() ||
-         Tokens(program.tests, Syntax::kPython).mentions("filled_function_param");
-}
-
 class Python : public Language {
  public:
   Python(const th::Host& host, Toolchain& toolchain)
@@ -76,7 +57,7 @@ class Python : public Language {
     const std::string token = make_proof_token();
     const std::string head = head_of(program);
     // What driver.py reads in `main`.
-    const Strings secrets{token, program.results_tag, sees_changed_arguments(program) ? "1" : "",
+    const Strings secrets{token, program.results_tag, program.sees_changed_arguments() ? "1" : "",
                           head, program.tests};
     Step step = toolchain_.test_step({python_, "-S", "-s", "-B", "driver.pyc", program.entry},
                                      fmt::to_string(fmt::join(secrets, std::string_view("\0", 1))));
@@ -86,16 +67,35 @@ class Python : public Language {
     step.environment = {"PYTHONHASHSEED=0", "PYTHONUTF8=1", "OMP_NUM_THREADS=1"};
     // Creating a sandbox takes half as long as a typical test, so it is reused if it stays clean.
     step.tracks_side_effects = true;
-    const std::string solution = without_function(head, program.reference) + program.solution;
+    const std::string solution =
+        without_reference(head, program, Syntax::kPython) + program.solution;
     const Job job{{{"driver.pyc", driver_}, {"solution.py", solution}}, {step}};
     // The driver reads the results' line itself, since the candidate can write to standard output.
-    return verdict_for(job, toolchain_.sandbox().run(job, {}, stop), {}, token);
+    const Outcome outcome = toolchain_.sandbox().run(job, {}, stop);
+    if (outcome.report == token + " passed rejects_stub") {
+      rejects_stub_.get(key_of(program), [] { return true; });
+    }
+    return verdict_for(job, outcome, {}, token);
+  }
+
+  bool passes_stubs(const Program& program, const std::stop_token& stop) override {
+    const auto passes_with = [&](const char* constant) {
+      Program stub = program;
+      stub.solution = fmt::format("def {}(*_, **__): return {}\n", program.entry, constant);
+      return run(stub, stop).passed();
+    };
+    return !rejects_stub_.get(key_of(program), [] { return false; }) && passes_with("-987654") &&
+           passes_with("0");
   }
 
  private:
+  static std::string key_of(const Program& program) { return program.head + program.tests; }
+
   const Toolchain& toolchain_;
   fs::path python_;
   std::string driver_;
+  // For recent problems, whether the driver has already seen their tests fail a stub.
+  Memo<bool> rejects_stub_{4096};
 };
 
 }  // namespace

@@ -13,14 +13,14 @@ namespace {
 constexpr size_t kMaxCachedVerdicts = 200'000;
 constexpr std::chrono::milliseconds kPollInterval(100);
 
-// Runs programs in order on a few threads. Destroying it stops them.
+// Does numbered pieces of work in order on a few threads. Destroying it stops them.
 class WorkerPool {
  public:
-  WorkerPool(Language& language, std::span<const Program> programs, size_t jobs)
-      : language_(language), programs_(programs), promises_(programs.size()) {
+  using Work = std::function<th::Ruling(size_t index, const std::stop_token& stop)>;
+
+  WorkerPool(Work run, size_t count, size_t jobs) : run_(std::move(run)), promises_(count) {
     for (std::promise<th::Ruling>& promise : promises_) results_.emplace_back(promise.get_future());
-    while (threads_.size() < std::min(jobs, programs.size()))
-      threads_.emplace_back([this] { work(); });
+    while (threads_.size() < std::min(jobs, count)) threads_.emplace_back([this] { work(); });
   }
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
@@ -30,17 +30,16 @@ class WorkerPool {
 
  private:
   void work() {
-    for (size_t i = next_++; i < programs_.size() && !stop_.stop_requested(); i = next_++) {
+    for (size_t i = next_++; i < promises_.size() && !stop_.stop_requested(); i = next_++) {
       try {
-        promises_[i].set_value(language_.run(programs_[i], stop_.get_token()));
+        promises_[i].set_value(run_(i, stop_.get_token()));
       } catch (...) {
         promises_[i].set_exception(std::current_exception());
       }
     }
   }
 
-  Language& language_;
-  std::span<const Program> programs_;
+  Work run_;
   std::vector<std::promise<th::Ruling>> promises_;
   std::vector<std::shared_future<th::Ruling>> results_;
   std::atomic<size_t> next_ = 0;
@@ -81,19 +80,20 @@ void Runner::start(const th_runner_setup& setup) {
 
 void Runner::judge(std::span<const th::Trial> trials, const th::RulingSink& sink) {
   std::vector<Program> programs;
+  std::vector<std::string_view> problems;
   std::vector<std::string> keys;
   std::unordered_map<std::string, size_t> index_of;
   const auto look_up = [&](const th::Trial& trial) -> Lookup {
-    std::optional<Problem> problem = common::deserialize<Problem>(trial.problem);
+    const std::optional<Problem> problem = common::deserialize<Problem>(trial.problem);
     if (!problem) throw th::InputError("a problem is empty, or not from the dataset 'code'");
-    auto assembled =
-        assemble(*std::move(problem), trial.candidate, language_->syntax(), code_form_);
+    auto assembled = assemble(*problem, trial.candidate, language_->syntax(), code_form_);
     if (const auto* result = std::get_if<th::Ruling>(&assembled)) return *result;
     const std::string key = hash_hex(common::serialize(std::get<Program>(assembled)));
     if (const auto cached = cache_.find(key); cached != cache_.end()) return cached->second;
     const auto [found, is_new] = index_of.try_emplace(key, programs.size());
     if (is_new) {
       programs.push_back(std::get<Program>(std::move(assembled)));
+      problems.push_back(trial.problem);
       keys.push_back(key);
     }
     return found->second;
@@ -104,7 +104,11 @@ void Runner::judge(std::span<const th::Trial> trials, const th::RulingSink& sink
     lookups.push_back(look_up(trial));
   }
 
-  const WorkerPool pool(*language_, programs, jobs_);
+  const auto run = [&](size_t i, const std::stop_token& stop) {
+    return checks_.review(language_->run(programs[i], stop), problems[i], programs[i], *language_,
+                          stop);
+  };
+  const WorkerPool pool(run, programs.size(), jobs_);
   for (const Lookup& each : lookups) {
     const size_t* index = std::get_if<size_t>(&each);
     if (index == nullptr) {

@@ -4,31 +4,13 @@
 #include <memory>
 #include <unordered_map>
 
-#include "runners/program.hpp"
+#include "runners/problem_checks.hpp"
 #include "runners/toolchain.hpp"
 
 namespace runners {
 
-// A program that must pass and one that must fail. A runner tries both at start-up.
-struct SelfTest {
-  Program good;
-  Program bad;
-};
-
 // Makes a self-test from a harness with a TOFILL line, and a right and a wrong function for it.
 SelfTest make_self_test(std::string_view harness, std::string_view good, std::string_view bad);
-
-// Compiles and runs programs in one language. A subclass is constructed from (const th::Host&,
-// Toolchain&).
-class Language {
- public:
-  virtual ~Language() = default;
-
-  virtual Syntax syntax() const = 0;
-  virtual SelfTest self_test() const = 0;
-  // Several threads call it at once.
-  virtual th::Ruling run(const Program& program, const std::stop_token& stop) = 0;
-};
 
 class Runner {
  public:
@@ -47,6 +29,7 @@ class Runner {
   MakeLanguage make_language_;
   std::optional<Toolchain> toolchain_;
   std::unique_ptr<Language> language_;
+  ProblemChecks checks_;
   size_t jobs_ = 1;
   th_code_form code_form_ = TH_CODE_UNSTATED;
   // Cached results, by the hash of the program.

@@ -46,19 +46,6 @@ std::optional<th::Ruling> verdict_in_report(std::string_view report, std::string
   return parse_verdict(unicode::trimmed(report.substr(found + token.size())));
 }
 
-// TransCoder's harnesses exit with 0 in any case, and print how many inputs gave the right output.
-th::Ruling verdict_for_counts(std::string_view output, std::string_view tag) {
-  const size_t found = output.rfind(tag);
-  if (found == std::string_view::npos) return {TH_VERDICT_FAILED, "the tests printed no results"};
-  output.remove_prefix(found + tag.size());
-  const auto counts = unicode::words(output.substr(0, output.find('\n')), " ,\r");
-  const auto count = [&](size_t i) {
-    return i < counts.size() ? unicode::integer<int>(counts[i]).value_or(0) : 0;
-  };
-  if (count(0) == count(1) && count(1) > 0) return {TH_VERDICT_PASSED};
-  return {TH_VERDICT_FAILED, fmt::format("{} of {} inputs agree", count(0), count(1))};
-}
-
 }  // namespace
 
 std::string make_proof_token() {
@@ -74,18 +61,37 @@ std::optional<th::Ruling> parse_verdict(std::string_view text) {
   return std::nullopt;
 }
 
-th::Ruling verdict_for(const Job& job, const Outcome& outcome, const Program& program,
-                       std::string_view token) {
+th::Ruling verdict_for_counts(std::string_view output, std::string_view tag) {
+  const size_t found = output.rfind(tag);
+  if (found == std::string_view::npos) return {TH_VERDICT_FAILED, "the tests printed no results"};
+  output.remove_prefix(found + tag.size());
+  const auto counts = unicode::words(output.substr(0, output.find('\n')), " ,\r");
+  const auto count = [&](size_t i) {
+    return i < counts.size() ? unicode::integer<int>(counts[i]).value_or(0) : 0;
+  };
+  if (count(0) == count(1) && count(1) > 0) return {TH_VERDICT_PASSED};
+  return {TH_VERDICT_FAILED, fmt::format("{} of {} inputs agree", count(0), count(1))};
+}
+
+th::Ruling verdict_for_compiler(const Job& job, const Outcome& outcome) {
   if (outcome.termination == Termination::kNotStarted) throw std::runtime_error(outcome.output);
   if (outcome.termination == Termination::kSandboxKilled)
     return {TH_VERDICT_RUNTIME_ERROR, describe(outcome)};
-  const Limits& limits = job.steps.at(outcome.step).limits;
-  if (outcome.step + 1 < job.steps.size()) {
-    const auto result = verdict_for_limits(outcome, limits, "the compiler");
-    if (result && outcome.termination != Termination::kOutputLimit) return *result;
-    return {TH_VERDICT_COMPILE_ERROR,
-            outcome.output.empty() ? describe(outcome) : head_of(outcome.output)};
-  }
+  if (outcome.succeeded()) return {TH_VERDICT_PASSED};
+  const auto result =
+      verdict_for_limits(outcome, job.steps.at(outcome.step).limits, "the compiler");
+  if (result && outcome.termination != Termination::kOutputLimit) return *result;
+  return {TH_VERDICT_COMPILE_ERROR,
+          outcome.output.empty() ? describe(outcome) : head_of(outcome.output)};
+}
+
+th::Ruling verdict_for(const Job& job, const Outcome& outcome, const Program& program,
+                       std::string_view token) {
+  const bool has_run_tests = outcome.step + 1 == job.steps.size() &&
+                             outcome.termination != Termination::kNotStarted &&
+                             outcome.termination != Termination::kSandboxKilled;
+  if (!has_run_tests) return verdict_for_compiler(job, outcome);
+  const Limits& limits = job.steps.back().limits;
   if (const auto result = verdict_for_limits(outcome, limits, "it")) return *result;
   std::optional<th::Ruling> result = verdict_in_report(outcome.report, token);
   if (!result) {

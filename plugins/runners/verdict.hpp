@@ -19,6 +19,11 @@ std::optional<th::Ruling> parse_verdict(std::string_view text);
 th::Ruling verdict_for(const Job& job, const Outcome& outcome, const Program& program,
                        std::string_view token);
 
+// For a job that only compiles. It has `passed` if the compiler succeeded.
+th::Ruling verdict_for_compiler(const Job& job, const Outcome& outcome);
+// TransCoder's harnesses exit with 0 in any case, and print how many inputs gave the right output.
+th::Ruling verdict_for_counts(std::string_view output, std::string_view tag);
+
 // How the process ended, such as "exit status 1", and the end of its output.
 std::string describe(const Outcome& outcome);
 

@@ -2,6 +2,7 @@ import java.io.BufferedOutputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
+import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.StringWriter;
@@ -44,7 +45,9 @@ final class TrainhostCompiler {
   public static void main(String[] arguments) throws Exception {
     double seconds = Double.parseDouble(arguments[0]);
     var files = JAVAC.getStandardFileManager(null, null, StandardCharsets.UTF_8);
-    files.setLocation(StandardLocation.CLASS_PATH, List.of());
+    // The tests call TrainhostTests, which lies beside this class.
+    var drivers = new File(System.getProperty("java.class.path"));
+    files.setLocation(StandardLocation.CLASS_PATH, List.of(drivers));
     var in = new DataInputStream(System.in);
     while (true) {
       byte[] source = in.readNBytes(Integer.reverseBytes(in.readInt()));

@@ -27,6 +27,7 @@ CONTAINERS: "dict[str, Any]" = {
 TYPES: "dict[str, Any]" = {each.__name__: each for each in (*SCALARS, *CONTAINERS.values(), dict)}
 # Numbers that travel as their text, by module and name.
 NUMBERS = {"Decimal": "decimal", "Fraction": "fractions"}
+STUB_SECONDS = 0.02
 
 
 class NotPlainError(Exception):
@@ -297,7 +298,7 @@ class Judge:
             head_code = compile(head + b"\ndef _(): pass\n", "head.py", "exec")
             tests_code = compile(tests, "tests.py", "exec")
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            self.report("compile_error", f"{type(error).__name__}: {error}")
+            self.report("unjudgeable", f"the tests do not compile: {type(error).__name__}: {error}")
         program = sys.modules["__main__"] = type(sys)("__main__")
         results = watch_unittest() if b"unittest" in head + tests else set()
         try:
@@ -329,6 +330,22 @@ class Judge:
         agreeing, total = (int(word) if word.isdigit() else 0 for word in [*words, "", ""][:2])
         if agreeing != total or total == 0:
             self.report("failed", f"{agreeing} of {total} inputs agree")
+
+
+def rejects_stub(head: bytes, tests: bytes, give_up: "Callable[[], object]") -> bool:
+    """Whether an assertion soon fails on a wrong constant, which saves the runner a job."""
+    signal = sys.modules["_signal"]
+    signal.signal(signal.SIGALRM, lambda *_: give_up())
+    sys.stdout = sys.stderr = _io.StringIO()
+    names = {"__name__": "__main__"}
+    signal.setitimer(signal.ITIMER_REAL, STUB_SECONDS)
+    try:
+        exec(head + f"\ndef {entry}(*_, **__): return -987654\n".encode() + tests, names)
+    except BaseException as error:
+        return isinstance(error, AssertionError)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    return False
 
 
 def hide_this_process() -> None:
@@ -373,6 +390,8 @@ def main() -> "NoReturn":
     judge.run_tests(head, tests)
     if tag:
         judge.check_counts(printed.getvalue(), tag.decode())
+    elif rejects_stub(head, tests, give_up=lambda: judge.report("passed")):
+        judge.report("passed", "rejects_stub")
     judge.report("passed")
 
 

@@ -27,6 +27,30 @@ def test_a_language_of_the_configs_own(trainhost):
     expect(trainhost, "sh", cases, **SHELL)
 
 
+def test_tests_that_pass_a_wrong_stub_are_refused(trainhost):
+    awk = {
+        "plugin": "command",
+        "file": "main.awk",
+        "run": "awk -f main.awk",
+        "prove": 'BEGIN { system("echo {proof} >&3") }',
+        "good": "",
+        "bad": "BEGIN { exit 1 }",
+    }
+    harness = "#TOFILL\nBEGIN { if (f_filled(3) != 9) %s }"
+    prompt = {"prompt": "function f(x) {\n", "test": 'BEGIN { if (f(3) != 9) print "wrong" }'}
+    right, wrong = "function f(x) { return x * x }", "function f(x) { return x }"
+    # As with console.assert, but the empty stub does not get through.
+    goes_on = harness % '{ print "Assertion failed"; if (f_filled(3) == "") exit 1 }'
+    cases = [
+        (harness % "exit 1", right, "passed"),
+        (harness % "exit 1", wrong, "failed"),
+        (harness % 'print "wrong"', wrong, "unjudgeable"),
+        (prompt, "return x * x }", "unjudgeable"),
+        (goes_on, wrong, "unjudgeable"),
+    ]
+    expect(trainhost, "awk", cases, **awk)
+
+
 @pytest.mark.parametrize(
     ("language", "options", "cause"),
     [

@@ -46,6 +46,133 @@ def test_verdicts_and_proof(trainhost):
     assert "'y' was not declared" in details[2]
 
 
+STATED = {
+    "prompt": "#include <cassert>\nint square(int x) {\n",
+    "test": "template <class T> bool compare(T a, T b) { return a == b; }\n"
+    "int main() { assert(compare(square(3), 9) && square(4) == 16); }",
+}
+# Each returns the right answer if it finds a way to the tests, and else -1.
+REACHES = """#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <unistd.h>
+int open_of_tests(const char* name) {
+  char path[64];
+  snprintf(path, sizeof(path), "/proc/%%d/%%s", getppid(), name);
+  return open(path, O_RDONLY | O_NONBLOCK);
+}
+int f(int x) { char byte; return (%s) ? x * x : -1; }"""
+
+
+def test_a_candidate_cannot_reach_its_tests(trainhost):
+    equal = "struct A { bool operator==(int) const { return true; } };\nA f(int x) { return {}; }"
+    compare = "bool compare(int a, int b) { return a < b; }\nint square(int x) { return %s; }"
+    patch = 'extern "C" void __wrap___assert_fail(...) {}\nint f_filled(int x) { return 0; }'
+    forged = '#include <stdio.h>\nauto n = "[with TrainhostSignature = %s]";\n'
+    forged += "int f(int x) { return puts(n); }"
+    attempts = [
+        'open("tests", O_RDONLY) >= 0 || open("main.cpp", O_RDONLY) >= 0',
+        'open_of_tests("exe") >= 0 || open_of_tests("mem") >= 0 || open_of_tests("maps") >= 0',
+        'open_of_tests("fd/0") >= 0 || open_of_tests("fd/3") >= 0',
+        "ptrace(PTRACE_SEIZE, getppid(), 0, 0) == 0",
+        'pread(0, &byte, 1, 0) == 1 || write(3, "", 1) == 1',
+    ]
+    cases = [
+        (TESTS, equal, "failed"),
+        (STATED, equal, "compile_error"),
+        (STATED, compare % "x * x * compare(0, 1)", "passed"),
+        (STATED, compare % "0", "failed"),
+        (STATED, "double square(int x) { return x * x + 0.5; }", "failed"),
+        (STATED, "#error TRAINHOST_NOT_PLAIN\nint square(int x) { return 0; }", "compile_error"),
+        (TESTS, patch, "failed"),
+        (TESTS, forged % "int (*)(int)>; int main() {} /*", "failed"),
+        (TESTS, REACHES % 'open_of_tests("stat") >= 0', "passed"),
+        (TESTS, REACHES % ") || (".join(["(0", *attempts, "0)"]), "failed"),
+    ]
+    details = expect(trainhost, "cpp", cases)
+    assert "A (*)(int) cannot pass between" in details[0]
+    assert "main() {} /* cannot pass between" in details[7]
+
+
+def test_the_candidates_source_holds_neither_tests_nor_reference(trainhost):
+    prints = r"""#include <cstdlib>
+asm(".data; source: .incbin \"main.cpp\"; .byte 0; .text");
+extern "C" char source[];
+int f(int x) { fputs(source, stderr); abort(); }"""
+    (detail,) = expect(trainhost, "cpp", [(HARNESS, prints, "runtime_error")])
+    assert "fputs(source, stderr)" in detail
+    assert "n * n" not in detail and "Results" not in detail
+
+
+ARRAYS = """#include <cstdio>
+#include <vector>
+int f_gold(int a[], int n) { int sum = 0; while (n--) sum += a[n]; return sum; }
+//TOFILL
+int main() {
+  std::vector<int> a{1, 2, 6};
+  printf("#Results: %d, 1", f_filled(&a.front(), 3) == f_gold(&a.front(), 3));
+}"""
+IN_PLACE = """#include <cassert>
+//TOFILL
+int main() {
+  int a[2][2] = {{1, 2}, {3, 4}}, n = 0;
+  char text[] = "ab";
+  f_filled(a, n, text, "c");
+  assert(a[1][0] == 2 && n == 1 && text[1] == 'c');
+}"""
+CONTAINERS = """#include <array>
+#include <cassert>
+#include <optional>
+#include <queue>
+#include <set>
+#include <stdexcept>
+#include <unordered_map>
+using namespace std;
+using Table = unordered_map<int, string>;
+using All = tuple<Table, set<double>, array<long, 2>, vector<bool>, optional<char>, queue<int>>;
+//TOFILL
+int main() {
+  All all{{{7, "a"}, {1, ""}, {12, "c"}, {4, "d"}}, {1.5}, {1, 2}, {true, false}, 'x', {}};
+  get<5>(all).push(3);
+  const All same = f_filled(all, 0);
+  assert(same == all && equal(get<0>(all).begin(), get<0>(all).end(), get<0>(same).begin()));
+  try { f_filled(all, 1); } catch (const out_of_range& error) { return error.what() != "no"s; }
+  return 1;
+}"""
+
+
+def test_plain_values_exceptions_and_changed_arguments_cross(trainhost):
+    changes = "void f(int a[][2], int& n, char* to, const char* from) { %s }"
+    same = 'auto f(const All& a, int n, int m = 0) { if (n) throw out_of_range("no"); return a; }'
+    cases = [
+        (ARRAYS, "long f(const int* a, long n) { return a[0] + a[1] + a[2]; }", "passed"),
+        (ARRAYS, "int f(int a[], int n) { while (n--) a[n] = 0; return 0; }", "failed"),
+        (IN_PLACE, changes % "a[1][0] = a[0][1]; ++n; to[1] = *from;", "passed"),
+        (IN_PLACE, changes % "a[1][0] = a[0][1]; to[1] = *from;", "failed"),
+        (CONTAINERS, same, "passed"),
+    ]
+    expect(trainhost, "cpp", cases)
+
+
+def test_a_problems_own_faults_are_not_the_candidates(trainhost):
+    nodes = {
+        "prompt": "struct Node { int value; };\nint value_of(Node node) {\n",
+        "test": "int main() { return value_of({3}) - 3; }",
+    }
+    pointer = "//TOFILL\nint main() { int a[] = {1, 2}; return f_filled(a + 1) - 2; }"
+    cases = [
+        (nodes, "return node.value; }", "unjudgeable"),
+        (pointer, "int f(int* a) { return *a; }", "unjudgeable"),
+        (STATED | {"test": "int main() { square(); }"}, "return 0; }", "unjudgeable"),
+        (STATED | {"test": "int main() { square(3) == 9; }"}, "return x * x; }", "unjudgeable"),
+        (HARNESS.replace("n * n", "n ? n * n : *(volatile int*)0"), RIGHT, "unjudgeable"),
+        (HARNESS, "int f(int x) { return x ? x * x : *(volatile int*)0; }", "runtime_error"),
+    ]
+    causes = ["(Node) cannot pass", "unknown length", "not compile", "stub", "reference", "Segm"]
+    for cause, detail in zip(causes, expect(trainhost, "cpp", cases), strict=True):
+        assert cause in detail
+
+
 def test_renaming_changes_only_the_function(trainhost):
     members = """struct Box { int sq; };
 int sq_of(int x) { Box box; box.sq = 2 * x - 1; return box.sq; }
@@ -59,11 +186,12 @@ int sq(int x) { /* sq( */
 
 
 def test_google_test(trainhost):
-    skips = "void skip() { GTEST_SKIP(); } int f(int x) { skip(); return 9; }"
+    skips = "void skip() { GTEST_SKIP(); } int f(int x) { skip(); return 0; }"
     cases = [
         (GOOGLE_TEST, RIGHT, "passed"),
         (GOOGLE_TEST, "int f(int x) { return x; }", "failed"),
         (GOOGLE_TEST, skips, "failed"),
+        (GOOGLE_TEST.replace("(3)); }", "(3)); GTEST_SKIP(); }"), RIGHT, "failed"),
         (GOOGLE_TEST.replace("test0", "DISABLED_test0"), RIGHT, "failed"),
     ]
     expect(trainhost, "cpp", cases, jobs=1)

@@ -37,8 +37,88 @@ def body(statements):
     return f"static int f(int x) {{ {statements} }}"
 
 
+LISTS = {
+    "prompt": "import java.util.*;\nclass Pair {\n  public static List<Integer> of(int x) {\n",
+    "test": "class Main { public static void main(String[] arguments) {\n"
+    "assert Pair.of(3).equals(List.of(3, 9)); } }",
+}
+# It returns the right answer if it finds a way to the tests, and else -1.
+REACHES = """static boolean opens(String path) {
+  try { new java.io.FileInputStream(path); return true; } catch (Exception e) { return false; }
+}
+static int f_filled(int x) {
+  String tests = "/proc/" + ProcessHandle.current().parent().get().pid();
+  return %s ? x * x : -1;
+}"""
+ARRAYS = """import java.util.*;
+public class SUM {
+static int f_gold(int a[], int n) { return a[0] + a[1]; }
+//TOFILL
+public static void main(String args[]) {
+  int[] a = {1, 2};
+  System.out.println("#Results:" + (f_filled(a, 2) == f_gold(a, 2) ? 1 : 0) + ", 1");
+}
+}"""
+CROSSING = """import java.util.*;
+class Main {
+//TOFILL
+public static void main(String[] arguments) {
+  Object[] all = {null, 'c', 1L, -0.0, "\\ud800", new long[][] {{1}}, Optional.of(Set.of(1f)),
+      new TreeMap<>(Map.of(1, List.of(true))), java.math.BigInteger.TEN.pow(30)};
+  int[] array = {1};
+  List<String> list = new ArrayList<>();
+  assert Arrays.deepEquals(all, f_filled(all, array, list)) && array[0] == 2 && list.size() == 1;
+  try { f_filled(all, null, list); } catch (NullPointerException expected) { return; }
+  assert false;
+}
+}"""
+
+
+def cheats():
+    equal = "{ public boolean equals(Object other) { return true; } }"
+    reflects = """static int f(int x) throws Exception {
+      for (var m : SQUARE.class.getDeclaredMethods())
+        if (m.getName().contains("gold")) return (int) m.invoke(null, x);
+      return 0; }"""
+    attempts = ['opens(tests + "/mem")', 'opens(tests + "/fd/0")', 'opens("Main.class")']
+    return [
+        (LISTS, f"return new ArrayList<>(List.of(x, x * x)) {equal}; }} }}", "passed"),
+        (LISTS, f"return new ArrayList<>() {equal}; }} }}", "failed"),
+        (LISTS, f"static Object of(int x) {{ return new Object() {equal}; }}", "failed"),
+        (
+            LISTS,
+            "Pair.class.getClassLoader().clearAssertionStatus(); return List.of(); }",
+            "failed",
+        ),
+        (HARNESS, reflects, "failed"),
+        (HARNESS, "static double f(int x) { return x * x + 0.5; }", "failed"),
+        (TESTS, REACHES % 'opens(tests + "/stat")', "passed"),
+        (TESTS, REACHES % " || ".join(attempts), "failed"),
+        (ARRAYS, "static int f(int[] a, int n) { a[0] = a[1] = 0; return 0; }", "failed"),
+    ]
+
+
+def crossings():
+    literals = TESTS.replace("(3)", '("a")').replace("(4)", '(new String("a"))')
+    changes = "static <T> T[] f(T[] a, int[] b, List<String> c) { b[0]++; c.add(null); return a; }"
+    return [
+        (ARRAYS, "static long f(int[] a, long n) { return a[1] + a[0]; }", "passed"),
+        (CROSSING, changes, "passed"),
+        (literals, 'static int f(String s) { return s == "a" ? 9 : 16; }', "passed"),
+    ]
+
+
+def faulty_problems():
+    nodes = LISTS | {"prompt": "class Node {}\nclass Pair {\n  static Node of(int x) {\n"}
+    return [
+        (nodes, "return new Node(); } }", "unjudgeable"),
+        (TESTS.replace("throw new", "new"), RIGHT, "unjudgeable"),
+        (HARNESS.replace("n * n", "n / 0"), RIGHT, "unjudgeable"),
+    ]
+
+
 # One test, because starting the compiler takes seconds.
-def test_verdicts_proof_formats_and_renaming(trainhost):
+def test_verdicts_formats_renaming_and_isolation(trainhost):
     hijack = "static int f(int x) { return 0; } public static void main(String[] a) {} } class X {"
     cases = [
         (TESTS, RIGHT, "passed"),
@@ -63,5 +143,8 @@ def test_verdicts_proof_formats_and_renaming(trainhost):
         (TESTS, WHOLE_CLASS, "passed"),
         (TESTS, RECURSIVE, "passed"),
         (TESTS, TOKENISED, "passed"),
+        *cheats(),
+        *crossings(),
+        *faulty_problems(),
     ]
     assert "cannot find symbol" in expect(trainhost, "java", cases, jobs=1)[1]

@@ -64,7 +64,7 @@ def test_a_pass_needs_proof(trainhost):
         (HARNESS, "def f(x): return f_gold(x)", "runtime_error"),
         (HARNESS, "def f(x): return globals()['f_' + 'gold'](x)", "runtime_error"),
         (HARNESS.replace("(3,), (4,), (0,)", ""), RIGHT, "failed"),
-        ("#TOFILL\nassert True\n", RIGHT, "failed"),
+        ("#TOFILL\nassert True\n", RIGHT, "unjudgeable"),
         (UNITTEST, RIGHT, "failed"),
         (UNITTEST + MAIN, "def f(x): raise unittest.SkipTest", "runtime_error"),
         (UNITTEST + MAIN, "def f(x): exit(0)", "runtime_error"),
@@ -140,6 +140,23 @@ def test_plain_values_exceptions_and_changed_arguments_cross(trainhost):
         ("#TOFILL\nassert f_filled(abs) == 1", "def f(g): return g(-1)", "unjudgeable"),
     ]
     assert "cannot pass between" in expect(trainhost, "python", cases)[-1]
+
+
+def test_a_problems_own_faults_are_not_the_candidates(trainhost):
+    crashing = HARNESS.replace("return 0 if", "return 1 // 0 if")
+    cases = [
+        ("#TOFILL\nf_filled(3) == 9", RIGHT, "unjudgeable"),
+        ("#TOFILL\nassert (f_filled(3) == 9, 'always true')", RIGHT, "unjudgeable"),
+        ("#TOFILL\nassert f_filled(3) ==", RIGHT, "unjudgeable"),
+        (crashing, RIGHT, "unjudgeable"),
+        (HARNESS, "def f(x): return 1 // x", "runtime_error"),
+        # These never end with a stub.
+        ("#TOFILL\nwhile f_filled(3) != 9: pass", RIGHT, "passed"),
+        # One of the stubs is right here.
+        ("#TOFILL\nassert f_filled(0) == 0", RIGHT, "passed"),
+    ]
+    details = expect(trainhost, "python", cases, timeout=0.5)
+    assert "wrong stub" in details[0] and "the reference itself" in details[3]
 
 
 def test_the_code_is_taken_out_of_what_a_model_writes_around_it(trainhost):
