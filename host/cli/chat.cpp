@@ -50,12 +50,23 @@ int chat(const Arguments& arguments) {
     if (line[0] == "/clear") {
       conversation = new_conversation(arguments);
     } else if (!is_blank(line[0])) {
-      Json& messages = conversation["messages"];
-      messages.push_back({{"role", "user"}, {"content", line[0]}});
-      const Example prompt = generator.prompt(conversation, index, [](const std::string& what) {
-        warn("the conversation is {}", what);
-      });
-      messages.push_back(
+      Json longer = conversation;
+      longer["messages"].push_back({{"role", "user"}, {"content", line[0]}});
+      const bool forgets = generator.make_room(longer);
+      Example prompt;
+      try {
+        prompt = generator.prompt(
+            longer, index, std::bind_front(report_on_input, std::cref(arguments), "the message"));
+      } catch (const th::InputError& error) {
+        // A person keeps the conversation, and can try again.
+        if (!is_interactive) throw;
+        warn("{}", error.what());
+        ask();
+        return;
+      }
+      if (forgets) note("note: the context is full, so the model forgets the oldest turns");
+      conversation = std::move(longer);
+      conversation["messages"].push_back(
           {{"role", "assistant"}, {"content", generator.stream_reply(prompt, show)}});
       show("\n");
     }
@@ -78,6 +89,7 @@ Command chat_command() {
            kRepetitionPenaltyFlag,
            kNoRepeatFlag,
            kQuantizeFlag,
+           kTruncateFlag,
            {"max-tokens", "N", "The most tokens in a reply (1024)"},
            kCheckpointFlag,
            kSetFlag,

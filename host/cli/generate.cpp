@@ -100,7 +100,10 @@ Generator text_generator(const Arguments& arguments, const ModelContext& context
       const std::string& given = lines[line - first];
       const std::string text = reads_json(arguments) ? unquoted(given, line) : given;
       task->check_input(text, place_of(arguments, line));
-      generator.submit(engine, {&text, 1}, line, warn_of_line, sink);
+      const auto report = [&](size_t /*line*/, const std::string& what) {
+        report_on_input(arguments, place_of(arguments, line), what);
+      };
+      generator.submit(engine, {&text, 1}, line, report, sink);
     }
   };
 }
@@ -158,13 +161,17 @@ Generator chat_generator(const Arguments& arguments, const Predictor& predictor,
         sink(line, blank);
         continue;
       }
+      const std::string place = place_of(arguments, line);
+      std::string event;
+      Example prompt;
       try {
-        generator.submit(engine,
-                         generator.prompt(conversation, line, std::bind_front(warn_of_line, line)),
-                         line, sink);
+        prompt =
+            generator.prompt(conversation, line, [&](const std::string& what) { event = what; });
       } catch (const th::InputError& error) {
-        refuse("{}: {}", place_of(arguments, line), error.what());
+        refuse("{}: {}", place, error.what());
       }
+      if (!event.empty()) report_on_input(arguments, place, event);
+      generator.submit(engine, std::move(prompt), line, sink);
     }
   };
 }
@@ -236,6 +243,7 @@ Command generate_command() {
           kRepetitionPenaltyFlag,
           kNoRepeatFlag,
           kQuantizeFlag,
+          kTruncateFlag,
           {"stop", "TEXT", "End before this text; may be given several times", true},
           {"max-tokens", "N", "The most tokens to add; for open-ended text, 256 by default"},
           {"batch-size", "N", "Lines to decode at once (64)"},

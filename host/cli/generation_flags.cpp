@@ -61,6 +61,15 @@ TextGenerator::Settings generation_settings(const Arguments& arguments,
   return settings;
 }
 
+void report_on_input(const Arguments& arguments, std::string_view place, std::string_view what) {
+  constexpr std::string_view kCut = "cut: ";
+  if (what.starts_with(kCut) && !arguments.has(kTruncateFlag.name)) {
+    refuse("{}: {}. Shorten it, or add --truncate to have only a part of it read.", place,
+           what.substr(kCut.size()));
+  }
+  warn("{}: {}", place, what);
+}
+
 void quantize_as_asked(const Arguments& arguments, const Model& model) {
   const std::optional<std::string> asked = arguments.text(kQuantizeFlag.name);
   if (!asked) return;

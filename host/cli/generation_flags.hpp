@@ -1,4 +1,4 @@
-// The flags that `generate`, `chat` and `eval` share.
+// The flags that `generate`, `chat`, `predict` and `eval` share.
 #pragma once
 
 #include "host/cli/command.hpp"
@@ -18,9 +18,15 @@ inline constexpr Flag kQuantizeFlag{"quantize", "int8",
                                     "Round the weights, to decode faster on a CPU"};
 inline constexpr Flag kSystemFlag{"system", "TEXT",
                                   "A system turn to start each conversation with"};
+inline constexpr Flag kTruncateFlag{"truncate", nullptr,
+                                    "Cut an input that is too long for the model"};
 
 TextGenerator::Settings generation_settings(const Arguments& arguments,
                                             const GenerationConfig& defaults, int64_t run_seed);
+
+// Tells the user what a task has done to the input at `place`. An answer to part of an input would
+// pass for the answer to all of it, so a cut is refused without --truncate.
+void report_on_input(const Arguments& arguments, std::string_view place, std::string_view what);
 
 // Call it once the model's weights are loaded.
 void quantize_as_asked(const Arguments& arguments, const Model& model);

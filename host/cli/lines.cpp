@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "host/support/error.hpp"
-#include "host/support/messages.hpp"
 #include "host/support/streams.hpp"
 
 namespace trainhost {
@@ -45,7 +44,5 @@ void for_each_batch_of_lines(size_t batch_size, const LineVisitor& visit,
 }
 
 void print_line(std::string_view text) { fmt::print("{}\n", text); }
-
-void warn_of_line(size_t line, const std::string& what) { warn("line {}: {}", line + 1, what); }
 
 }  // namespace trainhost

@@ -19,7 +19,4 @@ void for_each_batch_of_lines(
 
 void print_line(std::string_view text);
 
-// `line` counts from 0.
-void warn_of_line(size_t line, const std::string& what);
-
 }  // namespace trainhost

@@ -2,6 +2,7 @@
 #include <trainhost/random.hpp>
 
 #include "host/cli/experiment_loader.hpp"
+#include "host/cli/generation_flags.hpp"
 #include "host/cli/lines.hpp"
 #include "host/support/error.hpp"
 #include "host/support/text.hpp"
@@ -46,10 +47,11 @@ int predict(const Arguments& arguments) {
       task.check_input(lines[i], fmt::format("line {}", first + i + 1));
     }
     TaskOutput output = task.evaluate(task.request_for(choice.direction, lines, key, first));
-    for (const auto& [record, what] : output.events) {
-      if (!is_blank(lines[record])) warn_of_line(first + record, what);
-    }
     for (size_t i = 0; i < lines.size(); ++i) {
+      for (const auto& [record, what] : output.events) {
+        if (record != i || is_blank(lines[i])) continue;
+        report_on_input(arguments, fmt::format("line {}", first + i + 1), what);
+      }
       // A model makes something up even for a blank line.
       for (Column& column : output.results[i]) {
         if (is_blank(lines[i])) column.bytes.clear();
@@ -71,6 +73,7 @@ Command predict_command() {
               {"from", "LANG", "The input's language"},
               {"to", "LANG", "The output's language"},
               {"batch-size", "N", "Lines to answer at once (64)"},
+              kTruncateFlag,
               kCheckpointFlag,
               kSetFlag,
               kTrustFlag,

@@ -49,23 +49,37 @@ ChatGenerator::ChatGenerator(const Predictor& predictor, TextGenerator::Settings
   for (const int32_t token : encoder_.end_tokens()) settings_.config.add_end_token(token);
 }
 
+int32_t ChatGenerator::reply_length() const {
+  return settings_.max_tokens > 0 ? settings_.max_tokens : TextGenerator::kDefaultLength;
+}
+
+int32_t ChatGenerator::prompt_length() const {
+  const int32_t context = predictor_.model().info().context;
+  return context - std::min(reply_length(), context / 4);
+}
+
+bool ChatGenerator::make_room(Json& conversation) const {
+  bool has_removed = false;
+  while (std::ssize(encoder_.prompt(conversation)) > prompt_length() &&
+         forget_first_exchange(conversation["messages"])) {
+    has_removed = true;
+  }
+  return has_removed;
+}
+
 Example ChatGenerator::prompt(Json conversation, size_t number, const Warn& warn) const {
   const int32_t context = predictor_.model().info().context;
-  const int32_t wanted =
-      settings_.max_tokens > 0 ? settings_.max_tokens : TextGenerator::kDefaultLength;
-  const int32_t room = context - std::min(wanted, context / 4);
   th::Tokens tokens = encoder_.prompt(conversation);
-  const size_t whole = tokens.size();
-  while (std::ssize(tokens) > room && forget_first_exchange(conversation["messages"])) {
-    tokens = encoder_.prompt(conversation);
+  if (std::ssize(tokens) > context) {
+    warn(kCutToContext);
+    if (make_room(conversation)) tokens = encoder_.prompt(conversation);
   }
-  if (std::ssize(tokens) > context) tokens.erase(tokens.begin(), tokens.end() - room);
-  if (tokens.size() < whole) warn("too long for the model's context, so only its end is read");
+  if (std::ssize(tokens) > context) tokens.erase(tokens.begin(), tokens.end() - prompt_length());
   if (tokens.empty()) refuse("the chat template gives no text");
 
   Example prompt = plain_prompt(predictor_, std::move(tokens), th_random(settings_.key, number));
   apply_length_limit(settings_.config, prompt);
-  if (settings_.max_tokens > 0 || prompt.max_tokens == 0) prompt.max_tokens = wanted;
+  if (settings_.max_tokens > 0 || prompt.max_tokens == 0) prompt.max_tokens = reply_length();
   return prompt;
 }
 

@@ -14,8 +14,10 @@ class ChatGenerator {
   // Refuses a model that has no chat template.
   ChatGenerator(const Predictor& predictor, TextGenerator::Settings settings);
 
-  // The random draws depend on `number`. If the conversation is too long, its first turns are left
-  // out.
+  // Removes a conversation's first exchanges until it leaves room for a reply, or has only one
+  // left. Returns whether it removed any.
+  bool make_room(Json& conversation) const;
+  // The random draws depend on `number`. A conversation that exceeds the context loses its start.
   Example prompt(Json conversation, size_t number, const Warn& warn) const;
   // The generator must live until the engine has run.
   void submit(Engine& engine, Example prompt, size_t index, CompletionSink sink) const;
@@ -23,6 +25,10 @@ class ChatGenerator {
   std::string stream_reply(const Example& prompt, const Stream& stream) const;
 
  private:
+  int32_t reply_length() const;
+  // The longest prompt that leaves room for a reply.
+  int32_t prompt_length() const;
+
   const Predictor& predictor_;
   TextGenerator::Settings settings_;
   ChatEncoder encoder_;

@@ -75,7 +75,7 @@ void TextGenerator::submit(Engine& engine, std::span<const std::string> lines, s
   for (size_t i = 0; i < prompts.size(); ++i) {
     Example& prompt = prompts[i];
     if (room_after(prompt, model) < 1) {
-      warn(first + i, "longer than the model's context, so only its end is read");
+      warn(first + i, kCutToContext);
       keep_last(prompt.sequences.back(), model.context);
     }
     const bool open_ended = is_open_ended(prompt, direction_);

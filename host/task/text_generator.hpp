@@ -16,6 +16,8 @@ struct Completion {
 // Gets the completions of the input with this index, as soon as they are done.
 using CompletionSink = std::function<void(size_t index, std::vector<Completion>)>;
 
+inline constexpr const char* kCutToContext = "cut: longer than the context";
+
 // Whether a prompt is text to continue, as opposed to a source that has one answer.
 bool is_open_ended(const Example& prompt, const Direction& direction);
 
@@ -33,6 +35,7 @@ class TextGenerator {
     uint64_t key = 0;
     StopStrings stops{};
   };
+  // Hears what happens to a line, in the words of a task's tally. It may throw to refuse the line.
   using Warn = std::function<void(size_t line, const std::string& what)>;
 
   static constexpr int32_t kDefaultLength = 256;

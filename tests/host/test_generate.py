@@ -28,11 +28,16 @@ def reciter(tmp_path_factory):
 
 def test_one_line_out_for_each_line_in(trainhost, reciter):
     lines = ["one two", "", "three four", "x" * 50 + " seven eight one two three f", "five six"]
-    result = trainhost("generate", reciter, "--max-tokens", 6, stdin="\r\n".join(lines))
+    command = "generate", reciter, "--max-tokens", 6
+    result = trainhost(*command, "--truncate", stdin="\r\n".join(lines))
     outputs = result.stdout.split("\n")[:-1]
     assert len(outputs) == 5
     assert (outputs[0], outputs[2], outputs[4]) == (" three", "\\nfive ", " seven")
-    assert "line 4: longer than the model's context" in result.stderr
+    assert "line 4: cut: longer than the context" in result.stderr
+
+    refused = trainhost(*command, stdin="\r\n".join(lines), code=2)
+    assert "line 4: longer than the context" in refused.stderr and "--truncate" in refused.stderr
+    assert refused.stdout.split("\n")[:-1] == outputs[:3]
 
 
 def test_text_goes_on_beyond_the_context(trainhost, reciter):

@@ -43,12 +43,20 @@ def test_chat_remembers_the_conversation_until_it_is_cleared(trainhost, reply):
     assert result.stdout == f"{first}\n{second}\n{alone}\n"
 
 
-def test_a_conversation_beyond_the_context_loses_its_first_turns(trainhost, reply):
+def test_a_conversation_beyond_the_context_loses_its_first_turns_if_asked(trainhost, reply):
     system, last = turn("system", "s"), turn("user", "b")
-    talk = [system, turn("user", "a" * 300), turn("assistant", "c"), last]
-    assert generate(trainhost, "--chat", stdin=json.dumps({"messages": talk})) == [
-        reply(system, last)
-    ]
+    talk = json.dumps({"messages": [system, turn("user", "a" * 300), turn("assistant", "c"), last]})
+    assert generate(trainhost, "--chat", "--truncate", stdin=talk) == [reply(system, last)]
+    refused = trainhost("generate", "base", "--chat", "--jsonl", stdin=talk, code=2)
+    assert "line 1: longer than the context" in refused.stderr
+
+
+def test_chat_forgets_old_turns_but_never_a_part_of_the_message(trainhost, reply):
+    command = "chat", "base", "--max-tokens", 12, *settings({})
+    result = trainhost(*command, stdin=f"{'a' * 120}\n{'b' * 120}\n")
+    assert result.stdout.endswith(reply(turn("user", "b" * 120)) + "\n")
+    assert "forgets the oldest turns" in result.stderr
+    assert "the message: longer than" in trainhost(*command, stdin="a" * 300, code=2).stderr
 
 
 @pytest.mark.parametrize("flags", [(), ("--chat",), ("--temperature", 1)])

@@ -119,7 +119,8 @@ def assert_pipeline_agrees(trainhost, ours, theirs, inputs):
     pipeline = transformers.pipeline("text-classification", model, tokenizer=tokenizer)
     texts = [dict(zip(("text", "text_pair"), each, strict=False)) for each in inputs]
     expected = pipeline(texts, truncation=True, batch_size=len(texts))
-    found = toys.predict(trainhost, ours, "classification", map("\t".join, inputs), *settings({}))
+    flags = "--truncate", *settings({})
+    found = toys.predict(trainhost, ours, "classification", map("\t".join, inputs), *flags)
     assert found == [pytest.approx(each, abs=1e-4) for each in expected]
     return model, tokenizer
 
@@ -226,5 +227,6 @@ def test_a_published_cross_encoder_gives_its_scores(trainhost):
     config = classifier_config(trainhost, pretrained.from_hub(trainhost, name), PAIRS, [1, 0, 0, 1])
     model, tokenizer = load(SequenceClassifier, name)
     expected = model(**encode(tokenizer, PAIRS)).logits.flatten().tolist()
-    found = toys.predict(trainhost, config, "classification", map("\t".join, PAIRS), *settings({}))
+    flags = "--truncate", *settings({})
+    found = toys.predict(trainhost, config, "classification", map("\t".join, PAIRS), *flags)
     assert [each["score"] for each in found] == pytest.approx(expected, abs=1e-3)

@@ -116,7 +116,8 @@ typedef struct th_task_output {
   /* Text for the loggers to show. Only a step's first few are kept. */
   void (*sample)(void* context, th_string text);
   /* Increments a counter of records that were left out or truncated, named as in "dropped: longer
-   * than the context". */
+   * than the context". Start it with "cut: " if only a part of the record is read: `generate` and
+   * `predict` then refuse the input, unless the user allows that. */
   void (*tally)(void* context, size_t record, const char* what);
   /* From `prepare`, in training: appends a line of JSON to outputs/TASK.jsonl in the run folder.
    * The line is written once, however often the run resumes. */

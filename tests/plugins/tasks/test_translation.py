@@ -88,6 +88,12 @@ def test_overlong_pairs_are_dropped_from_training_but_scored_against_untouched_t
     assert "dropped: longer than the context" in run.stderr
     assert "cut: longer than the context" in run.stderr
     assert run.last("valid/translation/examples") == 4
+    for command in ("generate", "predict"):
+        text = toys.lines(["abcd", "a" * 40, "abcd"])
+        refused = trainhost(command, run, stdin=text, code=2)
+        assert "line 2: longer than the context" in refused.stderr
+        assert refused.stdout.count("\n") == 1
+        assert trainhost(command, run, "--truncate", stdin=text).stdout.count("\n") == 3
     hypotheses = (run.path / "hypotheses/step-00000060/valid.translation.txt").read_text()
     references = [(trainhost.path / "pairs.valid.de").read_text().splitlines()]
     expected = BLEU.corpus_score(hypotheses.splitlines(), references).score
