@@ -148,12 +148,14 @@ add_library(trainhost_host STATIC
   task/metric.cpp
   task/model_context.cpp
   task/output_files.cpp
+  task/rewards.cpp
   task/round_trip.cpp
   task/run_inputs.cpp
   task/runners.cpp
   task/task.cpp
   task/task_batch.cpp
   task/task_output.cpp
+  task/task_services.cpp
   task/text_generator.cpp
   task/unread_columns.cpp
   telemetry/goodput.cpp

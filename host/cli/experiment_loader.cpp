@@ -100,7 +100,7 @@ Datasets& ExperimentLoader::resolve_for_inference() {
          experiment_.document().file(), config().run.dir);
   }
   is_inference_only_ = true;
-  return resolve({"optimizer", "logger", "monitor", "metric"}, {});
+  return resolve({"optimizer", "logger", "monitor", "metric", "reward"}, {});
 }
 
 void ExperimentLoader::warn_if_unable_to_resume() const {

@@ -19,7 +19,7 @@ int tokenize(const Arguments& arguments) {
   constexpr size_t kLinesAtOnce = 4096;
   ExperimentLoader loaded(arguments, true);
   Datasets& data = loaded.resolve(
-      {"model", "task", "frozen", "optimizer", "logger", "monitor", "metric", "runner"},
+      {"model", "task", "frozen", "optimizer", "logger", "monitor", "metric", "reward", "runner"},
       loaded.checkpoint() != nullptr ? std::vector<std::string>()
                                      : std::vector<std::string>{"train"});
   Vocabulary vocabulary(loaded.experiment().section("tokenizer"));

@@ -39,7 +39,7 @@ bool is_move(const th_option& option, const Json& before, const Json& now) {
 bool is_harmless(const th_option& option, const Json& before, const Json& now) {
   if ((option.flags & TH_OPTION_MUTABLE) != 0 || is_move(option, before, now)) return true;
   if (option.type == kFilesOption) return !before.is_number() && !now.is_number();
-  return option.type == kBlendOption && blended_names(before) == blended_names(now);
+  return option.type == TH_OPTION_WEIGHTS && blended_names(before) == blended_names(now);
 }
 
 void compare_table(const Json& before, const Section& now, std::vector<Change>& changes) {

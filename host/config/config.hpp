@@ -72,8 +72,12 @@ struct ModelConfig : ConfigTable {
   std::vector<std::string> freeze;
 };
 
+enum class Precision { kFp32, kBf16, kFp16 };
+constexpr const char* choices(Precision /*any*/) { return "fp32|bf16|fp16"; }
+
 struct FrozenConfig : ConfigTable {
   fs::path init;
+  Precision precision;
 };
 
 struct TaskConfig : ConfigTable {
@@ -119,9 +123,6 @@ struct ScheduleConfig : ConfigTable {
   std::optional<double> min_lr;
   DecayShape decay_shape;
 };
-
-enum class Precision { kFp32, kBf16, kFp16 };
-constexpr const char* choices(Precision /*any*/) { return "fp32|bf16|fp16"; }
 
 enum class UpdateMode { kJoint, kPerTask };
 constexpr const char* choices(UpdateMode /*any*/) { return "joint|per_task"; }

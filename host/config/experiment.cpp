@@ -54,11 +54,11 @@ Document with_resolved_tokenizer(Document document) {
   return document;
 }
 
-// Runners, loggers and monitors act outside the run. Their options can name a program to start, a
-// file to write or a server to send a token to, and a runner's can turn its sandbox off.
+// Runners, rewards, loggers and monitors act outside the run. Their options can name a program to
+// start, a file to write or a server to send a token to, and a runner's can turn its sandbox off.
 bool is_privileged(const Section& section, const th_option& option) {
   const std::string& kind = section.kind().name;
-  if (kind != "runner" && kind != "logger" && kind != "monitor") return false;
+  if (kind != "runner" && kind != "reward" && kind != "logger" && kind != "monitor") return false;
   const bool is_free_text = option.type == TH_OPTION_PATH || option.type == TH_OPTION_TABLE ||
                             (option.type == TH_OPTION_STRING && option.allowed == nullptr);
   return (is_free_text || (kind == "runner" && option.type == TH_OPTION_BOOL)) &&
@@ -149,8 +149,13 @@ void Experiment::require_trust_in_options() const {
     for (const th_option& option : section.schema()) {
       if (!is_privileged(section, option)) continue;
       const std::string key = fmt::format("{}.{}", section.key(), option.name);
-      require_trust_in(document_->author(key), key,
-                       fmt::format("{} = {}", key, toml_value(nested_member(resolved, key))));
+      const std::string description =
+          fmt::format("{} = {}", key, toml_value(nested_member(resolved, key)));
+      // A reward's program runs outside any sandbox, and a copy of the project may hold another.
+      if (section.kind().name == "reward" && option.type == TH_OPTION_PATH) {
+        require_trust(document_->author(key), identity(resolved, key), description);
+      }
+      require_trust_in(document_->author(key), key, description);
     }
   }
 }

@@ -28,7 +28,7 @@ constexpr th_option_type option_type() {
   if (std::is_same_v<Type, Knots>) return TH_OPTION_KNOTS;
   if (std::is_same_v<Type, Json>) return TH_OPTION_TABLE;
   if (std::is_same_v<Type, SplitSource>) return kFilesOption;
-  if (std::is_same_v<Type, Blend>) return kBlendOption;
+  if (std::is_same_v<Type, Blend>) return TH_OPTION_WEIGHTS;
   if (std::is_same_v<Type, LanguagePair>) return kPairOption;
   return TH_OPTION_STRING;
 }

@@ -26,7 +26,7 @@ std::string_view item_name(th_option_type type) {
       return "a table";
     case kFilesOption:
       return "a path, a list of paths or a table of them";
-    case kBlendOption:
+    case TH_OPTION_WEIGHTS:
       return "a name, a list of names or {name = weight}";
     case kPairOption:
       return "a direction such as \"en-de\"";
@@ -80,7 +80,7 @@ class Checker {
         return knots(value);
       case kFilesOption:
         return files(value);
-      case kBlendOption:
+      case TH_OPTION_WEIGHTS:
         return blend(value);
       case kPairOption:
         return pair(value);

@@ -82,7 +82,9 @@ HostKeys<ModelConfig> keys_of() {
 template <>
 HostKeys<FrozenConfig> keys_of() {
   return {{&FrozenConfig::init, "init", kUnset, "Where it is, as in model.init", kAny,
-           kRequired | kMutable | kMayBeOnHub}};
+           kRequired | kMutable | kMayBeOnHub},
+          {&FrozenConfig::precision, "precision", "'fp32'", "Of its weights and its computation",
+           kAny, kMutable}};
 }
 
 template <>
@@ -371,6 +373,7 @@ const std::vector<TableKind>& table_kinds() {
        with_plugin(options_in<TaskConfig>()),
        {"batch_size", "batch_tokens"}},
       {"metric", kNamed, TH_KIND_METRIC, "", true, with_plugin()},
+      {"reward", kNamed, TH_KIND_REWARD, "", true, with_plugin()},
       {"runner", kNamed, TH_KIND_RUNNER, "", true, with_plugin(options_in<RunnerConfig>())},
       {"optimizer", !kNamed, TH_KIND_OPTIMIZER, "adamw", false,
        with_plugin(options_in<OptimizerConfig>())},

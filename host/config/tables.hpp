@@ -11,7 +11,6 @@ namespace trainhost {
 // Types of option that only the host's keys have.
 enum : th_option_type {
   kFilesOption = 100,  // A path, glob or list; a table of those by language; or a cut off `train`.
-  kBlendOption,        // A name, a list, or a table of weights by name.
   kPairOption,         // "en-de" or ["en", "de"].
   kPluginOption,       // A name, or the path of a library.
 };

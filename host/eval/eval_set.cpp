@@ -85,13 +85,15 @@ EvalSet::EvalSet(Experiment& experiment, Datasets& data, ModelContext& context, 
   for (const Datasets::Selection& selection : task.select(data, direction_, split_)) {
     corpora_.push_back(data.open(selection, task.info(), context.predictor().vocabulary()));
   }
+  const MetricPlugin::Results results{direction_.to.empty() ? direction_.from : direction_.to,
+                                      task.decoding().beam, task.config().eval_samples};
   for (const std::string& name : task.config().eval_metrics.value_or(std::vector<std::string>())) {
     if (task.plugin().table().evaluate == nullptr) {
       task.section().refuse("eval.metrics", "is set, but this task gives no answers to score");
     }
     // Without data it is only looked up, so that a misspelt name is still refused.
     const Section& metric = experiment.implied("metric", name);
-    if (has_data()) metrics_.emplace_back(metric, task, direction_, context.runners());
+    if (has_data()) metrics_.emplace_back(metric, results, context.runners());
   }
 }
 
@@ -163,7 +165,8 @@ void EvalSet::add_request(const TaskRequest& request, int64_t micro_batch_tokens
   const TaskOutput prepared = task_.prepare(request);
   const int64_t max_tokens = task_.has_flag(TH_TASK_COUPLED) ? INT64_MAX : micro_batch_tokens;
   LossMeasures measures = task_.loss_measures();
-  for (const Batch& batch : pack_batches(prepared.examples, max_tokens)) {
+  for (const Batch& batch :
+       pack_batches(prepared.examples, max_tokens, {}, predictor_.shares_prefixes())) {
     ModelOutput forward(predictor_.block_runner(), batch);
     const ModelOutput::Score score =
         task_.has_own_loss()
@@ -175,6 +178,7 @@ void EvalSet::add_request(const TaskRequest& request, int64_t micro_batch_tokens
   for (const auto& [name, mean] : measures) {
     if (mean.sum) totals.measures[name] += {mean.sum.item(), mean.count};
   }
+  totals.loss.count += prepared.added_count;
   for (const Example& example : prepared.examples) {
     totals.loss.count +=
         task_.has_own_loss() ? example.count : static_cast<double>(example.label_count());

@@ -2,14 +2,19 @@
 
 #include "host/generate/begin_tokens.hpp"
 #include "host/generate/engine.hpp"
+#include "host/generate/rollout_stats.hpp"
 #include "host/generate/stop_strings.hpp"
 #include "host/model/model_output.hpp"
 #include "host/support/error.hpp"
+#include "host/support/phase.hpp"
 
 namespace trainhost {
 namespace {
 
 GenerationConfig config_for(const th_decoding& decoding, GenerationConfig config) {
+  if (decoding.is_on_policy != 0) {
+    config = GenerationConfig{.end_tokens = config.end_tokens, .forced_bos = config.forced_bos};
+  }
   GenerateConfig given;
   if (decoding.repetition_penalty > 0) given.repetition_penalty = decoding.repetition_penalty;
   if (decoding.no_repeat_ngram_size > 0) given.no_repeat_ngram_size = decoding.no_repeat_ngram_size;
@@ -17,13 +22,14 @@ GenerationConfig config_for(const th_decoding& decoding, GenerationConfig config
   return config;
 }
 
-void run_quantized(Engine& engine, const Model& model, th_quantization quantization) {
-  const th_quantization before = model.quantization();
-  if (quantization != TH_QUANTIZE_NONE) model.quantize(quantization);
-  // A task may catch the error and go on.
-  th_error* error = th::guard([&] { engine.run(); });
-  model.quantize(before);
-  th::check(error);
+void record(const std::vector<Hypotheses>& found, double seconds) {
+  RolloutStats* stats = RolloutRecorder::stats();
+  if (stats == nullptr) return;
+  stats->generating_seconds += seconds;
+  for (const Hypotheses& of_prompt : found) {
+    stats->counts["samples"] += std::ssize(of_prompt);
+    stats->counts["cut_off"] += std::ranges::count(of_prompt, false, &th::Hypothesis::ended);
+  }
 }
 
 th_hypothesis view_of(const th::Hypothesis& each, size_t prompt) {
@@ -35,13 +41,15 @@ th_hypothesis view_of(const th::Hypothesis& each, size_t prompt) {
           each.score,
           each.ended ? ended : 0,
           each.log_probs.data(),
-          each.log_probs.size()};
+          each.log_probs.size(),
+          each.end_token};
 }
 
 }  // namespace
 
-PredictorAdapter::PredictorAdapter(const Predictor& predictor)
+PredictorAdapter::PredictorAdapter(const Predictor& predictor, Adapters adapters)
     : predictor_(predictor),
+      adapters_(adapters),
       abi_{
           .struct_size = sizeof(th_predictor),
           .context = this,
@@ -66,6 +74,10 @@ PredictorAdapter::PredictorAdapter(const Predictor& predictor)
           .infer = th::callback<&PredictorAdapter::infer>,
           .layout_version = predictor.lineage().layout_version,
           .input_template = th::callback<&PredictorAdapter::write_input_template>,
+          .vocab_size =
+              [](void* self) {
+                return static_cast<PredictorAdapter*>(self)->predictor_.vocabulary().size();
+              },
       } {}
 
 std::vector<th_input_part> PredictorAdapter::input_template(int32_t texts) const {
@@ -101,6 +113,19 @@ std::vector<Example> PredictorAdapter::checked(std::span<const th_example> given
   return examples;
 }
 
+void PredictorAdapter::run_model(th_quantization quantization,
+                                 const std::function<void()>& work) const {
+  const Model& model = predictor_.model();
+  const th_quantization before = model.quantization();
+  if (quantization != TH_QUANTIZE_NONE) model.quantize(quantization);
+  if (adapters_ == Adapters::kOff) model.use_adapters(false);
+  // A task may catch the error and go on.
+  th_error* error = th::guard(work);
+  if (adapters_ == Adapters::kOff) model.use_adapters(true);
+  model.quantize(before);
+  th::check(error);
+}
+
 void PredictorAdapter::encode(th_string text, uint32_t flags, const th_sink* ids) const {
   th::write(ids, predictor_.vocabulary().encode(th::view(text), flags));
 }
@@ -129,7 +154,9 @@ void PredictorAdapter::generate(const th_example* prompts, const uint64_t* keys,
     engine.submit({examples[i], settings, &config, stops.condition(predictor_.vocabulary()),
                    [&found, i](Hypotheses hypotheses) { found[i] = std::move(hypotheses); }});
   }
-  run_quantized(engine, predictor_.model(), settings.quantization);
+  const Stopwatch stopwatch;
+  run_model(settings.quantization, [&] { engine.run(); });
+  record(found, stopwatch.seconds());
   for (size_t i = 0; i < count; ++i) {
     for (th::Hypothesis& each : found[i]) {
       drop_begin_tokens(predictor_.vocabulary(), examples[i], each);
@@ -142,9 +169,13 @@ void PredictorAdapter::generate(const th_example* prompts, const uint64_t* keys,
 void PredictorAdapter::infer(const th_example* examples, size_t count,
                              th_error* (*visit)(void*, const th_forward*), void* visitor) const {
   if (count == 0) return;
-  const NoGradients no_gradients;
-  const Batch batch(checked(th::current_array(examples, count)));
-  th::check(visit(visitor, ModelOutput(predictor_.block_runner(), batch).as_abi()));
+  const Batch batch(checked(th::current_array(examples, count)), {}, predictor_.shares_prefixes());
+  std::optional<ModelOutput> output;
+  run_model(TH_QUANTIZE_NONE, [&] { output.emplace(predictor_.block_runner(), batch); });
+  // A loss may go on computing with the model in training while it looks at another's results.
+  std::optional<NoGradients> no_gradients;
+  if (CurrentCall::function() != std::string_view("loss")) no_gradients.emplace();
+  th::check(visit(visitor, output.value().as_abi()));
 }
 
 }  // namespace trainhost

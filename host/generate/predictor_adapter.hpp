@@ -9,8 +9,10 @@ namespace trainhost {
 // A model as tasks see it through the ABI: they encode, decode, generate and run inference with it.
 class PredictorAdapter {
  public:
+  enum class Adapters { kOn, kOff };
+
   // The predictor's vocabulary and lineage must be ready.
-  explicit PredictorAdapter(const Predictor& predictor);
+  explicit PredictorAdapter(const Predictor& predictor, Adapters adapters = Adapters::kOn);
   PredictorAdapter(const PredictorAdapter&) = delete;
   PredictorAdapter& operator=(const PredictorAdapter&) = delete;
 
@@ -21,6 +23,7 @@ class PredictorAdapter {
  private:
   void write_input_template(int32_t texts, const th_sink* parts) const;
   std::vector<Example> checked(std::span<const th_example> given) const;
+  void run_model(th_quantization quantization, const std::function<void()>& work) const;
   void encode(th_string text, uint32_t flags, const th_sink* ids) const;
   void decode(const int32_t* ids, size_t count, uint32_t flags, const th_sink* text) const;
   void generate(const th_example* prompts, const uint64_t* keys, size_t count,
@@ -30,6 +33,7 @@ class PredictorAdapter {
              void* visitor) const;
 
   const Predictor& predictor_;
+  Adapters adapters_;
   th_predictor abi_;
 };
 

@@ -20,7 +20,10 @@ struct SearchOptions {
     hypothesis.score += next.log_prob;
     hypothesis.log_probs.push_back(next.log_prob);
     hypothesis.ended = config->is_end(next.token);
-    if (hypothesis.ended) return;
+    if (hypothesis.ended) {
+      hypothesis.end_token = next.token;
+      return;
+    }
     hypothesis.tokens.push_back(next.token);
     hypothesis.ended = hypothesis.stopped = *stops && (*stops)(hypothesis.tokens);
   }

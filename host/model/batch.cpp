@@ -25,16 +25,28 @@ std::vector<int32_t> zigzag(std::span<const int32_t> offsets, int ranks) {
 
 // How many first tokens a sequence shares with the one before it, or 0 if that would not pay.
 int32_t shared_prefix(const th::Sequence* previous, const th::Sequence& sequence) {
-  const auto is_plain = [](const th::Sequence& each) {
-    return each.attention == TH_CAUSAL && each.more_integers.empty() && each.more_floats.empty();
+  const auto is_alike = [&](const auto& columns) {
+    const auto name = [](const auto& column) -> std::string_view { return column.first; };
+    return std::ranges::equal(sequence.*columns, previous->*columns, {}, name, name);
   };
-  if (previous == nullptr || !is_plain(*previous) || !is_plain(sequence)) return 0;
+  if (previous == nullptr || previous->attention != TH_CAUSAL || sequence.attention != TH_CAUSAL ||
+      !is_alike(&th::Sequence::more_integers) || !is_alike(&th::Sequence::more_floats)) {
+    return 0;
+  }
   const int64_t length = std::ssize(sequence.tokens);
   int64_t count = length - 1;
-  for (const auto column :
-       {&th::Sequence::tokens, &th::Sequence::positions, &th::Sequence::languages}) {
-    const th::TokenSpan own = th::TokenSpan(sequence.*column).first(count);
-    count = std::ranges::mismatch(own, previous->*column).in1 - own.begin();
+  const auto compare = [&](const auto& own, const auto& other) {
+    const auto start = std::span(own).first(count);
+    count = std::ranges::mismatch(start, other).in1 - start.begin();
+  };
+  compare(sequence.tokens, previous->tokens);
+  compare(sequence.positions, previous->positions);
+  compare(sequence.languages, previous->languages);
+  for (size_t i = 0; i < sequence.more_integers.size(); ++i) {
+    compare(sequence.more_integers[i].second, previous->more_integers[i].second);
+  }
+  for (size_t i = 0; i < sequence.more_floats.size(); ++i) {
+    compare(sequence.more_floats[i].second, previous->more_floats[i].second);
   }
   return count >= std::max<int64_t>(length / 8, 8) ? static_cast<int32_t>(count) : 0;
 }
@@ -112,7 +124,8 @@ const th_pack* Batch::Pack::finalize() {
   return &pack_;
 }
 
-Batch::Batch(std::span<const Example> examples, const std::optional<Training>& training)
+Batch::Batch(std::span<const Example> examples, const std::optional<Training>& training,
+             bool shares_prefixes)
     : training_(training) {
   if (examples.empty()) fail("a batch has no example");
   const th::Sequence* previous = nullptr;
@@ -126,7 +139,7 @@ Batch::Batch(std::span<const Example> examples, const std::optional<Training>& t
       (is_causal ? causal_ : bidirectional_)
           .add(sequence, index, th_random(examples[index].key, within++),
                shared_prefix(previous, sequence));
-      if (training && training->shares_prefixes) previous = &sequence;
+      if (shares_prefixes) previous = &sequence;
     }
   }
   batch_.example_count = examples.size();
@@ -154,7 +167,7 @@ void Batch::finalize() {
   batch_.causal = causal_.finalize();
   batch_.bidirectional = bidirectional_.finalize();
   batch_.sources = sources_.empty() ? nullptr : sources_.data();
-  batch_.training = training_ ? 1 : 0;
+  batch_.training = training_ && training_->has_dropout ? 1 : 0;
   batch_.key = training_ ? training_->step_key : 0;
   batch_.holders = holders_.empty() ? nullptr : holders_.data();
 
@@ -187,17 +200,17 @@ void Batch::overwrite_with(const Batch& other) {
 }
 
 std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens,
-                               const std::optional<Batch::Training>& training) {
-  const bool shares = training && training->shares_prefixes;
+                               const std::optional<Batch::Training>& training,
+                               bool shares_prefixes) {
   std::deque<Batch> batches;
   while (!examples.empty()) {
     size_t count = 1;
-    for (int64_t tokens = added_tokens(nullptr, examples[0], shares); count < examples.size();
-         ++count) {
-      tokens += added_tokens(&examples[count - 1], examples[count], shares);
+    for (int64_t tokens = added_tokens(nullptr, examples[0], shares_prefixes);
+         count < examples.size(); ++count) {
+      tokens += added_tokens(&examples[count - 1], examples[count], shares_prefixes);
       if (tokens > max_tokens) break;
     }
-    batches.emplace_back(examples.first(count), training);
+    batches.emplace_back(examples.first(count), training, shares_prefixes);
     examples = examples.subspan(count);
   }
   return batches;

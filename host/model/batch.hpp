@@ -14,16 +14,18 @@ class Batch {
     uint64_t step_key;
     // The ranks that share each sequence's tokens.
     Group context;
-    // Whether the model is told of the prefixes that neighbouring sequences share.
-    bool shares_prefixes = false;
+    bool has_dropout = true;
   };
 
-  explicit Batch(std::span<const Example> examples, const std::optional<Training>& training = {});
+  // With `shares_prefixes`, the model is told of the prefixes that neighbouring sequences share.
+  explicit Batch(std::span<const Example> examples, const std::optional<Training>& training = {},
+                 bool shares_prefixes = false);
   // The copy has tensors of its own.
   Batch(const Batch& other);
   Batch& operator=(const Batch&) = delete;
 
   const th_batch& abi() const { return batch_; }
+  bool is_for_training() const { return training_.has_value(); }
   // Whether any token has a label, on this rank or on another context rank.
   bool has_labels() const { return has_labels_; }
   // This rank's tokens of the output pack, those of them that have a label, and those labels.
@@ -84,6 +86,7 @@ class Batch {
 // Packs examples in order into batches of at most `max_tokens`; a longer example goes alone. A
 // shared token counts a quarter, since only attention keeps it again.
 std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens,
-                               const std::optional<Batch::Training>& training = {});
+                               const std::optional<Batch::Training>& training,
+                               bool shares_prefixes);
 
 }  // namespace trainhost

@@ -40,6 +40,11 @@ class Model {
   void quantize(th_quantization quantization) const;
   th_quantization quantization() const { return quantization_; }
 
+  bool can_skip_adapters() const { return plugin_.table().use_adapters != nullptr; }
+  void use_adapters(bool is_on) const {
+    plugin_.call("use_adapters", plugin_.table().use_adapters, is_on ? 1 : 0);
+  }
+
   Activations forward(int32_t block, const Batch& batch, const Activations& inputs) const {
     return run_block(inputs, plugin_.table().forward, block, &batch.abi());
   }

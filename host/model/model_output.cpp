@@ -11,17 +11,20 @@ ModelOutput::ModelOutput(const BlockRunner& block_runner, const Batch& batch)
                                          return block_runner.model().forward(block, batch, inputs);
                                        })) {}
 
-ModelOutput::ModelOutput(const BlockRunner& block_runner, const Batch& batch, th::Tensor hidden)
+ModelOutput::ModelOutput(const BlockRunner& block_runner, const Batch& batch, th::Tensor hidden,
+                         std::function<void(const th::Tensor&)> backward)
     : block_runner_(block_runner),
       model_(block_runner.model()),
       batch_(batch),
-      hidden_(std::move(hidden)) {}
+      hidden_(std::move(hidden)),
+      backward_(std::move(backward)) {}
 
 th::Tensor ModelOutput::from_head(const th::Shape& shape, th_dtype dtype,
                                   const std::function<th::Tensor()>& compute) const {
   const auto converted = [&] { return compute().call("to.dtype", th::Dtype{dtype}); };
-  return batch_.abi().training != 0 ? converted()
-                                    : block_runner_.from_head(shape, dtype, converted);
+  if (batch_.is_for_training()) return converted();
+  const NoGradients no_gradients;
+  return block_runner_.from_head(shape, dtype, converted);
 }
 
 const th_forward* ModelOutput::as_abi(LossMeasures* measures) {
@@ -37,7 +40,8 @@ const th_forward* ModelOutput::as_abi(LossMeasures* measures) {
           th::callback<&ModelOutput::abi_log_probs>,
           th::callback<&ModelOutput::abi_logits>,
           CurrentStep::get(),
-          th::callback<&ModelOutput::abi_measure>};
+          th::callback<&ModelOutput::abi_measure>,
+          th::callback<&ModelOutput::abi_add_loss>};
   return &abi_;
 }
 
@@ -103,6 +107,14 @@ void ModelOutput::abi_measure(const char* name, th_tensor* sum, double count) co
   const th::Tensor term = given.call("detach").call("sum", th::keyword("dtype", th::Dtype{TH_F64}));
   DeviceMean& mean = found->second;
   mean = {mean.sum ? mean.sum.call("add.Tensor", term) : term, mean.count + count};
+}
+
+void ModelOutput::abi_add_loss(th_tensor* term) {
+  const th::Tensor given = th::Tensor::share(term);
+  if (!given || given.size() != 1) fail("a term of its loss must be one number");
+  if (backward_) backward_(given.call("sum"));
+  const th::Tensor value = given.call("detach").call("sum");
+  added_loss_ = added_loss_ ? added_loss_.call("add.Tensor", value) : value;
 }
 
 }  // namespace trainhost

@@ -38,13 +38,18 @@ class ModelOutput {
 
   // Runs the blocks without gradients. Every pipeline stage gets the head's results.
   ModelOutput(const BlockRunner& block_runner, const Batch& batch);
-  // For hidden states from training, on the last stage.
-  ModelOutput(const BlockRunner& block_runner, const Batch& batch, th::Tensor hidden);
+  // For hidden states from training, on the last stage. `backward` gets each term that a task adds
+  // to its loss.
+  ModelOutput(const BlockRunner& block_runner, const Batch& batch, th::Tensor hidden,
+              std::function<void(const th::Tensor&)> backward = {});
   ModelOutput(const ModelOutput&) = delete;
   ModelOutput& operator=(const ModelOutput&) = delete;
 
   // The output as a task gets it. The task may add to the `measures` that are there.
   const th_forward* as_abi(LossMeasures* measures = nullptr);
+  // The sum of the terms that the task has added to its loss, without a graph. Empty if it has
+  // none.
+  const th::Tensor& added_loss() const { return added_loss_; }
 
   // As Model::loss, over the batch's labels.
   th::Tensor loss(double smoothing, double scale) const;
@@ -60,12 +65,15 @@ class ModelOutput {
   void abi_log_probs(th_tensor** log_probs) const;
   void abi_logits(th_tensor* rows, th_tensor** result) const;
   void abi_measure(const char* name, th_tensor* sum, double count) const;
+  void abi_add_loss(th_tensor* term);
 
   const BlockRunner& block_runner_;
   const Model& model_;
   const Batch& batch_;
   th::Tensor hidden_;
   th::Tensor abi_hidden_;
+  std::function<void(const th::Tensor&)> backward_;
+  th::Tensor added_loss_;
   LossMeasures* measures_ = nullptr;
   th_forward abi_{};
 };

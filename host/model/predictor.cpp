@@ -19,13 +19,15 @@ bool needs_decoder_start(const Instance& model) {
 
 }  // namespace
 
-Predictor::Predictor(const Experiment& experiment, const Mesh& mesh)
+Predictor::Predictor(const Experiment& experiment, const TrainConfig& train, const Mesh& mesh)
     : vocabulary_(experiment.section("tokenizer")),
       parameters_(mesh),
       model_(experiment.section("model"), parameters_),
       bucket_bytes_(static_cast<int64_t>(experiment.config().parallel.bucket_mb * 0x1p20)),
-      is_all_fp32_(experiment.config().train.precision == Precision::kFp32 &&
-                   experiment.config().train.precision_rules.empty()) {
+      is_all_fp32_(train.precision == Precision::kFp32 && train.precision_rules.empty()),
+      // A CUDA graph would replay the prefixes that its first batch shared.
+      shares_prefixes_(train.share_prefixes && !train.cuda_graphs && mesh.context.size() == 1 &&
+                       model_.has_feature(TH_MODEL_SHARES_PREFIXES)) {
   const ParallelConfig& parallel = experiment.config().parallel;
   const auto divide = [&](const char* axis, const char* table, const Group& group) {
     if (group.size() == 1 || model_.divide(table, group)) return;

@@ -17,7 +17,8 @@ class Predictor {
   // Which matrices are kept in bf16 if that changes none of their values, and have no master copy.
   enum class Compact { kNone, kFrozen, kAll };
 
-  Predictor(const Experiment& experiment, const Mesh& mesh);
+  // It computes as `train` says, which for a frozen model is not the table of its experiment.
+  Predictor(const Experiment& experiment, const TrainConfig& train, const Mesh& mesh);
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
@@ -43,6 +44,8 @@ class Predictor {
   const Lineage& lineage() const { return lineage_; }
   const GenerationConfig& generation() const { return generation_; }
 
+  // Whether a batch computes once what neighbouring sequences start with.
+  bool shares_prefixes() const { return shares_prefixes_; }
   // The id, or -1.
   int32_t find_language(std::string_view name) const;
   ExampleRules example_rules() const;
@@ -57,6 +60,7 @@ class Predictor {
   GenerationConfig generation_;
   int64_t bucket_bytes_;
   bool is_all_fp32_;
+  bool shares_prefixes_;
   std::unique_ptr<BlockRunner> block_runner_;
   std::thread::id computing_thread_;
 };

@@ -62,7 +62,8 @@ Mesh::Mesh(World& world, const ParallelConfig& config)
   // Nothing is sent along this axis alone.
   data = Group(replicas.rank() / context.size(), sizes_[kData], nullptr);
   zero = replicas.size() > 1 ? config.zero : 0;
-  lockstep = zero == 3 ? all : group({kPipeline, kTensor}, Place::kCpu, "");
+  replica = group({kPipeline, kTensor}, Place::kCpu, "");
+  lockstep = zero == 3 ? all : replica;
 }
 
 std::vector<int> Mesh::along(const std::vector<Axis>& axes, int rank) const {

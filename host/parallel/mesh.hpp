@@ -36,8 +36,9 @@ class Mesh {
   int zero = 0;
   // As in World. Limits that follow from it are the same on all ranks, and on a busy machine.
   int64_t memory_per_rank;
-  // On the CPU: all ranks; and the ranks that must run each forward pass of inference together.
-  Group all, lockstep;
+  // On the CPU: all ranks; the pipeline and tensor ranks of this replica, whose first is its
+  // leader; and the ranks that must run each forward pass of inference together.
+  Group all, replica, lockstep;
   // On the device: each axis; and data x context, whose ranks have the same weights.
   Group pipeline, data, context, tensor, replicas;
 

@@ -61,6 +61,11 @@ bool stop_requested() { return requested; }
 Interruptible::Interruptible() { ++interruptible_scopes; }
 Interruptible::~Interruptible() { --interruptible_scopes; }
 
+Uninterruptible::Uninterruptible() : outer_scopes_(interruptible_scopes) {
+  interruptible_scopes = 0;
+}
+Uninterruptible::~Uninterruptible() { interruptible_scopes = outer_scopes_; }
+
 bool is_interrupted() { return requested && interruptible_scopes > 0; }
 
 void interrupt() { throw th::Error(TH_ERROR_INTERRUPTED, "interrupted"); }

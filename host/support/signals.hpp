@@ -34,6 +34,18 @@ class Interruptible {
   ~Interruptible();
 };
 
+// While one exists, the work in hand may not be dropped, whatever Interruptible is around it.
+class Uninterruptible {
+ public:
+  Uninterruptible();
+  Uninterruptible(const Uninterruptible&) = delete;
+  Uninterruptible& operator=(const Uninterruptible&) = delete;
+  ~Uninterruptible();
+
+ private:
+  int outer_scopes_;
+};
+
 // Whether the run should stop and the work may be dropped.
 bool is_interrupted();
 // Throws a TH_ERROR_INTERRUPTED error.

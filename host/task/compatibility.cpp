@@ -14,9 +14,9 @@ void check_task(const Task& task, const Mesh& mesh) {
     refuse_with("parallel.data or parallel.context", "its loss couples all of a step's examples");
   }
   if (!task.ever_trains()) return;
-  if (task.uses_runner() && mesh.shares_examples()) {
+  if (task.scores_samples() && task.has_flag(TH_TASK_PURE) && mesh.shares_examples()) {
     refuse_with("parallel.tensor, pipeline or context",
-                "ranks that share an example could get different verdicts on it");
+                "it tests on the loader's thread, where ranks cannot agree on their verdicts");
   }
   if (mesh.context.size() == 1) return;
   if (task.has_own_loss()) refuse_with("parallel.context", "its own loss needs whole sequences");

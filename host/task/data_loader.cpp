@@ -226,13 +226,10 @@ void DataLoader::make_examples(TaskBatch& batch) const {
   batch.output = task.prepare(batch.request);
   int64_t tokens = 0;
   for (const Example& example : batch.output.examples) tokens += example.token_count();
-  // A CUDA graph would replay the prefixes that its first batch shared.
-  const bool shares_prefixes = config_.train.share_prefixes && !config_.train.cuda_graphs &&
-                               mesh_.context.size() == 1 &&
-                               predictor_.model().has_feature(TH_MODEL_SHARES_PREFIXES);
   batch.micro_batches = pack_batches(
       batch.output.examples, task.has_flag(TH_TASK_COUPLED) ? INT64_MAX : micro_batch_limit(tokens),
-      Batch::Training{batch.key, mesh_.context, shares_prefixes});
+      Batch::Training{batch.key, mesh_.context, !task.has_flag(TH_TASK_NO_DROPOUT)},
+      predictor_.shares_prefixes());
 }
 
 // A pipeline needs several micro-batches to keep its stages busy.

@@ -2,19 +2,32 @@
 
 #include <ranges>
 
+#include "host/model/parameter_rules.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
 
-FrozenModel::FrozenModel(const FrozenConfig& config, const Experiment& user)
-    : source_(config.init, user),
+namespace {
+
+TrainConfig computing_in(Precision precision, TrainConfig train) {
+  train.precision = precision;
+  train.precision_rules = {};
+  return train;
+}
+
+}  // namespace
+
+FrozenModel::FrozenModel(const std::string& init, Precision precision, const Experiment& user)
+    : source_(init, user),
       experiment_(source_.experiment()),
-      predictor_(experiment_, Mesh::alone()) {
+      train_(computing_in(precision, user.config().train)),
+      predictor_(experiment_, train_, Mesh::alone()) {
   source_.restore(predictor_.vocabulary());
   predictor_.set_lineage(source_.lineage());
   predictor_.set_languages(source_.languages());
   predictor_.override_generation({.cache_mb = user.config().generate.cache_mb});
-  predictor_.declare(Predictor::Compact::kAll, [] {});
+  predictor_.declare(Predictor::Compact::kAll,
+                     [&] { set_parameter_dtypes(predictor_.parameters(), train_); });
   predictor_.parameters().allocate();
   for (const Shard& shard : predictor_.parameters().shards()) {
     const th::Shape& shape = shard.spec.shape;

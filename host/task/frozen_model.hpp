@@ -7,7 +7,7 @@ namespace trainhost {
 // The read-only model of a [frozen] table, such as a teacher or a reference model.
 class FrozenModel {
  public:
-  FrozenModel(const FrozenConfig& config, const Experiment& user);
+  FrozenModel(const std::string& init, Precision precision, const Experiment& user);
 
   const th_predictor* as_abi() const { return adapter_->as_abi(); }
   const Pretrained& source() const { return source_; }
@@ -15,6 +15,7 @@ class FrozenModel {
  private:
   Pretrained source_;
   Experiment experiment_;
+  TrainConfig train_;
   Predictor predictor_;
   std::unique_ptr<PredictorAdapter> adapter_;
 };

@@ -2,20 +2,20 @@
 
 namespace trainhost {
 
-MetricPlugin::MetricPlugin(const Section& section, const Task& task, const Direction& direction,
-                           Runners& runners)
+MetricPlugin::MetricPlugin(const Section& section, const Results& results, Runners& runners)
     : plugin_(section), runners_(runners) {
   plugin_.require({{"declare", plugin_.table().declare != nullptr},
                    {"score", plugin_.table().score != nullptr}});
   const th_metric_setup setup{
       .struct_size = sizeof(th_metric_setup),
       .context = this,
-      .language = (direction.to.empty() ? direction.from : direction.to).c_str(),
-      .beams = task.decoding().beam,
-      .samples = task.config().eval_samples,
+      .language = results.language.c_str(),
+      .beams = results.beams,
+      .samples = results.samples,
       .add_score = th::callback<&MetricPlugin::add_score>,
       .want_samples = [](void* self) { static_cast<MetricPlugin*>(self)->wants_samples_ = true; },
       .find_runner = th::callback<&MetricPlugin::find_runner>,
+      .scores_sentences = results.are_sentences ? 1 : 0,
   };
   plugin_.call("declare", plugin_.table().declare, &setup);
   wants_samples_ &= setup.samples > 0;

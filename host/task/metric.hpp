@@ -2,16 +2,23 @@
 
 #include <trainhost/metric.h>
 
+#include "host/data/records.hpp"
 #include "host/task/runners.hpp"
-#include "host/task/task.hpp"
 
 namespace trainhost {
 
-// A metric plugin, set up for one direction of one task.
+// A metric plugin, set up for one kind of result.
 class MetricPlugin {
  public:
-  MetricPlugin(const Section& section, const Task& task, const Direction& direction,
-               Runners& runners);
+  // As in th_metric_setup.
+  struct Results {
+    std::string language;
+    int32_t beams = 1;
+    int32_t samples = 0;
+    bool are_sentences = false;
+  };
+
+  MetricPlugin(const Section& section, const Results& results, Runners& runners);
 
   // Each score's name, and whether higher is better.
   const std::vector<std::pair<std::string, bool>>& scores() const { return scores_; }

@@ -15,6 +15,16 @@ Predictor::Compact compact_parameters(const ModelSource& source) {
   return source.is_inference_only ? Predictor::Compact::kAll : Predictor::Compact::kFrozen;
 }
 
+// New adapters start as no change. Those that a warm start goes on training do not.
+bool has_new_adapters(const Model& model, const ModelSource& source) {
+  if (source.checkpoint != nullptr) {
+    return member(source.checkpoint->find("warm_start"), "has_new_adapters") == true;
+  }
+  const std::string own = model.describe_adapters(model.plugin().section().to_json());
+  return !own.empty() && (source.init == nullptr ||
+                          own != model.describe_adapters(member(source.init->tables(), "model")));
+}
+
 }  // namespace
 
 void prepare_vocabulary(Vocabulary& vocabulary, const Experiment& experiment, const Datasets& data,
@@ -39,8 +49,8 @@ ModelContext::ModelContext(Experiment& experiment, const Datasets& data, ModelSo
     : experiment_(experiment),
       data_(data),
       source_(source),
-      predictor_(experiment, mesh),
-      runners_(experiment),
+      predictor_(experiment, experiment.config().train, mesh),
+      services_(experiment, predictor_, has_new_adapters(predictor_.model(), source)),
       default_length_(default_length(predictor_.model().info(), source)) {
   for (Section* section : experiment.all("task")) {
     tasks_.emplace_back(*section, data, predictor_,
@@ -95,17 +105,11 @@ void ModelContext::declare_tasks() {
     if (source_.checkpoint == nullptr && source_.init != nullptr) {
       task->inherit_labels(*source_.init);
     }
-    bool lacks_frozen = false;
     try {
-      task->declare(data_, runners_, default_length_, [&](const std::string& name) {
-        lacks_frozen = true;
-        const th_predictor* found = find_frozen(name);
-        lacks_frozen = false;
-        return found;
-      });
+      task->declare(data_, services_, default_length_, source_.is_inference_only);
       ++task;
     } catch (const th::InputError& error) {
-      if (!lacks_frozen || !source_.is_inference_only) throw;
+      if (!services_.take_lacks_frozen() || !source_.is_inference_only) throw;
       warn("leaving out the {}", error.what());
       task = tasks_.erase(task);
     }
@@ -143,7 +147,9 @@ Json ModelContext::save(CheckpointDraft& draft) const {
 
 // What a warm start chose that the config does not hold.
 Json ModelContext::warm_start_state() const {
-  Json state{{"default_length", default_length_}, {"unfrozen", Json::object()}};
+  Json state{{"default_length", default_length_},
+             {"has_new_adapters", services_.has_new_adapters()},
+             {"unfrozen", Json::object()}};
   for (const Parameter& each : predictor_.parameters().all()) {
     if (!each.is_unfrozen) continue;
     Json& rows = state["unfrozen"][each.declared.name] = Json::array();
@@ -196,17 +202,6 @@ bool ModelContext::resolve_languages() {
   return false;
 }
 
-const th_predictor* ModelContext::find_frozen(const std::string& name) {
-  const Section* section = experiment_.find("frozen." + name);
-  if (section == nullptr) refuse("there is no table [frozen.{}]", name);
-  try {
-    return frozen_.try_emplace(name, section->as<FrozenConfig>(), experiment_)
-        .first->second.as_abi();
-  } catch (const th::InputError& error) {
-    section->refuse("init", fmt::format("cannot be read: {}", error.what()));
-  }
-}
-
 void ModelContext::load_weights(bool for_training) {
   fill_masters(for_training);
   predictor_.bind();
@@ -229,11 +224,10 @@ void ModelContext::fill_masters(bool for_training) {
 Json ModelContext::inputs() const {
   Json inputs = data_.inputs();
   const auto add = [&](const std::string& key, const Pretrained& model) {
-    inputs[key].push_back({{"path", model.folder().string()}, {"hash", model.hash()}});
+    inputs[key] = Json::array({{{"path", model.folder().string()}, {"hash", model.hash()}}});
   };
   if (source_.init != nullptr) add("model.init", *source_.init);
-  for (const auto& [name, model] : frozen_)
-    add(fmt::format("frozen.{}.init", name), model.source());
+  for (const auto& [key, model] : services_.frozen_models()) add(key, model.source());
   return inputs;
 }
 

@@ -2,7 +2,6 @@
 
 #include "host/checkpoint/checkpointer.hpp"
 #include "host/model/warm_start.hpp"
-#include "host/task/frozen_model.hpp"
 #include "host/task/task.hpp"
 
 namespace trainhost {
@@ -46,7 +45,7 @@ class ModelContext {
   const Predictor& predictor() const { return predictor_; }
   const Mesh& mesh() const { return predictor_.mesh(); }
   const std::list<Task>& tasks() const { return tasks_; }
-  Runners& runners() { return runners_; }
+  Runners& runners() { return services_.runners(); }
   std::vector<ClassifierHead> classifier_heads() const;
   // As Datasets::inputs, with model.init and the frozen models.
   Json inputs() const;
@@ -59,14 +58,12 @@ class ModelContext {
   Json warm_start_state() const;
   void unfreeze_as_stored(const Checkpoint& checkpoint);
   std::vector<std::string> tasks_with_other_state(const Checkpoint* init) const;
-  const th_predictor* find_frozen(const std::string& name);
 
   const Experiment& experiment_;
   const Datasets& data_;
   ModelSource source_;
   Predictor predictor_;
-  std::map<std::string, FrozenModel> frozen_;
-  Runners runners_;
+  TaskServices services_;
   std::list<Task> tasks_;
   int32_t default_length_;
   std::optional<WarmStart> warm_start_;

@@ -1,5 +1,6 @@
 #include "host/task/runners.hpp"
 
+#include "host/generate/rollout_stats.hpp"
 #include "host/support/error.hpp"
 #include "host/support/phase.hpp"
 #include "host/support/signals.hpp"
@@ -15,6 +16,21 @@ std::string language_of(const Section& runner) {
 th_code_form code_form_of(const Section* tokenizer) {
   const bool is_fastbpe = tokenizer != nullptr && tokenizer->plugin() == "fastbpe";
   return is_fastbpe ? TH_CODE_TOKENIZED : TH_CODE_UNSTATED;
+}
+
+void record(const th_trial& trial, const th_ruling& ruling) {
+  RolloutStats* stats = RolloutRecorder::stats();
+  if (stats == nullptr) return;
+  // A count of zero is logged too, or a chart would bridge it.
+  for (th_verdict each = TH_VERDICT_PASSED; each <= TH_VERDICT_UNJUDGEABLE; ++each) {
+    stats->counts[fmt::format("verdicts/{}", th_verdict_name(each))] +=
+        each == ruling.verdict ? 1 : 0;
+  }
+  if (ruling.verdict == TH_VERDICT_PASSED || stats->rejected.size() == RolloutStats::kMaxRejected) {
+    return;
+  }
+  stats->rejected.push_back(fmt::format("{}\n{}: {}", th::view(trial.candidate),
+                                        th_verdict_name(ruling.verdict), th::view(ruling.detail)));
 }
 
 }  // namespace
@@ -49,6 +65,7 @@ void Runner::judge(const th_trial* trials, size_t count,
     if (++ruled > count) fail("it gave more rulings than there were trials");
     report_progress();
     const th_ruling ruling = th::current(*given);
+    record(asked[ruled - 1], ruling);
     th::check(visit(visitor, &ruling));
   };
   const th_ruling_sink sink{sizeof(th_ruling_sink), &pass_on, th::callback_of(pass_on),

@@ -7,6 +7,7 @@
 
 #include "host/support/error.hpp"
 #include "host/support/foreign_json.hpp"
+#include "host/support/signals.hpp"
 #include "host/support/text.hpp"
 
 namespace trainhost {
@@ -24,10 +25,9 @@ std::string describe_abilities(uint32_t abilities) {
 struct Declarations {
   Vocabulary& vocabulary;
   std::map<std::string, bool>& measures;
-  const Task::FindFrozen& frozen;
-  Runners& runners;
+  TaskServices& services;
   std::vector<std::string>& tokens;
-  bool uses_runner = false;
+  bool scores_samples = false;
 
   void add_token(th_string name, int32_t* id) {
     *id = vocabulary.add(tokens.emplace_back(th::view(name)));
@@ -36,11 +36,18 @@ struct Declarations {
     measures[name] = higher_is_better != 0;
   }
   void find_frozen(th_string name, const th_predictor** found) const {
-    *found = frozen(std::string(th::view(name)));
+    *found = services.find_frozen(std::string(th::view(name)));
+  }
+  void find_reference(th_string name, const th_predictor** found) const {
+    *found = services.find_reference(std::string(th::view(name)));
   }
   void find_runner(th_string language, const th_judge** found) {
-    uses_runner = true;
-    *found = runners.find(std::string(th::view(language)));
+    scores_samples = true;
+    *found = services.find_runner(std::string(th::view(language)));
+  }
+  void find_reward(th_string name, th_string language, const th_scorer** found) {
+    scores_samples = true;
+    *found = services.find_reward(std::string(th::view(name)), std::string(th::view(language)));
   }
 };
 
@@ -97,10 +104,11 @@ th_decoding Task::sampling() const {
           .hypotheses = config_.eval_samples};
 }
 
-void Task::declare(const Datasets& data, Runners& runners, int32_t default_length,
-                   const FindFrozen& find_frozen) {
+void Task::declare(const Datasets& data, TaskServices& services, int32_t default_length,
+                   bool is_inference_only) {
   adapter_ = std::make_unique<PredictorAdapter>(predictor_);
-  Declarations declarations{predictor_.vocabulary(), measures_, find_frozen, runners, own_tokens_};
+  Declarations declarations{predictor_.vocabulary(), measures_, services, own_tokens_};
+  const std::vector<const char*> rewards = services.reward_names();
   std::vector<th_direction> directions(directions_.size());
   std::ranges::transform(directions_, directions.begin(), &Direction::abi);
   RecordSource training_data([&](const auto& visit) {
@@ -122,10 +130,15 @@ void Task::declare(const Datasets& data, Runners& runners, int32_t default_lengt
         .find_frozen = th::callback<&Declarations::find_frozen>,
         .find_runner = th::callback<&Declarations::find_runner>,
         .default_length = default_length,
+        .is_inference_only = is_inference_only ? 1 : 0,
+        .find_reference = th::callback<&Declarations::find_reference>,
+        .find_reward = th::callback<&Declarations::find_reward>,
+        .rewards = rewards.data(),
+        .reward_count = rewards.size(),
     };
     plugin_.call("declare", plugin_.table().declare, &setup, &info_);
   });
-  uses_runner_ = declarations.uses_runner;
+  scores_samples_ = declarations.scores_samples;
   check_declaration();
   fill_default("eval.beam", config_.eval_beam, predictor_.generation().num_beams);
   fill_default("eval.length_penalty", config_.eval_length_penalty,
@@ -231,6 +244,7 @@ TaskOutput Task::invoke(const char* name, Call call, const TaskRequest& request,
                        request.direction.abi(), records.data(),   request.keys.data(),
                        request.records.size(),  &request.decoding};
   const CurrentStep current(request.step);
+  const RolloutRecorder recorder(sink.rollouts());
   plugin_.call(name, call, &abi, sink.abi());
   return sink.take();
 }
@@ -270,12 +284,15 @@ LossMeasures Task::loss_measures() const {
 
 th::Tensor Task::loss(ModelOutput& forward, int64_t step, LossMeasures& measures) const {
   const CurrentStep current(step);
+  // A frozen model in the loss would notice a signal on one rank, while others wait for the head.
+  const Uninterruptible uninterruptible;
   const th::Tensor loss =
       plugin_.tensor_from("loss", plugin_.table().loss, forward.as_abi(&measures));
   if (!loss || loss.size() != 1) {
     plugin_.blame("loss", "it must give one number: the sum over the batch");
   }
-  return loss.call("sum");
+  const th::Tensor& added = forward.added_loss();
+  return added ? loss.call("sum").call("add.Tensor", added) : loss.call("sum");
 }
 
 }  // namespace trainhost

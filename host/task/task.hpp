@@ -3,8 +3,8 @@
 #include "host/data/datasets.hpp"
 #include "host/generate/predictor_adapter.hpp"
 #include "host/model/model_output.hpp"
-#include "host/task/runners.hpp"
 #include "host/task/task_output.hpp"
+#include "host/task/task_services.hpp"
 
 namespace trainhost {
 
@@ -21,8 +21,6 @@ struct TaskRequest {
 // A [task] table and its plugin.
 class Task {
  public:
-  using FindFrozen = std::function<const th_predictor*(const std::string& name)>;
-
   Task(Section& section, const Datasets& data, Predictor& predictor, int64_t default_batch_size);
 
   const Plugin<th_task>& plugin() const { return plugin_; }
@@ -34,7 +32,9 @@ class Task {
   const th_task_info& info() const { return info_; }
   bool has_flag(uint32_t flag) const { return (info_.flags & flag) != 0; }
   bool has_own_loss() const { return plugin_.table().loss != nullptr; }
-  bool uses_runner() const { return uses_runner_; }
+  // Whether it uses a runner or a reward.
+  bool scores_samples() const { return scores_samples_; }
+  int32_t updates_per_step() const { return std::max(info_.updates, 1); }
   bool has_default_batch() const { return has_default_batch_; }
   // The metrics that the task reports itself, and for each whether higher is better.
   const std::map<std::string, bool>& measures() const { return measures_; }
@@ -50,8 +50,8 @@ class Task {
   th_decoding sampling() const;
 
   // Refuses a task that does not go with the model or with its directions.
-  void declare(const Datasets& data, Runners& runners, int32_t default_length,
-               const FindFrozen& find_frozen);
+  void declare(const Datasets& data, TaskServices& services, int32_t default_length,
+               bool is_inference_only);
   void bind() const;
   // Before `declare`, offers it the labels of the classifier that the run starts from.
   void inherit_labels(const Pretrained& source) const;
@@ -83,7 +83,7 @@ class Task {
   void commit(const std::vector<std::string>& changes) const;
   // An empty mean for each measure that its own loss may add to.
   LossMeasures loss_measures() const;
-  // The plugin's own loss, summed over the batch.
+  // The plugin's own loss, summed over the batch. The terms that it has added have no graph left.
   th::Tensor loss(ModelOutput& forward, int64_t step, LossMeasures& measures) const;
 
  private:
@@ -105,7 +105,7 @@ class Task {
   std::map<std::string, bool> measures_;
   // The special tokens that it has asked for.
   std::vector<std::string> own_tokens_;
-  bool uses_runner_ = false;
+  bool scores_samples_ = false;
   bool has_default_batch_;
 };
 

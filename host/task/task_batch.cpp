@@ -16,7 +16,8 @@ Json local_stats(const TaskBatch& batch, const Model& model) {
   for (const Batch* each : trained) flops += model.flops(*each);
   Json events = Json::array();
   for (const auto& [record, what] : output.events) events.push_back(what);
-  return {{"count", count},
+  return {{"count", count + output.added_count},
+          {"has_targets", output.has_targets},
           {"examples", output.examples.size()},
           {"tokens", tokens},
           {"flops", flops},
@@ -24,12 +25,15 @@ Json local_stats(const TaskBatch& batch, const Model& model) {
           {"changes", output.changes},
           {"kept", output.kept},
           {"samples", output.samples},
+          {"rejected", output.rollouts.rejected},
+          {"rollout_counts", output.rollouts.counts},
           {"events", events},
           {"measures", to_json(output.measures)}};
 }
 
 void merge_stats(TaskBatch::Stats& stats, const Json& other) {
   stats.count += other["count"].get<double>();
+  stats.has_targets |= other["has_targets"].get<bool>();
   stats.examples += other["examples"].get<int64_t>();
   stats.tokens += other["tokens"].get<int64_t>();
   stats.flops += other["flops"].get<double>();
@@ -41,6 +45,11 @@ void merge_stats(TaskBatch::Stats& stats, const Json& other) {
   append(stats.samples, "samples");
   append(stats.events, "events");
   stats.samples.resize(std::min(stats.samples.size(), TaskOutput::kMaxSamples));
+  append(stats.rejected, "rejected");
+  stats.rejected.resize(std::min(stats.rejected.size(), RolloutStats::kMaxRejected));
+  for (const auto& [name, count] : other["rollout_counts"].items()) {
+    stats.rollout_counts[name] += count.get<int64_t>();
+  }
   add_means(stats.measures, other["measures"]);
 }
 
@@ -75,17 +84,26 @@ size_t all_gather_stats(std::span<TaskBatch> batches, const Predictor& predictor
 }
 
 bool has_targets(std::span<const TaskBatch> batches) {
-  return std::ranges::any_of(batches, [](const TaskBatch& each) { return each.stats.count != 0; });
+  return std::ranges::any_of(batches, [](const TaskBatch& each) { return each.stats.has_targets; });
 }
 
-void commit_changes(const StepBatch& batches) {
-  for (auto next = batches.begin(); next != batches.end();) {
-    const Task* task = next->task;
+std::vector<std::span<TaskBatch>> by_task(std::span<TaskBatch> batches) {
+  std::vector<std::span<TaskBatch>> groups;
+  while (!batches.empty()) {
+    const size_t count = std::ranges::count(batches, batches.front().task, &TaskBatch::task);
+    groups.push_back(batches.first(count));
+    batches = batches.subspan(count);
+  }
+  return groups;
+}
+
+void commit_changes(std::span<TaskBatch> batches) {
+  for (const std::span<TaskBatch> of_task : by_task(batches)) {
     std::vector<std::string> changes;
-    for (; next != batches.end() && next->task == task; ++next) {
-      changes.insert(changes.end(), next->stats.changes.begin(), next->stats.changes.end());
+    for (const TaskBatch& each : of_task) {
+      changes.insert(changes.end(), each.stats.changes.begin(), each.stats.changes.end());
     }
-    task->commit(changes);
+    of_task.front().task->commit(changes);
   }
 }
 

@@ -10,11 +10,14 @@ struct TaskBatch {
   struct Stats {
     // What the examples add to the divisor of the loss.
     double count = 0;
+    bool has_targets = false;
     int64_t examples = 0;
     int64_t tokens = 0;
     double flops = 0;
-    std::vector<std::string> changes, kept, samples, events;
+    std::vector<std::string> changes, kept, samples, rejected, events;
     std::map<std::string, Mean> measures;
+    // As in RolloutStats.
+    Counters rollout_counts;
   };
 
   const Task* task;
@@ -49,7 +52,10 @@ size_t all_gather_stats(std::span<TaskBatch> batches, const Predictor& predictor
 
 bool has_targets(std::span<const TaskBatch> batches);
 
+// The batches of each task.
+std::vector<std::span<TaskBatch>> by_task(std::span<TaskBatch> batches);
+
 // Hands each task the changes to its state that its examples on all ranks asked for.
-void commit_changes(const StepBatch& batches);
+void commit_changes(std::span<TaskBatch> batches);
 
 }  // namespace trainhost

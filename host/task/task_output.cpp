@@ -29,6 +29,11 @@ TaskOutputSink::TaskOutputSink(const ExampleRules& rules, std::span<const uint64
                 static_cast<TaskOutputSink*>(self)->output_.events.emplace_back(record, what);
               },
           .keep = th::callback<&TaskOutputSink::keep>,
+          .add_count = th::callback<&TaskOutputSink::add_count>,
+          .only_regularize =
+              [](void* self, size_t record) {
+                static_cast<TaskOutputSink*>(self)->regularizing_record_ = record;
+              },
       } {}
 
 void TaskOutputSink::add_example(size_t record, const th_example* example) {
@@ -36,6 +41,7 @@ void TaskOutputSink::add_example(size_t record, const th_example* example) {
   Example& added = output_.examples.emplace_back(checked_example(*example, rules_));
   // The subkey keeps dropout independent of what the task draws from the record's key.
   added.key = th_random(th::subkey(keys_[record], "example"), examples_by_record_[record]++);
+  output_.has_targets |= added.count > 0 && record != regularizing_record_;
 }
 
 void TaskOutputSink::add_result(size_t record, const th_record* result) {
@@ -51,6 +57,11 @@ void TaskOutputSink::keep(size_t /*record*/, th_string line) {
   if (output_.kept.emplace_back(th::view(line)).find('\n') != std::string::npos) {
     fail("it gave a line to keep that has a line break in it");
   }
+}
+
+void TaskOutputSink::add_count(size_t /*record*/, double count) {
+  if (!std::isfinite(count) || count < 0) fail("it added the count {}", count);
+  output_.added_count += count;
 }
 
 void TaskOutputSink::add_measure(const char* name, double sum, double count) {

@@ -51,12 +51,24 @@ void ThroughputMeter::add_step(int64_t tokens, int64_t examples, double flops, d
   window_.seconds += seconds;
 }
 
+void ThroughputMeter::add_rollouts(double generating_seconds, double testing_seconds) {
+  window_.generating += generating_seconds;
+  window_.testing += testing_seconds;
+}
+
 Metrics ThroughputMeter::take() {
-  const auto [steps, tokens, examples, flops, seconds] = std::exchange(window_, {});
+  const auto [steps, tokens, examples, flops, seconds, generating, testing] =
+      std::exchange(window_, {});
   if (steps == 0) return {};
   Metrics metrics{{"speed/tokens_per_sec", tokens / seconds},
                   {"speed/examples_per_sec", examples / seconds},
                   {"speed/step_seconds", seconds / steps}};
+  if (generating + testing > 0) {
+    metrics.insert(metrics.end(),
+                   {{"speed/generating_seconds", generating / steps},
+                    {"speed/testing_seconds", testing / steps},
+                    {"speed/updating_seconds", (seconds - generating - testing) / steps}});
+  }
   if (flops > 0) metrics.emplace_back("speed/flops_per_sec", flops / seconds);
   if (flops > 0 && peak_flops_) metrics.emplace_back("speed/mfu", flops / seconds / *peak_flops_);
   return metrics;

@@ -12,12 +12,14 @@ class ThroughputMeter {
   ThroughputMeter(const TrainConfig& train, int ranks);
 
   void add_step(int64_t tokens, int64_t examples, double flops, double seconds);
+  // The parts of that step in which tasks generated samples, and had them tested or rewarded.
+  void add_rollouts(double generating_seconds, double testing_seconds);
   // The rates of the steps since the last call, if there were any.
   Metrics take();
 
  private:
   struct Window {
-    double steps = 0, tokens = 0, examples = 0, flops = 0, seconds = 0;
+    double steps = 0, tokens = 0, examples = 0, flops = 0, seconds = 0, generating = 0, testing = 0;
   };
 
   std::optional<double> peak_flops_;

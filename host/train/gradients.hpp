@@ -2,6 +2,7 @@
 
 #include "host/model/model_output.hpp"
 #include "host/model/parameters.hpp"
+#include "host/support/metrics.hpp"
 
 namespace trainhost {
 

@@ -14,12 +14,24 @@ constexpr double kFineTuningRate = 2e-5;
 constexpr double kAdapterRate = 2e-4;
 // A task's own head starts at random, and learns too slowly at the rate that suits the rest.
 constexpr double kFactorWithTaskHead = 5;
+// Adapters hardly move a model at any lower share of their rate.
+constexpr double kLeastAdapterFactor = 0.25;
 
 bool has_other_length(const Section& train, const Json& stored) {
   const Json now = train.to_json();
   return std::ranges::any_of(train.kind().alternatives, [&](const std::string& key) {
     return member(now, key) != member(stored, key);
   });
+}
+
+// Null if no task that trains scales the default rate.
+const Task* task_with_lowest_rate(const std::list<Task>& tasks) {
+  const Task* lowest = nullptr;
+  for (const Task& task : tasks) {
+    if (task.info().rate_factor <= 0 || !task.ever_trains()) continue;
+    if (lowest == nullptr || task.info().rate_factor < lowest->info().rate_factor) lowest = &task;
+  }
+  return lowest;
 }
 
 }  // namespace
@@ -49,7 +61,7 @@ std::string LrSchedule::description() const {
   return chosen_for_.empty() ? text : fmt::format("{} (defaults for {})", text, chosen_for_);
 }
 
-LrSchedule::LrSchedule(Experiment& experiment, const Predictor& predictor,
+LrSchedule::LrSchedule(Experiment& experiment, const ModelContext& context,
                        const th_optimizer& optimizer, int64_t last_step,
                        const Checkpoint* resumed) {
   const Config& config = experiment.config();
@@ -57,7 +69,7 @@ LrSchedule::LrSchedule(Experiment& experiment, const Predictor& predictor,
   if (config.model.init && resumed != nullptr) {
     keep_stored_rates(config, (*resumed)["config"]);
   } else if (config.model.init) {
-    choose_fine_tuning_rates(config, predictor, optimizer, last_step);
+    choose_fine_tuning_rates(config, context, optimizer, last_step);
   }
   if (resumed != nullptr || (config.optimizer.lr && schedule.kind)) chosen_for_.clear();
   peak_ = config.optimizer.lr.value_or(peak_);
@@ -94,8 +106,9 @@ void LrSchedule::keep_stored_rates(const Config& config, const Json& stored) {
   floor_ = std::min(before.at("min_lr").get<double>(), peak_);
 }
 
-void LrSchedule::choose_fine_tuning_rates(const Config& config, const Predictor& predictor,
+void LrSchedule::choose_fine_tuning_rates(const Config& config, const ModelContext& context,
                                           const th_optimizer& optimizer, int64_t last_step) {
+  const Predictor& predictor = context.predictor();
   const auto trains = [&](bool of_task) {
     return std::ranges::any_of(predictor.parameters().all(), [&](const Parameter& each) {
       return each.is_trainable && each.belongs_to_task == of_task;
@@ -110,6 +123,11 @@ void LrSchedule::choose_fine_tuning_rates(const Config& config, const Predictor&
                             trains(true) ? " with a task's head" : "");
   double rate = has_adapters ? optimizer.adapter_rate : optimizer.fine_tuning_rate;
   if (rate <= 0) rate = has_adapters ? kAdapterRate : kFineTuningRate;
+  if (const Task* task = task_with_lowest_rate(context.tasks())) {
+    const double factor = task->info().rate_factor;
+    rate *= has_adapters ? std::max(factor, kLeastAdapterFactor) : factor;
+    chosen_for_ += ", in " + task->name();
+  }
   peak_ = config.optimizer.lr.value_or(rate * (trains(true) ? kFactorWithTaskHead : 1));
   if (config.schedule.kind) return;
   kind_ = ScheduleKind::kLinear;

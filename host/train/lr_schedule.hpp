@@ -2,7 +2,7 @@
 
 #include <trainhost/optimizer.h>
 
-#include "host/model/predictor.hpp"
+#include "host/task/model_context.hpp"
 
 namespace trainhost {
 
@@ -12,7 +12,7 @@ class LrSchedule {
   LrSchedule() = default;
   // Works out what optimizer.lr and [schedule] leave unset, and records that in the experiment. A
   // resumed run keeps the span of its decay, so that making it longer does not change past rates.
-  LrSchedule(Experiment& experiment, const Predictor& predictor, const th_optimizer& optimizer,
+  LrSchedule(Experiment& experiment, const ModelContext& context, const th_optimizer& optimizer,
              int64_t last_step, const Checkpoint* resumed);
 
   double at(int64_t step) const;
@@ -20,7 +20,7 @@ class LrSchedule {
 
  private:
   void keep_stored_rates(const Config& config, const Json& stored);
-  void choose_fine_tuning_rates(const Config& config, const Predictor& predictor,
+  void choose_fine_tuning_rates(const Config& config, const ModelContext& context,
                                 const th_optimizer& optimizer, int64_t last_step);
   void resolve_decay(const Experiment& experiment, int64_t last_step, const Checkpoint* resumed);
 

@@ -194,16 +194,23 @@ th::Tensor PipelineSchedule::run_head(const InFlight& flight, Activations& gradi
   // Each tensor rank computes the whole loss, and the step's is the sum over all ranks.
   const double scale = step_scale / mesh_.tensor.size();
   const th::Tensor hidden = as_leaf(output, is_differentiable(output));
-  ModelOutput head(block_runner_, *batch, hidden);
+  bool has_gradient = false;
+  const auto backward_from = [&](const th::Tensor& scaled) {
+    if (!is_differentiable(scaled)) return;
+    has_gradient = true;
+    blame_failure_on(fmt::format("{} or the {}", model.plugin().title(), task->plugin().title()),
+                     [&] { trainhost::backward(scaled); });
+  };
+  ModelOutput head(block_runner_, *batch, hidden,
+                   [&](const th::Tensor& term) { backward_from(term.call("mul.Scalar", scale)); });
   const th::Tensor loss = task->has_own_loss()
                               ? task->loss(head, step, *measures).call("mul.Scalar", scale)
                               : head.loss(task->info().label_smoothing, scale);
-  if (!is_differentiable(loss)) {
+  backward_from(loss);
+  if (!has_gradient) {
     fail("the loss of the {} depends on no trainable parameter of the {}", task->plugin().title(),
          model.plugin().title());
   }
-  blame_failure_on(fmt::format("{} or the {}", model.plugin().title(), task->plugin().title()),
-                   [&] { trainhost::backward(loss); });
   gradients = {take_gradient(hidden)};
   return loss.call("detach");
 }

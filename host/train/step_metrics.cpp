@@ -12,7 +12,9 @@ void StepMetrics::add_counts(std::span<const TaskBatch> batches) {
   for (const TaskBatch& batch : batches) {
     tokens += batch.stats.tokens;
     examples += batch.stats.examples;
-    flops += batch.stats.flops;
+    flops += batch.stats.flops * batch.task->updates_per_step();
+    generating_seconds += batch.output.rollouts.generating_seconds;
+    testing_seconds += batch.output.rollouts.testing_seconds;
   }
 }
 

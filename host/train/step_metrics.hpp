@@ -5,13 +5,15 @@
 
 namespace trainhost {
 
-// What one step did, over all of its updates. It is the same on all ranks.
+// What one step did, over all of its updates. But for the times, it is the same on all ranks.
 struct StepMetrics {
   double learning_rate = 0;
   int64_t tokens = 0;
   int64_t examples = 0;
   // Of the forward and backward passes, if the model counts them.
   double flops = 0;
+  double generating_seconds = 0;
+  double testing_seconds = 0;
   // By the label of each task, and of each of its directions if it has several.
   std::map<std::string, Mean> losses{};
   // The name and the weight of each task that has a loss, in the tasks' order.

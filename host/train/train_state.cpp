@@ -22,6 +22,9 @@ void TrainState::advance(const StepBatch& batch, const StepMetrics& result) {
     for (const std::string& text : each.stats.samples) {
       samples.emplace_back(fmt::format("train/{}/sample", each.label()), text);
     }
+    for (const std::string& text : each.stats.rejected) {
+      samples.emplace_back(fmt::format("train/{}/rejected", each.label()), text);
+    }
     for (const std::string& what : each.stats.events) {
       count(fmt::format("{}: {}", each.task->name(), what));
     }
@@ -37,10 +40,14 @@ void TrainState::count(const std::string& what) {
 void TrainState::collect_metrics(const StepBatch& batch, const StepMetrics& result) {
   std::map<std::string, Mean> means;
   std::map<std::string, double> weights;
+  Counters rollout_counts;
   for (const auto& [label, loss] : result.losses) means[label + "/loss"] = loss;
   for (const TaskBatch& each : batch) {
     const std::string& task = each.task->name();
     weights[task] = each.weight;
+    for (const auto& [name, count] : each.stats.rollout_counts) {
+      rollout_counts[fmt::format("train/{}/{}", task, name)] += count;
+    }
     for (const auto& [name, mean] : each.stats.measures) {
       means[fmt::format("{}/{}", task, name)] += mean;
       if (each.label() != task) means[fmt::format("{}/{}", each.label(), name)] += mean;
@@ -57,6 +64,7 @@ void TrainState::collect_metrics(const StepBatch& batch, const StepMetrics& resu
   for (const auto& [name, mean] : means) {
     if (mean.count > 0) metrics.emplace_back("train/" + name, mean.value());
   }
+  metrics.insert(metrics.end(), rollout_counts.begin(), rollout_counts.end());
   for (const auto& [task, weight] : weights) {
     metrics.emplace_back(fmt::format("train/{}/weight", task), weight);
   }

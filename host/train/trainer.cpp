@@ -49,9 +49,9 @@ StepMetrics Trainer::train_step() {
   health_.begin_step(step);
 
   if (config_.train.update == UpdateMode::kJoint) {
-    update(batch, metrics);
+    train_on(batch, metrics);
   } else {
-    for (TaskBatch& of_task : batch) update({&of_task, 1}, metrics);
+    for (TaskBatch& of_task : batch) train_on({&of_task, 1}, metrics);
   }
   commit_changes(batch);
   if (average_ && metrics.has_loss()) average_->update(step);
@@ -61,14 +61,25 @@ StepMetrics Trainer::train_step() {
   metrics.layer_norms = health_.layer_norms();
   state_.advance(batch, metrics);
   throughput_.add_step(metrics.tokens, metrics.examples, metrics.flops, stopwatch.seconds());
+  throughput_.add_rollouts(metrics.generating_seconds, metrics.testing_seconds);
   return metrics;
 }
 
-// One update of the weights, from the gradients of all of `batches`.
-void Trainer::update(std::span<TaskBatch> batches, StepMetrics& metrics) {
+void Trainer::train_on(std::span<TaskBatch> batches, StepMetrics& metrics) {
   loader_.prepare(batches);  // A task may generate text here, or run tests.
   const size_t micro_batches = all_gather_stats(batches, context_.predictor());
   metrics.add_counts(batches);
+  update(batches, micro_batches, metrics);
+  // Examples that are costly to make may serve for further updates.
+  for (const std::span<TaskBatch> of_task : by_task(batches)) {
+    for (int32_t done = 1; done < of_task.front().task->updates_per_step(); ++done) {
+      update(of_task, micro_batches, metrics);
+    }
+  }
+}
+
+// One update of the weights, from the gradients of all of `batches`.
+void Trainer::update(std::span<TaskBatch> batches, size_t micro_batches, StepMetrics& metrics) {
   if (!has_targets(batches)) return;
 
   const double scale = loss_scaler_.value();

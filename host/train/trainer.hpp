@@ -60,7 +60,8 @@ class Trainer {
 
  private:
   ExitReason train(std::optional<int64_t> stop_after);
-  void update(std::span<TaskBatch> batches, StepMetrics& metrics);
+  void train_on(std::span<TaskBatch> batches, StepMetrics& metrics);
+  void update(std::span<TaskBatch> batches, size_t micro_batches, StepMetrics& metrics);
   std::optional<ExitReason> poll_all_ranks(std::optional<int64_t> stop_after);
   void end_step(const StepMetrics& metrics);
   void log_step();

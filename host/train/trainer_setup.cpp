@@ -41,7 +41,7 @@ Trainer::Trainer(Experiment& experiment, Datasets& data, ModelContext& context,
   if (const std::optional<int64_t> limit = micro_batch_tokens()) {
     experiment.section("train").record_default("micro_batch_tokens", *limit);
   }
-  schedule_ = LrSchedule(experiment, predictor, optimizer_.plugin().table(), last_step(), resumed);
+  schedule_ = LrSchedule(experiment, context, optimizer_.plugin().table(), last_step(), resumed);
 
   check_combinations(context, config_.train);
   if (resumed == nullptr) {

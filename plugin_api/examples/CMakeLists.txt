@@ -1,6 +1,8 @@
 # The tests also compile the C ones with a bare `cc`, and the Rust one with cargo.
 set(folder "${PROJECT_BINARY_DIR}/examples")
-trainhost_add_plugin(task dpo SOURCES dpo.cpp DIRECTORY ${folder})
+# The bundled task has the target task_dpo.
+trainhost_add_plugin(task dpo_example SOURCES dpo.cpp DIRECTORY ${folder})
+set_target_properties(task_dpo_example PROPERTIES OUTPUT_NAME dpo)
 trainhost_add_plugin(task fill_in_the_middle SOURCES fill_in_the_middle.c DIRECTORY ${folder})
 trainhost_add_plugin(task focal_loss SOURCES focal_loss.c DIRECTORY ${folder})
 trainhost_add_plugin(model bigram SOURCES bigram.c DIRECTORY ${folder})

@@ -1,5 +1,7 @@
 // A task: direct preference optimisation (Rafailov et al., 2023). The model learns to favour the
 // chosen answer over the rejected one, by more than a frozen reference does. It links nothing.
+// This is the least that it takes; the bundled task `dpo` also reads chats, and finds its
+// reference.
 //
 //   c++ -std=c++20 -shared -fPIC -I plugin_api/include dpo.cpp -o dpo.so
 //

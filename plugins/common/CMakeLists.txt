@@ -4,6 +4,12 @@ add_library(source_code STATIC
   source_code/extraction.cpp source_code/functions.cpp source_code/lexer.cpp source_code/problem.cpp)
 target_link_libraries(source_code PUBLIC trainhost::plugin_api Boost::headers fmt::fmt)
 
+if(TARGET trainhost::pcre2)
+  add_library(regex STATIC regex.cpp)
+  target_link_libraries(regex
+    PUBLIC trainhost::plugin_api Boost::headers PRIVATE fmt::fmt trainhost::pcre2)
+endif()
+
 if(TARGET CURL::libcurl)
   add_library(http_client STATIC http/client.cpp)
   target_include_directories(http_client INTERFACE ..)

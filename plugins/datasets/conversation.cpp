@@ -19,6 +19,11 @@ using FieldNames = std::span<const char* const>;
 constexpr std::array kTurnFields{"messages", "conversations", "conversation"};
 constexpr std::array kPromptFields{"instruction", "prompt", "question", "input"};
 constexpr std::array kAnswerFields{"completion", "output", "response", "answer"};
+constexpr std::array kReferenceFields{"reference", "answer",     "final_answer", "ground_truth",
+                                      "solution",  "completion", "output",       "response"};
+constexpr std::array kProblemFields{"problem"};
+constexpr std::array kChosenFields{"chosen", "response_chosen", "chosen_response"};
+constexpr std::array kRejectedFields{"rejected", "response_rejected", "rejected_response"};
 constexpr std::array kSystemFields{"system", "system_prompt"};
 constexpr std::array kToolFields{"tools"};
 constexpr std::array kVariableFields{"chat_template_kwargs"};
@@ -28,6 +33,28 @@ constexpr std::array kRequestFields{"instruction", "prompt", "question", "input"
 bool is_blank(const Json& value) {
   return value.is_null() ||
          (value.is_string() && unicode::trimmed(value.get_ref<const std::string&>()).empty());
+}
+
+bool is_turn(const Json& item) {
+  return (item.contains("role") && item.contains("content")) ||
+         (item.contains("from") && item.contains("value"));
+}
+
+// The turns of a transcript in the form of Anthropic's HH-RLHF, or none if it is not one.
+Json transcript_turns(std::string_view text) {
+  constexpr std::string_view kHuman = "\n\nHuman:";
+  constexpr std::string_view kAssistant = "\n\nAssistant:";
+  Json turns = Json::array();
+  if (!text.starts_with(kHuman)) return turns;
+  while (!text.empty()) {
+    const bool is_human = text.starts_with(kHuman);
+    text.remove_prefix((is_human ? kHuman : kAssistant).size());
+    const size_t end = std::min({text.find(kHuman), text.find(kAssistant), text.size()});
+    turns.push_back({{"role", is_human ? "user" : "assistant"},
+                     {"content", unicode::trimmed(text.substr(0, end))}});
+    text.remove_prefix(end);
+  }
+  return turns;
 }
 
 struct Field {
@@ -62,10 +89,64 @@ class ConversationReader {
     } else if (const Field answer = find(kAnswerFields); answer && find(kPromptFields)) {
       add_pair(find(kPromptFields), answer);
     } else if (!turns) {
-      refuse_form();
+      refuse_form(
+          "conversation",
+          "'messages', 'conversations', 'instruction' with 'output', or 'prompt' with 'completion'",
+          {"prompt", "completion"});
     }
     if (std::ranges::none_of(messages_, is_answer)) return std::nullopt;
+    return finish();
+  }
 
+  std::optional<Json> read_with_answer(FieldNames names) {
+    const Field answer = find(names);
+    if (!answer)
+      refuse_form("preference", "'chosen' and 'rejected'", {"prompt", "chosen", "rejected"});
+    if (!answer.is_filled()) return std::nullopt;
+    add_turns(reply_in(answer), answer.name, true);
+    if (messages_.empty()) return std::nullopt;
+    // An answer that starts with another role is the whole conversation.
+    if (messages_[0]["role"] == "assistant") {
+      const Json reply = std::exchange(messages_, Json::array());
+      if (!add_prompt(answer))
+        refuse_form("preference", "a 'prompt' too", {"prompt", "chosen", "rejected"});
+      // The row may also have the turns that end with its chosen answer.
+      if (find(kTurnFields).is_filled()) take_last_answer();
+      if (messages_.empty()) return std::nullopt;
+      messages_.insert(messages_.end(), reply.begin(), reply.end());
+    }
+    return finish();
+  }
+
+  std::optional<Question> read_question() {
+    Field answer = find(kReferenceFields);
+    // verl keeps the answer with the settings of its reward.
+    if (const Json* settings = rows::find_field(row_, "reward_model");
+        !answer && settings != nullptr && settings->is_object()) {
+      answer = first_of(*settings, kReferenceFields);
+    }
+    if (!add_prompt(answer)) {
+      const Field problem = first_of(row_, kProblemFields);
+      if (!problem) {
+        refuse_form("prompt", "'prompt', 'question', 'problem', 'instruction' or 'messages'",
+                    {"prompt", "reference"});
+      }
+      if (problem.is_filled()) messages_.push_back(turn("user", text_in(problem)));
+    }
+    rows::Names references;
+    if (std::optional<std::string> last = take_last_answer()) references = {*std::move(last)};
+    if (answer.is_filled()) references = references_in(answer);
+    if (messages_.empty()) return std::nullopt;
+    return Question{finish(), std::move(references)};
+  }
+
+ private:
+  static Json turn(const char* role, const std::string& content) {
+    return {{"role", role}, {"content", content}};
+  }
+
+  // The turns that have been added, with the rest of the row.
+  Json finish() {
     const Field system = find(kSystemFields);
     if (system.is_filled() && messages_[0]["role"] != "system") {
       messages_.insert(messages_.begin(), turn("system", text_in(system)));
@@ -78,11 +159,6 @@ class ConversationReader {
       conversation[variables.name] = nested_in(variables, Json::object());
     }
     return conversation;
-  }
-
- private:
-  static Json turn(const char* role, const std::string& content) {
-    return {{"role", role}, {"content", content}};
   }
 
   Field find(FieldNames names) const {
@@ -113,9 +189,6 @@ class ConversationReader {
   std::optional<Json> turns_in(const Field& field) const {
     if (field.value->is_array()) return *field.value;
     std::optional<Json> parsed = rows::parse_nested(text_in(field));
-    const auto is_turn = [](const Json& item) {
-      return item.contains("role") && item.contains("content");
-    };
     const bool are_turns =
         parsed && parsed->is_array() && !parsed->empty() && std::ranges::all_of(*parsed, is_turn);
     return are_turns ? parsed : std::nullopt;
@@ -168,15 +241,69 @@ class ConversationReader {
     return fmt::to_string(fmt::join(parts, "\n\n"));
   }
 
+  // Returns whether the prompt is a list of turns.
+  bool add_request(const Field& prompt, const Field& answer) {
+    if (const std::optional<Json> turns = turns_in(prompt)) {
+      add_turns(*turns, prompt.name, false);
+      return true;
+    }
+    add_history();
+    messages_.push_back(turn("user", request_in(answer)));
+    return false;
+  }
+
+  // Adds the row's request or its turns, none of them trained. False if it has neither field.
+  bool add_prompt(const Field& answer) {
+    const Field turns = first_of(named_, kPromptFields) ? Field() : find(kTurnFields);
+    const Field prompt = find(kPromptFields);
+    if (turns.is_filled() && !list_in(turns).empty()) {
+      add_turns(list_in(turns), turns.name, false);
+    } else if (prompt.is_filled()) {
+      add_request(prompt, answer);
+    }
+    return turns || prompt;
+  }
+
+  // A reply as turns, whether it is written as text, as one turn or as several.
+  Json reply_in(const Field& answer) const {
+    if (answer.value->is_object()) return Json::array({*answer.value});
+    if (std::optional<Json> turns = turns_in(answer)) return *std::move(turns);
+    const std::string text = text_in(answer);
+    if (const auto parsed = rows::parse_nested(text); parsed && is_turn(*parsed)) {
+      return Json::array({*parsed});
+    }
+    const Json transcript = transcript_turns(text);
+    return transcript.empty() ? Json::array({turn("assistant", text)}) : transcript;
+  }
+
+  rows::Names references_in(const Field& answer) const {
+    Json value = *answer.value;
+    // A table's cell holds a list as text. One of numbers may well be the answer itself.
+    if (const auto parsed = value.is_string() ? rows::parse_nested(text_in(answer)) : std::nullopt;
+        parsed && parsed->is_array() && !parsed->empty() &&
+        (parsed->back().is_string() || is_turn(parsed->back()))) {
+      value = *parsed;
+    }
+    if (!value.is_array()) value = Json::array({value});
+    if (!value.empty() && is_turn(value.back())) return {read_turn(value.back())["content"]};
+    rows::Names texts;
+    for (const Json& each : value) {
+      texts.push_back(each.is_structured() ? each.dump() : text_in({answer.name, &each}));
+    }
+    return texts;
+  }
+
+  // Removes the last turn if it is the assistant's, and returns its text.
+  std::optional<std::string> take_last_answer() {
+    if (messages_.empty() || messages_.back()["role"] != "assistant") return std::nullopt;
+    std::string text = messages_.back()["content"];
+    messages_.erase(messages_.size() - 1);
+    return text;
+  }
+
   void add_pair(const Field& prompt, const Field& answer) {
     if (!prompt.is_filled() || !answer.is_filled()) return;
-    const std::optional<Json> prompt_turns = turns_in(prompt);
-    if (prompt_turns) {
-      add_turns(*prompt_turns, prompt.name, false);
-    } else {
-      add_history();
-      messages_.push_back(turn("user", request_in(answer)));
-    }
+    const bool prompt_turns = add_request(prompt, answer);
     if (const auto turns =
             prompt_turns || answer.value->is_array() ? turns_in(answer) : std::nullopt) {
       add_turns(*turns, answer.name, true);
@@ -185,14 +312,14 @@ class ConversationReader {
     }
   }
 
-  [[noreturn]] void refuse_form() const {
+  [[noreturn]] void refuse_form(const char* form, const char* needed, rows::Names parts) const {
     rows::Names names;
     for (const auto& field : row_.items()) names.push_back(field.key());
+    for (std::string& part : parts) part += R"( = "{FIELD}")";
     position_.fail(fmt::format(
-        "the row has {}, and is no conversation. That needs 'messages', 'conversations', "
-        "'instruction' with 'output', or 'prompt' with 'completion'. Name other fields with "
-        R"(template = {{prompt = "{{FIELD}}", completion = "{{FIELD}}"}})",
-        names.empty() ? "no fields" : rows::list_names(names)));
+        "the row has {}, and is no {}. That needs {}. Name other fields with template = {{{}}}{}",
+        names.empty() ? "no fields" : rows::list_names(names), form, needed, fmt::join(parts, ", "),
+        names == rows::Names{"text"} ? ", or set chat = false for plain text" : ""));
   }
 
   const Json& row_;
@@ -207,7 +334,8 @@ bool is_conversation_part(const std::string& column) {
   const Json alone{{column, true}};
   return first_of(alone, kTurnFields) || first_of(alone, kRequestFields) ||
          first_of(alone, kAnswerFields) || first_of(alone, kSystemFields) ||
-         first_of(alone, kToolFields);
+         first_of(alone, kToolFields) || first_of(alone, kReferenceFields) ||
+         first_of(alone, kChosenFields) || first_of(alone, kRejectedFields);
 }
 
 void remove_null_members(Json& value) {
@@ -220,6 +348,31 @@ void remove_null_members(Json& value) {
 std::optional<Json> conversation_in(const Json& row, const Json& named,
                                     const textio::Position& position) {
   return ConversationReader(row, named, position).read();
+}
+
+std::optional<Preference> preference_in(const Json& row, const Json& named,
+                                        const textio::Position& position) {
+  std::optional<Json> chosen =
+      ConversationReader(row, named, position).read_with_answer(kChosenFields);
+  std::optional<Json> rejected =
+      ConversationReader(row, named, position).read_with_answer(kRejectedFields);
+  if (!chosen || !rejected) return std::nullopt;
+  // The turns that both begin with are the prompt.
+  Json& better = (*chosen)["messages"];
+  Json& worse = (*rejected)["messages"];
+  const size_t prompt_turns = std::min(better.size(), worse.size()) - 1;
+  for (size_t turn = 0; turn < prompt_turns && better[turn] == worse[turn]; ++turn) {
+    better[turn]["weight"] = worse[turn]["weight"] = 0;
+  }
+  if (std::ranges::none_of(better, is_answer) || std::ranges::none_of(worse, is_answer)) {
+    return std::nullopt;
+  }
+  return Preference{*std::move(chosen), *std::move(rejected)};
+}
+
+std::optional<Question> question_in(const Json& row, const Json& named,
+                                    const textio::Position& position) {
+  return ConversationReader(row, named, position).read_question();
 }
 
 }  // namespace datasets

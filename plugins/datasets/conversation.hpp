@@ -13,6 +13,27 @@ bool is_conversation_part(const std::string& column);
 std::optional<rows::Json> conversation_in(const rows::Json& row, const rows::Json& named,
                                           const textio::Position& position);
 
+// A prompt with a better answer and a worse one, as two conversations that train only those
+// answers.
+struct Preference {
+  rows::Json chosen, rejected;
+};
+
+// Nothing if the prompt or an answer is blank.
+std::optional<Preference> preference_in(const rows::Json& row, const rows::Json& named,
+                                        const textio::Position& position);
+
+// A conversation that awaits its answer.
+struct Question {
+  rows::Json conversation;
+  // The right answers, of which a row may list several, or none.
+  rows::Names references;
+};
+
+// Nothing if the prompt is blank.
+std::optional<Question> question_in(const rows::Json& row, const rows::Json& named,
+                                    const textio::Position& position);
+
 // In a table, the objects of a column all have the same keys, so each tool call has the arguments
 // of all the others as nulls.
 void remove_null_members(rows::Json& value);

@@ -5,6 +5,7 @@
 #include "common/rows/fields.hpp"
 #include "common/rows/template.hpp"
 #include "datasets/add_record.hpp"
+#include "datasets/chat_records.hpp"
 #include "datasets/conversation.hpp"
 
 namespace {
@@ -23,6 +24,7 @@ class Jsonl {
         columns_(host.get<Names>("columns")),
         is_labelled_(host.get<bool>("labelled")),
         is_chat_(host.get<bool>("chat")),
+        kind_(host.get<std::string>("kind")),
         templates_(rows::templates_of(host)),
         request_{.dialect = rows::dialect_of(host), .header = host.get<bool>("header")} {
     const std::optional<Names> fields = host.find<Names>("field");
@@ -31,7 +33,7 @@ class Jsonl {
     if (is_labelled_ && columns_ == Names{"text"} && !fields)
       request_.optional_fields = {kSecondText};
     if (is_labelled_) place_label(fields.value_or(Names()).size());
-    if (is_chat_ && columns_ == Names{"text"})
+    if (has_named_parts() && columns_ == Names{"text"})
       columns_ = chat_columns(fields.value_or(Names()).size());
     assign_fields(fields);
     for (const auto& [column, made] : templates_) {
@@ -42,7 +44,7 @@ class Jsonl {
       columns_.insert(column == "prompt" || column == "text" ? columns_.begin() : columns_.end(),
                       column);
     }
-    if (is_chat_) {
+    if (has_named_parts()) {
       check_chat_options();
     } else if (columns_.empty()) {
       throw th::OptionError("columns", "must name at least one");
@@ -68,8 +70,8 @@ class Jsonl {
       const auto reader = rows::open(file.path, format, request);
       if (is_labelled_) {
         read_labelled(*reader, sink);
-      } else if (is_chat_) {
-        while (const auto row = reader->next()) add_conversation(*row, format, *reader, sink);
+      } else if (has_named_parts()) {
+        read_chats(*reader, {sink, *reader, format != rows::Format::kJson, is_chat_});
       } else {
         while (const auto row = reader->next()) add(*row, *reader, sink);
       }
@@ -77,6 +79,9 @@ class Jsonl {
   }
 
  private:
+  // Whether each row's own names say what its fields are, unless the config names them.
+  bool has_named_parts() const { return is_chat_ || kind_ != "examples"; }
+
   // The label is the column of that name, or else the last of several. Otherwise it is added.
   void place_label(size_t field_count) {
     if (columns_ == Names{"text"} && field_count == 3) columns_.emplace_back(kSecondText);
@@ -91,44 +96,50 @@ class Jsonl {
     label_ = std::ranges::count(columns_, kLabel) > 0 ? kLabel : columns_.back();
   }
 
-  // Without `field`, each row's own names say what its fields are.
-  static Names chat_columns(size_t field_count) {
+  // The parts that so many entries of `field` stand for.
+  Names chat_columns(size_t field_count) const {
     if (field_count == 0) return {};
+    if (kind_ == "preferences") {
+      return field_count == 2 ? Names{"chosen", "rejected"} : Names{"prompt", "chosen", "rejected"};
+    }
+    if (kind_ == "prompts")
+      return field_count == 1 ? Names{"prompt"} : Names{"prompt", "reference"};
     return field_count == 1 ? Names{"messages"} : Names{"prompt", "completion"};
   }
 
   void check_chat_options() {
     if (is_labelled_)
-      throw th::OptionError("chat",
+      throw th::OptionError(is_chat_ ? "chat" : "kind",
                             "does not go with `labelled`: give each task its own [data] table");
     for (const std::string& column : columns_) {
       if (datasets::is_conversation_part(column)) continue;
-      throw th::OptionError(templates_.contains(column) ? "template" : "columns",
-                            fmt::format("names '{}', but a conversation has messages, or prompt "
-                                        "and completion, and perhaps system and tools",
-                                        column));
+      throw th::OptionError(
+          templates_.contains(column) ? "template" : "columns",
+          fmt::format(
+              "names '{}', but a conversation has messages, or prompt "
+              "with completion, reference, or chosen and rejected, and perhaps system and tools",
+              column));
     }
     // Any other field may be a part of the conversation too.
     request_.fields.clear();
     request_.min_columns = 1;
   }
 
-  void add_conversation(const rows::Json& row, rows::Format format, const rows::Reader& reader,
-                        const th::RecordSink& sink) const {
-    rows::Json named = rows::Json::object();
-    for (const auto& [column, field] : fields_)
-      named[column] = rows::field_of(row, field, reader, "field");
-    for (const auto& [column, made] : templates_)
-      named[column] = made.render(row, reader).value_or("");
-    std::optional<rows::Json> conversation = datasets::conversation_in(row, named, reader);
-    if (!conversation) {
-      sink.skip("no answer");
-      return;
+  void read_chats(rows::Reader& reader, const datasets::ChatRecords& records) const {
+    while (const auto row = reader.next()) {
+      rows::Json named = rows::Json::object();
+      for (const auto& [column, field] : fields_)
+        named[column] = rows::field_of(*row, field, reader, "field");
+      for (const auto& [column, made] : templates_)
+        named[column] = made.render(*row, reader).value_or("");
+      if (kind_ == "preferences") {
+        records.add_preference(*row, named);
+      } else if (kind_ == "prompts") {
+        records.add_prompt(*row, named);
+      } else {
+        records.add_conversation(*row, named);
+      }
     }
-    if (format != rows::Format::kJson) datasets::remove_null_members(*conversation);
-    const std::string text = conversation->dump();
-    datasets::add_record(sink, {{"messages", TH_CHAT, text.data(), text.size()}},
-                         [&] { return reader.place(); });
   }
 
   // `field` has an entry for each column, or for each that has no template.
@@ -202,6 +213,7 @@ class Jsonl {
   Names columns_;
   bool is_labelled_;
   bool is_chat_;
+  std::string kind_;
   // The column that is not tokenised, or "".
   std::string label_;
   rows::Templates templates_;
@@ -229,6 +241,10 @@ TH_EXPORT(th::dataset<Jsonl>({
             th::option(
                 "chat", TH_OPTION_BOOL, "false",
                 "Each row is a conversation: messages, ShareGPT, Alpaca, or prompt and completion"),
+            th::option("kind", TH_OPTION_STRING, "'examples'",
+                       "preferences have a chosen and a rejected answer; prompts have none, or a "
+                       "reference",
+                       "examples|preferences|prompts"),
             th::option("format", TH_OPTION_STRING, "'auto'",
                        "auto: by the file's ending, or else jsonl, which takes JSON arrays too",
                        "auto|jsonl|csv|tsv|parquet"),

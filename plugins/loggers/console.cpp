@@ -140,7 +140,13 @@ class Console {
 
     std::vector<std::string> tasks;
     for (const auto& [group, numbers] : groups) {
-      if (!group.starts_with("train/") || !numbers.contains("loss")) continue;
+      if (!group.starts_with("train/")) continue;
+      // The loss of a task that learns from its own samples says little of its progress.
+      for (const char* name : {"reward", "pass_rate"}) {
+        if (!numbers.contains(name)) continue;
+        details.push_back(fmt::format("{} {}", name, format_number(numbers.at(name))));
+      }
+      if (!numbers.contains("loss")) continue;
       tasks.push_back(fmt::format("{} {}", escaped(group.substr(strlen("train/"))),
                                   format_number(numbers.at("loss"))));
     }

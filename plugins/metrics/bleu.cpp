@@ -105,7 +105,7 @@ std::string tokenizer_for(std::string_view language) {
                                          "\"none\" for segmented text, or score with chrf.");
 }
 
-double bleu(const std::array<metrics::Overlap, kMaxOrder>& orders) {
+double bleu(std::span<const metrics::Overlap> orders) {
   const metrics::Overlap& words = orders.front();
   if (words.shared == 0 || orders.back().hypothesis == 0) return 0;
   double log_precision = 0;
@@ -117,7 +117,7 @@ double bleu(const std::array<metrics::Overlap, kMaxOrder>& orders) {
         std::log((order.shared > 0 ? order.shared : smoothed_count) / order.hypothesis);
   }
   const double log_brevity = std::min(0.0, 1 - words.reference / words.hypothesis);
-  return 100 * std::exp(log_brevity + log_precision / kMaxOrder);
+  return 100 * std::exp(log_brevity + log_precision / static_cast<double>(orders.size()));
 }
 
 class Bleu {
@@ -127,6 +127,7 @@ class Bleu {
 
   void declare(const th::MetricSetup& setup) {
     if (tokenizer_ == "auto") tokenizer_ = tokenizer_for(setup.language());
+    scores_sentences_ = setup.scores_sentences();
     setup.add_score("bleu", true);
   }
 
@@ -139,7 +140,10 @@ class Bleu {
         orders[order - 1] += metrics::ngram_overlap(hypothesis, reference, order);
       }
     }
-    return {bleu(orders)};
+    // As in sacreBLEU's sentence BLEU, a short sentence is scored by the orders that it has.
+    size_t used = kMaxOrder;
+    while (scores_sentences_ && used > 1 && orders[used - 1].hypothesis == 0) --used;
+    return {bleu(std::span(orders).first(used))};
   }
 
  private:
@@ -154,6 +158,7 @@ class Bleu {
 
   std::string tokenizer_;
   bool lowercase_;
+  bool scores_sentences_ = false;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 // blocks come first. If a batch does not use a stack, that stack's blocks return their inputs.
 #include "models/model.hpp"
 
+#include <ATen/core/grad_mode.h>
 #include <trainhost/languages.h>
 
 #include <sstream>
@@ -129,7 +130,8 @@ class Model {
     vocab_size_ = setup.vocab_size;
     is_memory_short_ = setup.is_memory_short != 0;
     widens_bf16_ = setup.widens_bf16 != 0;
-    StackContext context{.model = &spec_, .setup = &setup, .store = &store_};
+    StackContext context{
+        .model = &spec_, .setup = &setup, .store = &store_, .uses_adapters = &uses_adapters_};
     if (tensor_group_) {
       if (setup.vocab_size < tensor_group_->size()) {
         throw th::InputError("parallel.tensor exceeds the " + std::to_string(setup.vocab_size) +
@@ -161,6 +163,8 @@ class Model {
 
   void weights_changed() { packed_.clear(); }
 
+  void use_adapters(bool is_on) { uses_adapters_ = is_on; }
+
   void quantize(th_quantization quantization) {
     if (quantization != TH_QUANTIZE_NONE && !packed_operations(quantization)) {
       throw th::InputError("its weights can be quantised only from fp32 or bf16");
@@ -172,7 +176,7 @@ class Model {
                                   std::vector<th::Tensor> inputs) {
     if (block == 0) check_spans(batch);
     // An update follows, and until then the activations can use the copies' memory.
-    if (batch.training != 0) packed_.clear();
+    if (batch.training != 0 || at::GradMode::is_enabled()) packed_.clear();
     const bool encoding = block < encoder_blocks_;
     const th_pack* pack = encoding ? batch.bidirectional : batch.causal;
     if (pack == nullptr) return inputs;
@@ -354,6 +358,7 @@ class Model {
   std::vector<Stack> decoders_;
   Backend backend_;
 
+  bool uses_adapters_ = true;
   th_quantization quantization_ = TH_QUANTIZE_NONE;
   // The operations with packed weights that have been used since the last update.
   mutable std::map<th_quantization, std::shared_ptr<const Operations>> packed_;

@@ -1,20 +1,26 @@
 add_library(task_library STATIC
   library/classifier.cpp
+  library/conversations.cpp
   library/dictionary.cpp
+  library/logits.cpp
   library/noise.cpp
+  library/reference.cpp
   library/seq2seq.cpp
   library/sequence.cpp
   library/words.cpp)
 target_include_directories(task_library PUBLIC ..)
 target_link_libraries(task_library
-  PUBLIC trainhost::plugin_api Boost::headers PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC trainhost::plugin_api Boost::headers PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
 foreach(task IN ITEMS
-    back_translation clm denoising deobfuscation mlm token_classification translation)
+    back_translation clm denoising deobfuscation distillation dpo mlm sft token_classification
+    translation)
   bundle(task ${task} SOURCES ${task}.cpp LINK task_library)
 endforeach()
 
-bundle(task sft SOURCES sft.cpp LINK task_library fmt::fmt)
+bundle(task grpo
+  SOURCES grpo/objective.cpp grpo/prompts.cpp grpo/rewards.cpp grpo/task.cpp
+  LINK task_library fmt::fmt nlohmann_json::nlohmann_json)
 
 bundle(task classification
   SOURCES classification/cells.cpp classification/head.cpp classification/inputs.cpp

@@ -30,15 +30,15 @@ def train(trainhost, config, changes, mesh, *flags, name=None, code=0):
     return trainhost.train(config, changes, *flags, name=name or label(mesh), code=code)
 
 
-def assert_same(run, expected, tolerance=1e-4):
-    """Every number in the log, and every weight."""
+def assert_same(run, expected, tolerance=1e-4, *, has_differences=False):
+    """Every number in the log, and every weight. Only a difference may be near 0 in place of 0."""
     assert len(run.metrics) == len(expected.metrics)
     for line, wanted in zip(tiny.timeless(run), tiny.timeless(expected), strict=True):
         assert line.keys() == wanted.keys()
         for name, value in wanted.items():  # What is not finite is logged as null.
-            assert line[name] == (value and pytest.approx(value, rel=tolerance, abs=tolerance)), (
-                name
-            )
+            is_exact = value is None or (value == 0 and not has_differences)
+            near = value if is_exact else pytest.approx(value, rel=tolerance, abs=tolerance)
+            assert line[name] == near, name
     assert run.weights().keys() == expected.weights().keys()
     assert tiny.largest_difference(run.weights(), expected.weights()) <= tolerance
 

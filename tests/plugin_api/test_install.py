@@ -88,6 +88,9 @@ def test_a_new_plugin_builds_runs_and_keeps_the_rules(installed, tmp_path, kind)
     project = tmp_path / f"my_{kind}"
     assert not any("@" in path.read_text() for path in project.iterdir() if path.is_file())
     run = Run(project / "runs/try")
+    if kind == "reward":
+        assert run.last("valid/main/reward") > 0.9
+        return
     losses = run.series("train/loss")
     assert losses[100] < 0.9 * losses[20]
     if kind == "logger":

@@ -180,6 +180,7 @@ SHIPPED = {
     "dataset/conll": data("conll", "a.conll"),
     "dataset/tokens": data("tokens", "a.bin", vocab_size=8),
     "dataset/code": data("code", "a.code"),
+    **{f"reward/{name}": {} for name in ("answer", "metric")},
     "runner/python": {},
     "monitor/system": {},
     **{

@@ -30,6 +30,7 @@ ALL = [
     "huggingface/test_generation.py",
     "huggingface/test_heads.py",
     "huggingface/test_peft.py",
+    "huggingface/test_post_training.py",
     "huggingface/test_sft.py",
     "huggingface/test_stored_forms.py",
     "plugins/tasks",

@@ -12,7 +12,7 @@ import pytest
 from harness import ROOT, corpus
 
 NAMES = ["tinyshakespeare", "multi30k", "multi30k-tok", "wnut17", "banking77", "instructions"]
-NAMES += ["mbxp"]
+NAMES += ["svamp", "mbxp"]
 SHAKESPEARE = "karpathy/char-rnn/6f9487a6fe5b420b7ca9afb0d7c078e37c1d1b4e/data/tinyshakespeare"
 MULTI30K = "multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
 

@@ -41,8 +41,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="tools/bench",
         description=__doc__,
-        epilog="Other tables: tools/bench sft, growth, scaling, memory, judge, mutation_scores "
-        "or gpu.",
+        epilog="Other tables: tools/bench sft, grpo, growth, scaling, memory, judge, "
+        "mutation_scores or gpu.",
     )
     parser.add_argument("parts", nargs="*", choices=PARTS, help="by default all")
     parser.add_argument("--rounds", type=int, default=5)

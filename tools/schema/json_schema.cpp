@@ -53,7 +53,7 @@ Json item_rule(const th_option& option) {
       return of_type("object");
     case kFilesOption:
       return any_of({texts, table_of(texts), number("number", {.allowed = "(0, inf)"})});
-    case kBlendOption:
+    case TH_OPTION_WEIGHTS:
       return any_of({texts, table_of(knots({.allowed = "[0, inf)"}))});
     case kPairOption:
       return any_of({of_type("string"), pair_of(of_type("string"), of_type("string"))});

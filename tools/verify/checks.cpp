@@ -23,7 +23,7 @@ void check_options(const Library& library) {
   for (const th_option& option : library.options()) {
     if (table.owns(option.name)) fail("its option '{}' is one of the host's keys", option.name);
     if (!names.insert(option.name).second) fail("it has two options called '{}'", option.name);
-    if (option.type < TH_OPTION_BOOL || option.type > TH_OPTION_TABLE) {
+    if (option.type < TH_OPTION_BOOL || option.type > TH_OPTION_WEIGHTS) {
       fail("its option '{}' has no type", option.name);
     }
     if (option.allowed != nullptr && option.type != TH_OPTION_STRING && !interval_of(option)) {

@@ -58,6 +58,12 @@ std::vector<Json> experiments_for(const Subject& plugin) {
     paired["task"]["main"]["eval"]["metrics"] = plugin.name;
     return {paired};
   }
+  if (plugin.kind == TH_KIND_REWARD) {
+    // The loss of `clm` keeps the run going if all samples get the same reward.
+    causal["task"]["rewarded"] = {{"plugin", "grpo"}, {"from", "en"}, {"to", "de"},
+                                  {"batch_size", 2},  {"samples", 4}, {"max_tokens", 8}};
+    return {causal};
+  }
   if (plugin.kind == TH_KIND_RUNNER) {
     paired["data"]["sample"].update({{"plugin", "code"}, {"train", "problems.jsonl"}});
     paired["task"]["main"].update({{"to", plugin.name}, {"eval", {{"metrics", "pass"}}}});

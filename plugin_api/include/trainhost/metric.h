@@ -25,6 +25,8 @@ typedef struct th_metric_setup {
   /* Asks for the sampled hypotheses in each result: "sample", "sample.2" and so on. */
   void (*want_samples)(void* context);
   th_error* (*find_runner)(void* context, th_string language, const th_judge** judge)TH_NODISCARD;
+  /* Since 1.1. Nonzero if each call scores one result, as a reward, and not a whole split. */
+  int32_t scores_sentences;
 } th_metric_setup;
 
 typedef struct th_metric {

@@ -17,6 +17,7 @@ class MetricSetup {
   std::string_view language() const { return setup_->language; }
   int32_t beams() const { return setup_->beams; }
   int32_t samples() const { return setup_->samples; }
+  bool scores_sentences() const { return setup_->scores_sentences != 0; }
 
   void add_score(const std::string& name, bool higher_is_better) const {
     check(setup_->add_score(setup_->context, name.c_str(), higher_is_better ? 1 : 0));

@@ -13,6 +13,7 @@
 //   void admit(th::DecoderCache& cache, const th_batch& prompts, int32_t capacity);  // optional
 //   void weights_changed();                                                          // optional
 //   void quantize(th_quantization quantization);                                     // optional
+//   void use_adapters(bool is_on);                                                   // optional
 //   void divide_tensors(th::Group group);                                            // optional
 //   void divide_context(th::Group group);                                            // optional
 #pragma once
@@ -164,6 +165,11 @@ th_plugin model(About about) {
   if constexpr (requires { &Class::quantize; }) {
     table.quantize = [](void* instance, th_quantization quantization) {
       return on<Class>(instance, [&](Class& self) { self.quantize(quantization); });
+    };
+  }
+  if constexpr (requires { &Class::use_adapters; }) {
+    table.use_adapters = [](void* instance, int32_t is_on) {
+      return on<Class>(instance, [&](Class& self) { self.use_adapters(is_on != 0); });
     };
   }
   th_plugin plugin = detail::describe<Class>(TH_KIND_MODEL, std::move(about), table);

@@ -13,7 +13,10 @@ enum {
   TH_OPTION_STRING = 4,
   TH_OPTION_PATH = 5,  /* Arrives absolute, resolved against the file that wrote it. */
   TH_OPTION_KNOTS = 6, /* A number, or [[step, value], ...]. Read it with th_knots_at. */
-  TH_OPTION_TABLE = 7  /* Any TOML table; the plugin checks what is in it. */
+  TH_OPTION_TABLE = 7, /* Any TOML table; the plugin checks what is in it. */
+  /* Since 1.1. A name or a list of names, which arrives as a list; or a table of TH_OPTION_KNOTS
+   * weights by name. */
+  TH_OPTION_WEIGHTS = 8
 };
 
 enum {

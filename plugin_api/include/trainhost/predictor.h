@@ -25,6 +25,11 @@ typedef struct th_forward {
   /* Since 1.1. As in th_task_output, for a part of a task's own loss. `sum` has one element, and is
    * read without a gradient once the device has it. It does nothing in `infer`. */
   th_error* (*measure)(void* context, const char* name, th_tensor* sum, double count)TH_NODISCARD;
+  /* Since 1.1. Adds a term of one element to what a task's `loss` returns. In training, the term's
+   * backward pass runs at once and frees its graph, so that a loss over logits can take them a
+   * chunk at a time. Terms may share nothing that has a gradient but `hidden` and the parameters.
+   */
+  th_error* (*add_loss)(void* context, th_tensor* term)TH_NODISCARD;
 } th_forward;
 
 /* Generation settings. If all are zero, decoding is greedy. */
@@ -49,6 +54,9 @@ typedef struct th_decoding {
   /* Since 1.1. A hypothesis ends with the token that completes one of these texts. */
   const th_string* stop_strings;
   size_t stop_string_count;
+  /* Since 1.1. Nonzero: the model's generation settings give only its end tokens and its forced
+   * first token, so that samples come from the model's own distribution. */
+  int32_t is_on_policy;
 } th_decoding;
 
 /* The values of `ended`. */
@@ -68,6 +76,8 @@ typedef struct th_hypothesis {
    * are those after penalties and bans, and before the temperature, top-k and top-p. */
   const float* log_probs;
   size_t log_prob_count;
+  /* Since 1.1. The end token that ended it, since a model may have several; or -1. */
+  int32_t end_token;
 } th_hypothesis;
 
 /* The version of the way in which tasks lay text out for a model. In version 0, each task opened
@@ -111,6 +121,8 @@ typedef struct th_predictor {
   int32_t layout_version;
   /* Since 1.1. As in th_tokenizer. */
   th_error* (*input_template)(void* context, int32_t texts, const th_sink* parts)TH_NODISCARD;
+  /* Since 1.1. The tokenizer's tokens and those added so far. It is final after every `declare`. */
+  int32_t (*vocab_size)(void* context);
 } th_predictor;
 
 /* The token that goes before a prompt or a document of `length` tokens for a decoder, or -1 for

@@ -32,6 +32,9 @@ class Forward {
   void measure(const char* name, const Tensor& sum, double count = 1) const {
     check(forward_->measure(forward_->context, name, sum.get(), count));
   }
+  void add_loss(const Tensor& term) const {
+    check(forward_->add_loss(forward_->context, term.get()));
+  }
 
  private:
   const th_forward* forward_;
@@ -44,6 +47,7 @@ struct Hypothesis {
   // Whether it was a stop string that ended it.
   bool stopped = false;
   std::vector<float> log_probs{};
+  int32_t end_token = -1;
 };
 
 class Predictor {
@@ -53,6 +57,7 @@ class Predictor {
 
   const th_model_info& model() const { return *predictor_->model; }
   int32_t tokenizer_size() const { return predictor_->tokenizer_size; }
+  int32_t vocab_size() const { return predictor_->vocab_size(predictor_->context); }
   int32_t end_token() const { return predictor_->end_token; }
   int32_t layout_version() const { return predictor_->layout_version; }
 
@@ -100,7 +105,8 @@ class Predictor {
                       each->score,
                       each->ended != 0,
                       each->ended == TH_ENDED_BY_STOP_STRING,
-                      {each->log_probs, each->log_probs + each->log_prob_count}});
+                      {each->log_probs, each->log_probs + each->log_prob_count},
+                      each->end_token});
     };
     check(predictor_->generate(predictor_->context, ExampleViews(prompts).data(), keys.data(),
                                prompts.size(), &decoding, callback_of(keep), &keep));

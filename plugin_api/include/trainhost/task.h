@@ -6,7 +6,7 @@
 #define TRAINHOST_TASK_H
 
 #include "predictor.h"
-#include "runner.h"
+#include "reward.h"
 
 #define TH_KIND_TASK "task"
 
@@ -34,8 +34,11 @@ enum {
   /* The loss couples a step's examples, so they are never divided into micro-batches. */
   TH_TASK_COUPLED = 2,
   /* The directions that it takes. With neither of these: text in one language. */
-  TH_TASK_PAIRS = 4,       /* `from` and `to`, with a source and a target in each record. */
-  TH_TASK_SOURCES_ONLY = 8 /* `from` and `to`, with only text in the language `from`. */
+  TH_TASK_PAIRS = 4,        /* `from` and `to`, with a source and a target in each record. */
+  TH_TASK_SOURCES_ONLY = 8, /* `from` and `to`, with only text in the language `from`. */
+  /* Since 1.1. The model trains without dropout, as a loss that compares it with a reference needs.
+   */
+  TH_TASK_NO_DROPOUT = 16
 };
 
 typedef struct th_task_info {
@@ -56,6 +59,10 @@ typedef struct th_task_info {
    * separated by spaces, and TH_COLUMN_LOSS_MASK if it applies that. The host refuses data with a
    * column that no task reads. NULL stands for all columns but the mask. */
   const char* columns;
+  /* Since 1.1. How many updates of the weights a step makes from its examples. 0 means 1. */
+  int32_t updates;
+  /* Since 1.1. Multiplies the default learning rate after model.init. 0 means 1. */
+  double rate_factor;
 } th_task_info;
 
 typedef struct th_task_setup {
@@ -83,6 +90,20 @@ typedef struct th_task_setup {
   /* Since 1.1. The tokens in a sequence of text that may be cut anywhere, unless the config says
    * otherwise: the model's context, or less if that would take too much memory. */
   int32_t default_length;
+  /* Since 1.1. Nonzero if only `prompt` and `evaluate` will be called, for a user's own inputs. The
+   * task should then ask for no model or reward that only its loss needs. */
+  int32_t is_inference_only;
+  /* Since 1.1. As `find_frozen`. An empty name gives [frozen.reference] if the config has it, and
+   * else the model as it was before step 1. With new adapters, that is the model without them. */
+  th_error* (*find_reference)(void* context, th_string name,
+                              const th_predictor** reference)TH_NODISCARD;
+  /* Since 1.1. The reward of [reward.NAME], or else the plugin of that name. `language` is that of
+   * the completions, or "". */
+  th_error* (*find_reward)(void* context, th_string name, th_string language,
+                           const th_scorer** reward)TH_NODISCARD;
+  /* Since 1.1. The names of the config's [reward] tables. */
+  const char* const* rewards;
+  size_t reward_count;
 } th_task_setup;
 
 typedef struct th_request {
@@ -122,6 +143,12 @@ typedef struct th_task_output {
   /* From `prepare`, in training: appends a line of JSON to outputs/TASK.jsonl in the run folder.
    * The line is written once, however often the run resumes. */
   th_error* (*keep)(void* context, size_t record, th_string line)TH_NODISCARD;
+  /* Since 1.1. From `prepare`: adds to the divisor of the loss as an example's count does. It
+   * stands for examples whose loss is known to be zero, which need not be computed. */
+  th_error* (*add_count)(void* context, size_t record, double count)TH_NODISCARD;
+  /* Since 1.1. Before a record's examples: says that their loss is only a penalty. A step that has
+   * no other examples makes no update. */
+  void (*only_regularize)(void* context, size_t record);
 } th_task_output;
 
 typedef struct th_task {

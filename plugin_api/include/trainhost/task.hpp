@@ -17,7 +17,7 @@
 #include <trainhost/plugin.hpp>
 #include <trainhost/predictor.hpp>
 #include <trainhost/random.hpp>
-#include <trainhost/runner.hpp>
+#include <trainhost/reward.hpp>
 
 namespace th {
 
@@ -33,6 +33,10 @@ class TaskSetup {
   int32_t default_length() const {
     const int32_t given = current(*setup_).default_length;
     return given > 0 ? given : predictor().model().context;
+  }
+  bool is_inference_only() const { return setup_->is_inference_only != 0; }
+  std::vector<std::string> reward_names() const {
+    return {setup_->rewards, setup_->rewards + setup_->reward_count};
   }
 
   void add_parameter(const Parameter& parameter) const {
@@ -50,6 +54,16 @@ class TaskSetup {
     const th_predictor* found = nullptr;
     check(setup_->find_frozen(setup_->context, borrow(name), &found));
     return Predictor(found);
+  }
+  Predictor reference(std::string_view name = {}) const {
+    const th_predictor* found = nullptr;
+    check(setup_->find_reference(setup_->context, borrow(name), &found));
+    return Predictor(found);
+  }
+  Scorer reward(std::string_view name, std::string_view language = {}) const {
+    const th_scorer* found = nullptr;
+    check(setup_->find_reward(setup_->context, borrow(name), borrow(language), &found));
+    return Scorer(found);
   }
   Judge runner(std::string_view language) const {
     const th_judge* found = nullptr;
@@ -107,6 +121,10 @@ class TaskOutput {
   void keep(size_t record, std::string_view line) const {
     check(output_->keep(output_->context, record, borrow(line)));
   }
+  void add_count(size_t record, double count) const {
+    check(output_->add_count(output_->context, record, count));
+  }
+  void only_regularize(size_t record) const { output_->only_regularize(output_->context, record); }
 
  private:
   const th_task_output* output_;

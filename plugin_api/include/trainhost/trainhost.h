@@ -15,6 +15,7 @@
 #include "parallel.h"
 #include "plugin.h"
 #include "random.h"
+#include "reward.h"
 #include "runner.h"
 #include "task.h"
 #include "tokenizer.h"

@@ -4,7 +4,7 @@ add_library(huggingface_folder STATIC
 target_link_libraries(huggingface_folder
   PUBLIC trainhost::plugin_api Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
 
-if(TARGET trainhost::pcre2 AND TARGET trainhost::utf8proc AND TARGET trainhost::sentencepiece
+if(TARGET regex AND TARGET trainhost::utf8proc AND TARGET trainhost::sentencepiece
    AND TARGET text_file)
   add_library(huggingface_tokenizer STATIC
     added_tokens.cpp
@@ -20,7 +20,6 @@ if(TARGET trainhost::pcre2 AND TARGET trainhost::utf8proc AND TARGET trainhost::
     normalizers.cpp
     oniguruma.cpp
     pre_tokenizers.cpp
-    regex.cpp
     sentencepiece_files.cpp
     settings.cpp
     tokenizer.cpp
@@ -28,7 +27,7 @@ if(TARGET trainhost::pcre2 AND TARGET trainhost::utf8proc AND TARGET trainhost::
     vocabulary.cpp)
   target_link_libraries(huggingface_tokenizer
     PUBLIC huggingface_folder
-    PRIVATE text_file ICU::uc trainhost::pcre2 trainhost::utf8proc trainhost::sentencepiece)
+    PRIVATE text_file regex ICU::uc trainhost::utf8proc trainhost::sentencepiece)
 else()
   message(STATUS "Leaving out huggingface_tokenizer: it needs pcre2, utf8proc, sentencepiece and zlib")
 endif()

@@ -63,7 +63,7 @@ Step strip(const Json& step) {
 }
 
 Step replace(const Json& step) {
-  return by_token([pattern = Regex::of(step), content = text_at(step, "content")](
+  return by_token([pattern = pattern_of(step), content = text_at(step, "content")](
                       std::string& token, bool /*opens*/) {
     // An earlier step may have left stray bytes, which a pattern cannot be run on.
     std::string replaced;

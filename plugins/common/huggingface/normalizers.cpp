@@ -127,7 +127,7 @@ Normalizer make_step(const std::string& type, const Json& step) {
   }
   if (type == "Replace") {
     return
-        [pattern = Regex::of(step), content = text_at(step, "content")](
+        [pattern = pattern_of(step), content = text_at(step, "content")](
             std::string_view text, bool /*continues*/) { return pattern.replace(text, content); };
   }
   if (type == "Precompiled") {

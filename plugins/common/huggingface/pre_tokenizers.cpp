@@ -112,7 +112,7 @@ Stage make_step(const Json& step, Stage next) {
     return with_spaces(space, prepend_scheme(step), std::move(next));
   }
   if (type == "Split") {
-    return split(Regex::of(step), behavior_of(step), setting(step, "invert", false),
+    return split(pattern_of(step), behavior_of(step), setting(step, "invert", false),
                  std::move(next));
   }
   if (type == "Punctuation") {

@@ -10,7 +10,9 @@
 namespace models {
 
 Lora::Lora(const Scope& linear, const th::Parameter& weight)
-    : scale_(linear.model().lora.scale), dropout_(linear.model().lora.dropout) {
+    : is_on_(linear.uses_adapters()),
+      scale_(linear.model().lora.scale),
+      dropout_(linear.model().lora.dropout) {
   const LoraSpec& spec = linear.model().lora;
   const int64_t inputs = weight.shape[1];
   const th::Shape row_sections = weight.split_axis == 0 ? weight.sections : th::Shape();

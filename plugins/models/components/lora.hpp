@@ -19,7 +19,8 @@ class Lora {
   // weight's columns are, and B as its rows are.
   Lora(const Scope& linear, const th::Parameter& weight);
 
-  explicit operator bool() const { return !adapters_.empty(); }
+  // Whether it has adapters, and they are switched on.
+  explicit operator bool() const { return !adapters_.empty() && *is_on_; }
 
   // Adds the adapters' term to the result of Operations::linear.
   at::Tensor add_to_output(const at::Tensor& output, const Operations& operations,
@@ -42,6 +43,7 @@ class Lora {
                           const std::function<at::Tensor(uint64_t id)>& drop) const;
   at::Tensor joined_b() const;
 
+  const bool* is_on_ = nullptr;
   double scale_ = 0;
   double dropout_ = 0;
   // The first of the weight's columns that this rank holds.

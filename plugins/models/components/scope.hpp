@@ -17,6 +17,8 @@ struct StackContext {
   const StackSpec* stack;
   const th_model_setup* setup;
   ParameterStore* store;
+  // The model's switch for its adapters, which lives as long as it does.
+  const bool* uses_adapters;
   // This rank's place in tensor parallelism.
   int32_t tensor_rank = 0;
   int32_t tensor_ranks = 1;
@@ -41,6 +43,7 @@ class Scope {
   const ModelSpec& model() const { return *context_->model; }
   int64_t vocab_size() const { return context_->setup->vocab_size; }
   int64_t language_count() const { return static_cast<int64_t>(context_->setup->language_count); }
+  const bool* uses_adapters() const { return context_->uses_adapters; }
   int32_t block() const { return block_; }
 
   // The component's full name, as in "decoder.layers.0.mlp".

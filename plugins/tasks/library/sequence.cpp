@@ -17,6 +17,22 @@ void number_positions(th::Sequence& sequence) {
 
 }  // namespace
 
+bool no_record_satisfies(const th::RecordSource& data,
+                         const std::function<bool(th::Record)>& test) {
+  bool has_records = false;
+  bool is_found = false;
+  try {
+    data.for_each([&](th::Record record) {
+      has_records = true;
+      is_found = test(record);
+      if (is_found) throw th::Error(TH_ERROR_INTERRUPTED, "enough was read");
+    });
+  } catch (const th::Error&) {
+    if (!is_found) throw;
+  }
+  return has_records && !is_found;
+}
+
 std::string input_column(th::Record record, std::string_view suffix) {
   std::string name = record.has(TH_COLUMN_SOURCE) ? TH_COLUMN_SOURCE : TH_COLUMN_TEXT;
   return name.append(suffix);

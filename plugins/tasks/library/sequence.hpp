@@ -13,6 +13,15 @@ inline constexpr th_option length_option = th::option(
     "Tokens in a sequence; by default the model's context, or at most 1024 after model.init",
     "[1, 16777216]");
 
+// An option that may change when a run resumes.
+constexpr th_option mutable_option(const char* name, th_option_type type, const char* fallback,
+                                   const char* help, const char* allowed = nullptr) {
+  return th::option(name, type, fallback, help, allowed, TH_OPTION_MUTABLE);
+}
+
+// True if the data has records, and `test` holds for none. It stops at the first for which it does.
+bool no_record_satisfies(const th::RecordSource& data, const std::function<bool(th::Record)>& test);
+
 // The column of a record that holds the model's input: "source" in a pair, else "text".
 std::string input_column(th::Record record, std::string_view suffix = {});
 

@@ -11,6 +11,7 @@
 namespace {
 
 using tasks::Direction;
+using tasks::mutable_option;
 using tasks::Pair;
 using tasks::RecordTexts;
 
@@ -186,17 +187,12 @@ class SelfTraining {
     std::set<std::string> untested;
     for (const Direction& direction : directions_) untested.insert(direction.to);
     bool has_data = false;
-    try {
-      data.for_each([&](th::Record record) {
-        has_data = true;
-        std::erase_if(untested,
-                      [&](const auto& to) { return !th::problem_of(record, to).empty(); });
-        if (untested.empty()) throw th::Error(TH_ERROR_INTERRUPTED, "enough was read");
-      });
-    } catch (const th::Error&) {
-      if (!untested.empty()) throw;
-    }
-    if (has_data && !untested.empty()) {
+    const auto completes_the_set = [&](th::Record record) {
+      has_data = true;
+      std::erase_if(untested, [&](const auto& to) { return !th::problem_of(record, to).empty(); });
+      return untested.empty();
+    };
+    if (tasks::no_record_satisfies(data, completes_the_set)) {
       throw th::InputError(fmt::format(
           "its training data has no unit tests for '{}'. The dataset `code` reads them.",
           *untested.begin()));
@@ -328,11 +324,6 @@ class SelfTraining {
   std::vector<Direction> directions_;
   std::map<std::string, th::Judge> runners_;
 };
-
-constexpr th_option mutable_option(const char* name, th_option_type type, const char* fallback,
-                                   const char* help, const char* allowed = nullptr) {
-  return th::option(name, type, fallback, help, allowed, TH_OPTION_MUTABLE);
-}
 
 }  // namespace
 

@@ -164,3 +164,63 @@ def test_a_wrong_role_or_shape_is_refused_by_line(trainhost, row, cause):
     write_rows(trainhost, [FORMS[0], row])
     message = trainhost.refuses(CONFIG)
     assert "chats.jsonl:2: " in message and cause in message
+
+
+def test_every_form_of_a_preference_gives_the_same_pair(trainhost):
+    good, bad, asked = turn("assistant", ANSWER), turn("assistant", "No."), MESSAGES[:2]
+    texts = {"chosen": ANSWER, "rejected": "No."}
+    rows = [
+        {"system": SYSTEM, "prompt": QUESTION} | texts,
+        {"system": SYSTEM, "instruction": 'Add "é".', "input": "1, 2", "output": "x"} | texts,
+        {"prompt": asked, "chosen": [good], "rejected": [bad]},
+        {"prompt": QUESTION, "chosen": [*asked, good], "rejected": [*asked, bad], "messages": []},
+        {"conversations": SHARED[:1], "system": SYSTEM, "chosen": SHARED[1], "rejected": bad},
+        {
+            "messages": MESSAGES,
+            "prompt": "unused",
+            "chosen": str(SHARED[1]),
+            "rejected": str([bad]),
+        },
+    ]
+    left_out = [{"prompt": "a", "chosen": "b", "rejected": each} for each in ("b", " ")]
+    write_rows(trainhost, left_out + rows)
+    config = CONFIG.replace("[task.sft]", "lora_rank = 1\n[task.dpo]")
+    chosen = SHOWN.replace("<|im_end|>⟧", "<|im_end|>\n⟧")
+    expected = f"{chosen}\n{chosen.replace(ANSWER, 'No.')}"
+    assert examples(trainhost, config) == [expected] * len(rows)
+    messages = trainhost("check", "exp.toml").stderr
+    assert "1 blank prompt or answer, 1 chosen equals rejected" in messages
+
+    earlier = [turn("user", "a"), turn("assistant", "b"), turn("user", "c")]
+    write_rows(trainhost, [{"chosen": [*earlier, good], "rejected": [*earlier, bad]}])
+    assert examples(trainhost, config)[0].count("⟦") == 2
+    start = "\n\nHuman: a\n\nAssistant: b\n\nHuman: c\n\nAssistant: "
+    as_turns = examples(trainhost, config)[0].replace("\u00a0", "")
+    write_rows(trainhost, [{"chosen": start + ANSWER[:-1], "rejected": start + "No."}])
+    assert examples(trainhost, config) == [as_turns]
+    write_rows(trainhost, [texts])
+    assert (
+        "chats.jsonl:1: the row has 'chosen', 'rejected', and is no preference"
+        in trainhost.refuses(config)
+    )
+
+
+def test_every_form_of_a_prompt_gives_its_request_and_reference(trainhost):
+    rows = [
+        {"question": QUESTION, "Answer": 3},
+        {"prompt": MESSAGES[:2], "solution": "3"},
+        {"messages": [*MESSAGES[:2], turn("assistant", "3")]},
+        {"prompt": MESSAGES[:2], "completion": [turn("assistant", "3")]},
+        {"instruction": 'Add "é".', "input": "1, 2", "output": "3"},
+        {"problem": QUESTION, "solution": "Since...", "answer": "['3', 'three']"},
+        {"prompt": MESSAGES[:2], "reward_model": {"style": "rule", "ground_truth": "3"}},
+    ]
+    write_rows(trainhost, rows)
+    config = CONFIG.replace(
+        "[task.sft]", "[task.grpo]\nsamples = 2\nmax_tokens = 1\nbatch_size = 7"
+    )
+    reward = {"plugin": "command", "command": ["sh", "-c", "tee seen.jsonl | awk '{print NR}'"]}
+    trainhost.train(config, {"reward.own": reward})
+    seen = [json.loads(line) for line in (trainhost.path / "seen.jsonl").read_bytes().splitlines()]
+    assert [(each["prompt"], each["reference"]) for each in seen] == [(QUESTION, "3")] * 14
+    assert all(row in [each["row"] for each in seen] for row in rows)

@@ -290,9 +290,18 @@ def test_ranks_keep_and_learn_what_one_process_does(train, ranks, zero):
     meshes.assert_same(divided, alone)
 
 
-def test_ranks_that_share_an_example_are_refused(train):
-    run = train(1, {}, "--nproc", 2, "--set", "parallel.tensor=2", code=2)
-    assert "task.self_training cannot run with parallel.tensor" in run.stderr
+def test_tensor_and_pipeline_ranks_share_their_verdicts(train):
+    flags = "--set", "optimizer.eps=1e-3"
+    alone = train(3, {}, *flags, name="alone")
+    mesh = "--nproc", 4, "--set", "parallel.tensor=2", "--set", "parallel.pipeline=2"
+    divided = train(3, {}, *flags, *mesh)
+    assert kept(divided) == kept(alone) != []
+    meshes.assert_same(divided, alone)
+    first = {
+        name.removeprefix("train/self_training/"): value for name, value in alone.metrics[1].items()
+    }
+    assert (first["samples"], first["verdicts/passed"]) == (32, 16 * first["pass_rate"])
+    assert "train/self_training/rejected" in alone.stderr
 
 
 def test_the_unit_tests_of_someone_elses_run_need_trust(train, trainhost):

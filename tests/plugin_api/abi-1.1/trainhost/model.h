@@ -114,12 +114,14 @@ typedef struct th_model {
    * forward and a backward pass over a batch with this many labels, however ranks divide them. */
   th_error* (*count_flops)(void* instance, const th_batch* batch, size_t labels, double* flops);
 
-  /* Since 1.1. Both are optional. */
+  /* Since 1.1. All are optional. */
 
   /* The parameters' values have changed, so copies that the model has made of them are stale. */
   th_error* (*weights_changed)(void* instance);
   /* Until the next call, passes that do not train compute with weights rounded in this way. */
   th_error* (*quantize)(void* instance, th_quantization quantization);
+  /* With 0, and until the next call, the model computes without its adapters (adapters.h). */
+  th_error* (*use_adapters)(void* instance, int32_t is_on);
 } th_model;
 
 #define TH_DECODER "trainhost.decoder/1"

@@ -1,4 +1,4 @@
-#include "common/huggingface/regex.hpp"
+#include "common/regex.hpp"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <fmt/format.h>
@@ -7,7 +7,7 @@
 #include <array>
 #include <trainhost/error.hpp>
 
-namespace huggingface {
+namespace common {
 namespace {
 
 std::string message_of(int code) {
@@ -65,12 +65,6 @@ Regex Regex::literal(std::string_view text) {
   return Regex(pattern);
 }
 
-Regex Regex::of(const Json& step) {
-  const Json& pattern = member(step, "pattern");
-  return pattern.contains("Regex") ? Regex(text_at(pattern, "Regex"))
-                                   : literal(text_at(pattern, "String"));
-}
-
 std::string Regex::replace(std::string_view text, std::string_view replacement) const {
   std::string replaced;
   for_each_part(text, [&](std::string_view part, bool is_match) {
@@ -82,7 +76,7 @@ std::string Regex::replace(std::string_view text, std::string_view replacement) 
 std::optional<std::pair<size_t, size_t>> Regex::find(std::string_view text, size_t from) const {
   thread_local const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
-  if (text.empty()) return std::nullopt;
+  if (text.empty()) text = "";  // PCRE2 takes no null pointer.
   const auto run = [&](auto matcher, uint32_t options) {
     return matcher(static_cast<const pcre2_code*>(code_.get()),
                    reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
@@ -92,11 +86,11 @@ std::optional<std::pair<size_t, size_t>> Regex::find(std::string_view text, size
   if (status == PCRE2_ERROR_JIT_STACKLIMIT) status = run(pcre2_match, PCRE2_NO_JIT);
   if (status == PCRE2_ERROR_NOMATCH) return std::nullopt;
   if (status < 0) {
-    throw th::InputError(fmt::format("a regular expression of the tokenizer gave up on '{}': {}",
+    throw th::InputError(fmt::format("a regular expression gave up on '{}': {}",
                                      unicode::excerpt(text.substr(from)), message_of(status)));
   }
   const size_t* offsets = pcre2_get_ovector_pointer(match.get());
   return std::pair(offsets[0], offsets[1]);
 }
 
-}  // namespace huggingface
+}  // namespace common

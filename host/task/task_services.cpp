@@ -1,0 +1,56 @@
+#include "host/task/task_services.hpp"
+
+#include "host/support/error.hpp"
+
+namespace trainhost {
+
+const th_predictor* TaskServices::load_frozen(const std::string& key, const std::string& init,
+                                              Precision precision) {
+  try {
+    return frozen_.try_emplace(key, init, precision, experiment_).first->second.as_abi();
+  } catch (const th::InputError& error) {
+    lacks_frozen_ = true;
+    experiment_.document().refuse(key, fmt::format("cannot be read: {}", error.what()));
+  }
+}
+
+const th_predictor* TaskServices::find_frozen(const std::string& name) {
+  const Section* section = experiment_.find("frozen." + name);
+  if (section == nullptr) {
+    lacks_frozen_ = true;
+    refuse("there is no table [frozen.{}]", name);
+  }
+  const auto config = section->as<FrozenConfig>();
+  return load_frozen(section->key() + ".init", config.init, config.precision);
+}
+
+const th_predictor* TaskServices::find_reference(const std::string& name) {
+  if (!name.empty()) return find_frozen(name);
+  if (experiment_.find("frozen.reference") != nullptr) return find_frozen("reference");
+  if (has_new_adapters_ && model_.model().can_skip_adapters()) {
+    if (!without_adapters_) without_adapters_.emplace(model_, PredictorAdapter::Adapters::kOff);
+    return without_adapters_->as_abi();
+  }
+  const std::optional<std::string> init = experiment_.init();
+  if (!init) refuse("it needs a reference model: set model.init, or add [frozen.reference]");
+  return load_frozen("model.init", *init, experiment_.config().train.precision);
+}
+
+const th_judge* TaskServices::find_runner(const std::string& language) {
+  const th_judge* runner = runners_.find(language);
+  return judges_.try_emplace(language, runner, model_.mesh().replica).first->second.as_abi();
+}
+
+const th_scorer* TaskServices::find_reward(const std::string& name, const std::string& language) {
+  return rewards_
+      .try_emplace({name, language}, name, language, experiment_, runners_, model_.mesh().replica)
+      .first->second.as_abi();
+}
+
+std::vector<const char*> TaskServices::reward_names() const {
+  std::vector<const char*> names;
+  for (const Section* section : experiment_.all("reward")) names.push_back(section->name().c_str());
+  return names;
+}
+
+}  // namespace trainhost
