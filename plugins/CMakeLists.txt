@@ -18,6 +18,7 @@ include_directories(.)
 # First, because the kinds link its libraries.
 add_subdirectory(common)
 add_subdirectory(common/huggingface)
+add_subdirectory(common/sandbox)
 
 add_subdirectory(datasets)
 add_subdirectory(loggers)

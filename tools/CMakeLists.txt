@@ -51,7 +51,7 @@ add_helper(make-tests
     make_tests/function.cpp make_tests/harness.cpp make_tests/inference.cpp make_tests/inputs.cpp
     make_tests/main.cpp make_tests/mutants.cpp make_tests/search.cpp make_tests/signature.cpp
     make_tests/values.cpp make_tests/variants.cpp
-  LINK trainhost_host runner_library textio)
+  LINK trainhost_host sandbox textio)
 target_include_directories(helper_extract-functions PRIVATE ../plugins)
 if(TARGET helper_make-tests)
   target_include_directories(helper_make-tests PRIVATE ../plugins ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,8 +1,8 @@
 // Runs tests in any language, with the compile and run commands that the config gives.
+#include "common/sandbox/verdict.hpp"
 #include "common/source_code/functions.hpp"
 #include "common/unicode.hpp"
 #include "runners/runner.hpp"
-#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {
@@ -57,7 +57,7 @@ class Command : public Language {
     // Many compilers want a home for their caches.
     for (Step& step : job.steps) step.environment = {toolchain_.search_path(), "HOME=/tmp"};
     const Outcome outcome = toolchain_.sandbox().run(job, {}, stop);
-    th::Ruling result = verdict_for(job, outcome, program, token);
+    th::Ruling result = verdict_for(job, outcome, program.results_tag, token);
     // A failed test cannot be told from any other non-zero exit status, so both count as failed.
     const bool has_failed = outcome.termination == Termination::kExited && outcome.code != 0;
     if (result.verdict == TH_VERDICT_RUNTIME_ERROR && has_failed)

@@ -4,13 +4,13 @@
 
 #include <future>
 
+#include "common/sandbox/verdict.hpp"
 #include "common/serialize.hpp"
 #include "runners/cpp_headers.hpp"
 #include "runners/cpp_sources.hpp"
 #include "runners/isolation/isolation.hpp"
 #include "runners/isolation/launcher.hpp"
 #include "runners/runner.hpp"
-#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {

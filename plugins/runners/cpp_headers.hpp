@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
+#include "common/sandbox/toolchain.hpp"
 #include "runners/program.hpp"
-#include "runners/toolchain.hpp"
 
 namespace runners {
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "runners/verdict.hpp"
+#include "common/sandbox/verdict.hpp"
 
 namespace runners {
 namespace {

@@ -5,7 +5,7 @@
 #include <trainhost/runner.hpp>
 #include <variant>
 
-#include "runners/sandbox/sandbox.hpp"
+#include "common/sandbox/sandbox.hpp"
 
 namespace runners {
 

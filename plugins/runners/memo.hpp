@@ -5,7 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "runners/hash.hpp"
+#include "common/sandbox/hash.hpp"
 
 namespace runners {
 

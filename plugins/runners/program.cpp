@@ -2,11 +2,11 @@
 
 #include <ranges>
 
+#include "common/sandbox/hash.hpp"
 #include "common/source_code/extraction.hpp"
 #include "common/source_code/functions.hpp"
 #include "common/unicode.hpp"
 #include "runners/detokenize.hpp"
-#include "runners/hash.hpp"
 
 namespace runners {
 namespace {

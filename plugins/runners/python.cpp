@@ -1,8 +1,8 @@
 // The Python runner. Each candidate runs in a fresh interpreter, apart from its tests.
 #include <fmt/ranges.h>
 
+#include "common/sandbox/verdict.hpp"
 #include "runners/runner.hpp"
-#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {

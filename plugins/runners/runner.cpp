@@ -4,8 +4,8 @@
 #include <future>
 #include <thread>
 
+#include "common/sandbox/hash.hpp"
 #include "common/serialize.hpp"
-#include "runners/hash.hpp"
 
 namespace runners {
 namespace {

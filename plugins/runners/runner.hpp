@@ -4,8 +4,8 @@
 #include <memory>
 #include <unordered_map>
 
+#include "common/sandbox/toolchain.hpp"
 #include "runners/problem_checks.hpp"
-#include "runners/toolchain.hpp"
 
 namespace runners {
 

@@ -10,9 +10,9 @@
 // or one of the words below. After a crash or a time-out, the driver makes no further call.
 #pragma once
 
+#include "common/sandbox/toolchain.hpp"
 #include "host/config/section.hpp"
 #include "host/plugins/values.hpp"
-#include "runners/toolchain.hpp"
 #include "tools/make_tests/function.hpp"
 
 namespace make_tests {

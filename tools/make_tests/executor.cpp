@@ -1,8 +1,8 @@
 #include "tools/make_tests/executor.hpp"
 
+#include "common/sandbox/verdict.hpp"
 #include "common/unicode.hpp"
 #include "host/support/error.hpp"
-#include "runners/verdict.hpp"
 #include "tools/make_tests/variants.hpp"
 
 namespace make_tests {

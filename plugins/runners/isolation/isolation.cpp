@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "common/sandbox/verdict.hpp"
 #include "runners/isolation/launcher.hpp"
-#include "runners/verdict.hpp"
 
 namespace runners {
 

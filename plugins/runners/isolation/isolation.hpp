@@ -1,8 +1,8 @@
 // Runs compiled tests with their candidate in a process of its own.
 #pragma once
 
+#include "common/sandbox/toolchain.hpp"
 #include "runners/program.hpp"
-#include "runners/toolchain.hpp"
 
 namespace runners {
 

@@ -16,7 +16,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runners/sandbox/job.hpp"
+#include "common/sandbox/job.hpp"
 
 namespace runners {
 namespace {

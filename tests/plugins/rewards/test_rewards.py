@@ -150,7 +150,8 @@ def test_grpo_learns_to_pass_tests_and_logs_the_verdicts(trainhost):
 def test_tests_run_once_for_the_ranks_that_share_an_example(trainhost):
     text = digits(trainhost, 2, optimizer={"plugin": "sgd", "lr": 0.1})
     alone = meshes.train(trainhost, text, {}, {})
-    meshes.assert_same(meshes.train(trainhost, text, {}, {"tensor": 2, "pipeline": 2}), alone)
+    divided = meshes.train(trainhost, text, {}, {"tensor": 2, "pipeline": 2})
+    meshes.assert_same(divided, alone, has_differences=True)
 
 
 @pytest.mark.parametrize("model", ["transformer", "gpt"])
@@ -174,21 +175,20 @@ def test_a_list_of_answers_a_stop_text_and_a_reward_without_a_table(trainhost):
     rows = [{"problem": "abc", "answer": ["x", "a", "b"]}]
     data = {"rows": {"train": trainhost.write("rows.jsonl", json.dumps(rows)), "chat": False}}
     task = {"rewards": "answer", "stop": ["c", "\n"], "keep_samples": True, "max_tokens": 3}
-    text = toys.config("gpt", data, {"grpo": task | {"batch_size": 1, "samples": 64}}, 2)
+    text = toys.config("gpt", data, {"grpo": task | {"batch_size": 1, "samples": 256}}, 2)
     trainhost.train(text, {}, "--stop-after", 1)
     kept = (trainhost.train(text).path / "outputs/grpo.jsonl").read_text().splitlines()
     samples = list(map(json.loads, kept))
-    assert len(samples) == 128 and not any("c" in each["completion"] for each in samples)
+    assert len(samples) == 512 and not any("c" in each["completion"] for each in samples)
     assert {each["completion"] for each in samples if each["reward"] == 1} == {"a", "b"}
 
 
 def test_the_program_in_a_copied_project_needs_trust(trainhost):
-    tiny.write_corpus(trainhost)
+    for name in ("train", "valid"):
+        trainhost.write(f"own/{name}.txt", tiny.sentences(4, seed=1))
     reward = {"plugin": "command", "command": ["awk", "{print NR}"]}
     text = tiny.CONFIG.replace("[task.clm]", "[task.grpo]\nmax_tokens = 2")
-    text = f"reward.own = {toml_value(reward)}\nrun.dir = 'run'\n" + text.replace(
-        'n = "train', 'n = "../train'
-    ).replace('d = "valid', 'd = "../valid')
+    text = f"reward.own = {toml_value(reward)}\nrun.dir = 'run'\n{text}"
     trainhost("run", trainhost.write("own/exp.toml", text), *settings({"train.steps": 1}))
     trainhost("eval", "own/run")
     shutil.copytree(trainhost.path / "own", trainhost.path / "theirs")

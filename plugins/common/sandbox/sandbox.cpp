@@ -1,4 +1,4 @@
-#include "runners/sandbox/sandbox.hpp"
+#include "common/sandbox/sandbox.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "runners/toolchain.hpp"
+#include "common/sandbox/toolchain.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -6,9 +6,9 @@
 
 #include <thread>
 
+#include "common/sandbox/hash.hpp"
+#include "common/sandbox/verdict.hpp"
 #include "common/serialize.hpp"
-#include "runners/hash.hpp"
-#include "runners/verdict.hpp"
 
 namespace runners {
 namespace {

@@ -1,4 +1,4 @@
-#include "runners/sandbox_init/resource_usage.hpp"
+#include "common/sandbox/init/resource_usage.hpp"
 
 #include <dirent.h>
 #include <unistd.h>

@@ -6,8 +6,8 @@
 #include <stop_token>
 
 #include "common/file_descriptor.hpp"
-#include "runners/sandbox/job.hpp"
-#include "runners/sandbox/tools.hpp"
+#include "common/sandbox/job.hpp"
+#include "common/sandbox/tools.hpp"
 
 namespace runners {
 

@@ -4,7 +4,7 @@
 
 #include <trainhost/plugin.hpp>
 
-#include "runners/sandbox/sandbox.hpp"
+#include "common/sandbox/sandbox.hpp"
 
 namespace runners {
 

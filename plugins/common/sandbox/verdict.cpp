@@ -1,4 +1,4 @@
-#include "runners/verdict.hpp"
+#include "common/sandbox/verdict.hpp"
 
 #include <fmt/format.h>
 
@@ -85,7 +85,7 @@ th::Ruling verdict_for_compiler(const Job& job, const Outcome& outcome) {
           outcome.output.empty() ? describe(outcome) : head_of(outcome.output)};
 }
 
-th::Ruling verdict_for(const Job& job, const Outcome& outcome, const Program& program,
+th::Ruling verdict_for(const Job& job, const Outcome& outcome, std::string_view results_tag,
                        std::string_view token) {
   const bool has_run_tests = outcome.step + 1 == job.steps.size() &&
                              outcome.termination != Termination::kNotStarted &&
@@ -102,8 +102,8 @@ th::Ruling verdict_for(const Job& job, const Outcome& outcome, const Program& pr
     return *result;
   }
   if (!outcome.succeeded()) return {TH_VERDICT_RUNTIME_ERROR, describe(outcome)};
-  if (program.results_tag.empty()) return {TH_VERDICT_PASSED};
-  return verdict_for_counts(outcome.output, program.results_tag);
+  if (results_tag.empty()) return {TH_VERDICT_PASSED};
+  return verdict_for_counts(outcome.output, results_tag);
 }
 
 std::string describe(const Outcome& outcome) {

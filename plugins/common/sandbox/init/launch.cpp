@@ -1,4 +1,4 @@
-#include "runners/sandbox_init/launch.hpp"
+#include "common/sandbox/init/launch.hpp"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -10,7 +10,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "runners/sandbox_init/seccomp_filter.hpp"
+#include "common/sandbox/init/seccomp_filter.hpp"
 
 namespace runners {
 namespace {

@@ -1,4 +1,4 @@
-#include "runners/sandbox/tools.hpp"
+#include "common/sandbox/tools.hpp"
 
 #include <dlfcn.h>
 #include <fmt/format.h>

@@ -10,8 +10,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "common/sandbox/init/supervisor.hpp"
 #include "common/serialize.hpp"
-#include "runners/sandbox_init/supervisor.hpp"
 
 namespace runners {
 namespace {

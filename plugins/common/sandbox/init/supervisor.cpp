@@ -1,4 +1,4 @@
-#include "runners/sandbox_init/supervisor.hpp"
+#include "common/sandbox/init/supervisor.hpp"
 
 #include <poll.h>
 #include <sys/resource.h>
@@ -10,9 +10,9 @@
 #include <chrono>
 #include <csignal>
 
-#include "runners/sandbox_init/launch.hpp"
-#include "runners/sandbox_init/resource_usage.hpp"
-#include "runners/sandbox_init/seccomp_filter.hpp"
+#include "common/sandbox/init/launch.hpp"
+#include "common/sandbox/init/resource_usage.hpp"
+#include "common/sandbox/init/seccomp_filter.hpp"
 
 namespace runners {
 namespace {

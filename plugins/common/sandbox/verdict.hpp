@@ -3,8 +3,7 @@
 
 #include <trainhost/runner.hpp>
 
-#include "runners/program.hpp"
-#include "runners/sandbox/job.hpp"
+#include "common/sandbox/job.hpp"
 
 namespace runners {
 
@@ -15,8 +14,8 @@ std::string make_proof_token();
 std::optional<th::Ruling> parse_verdict(std::string_view text);
 
 // The job's last step runs the tests, and any earlier ones compile. Throws if a step could not be
-// started.
-th::Ruling verdict_for(const Job& job, const Outcome& outcome, const Program& program,
+// started. `results_tag` is as in `verdict_for_counts`, or empty if the tests print no counts.
+th::Ruling verdict_for(const Job& job, const Outcome& outcome, std::string_view results_tag,
                        std::string_view token);
 
 // For a job that only compiles. It has `passed` if the compiler succeeded.

@@ -1,4 +1,4 @@
-#include "runners/sandbox_init/seccomp_filter.hpp"
+#include "common/sandbox/init/seccomp_filter.hpp"
 
 #include <fcntl.h>
 #include <linux/audit.h>

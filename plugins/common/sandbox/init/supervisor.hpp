@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/file_descriptor.hpp"
-#include "runners/sandbox/job.hpp"
+#include "common/sandbox/job.hpp"
 
 namespace runners {
 
