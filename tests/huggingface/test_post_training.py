@@ -1,6 +1,7 @@
 """What `dpo`, `grpo` and `distillation` share, and `distillation` against PyTorch."""
 
 import copy
+import json
 import math
 import shutil
 import string
@@ -10,7 +11,7 @@ import tiny
 import torch
 import torch.nn.functional as F
 from harness import settings
-from huggingface import chats
+from huggingface import chats, pretrained
 from huggingface.post_training import (
     CONVERSATIONS,
     RATE,
@@ -158,3 +159,24 @@ def test_grpo_fails_if_no_reward_ever_tells_samples_apart(trainhost):
     rows = [{"prompt": "Sum?", "total": 3}]
     message = trainhost.refuses(config(trainhost, "grpo", rows, rewards="answer"))
     assert "'answer' needs the column 'reference'" in message and "template" in message
+
+
+def test_smollm2_continues_a_function_whose_prompt_ends_with_a_line_break(trainhost):
+    """Its tokenizer has one token for a line break and the indentation after it."""
+    row = {
+        "task_id": "add",
+        "prompt": 'def add(a, b):\n    """Returns the sum of a and b."""\n',
+        "test": "def check(f):\n    assert f(2, 3) == 5",
+        "entry_point": "add",
+    }
+    file = chats.write_rows(trainhost, [row], "problems.jsonl")
+    direction = {"from": "prompt", "to": "python"}
+    changes = {
+        "data.code": {"valid": file, "lang": "python", "prompt": "python", "solutions": []},
+        "model.init": pretrained.from_hub(trainhost, "HuggingFaceTB/SmolLM2-135M-Instruct"),
+        "task.self_training": direction | {"max_ratio": 0},
+        "task.grpo": direction | {"rewards": "tests", "max_tokens": 10},
+    }
+    output = trainhost("eval", trainhost.write("exp.toml", ""), *settings(changes)).stdout
+    scores = json.loads(output)
+    assert scores["valid/self_training/ca@1"] == scores["valid/grpo/reward"] == 1

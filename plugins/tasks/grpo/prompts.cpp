@@ -41,6 +41,9 @@ std::optional<th::Example> Prompts::prompt(const th::Request& request, const th:
   } else {
     th::Tokens tokens =
         is_chat(request[record]) ? th::Tokens(given.begin(), given.end()) : model_.prompt(given);
+    if (request.from() == TH_COLUMN_PROMPT) {
+      tokens = model_.prompt(model_.encode(healed_prompt(model_, prompt_text(request[record]))));
+    }
     if (tokens.size() > context_) {
       if (!keep_overlong(request, output, record)) return std::nullopt;
       const size_t kept = std::min(context_, max_prompt_tokens(model_));
@@ -86,7 +89,9 @@ std::string Prompts::prompt_text(th::Record record) const {
 std::string Prompts::completion_text(const th::Request& request, size_t record,
                                      const th::Hypothesis& sample) const {
   const bool continues = !is_chat(request[record]) && !translates(request.from(), request.to());
-  return model_.decode(sample.tokens, continues ? TH_TEXT_CONTINUES : 0);
+  std::string text = model_.decode(sample.tokens, continues ? TH_TEXT_CONTINUES : 0);
+  if (!continues || request.from() != TH_COLUMN_PROMPT) return text;
+  return after_whole_prompt(model_, prompt_text(request[record]), std::move(text));
 }
 
 std::string Prompts::reference_text(const th::Request& request, size_t record) const {

@@ -101,6 +101,24 @@ size_t max_text_tokens(const th::Predictor& predictor, size_t length) {
   return std::max(length, special_tokens + 1) - special_tokens;
 }
 
+std::string_view healed_prompt(const th::Predictor& predictor, std::string_view text) {
+  const std::string_view stripped = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  if (stripped.size() == text.size() || predictor.layout_version() == 0) return text;
+  const th::Tokens alone = predictor.encode(text);
+  const auto joins = [&](const char* line) {
+    const th::Tokens longer = predictor.encode(std::string(text) + line);
+    return std::ranges::mismatch(alone, longer).in1 != alone.end();
+  };
+  return joins("    x") || joins("\t\tx") ? stripped : text;
+}
+
+std::string after_whole_prompt(const th::Predictor& predictor, std::string_view prompt,
+                               std::string written) {
+  const std::string_view space = prompt.substr(healed_prompt(predictor, prompt).size());
+  written.erase(written.begin(), std::ranges::mismatch(written, space).in1);
+  return written;
+}
+
 th::Sequence completion_sequence(const th::Predictor& predictor, std::string_view language,
                                  th::Tokens tokens, size_t given) {
   th::Sequence made = bidirectional_sequence(predictor, language, std::move(tokens));

@@ -59,6 +59,14 @@ th::Tokens bos_tokens(const th::Predictor& predictor);
 // How many tokens of text fit in an `encoder_input` of this length; at least one.
 size_t max_text_tokens(const th::Predictor& predictor, size_t length);
 
+// A prompt of code, less the white space at its end if the tokenizer would join that to the
+// indentation after it. A model that saw it as a token of its own would take the block for ended.
+std::string_view healed_prompt(const th::Predictor& predictor, std::string_view text);
+
+// What a model wrote after `healed_prompt`, less the white space that the whole prompt has already.
+std::string after_whole_prompt(const th::Predictor& predictor, std::string_view prompt,
+                               std::string written);
+
 // A causal sequence whose labels are the tokens after the first `given`, and then the end token.
 th::Sequence completion_sequence(const th::Predictor& predictor, std::string_view language,
                                  th::Tokens tokens, size_t given);

@@ -38,7 +38,7 @@ class CompletionFormat : public PromptFormat {
 
   th::Example prompt(const th::TaskOutput& output, size_t record, SideText source,
                      std::string_view language) const override {
-    th::Tokens tokens = encode_prompt(source.text);
+    th::Tokens tokens = encode_prompt(healed_prompt(predictor_, source.text));
     // Truncate the prompt from the left, since its end matters most for the completion.
     if (const size_t room = max_prompt_tokens(predictor_); tokens.size() > room) {
       output.tally(record, cut_to_fit);
@@ -51,23 +51,27 @@ class CompletionFormat : public PromptFormat {
   // Decodes together with the prompt, since a token's text may depend on the tokens before it, as
   // with a space at the start of a line.
   std::string decode(SideText source, th::TokenSpan tokens) const override {
-    th::Tokens all = predictor_.encode(source.text);
+    th::Tokens all = predictor_.encode(healed_prompt(predictor_, source.text));
     const std::string before = predictor_.decode(all);
     all.insert(all.end(), tokens.begin(), tokens.end());
     const std::string whole = predictor_.decode(all);
-    return whole.starts_with(before) ? whole.substr(before.size())
-                                     : predictor_.decode(tokens, TH_TEXT_CONTINUES);
+    return after_whole_prompt(predictor_, source.text,
+                              whole.starts_with(before)
+                                  ? whole.substr(before.size())
+                                  : predictor_.decode(tokens, TH_TEXT_CONTINUES));
   }
 
   void emit_example(const th::Request& request, const th::TaskOutput& output, size_t record,
                     SideText source, SideText target) const override {
-    const th::Tokens start = encode_prompt(source.text);
-    th::Tokens tokens = encode_prompt(std::string(source.text).append(target.text));
+    const std::string_view prompt = healed_prompt(predictor_, source.text);
+    const std::string whole = std::string(source.text).append(target.text);
+    const th::Tokens start = encode_prompt(prompt);
+    th::Tokens tokens = encode_prompt(whole);
     if (std::ranges::mismatch(start, tokens).in1 != start.end()) {
       // One token spans the end of the prompt and the start of the completion. A model that is
       // given the prompt could never generate it, so the two are encoded separately.
       tokens = start;
-      std::ranges::copy(predictor_.encode(target.text, TH_TEXT_CONTINUES),
+      std::ranges::copy(predictor_.encode(whole.substr(prompt.size()), TH_TEXT_CONTINUES),
                         std::back_inserter(tokens));
     }
     const size_t context = predictor_.model().context;
