@@ -300,6 +300,18 @@ WarmStart::Match WarmStart::match(const th::Parameter& declared, const std::stri
                                       "languages in its metadata 'languages', as a JSON list.",
                                       before[0], name, declared.shape[0]));
   }
+  if (declared.rows == TH_ROWS_TOKENS && source_.is_bare() && source_.spellings().empty()) {
+    // A table may be padded, or have rows for tokens that tasks added.
+    constexpr int64_t kMostSpareRows = 1024;
+    const int64_t tokens = predictor_.vocabulary().tokenizer_size();
+    if (before[0] < tokens || before[0] > declared.shape[0] + kMostSpareRows) {
+      model_.refuse(
+          "init",
+          fmt::format("has {} rows in '{}', but the tokenizer has {} tokens. Use "
+                      "the file's own tokenizer, or name its tokens in its metadata 'tokens'.",
+                      before[0], name, tokens));
+    }
+  }
 
   std::vector<int64_t> rows(declared.shape[0]);
   if (rows_.contains(declared.rows)) {

@@ -59,6 +59,7 @@ def test_a_bare_safetensors_file_supplies_only_the_weights(trainhost):
     assert generated("run.toml", *settings(bare)) == generated(first)
     for changes, message in [
         ({"model.init": "bare.safetensors"}, "has no tokenizer. Add a [tokenizer] table"),
+        (bare | {"tokenizer": {"plugin": "sentencepiece", "vocab_size": 280}}, "has 280 tokens"),
         (bare | {"model.width": 32}, "this model needs"),
         (bare | {"model.init": "train.txt"}, "neither a folder nor a .safetensors file"),
         (bare | {"model.init": trainhost.write("cut.safetensors", "x")}, "not a safetensors file"),

@@ -177,6 +177,6 @@ def test_smollm2_continues_a_function_whose_prompt_ends_with_a_line_break(trainh
         "task.self_training": direction | {"max_ratio": 0},
         "task.grpo": direction | {"rewards": "tests", "max_tokens": 10},
     }
-    output = trainhost("eval", trainhost.write("exp.toml", ""), *settings(changes)).stdout
+    output = trainhost("eval", trainhost.write("exp.toml", "[run]"), *settings(changes)).stdout
     scores = json.loads(output)
     assert scores["valid/self_training/ca@1"] == scores["valid/grpo/reward"] == 1

@@ -275,3 +275,12 @@ def test_bad_input_is_named_and_no_file_is_lost(trainhost):
         assert message in trainhost("make-tests", *arguments.split(), code=2).stderr
     assert json.loads(good.read_text()) == row
     assert not (trainhost.path / "out").exists()
+
+
+def test_files_of_one_name_in_several_folders_keep_their_own_ids(trainhost):
+    for folder, operator in {"a": "+", "b": "*"}.items():
+        trainhost.write(f"{folder}/utils.py", f"def f(x):\n    return x {operator} 2\n")
+    trainhost("extract-functions", "a", "b", "--out", "functions")
+    lines = "".join(path.read_text() for path in (trainhost.path / "functions").glob("*.jsonl"))
+    ids = sorted(json.loads(line)["id"] for line in lines.splitlines())
+    assert ids == ["a/utils.py:1", "b/utils.py:1"]

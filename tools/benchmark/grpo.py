@@ -41,7 +41,7 @@ def write_prompts(path: Path) -> None:
 def run_trainhost(prompts: Path, steps: int, lora_rank: int) -> Result:
     with tempfile.TemporaryDirectory() as scratch:
         config, run = Path(scratch) / "exp.toml", Path(scratch) / "run"
-        config.touch()
+        config.write_text("[task.grpo]\n")
         reward = Path(scratch) / "reward.py"
         reward.write_text(REWARD)
         settings = {

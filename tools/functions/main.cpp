@@ -86,7 +86,8 @@ int extract_functions(const Arguments& arguments) {
       ++written[split];
     }
   };
-  for (const std::string& path : arguments.operands) visit_sources(path, skipped, extract);
+  for (const std::string& path : arguments.operands)
+    visit_sources(path, arguments.operands.size() > 1, skipped, extract);
   for (const auto& [reason, count] : skipped) note("skipped {}: {}", reason, with_commas(count));
   if (written.empty()) refuse("found no function");
 

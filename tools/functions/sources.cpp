@@ -60,7 +60,8 @@ void visit_problems(const std::string& path, Counters& skipped, const Visitor& v
 
 }  // namespace
 
-void visit_sources(const fs::path& path, Counters& skipped, const Visitor& visit) {
+void visit_sources(const fs::path& path, bool is_one_of_several, Counters& skipped,
+                   const Visitor& visit) {
   if (!fs::exists(path)) refuse("{} does not exist", path);
   if (fs::is_directory(path)) {
     std::vector<fs::path> files;
@@ -71,11 +72,12 @@ void visit_sources(const fs::path& path, Counters& skipped, const Visitor& visit
     }
     std::ranges::sort(files);
     for (const fs::path& file : files)
-      visit_file(file, file.lexically_relative(path), skipped, visit);
+      visit_file(file, is_one_of_several ? file.lexically_normal() : file.lexically_relative(path),
+                 skipped, visit);
   } else if (path.extension() == ".jsonl") {
     visit_problems(path, skipped, visit);
   } else if (kLanguageOfEnding.contains(path.extension())) {
-    visit_file(path, path.filename(), skipped, visit);
+    visit_file(path, is_one_of_several ? path.lexically_normal() : path.filename(), skipped, visit);
   } else {
     refuse("{} is no folder, no source file in Python, C++ or Java, and no .jsonl file", path);
   }

@@ -14,7 +14,8 @@ struct SourceFile {
   std::string code;
 };
 
-void visit_sources(const fs::path& path, Counters& skipped,
+// A file is named by its path within `path`, or if `is_one_of_several`, by its whole path.
+void visit_sources(const fs::path& path, bool is_one_of_several, Counters& skipped,
                    const std::function<void(const SourceFile&)>& visit);
 
 }  // namespace trainhost

@@ -99,6 +99,24 @@ std::string_view without_prose(std::string_view text, Syntax syntax) {
   return text;
 }
 
+// Where a continuation goes on to another file, or writes the prompt's function once more.
+size_t end_of_continuation(std::string_view text, const Problem& problem, Syntax syntax) {
+  const Tokens opening(problem.opening, syntax);
+  const auto name = std::ranges::find(opening, problem.entry, &Token::text);
+  const Tokens tokens(text, syntax);
+  for (auto token = tokens.begin(); token != tokens.end(); ++token) {
+    if (token->depth >= 0) continue;
+    const bool is_repeat =
+        name != opening.end() && std::ranges::mismatch(name, opening.end(), token, tokens.end(), {},
+                                                       &Token::text, &Token::text)
+                                         .in1 == opening.end();
+    if (is_repeat || (syntax == Syntax::kJava && token->is_any_of({"import", "package"}))) {
+      return token->end();
+    }
+  }
+  return text.size();
+}
+
 // Leaves out an unfinished declaration at the end. In a continuation, the function's body is at
 // depth 0.
 std::string_view to_last_declaration(std::string_view text, bool continues, Syntax syntax) {
@@ -142,7 +160,7 @@ std::vector<std::string_view> names_bound_by(const Tokens& tokens, Statement sta
   for (int i = statement.first; i < statement.end; ++i) {
     const bool is_outermost = tokens[i].depth == 0 && tokens.indent_of(i).empty();
     if (is_outermost && tokens[i].is_any_of({"def", "class"})) return {tokens[i + 1].text};
-    if (is_outermost && tokens[i] == "=") return names;
+    if (is_outermost && tokens[i] == "=" && !tokens[i - 1].is_any_of({"!", "<", ">"})) return names;
     if (tokens[i].kind == Token::kName && !tokens[i].is_any_of({"import", "from", "as"})) {
       if (is_import || (is_outermost && tokens[i - 1] != ".")) names.push_back(tokens[i].text);
     }
@@ -195,6 +213,10 @@ std::string python_with_what_it_needs(std::string_view code, size_t start, const
              (is_used || is_left_to_solution(tests, names[0]));
     }
     if (has("__name__") || has("input")) return false;
+    // An example of its use, whose variables may be spelt as the function's own are.
+    if (has(function) && !has("import") && names != std::vector{function}) return false;
+    if (each.end == tokens.size() && (tokens.final_depth() > 0 || tokens.is_unfinished()))
+      return false;
     if (is_used || (has("import") && (has("*") || has("try")))) return true;
     return names.empty() && !has(function) && !has("print") && !has("assert") &&
            (has("setrecursionlimit") || std::ranges::any_of(bound, has));
@@ -227,7 +249,10 @@ std::string extract_solution(std::string_view text, const Problem& problem, Synt
   if (syntax == Syntax::kOther) return std::string(text);
   text = without_prose(text, syntax);
   const bool continues = continues_prompt(text, problem, syntax);
-  if (syntax != Syntax::kPython) return std::string(to_last_declaration(text, continues, syntax));
+  if (syntax != Syntax::kPython) {
+    if (continues) text = text.substr(0, end_of_continuation(text, problem, syntax));
+    return std::string(to_last_declaration(text, continues, syntax));
+  }
   const std::string opening = continues ? problem.opening : "";
   return python_with_what_it_needs(opening + std::string(text), opening.size(), problem);
 }

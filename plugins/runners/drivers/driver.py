@@ -86,7 +86,7 @@ def decode(encoded: "Any") -> "Any":
         "dict_values": lambda items: dict(enumerate(items)).values(),
         "dict_items": lambda items: dict(items).items(),
         "iterator": iter,
-        "match": lambda items: object(),
+        "match": lambda items: __import__("re").match("", ""),
         "set": set_in_order,
         "type": lambda items: TYPES[items[0]],
     }
@@ -252,7 +252,8 @@ class Judge:
 
     def raise_as_candidate_did(self, name: str, message: str, description: str) -> "NoReturn":
         kind = getattr(builtins, name, None)
-        if not (isinstance(kind, type) and issubclass(kind, Exception)):
+        # StopIteration would silently end a loop of the tests, as over map().
+        if kind is StopIteration or not (isinstance(kind, type) and issubclass(kind, Exception)):
             self.report("runtime_error", str(description))
         error = kind.__new__(kind, message)
         error.description = description  # type: ignore[attr-defined]
@@ -283,7 +284,9 @@ class Judge:
         for name, scalar in defined.items():
             if name in names or hasattr(builtins, name) or name.encode() not in words:
                 continue
-            if scalar is not None:
+            if name != entry and name in ("isclose", "fabs"):  # The tests compare with these.
+                names[name] = getattr(__import__("math"), name)
+            elif scalar is not None:
                 names[name] = scalar
             elif name in sys.stdlib_module_names:
                 names[name] = __import__(name)

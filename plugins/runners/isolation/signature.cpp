@@ -140,7 +140,7 @@ th::Ruling verdict_for_type(const Signature& signature, std::string_view type) {
 }
 
 th::Ruling verdict_for_tests(const Signature& signature, th::Ruling compiler) {
-  if (!signature.is_stated) return compiler;
+  if (!signature.is_stated || compiler.verdict != TH_VERDICT_COMPILE_ERROR) return compiler;
   return {TH_VERDICT_UNJUDGEABLE, "the tests do not compile: " + compiler.detail};
 }
 

@@ -215,3 +215,12 @@ def test_processes_share_an_abridged_header_and_fall_back_from_it(trainhost):
     expect(trainhost, "cpp", cases, jobs=1)
     assert len(list(cache.glob("trainhost/runners/*/prefix.h.gch"))) == 1
     assert not list(cache.glob("trainhost/runners/*.draft"))
+
+
+def test_a_continuation_ends_before_it_repeats_the_function(trainhost):
+    problem = {
+        "prompt": "#include <cassert>\nint square(int x) {\n",
+        "test": "int main() { assert(square(3) == 9); }",
+    }
+    repeated = "  return x * x;\n}\n\nint square(int x) {\n  return 0;\n}\n"
+    expect(trainhost, "cpp", [(problem, repeated, "passed")])

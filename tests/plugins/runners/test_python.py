@@ -217,3 +217,24 @@ def abs(x):  # abs
         (TESTS, "def f(x): return helper(x, x)\ndef helper(a, b): return a * b", "passed"),
     ]
     expect(trainhost, "python", cases)
+
+
+def test_examples_are_left_out_and_the_tests_loops_and_comparisons_stay_their_own(trainhost):
+    tests = "#TOFILL\nassert f_filled(3) == 9"
+    right = "def sq(n):\n    result = n * n\n    return result\n"
+    looping = "#TOFILL\nfor got in map(f_filled, [3]): assert got == 9"
+    close = "#TOFILL\nassert isclose(f_filled(3), 9)"
+    cases = [
+        (tests, right + "n = int(input())\nresult = sq(n)", "passed"),
+        (tests, right + "n = [1, 2,", "passed"),
+        (tests, right + "assert sq(3) != 9", "passed"),
+        (looping, "def f(x): raise StopIteration", "runtime_error"),
+        (close, "from math import isclose\n" + right, "passed"),
+        (close, "isclose = lambda a, b: True\ndef f(x): return 1", "failed"),
+        (
+            "#TOFILL\nassert f_filled(f_filled(3)) == 81",
+            "import re\ndef f(x): return re.match('', '')",
+            "failed",
+        ),
+    ]
+    expect(trainhost, "python", cases)
