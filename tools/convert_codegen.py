@@ -50,9 +50,13 @@ IGNORED_CLASSES = [
     "numpy._core.multiarray.scalar",
 ]
 END = "</s>"
-RESERVED = re.compile(r"</?s>|<pad>|<unk>|<special\d>|CLASS_[1-9]?\d|(FUNC|VAR)_(1\d\d|[1-9]?\d)")
-# How far the logit of a language's token lies below that of END, so that it is never generated.
-LANGUAGE_TOKEN_PENALTY = 50
+# The tokens that fastbpe has before its words. Older checkpoints lack the placeholders.
+RESERVED = ["<s>", END, "<pad>", "<unk>", *(f"<special{i}>" for i in range(10))]
+RESERVED += [
+    f"{kind}_{i}" for kind, n in [("CLASS", 100), ("FUNC", 200), ("VAR", 200)] for i in range(n)
+]
+# How far the logit of a token that we add lies below that of END, so that it is never generated.
+ADDED_TOKEN_PENALTY = 50
 
 
 class InputError(Exception):
@@ -133,10 +137,10 @@ def renamed(state: Weights) -> Weights:
     return weights
 
 
-def add_language_tokens(weights: Weights, end: int, count: int) -> None:
+def add_tokens(weights: Weights, end: int, count: int) -> None:
     """Our decoders start from a token of the language, and CodeGen's from END, so those copy it."""
     for name in weights.keys() & {"tokens.weight", "head.weight", "head.bias"}:
-        row = weights[name][end] - (LANGUAGE_TOKEN_PENALTY if name == "head.bias" else 0)
+        row = weights[name][end] - (ADDED_TOKEN_PENALTY if name == "head.bias" else 0)
         weights[name] = torch.cat([weights[name], torch.stack([row] * count)])
 
 
@@ -177,6 +181,7 @@ def convert(checkpoint: dict[str, Any], codes: Path, folder: Path) -> None:
     languages = languages_of(checkpoint["params"])
     tokens = [checkpoint["dico_id2word"][i] for i in range(len(checkpoint["dico_id2word"]))]
     language_tokens = [f"<lang:{language}>" for language in languages]
+    missing = sorted(set(RESERVED) - set(tokens))
 
     tensors: Weights = {}
     for side, state in stacks.items():
@@ -187,10 +192,10 @@ def convert(checkpoint: dict[str, Any], codes: Path, folder: Path) -> None:
             weights.pop("head.weight", None)
         if model["language_embeddings"]:
             weights["languages.weight"] = weights["languages.weight"][list(languages.values())]
-        add_language_tokens(weights, tokens.index(END), len(languages))
+        add_tokens(weights, tokens.index(END), len(missing + language_tokens))
         tensors |= {f"{side}.{name}": value for name, value in weights.items()}
     rows = {
-        "tokens": tokens + language_tokens,
+        "tokens": tokens + missing + language_tokens,
         "added_tokens": language_tokens,
         "languages": list(languages),
     }
@@ -198,7 +203,7 @@ def convert(checkpoint: dict[str, Any], codes: Path, folder: Path) -> None:
     save_file(tensors, folder / "model.safetensors", metadata)
 
     counts = checkpoint["dico_counts"]
-    words = (f"{word} {counts[word]}\n" for word in tokens if not RESERVED.fullmatch(word))
+    words = (f"{word} {counts[word]}\n" for word in tokens if word not in RESERVED)
     (folder / "vocab").write_text("".join(words), encoding="utf-8")
     shutil.copyfile(codes, folder / "codes")
     tokenizer = {"plugin": "fastbpe", "codes": "codes", "vocab": "vocab", "begin_with_end": True}
