@@ -13,9 +13,12 @@ def test_two_ranks(trainhost, form):
     assert_same_training(trainhost, *FORMS[form][:2], context=2)
 
 
-@pytest.mark.parametrize("model", [GEMMA, CAPPED | RELATIVE | DROPOUT], ids=["window", "bias"])
-def test_scores_that_depend_on_the_distance(trainhost, model):
-    assert_same_training(trainhost, model, CAUSAL, {"optimizer.lr": 0.1}, context=2)
+# At a higher rate, the model with a window oscillates, which magnifies rounding.
+@pytest.mark.parametrize(
+    ("model", "rate"), [(GEMMA, 0.02), (CAPPED | RELATIVE | DROPOUT, 0.1)], ids=["window", "bias"]
+)
+def test_scores_that_depend_on_the_distance(trainhost, model, rate):
+    assert_same_training(trainhost, model, CAUSAL, {"optimizer.lr": rate}, context=2)
 
 
 def test_three_ranks_of_which_some_have_no_token(trainhost):

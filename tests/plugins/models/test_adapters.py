@@ -62,6 +62,8 @@ def test_logits_and_gradients_are_those_of_the_merged_weights(trainhost, form, o
 def test_adapters_and_their_dropout_are_divided_with_their_matrices(trainhost):
     model, examples, _ = FORMS["transformer"]
     options = {"dropout": 0.1, "lora_dropout": 0.2, "lora_targets": ["q_proj", "v_proj", "mlp"]}
+    # At ReLU's kink, a difference of rounding becomes one of the gradient.
+    options["activation"] = "gelu"
     dividing.assert_same_probe(trainhost, model | LORA | options, examples, tensor=2)
 
 
