@@ -60,7 +60,7 @@ if(TARGET helper_make-tests)
     OUTPUT_NAME trainhost-make-tests
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/trainhost/runner")
   set_property(SOURCE make_tests/driver_sources.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-  foreach(driver IN ITEMS MutantDriver.java driver.cc driver.py prelude.hh)
+  foreach(driver IN ITEMS MutantDriver.java driver.cc mutant_driver.py prelude.hh)
     file(READ make_tests/drivers/${driver} text)
     file(CONFIGURE OUTPUT make_tests/${driver}.inc CONTENT "R\"source(@text@)source\"\n" @ONLY)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS make_tests/drivers/${driver})

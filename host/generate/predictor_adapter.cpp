@@ -170,12 +170,13 @@ void PredictorAdapter::infer(const th_example* examples, size_t count,
                              th_error* (*visit)(void*, const th_forward*), void* visitor) const {
   if (count == 0) return;
   const Batch batch(checked(th::current_array(examples, count)), {}, predictor_.shares_prefixes());
-  std::optional<ModelOutput> output;
-  run_model(TH_QUANTIZE_NONE, [&] { output.emplace(predictor_.block_runner(), batch); });
+  std::unique_ptr<ModelOutput> output;
+  run_model(TH_QUANTIZE_NONE,
+            [&] { output = std::make_unique<ModelOutput>(predictor_.block_runner(), batch); });
   // A loss may go on computing with the model in training while it looks at another's results.
   std::optional<NoGradients> no_gradients;
   if (CurrentCall::function() != std::string_view("loss")) no_gradients.emplace();
-  th::check(visit(visitor, output.value().as_abi()));
+  th::check(visit(visitor, output->as_abi()));
 }
 
 }  // namespace trainhost

@@ -106,7 +106,7 @@ class Dpo {
     }
     // As in TRL, what the template writes after the answer's end token belongs to the answer.
     std::string mask(record.text(mask_column.c_str()));
-    std::fill(mask.rbegin(), std::find(mask.rbegin(), mask.rend(), 1), 1);
+    std::ranges::fill(std::span(mask).subspan(mask.rfind('\1') + 1), '\1');
     return tasks::masked_sequence(model_, request.from(), record.integers(column.c_str()), mask);
   }
 

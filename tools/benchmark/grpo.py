@@ -77,6 +77,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--steps", type=int, default=2, help="timed, after one that is not")
     parser.add_argument("--lora-rank", type=int, default=0, help="by default all weights train")
+    parser.add_argument("--bf16", action="store_true", help="also TRL in bf16, for a CPU with it")
     args = parser.parse_args()
     hub_model(MODEL)
     with tempfile.TemporaryDirectory() as scratch:
@@ -84,9 +85,10 @@ def main() -> None:
         sizes = prompts, args.steps, args.lora_rank
         contenders = {
             "trainhost": partial(run_trainhost, *sizes),
-            "TRL, in bf16": partial(run_trl, *sizes),
             "TRL, in fp32": partial(run_trl, *sizes, "--fp32"),
         }
+        if args.bf16:
+            contenders["TRL, in bf16"] = partial(run_trl, *sizes)
         results = alternate("grpo", contenders, args.rounds)
 
     print_heading("Trainer", "Step", "Over ours", "Tokens in a sample", "Memory")

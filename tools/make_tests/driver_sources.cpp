@@ -3,7 +3,7 @@
 namespace make_tests {
 
 const char* const kPythonDriver =
-#include "make_tests/driver.py.inc"
+#include "make_tests/mutant_driver.py.inc"
     ;
 const char* const kCppDriver =
 #include "make_tests/driver.cc.inc"

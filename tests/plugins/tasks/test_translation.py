@@ -66,12 +66,13 @@ def test_the_batch_size_does_not_change_the_text(trained, beam):
 def test_a_blank_and_an_overlong_line_keep_their_places(trained):
     trainhost, run = trained
     texts = ["abcd", "", "defab", "a" * 100, "cabe"]
-    result = trainhost("generate", run, "--from", "en", "--to", "de", stdin=toys.lines(texts))
+    flags = "--from", "en", "--to", "de", "--truncate"
+    result = trainhost("generate", run, *flags, stdin=toys.lines(texts))
     outputs = result.stdout.split("\n")[:-1]
     assert len(outputs) == 5
     assert outputs[::2] == ["ABCD", "DEFAB", "CABE"]
     assert "line 4" in result.stderr
-    predicted = toys.predict(trainhost, run, "translation", texts, "--from", "en", "--to", "de")
+    predicted = toys.predict(trainhost, run, "translation", texts, *flags)
     assert [each["source"] for each in predicted] == texts
     assert [each["hypothesis"] for each in predicted][::2] == outputs[::2]
 
