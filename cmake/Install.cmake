@@ -20,7 +20,7 @@ install(CODE [=[
     string(REPLACE "](../plugin_api/include" "](../../../include" text "${text}")
     string(REGEX REPLACE "]\\(\\.\\./plugin_api/(examples|templates)" "](../\\1" text "${text}")
     string(REGEX REPLACE
-      "\\[([^][]*)]\\(\\.\\./(cmake|host|plugin_api|plugins|tests|textio|tools)[^)]*\\)"
+      "\\[([^][]*)]\\(\\.\\./(cmake|gpu_kernels|host|plugin_api|plugins|tests|textio|tools)[^)]*\\)"
       "\\1" text "${text}")
     file(WRITE "${page}" "${text}")
   endforeach()

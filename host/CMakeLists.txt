@@ -15,6 +15,7 @@ if(TARGET torch_cuda)
   target_sources(trainhost_tensor PRIVATE tensor/cuda.cpp)
   target_include_directories(trainhost_tensor SYSTEM PRIVATE ${nccl_INCLUDE_DIR})
   target_compile_definitions(trainhost_tensor PRIVATE USE_C10D_NCCL)
+  target_link_libraries(trainhost_tensor PRIVATE gpu_kernels)
 else()
   target_sources(trainhost_tensor PRIVATE tensor/without_cuda.cpp)
   # As an object of its own, the tests' simulated GPU can replace it when linking.
@@ -32,7 +33,7 @@ if(NOT gloo_INCLUDE_DIR)
 endif()
 
 # Shows that those files link, without building the rest.
-add_library(trainhost_tensor_alone MODULE EXCLUDE_FROM_ALL support/trace.cpp)
+add_library(trainhost_tensor_alone MODULE EXCLUDE_FROM_ALL support/machine.cpp support/trace.cpp)
 target_include_directories(trainhost_tensor_alone PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_tensor_alone PRIVATE trainhost_tensor nlohmann_json::nlohmann_json)
 target_link_options(trainhost_tensor_alone PRIVATE LINKER:--no-undefined)

@@ -47,6 +47,8 @@ def linked(binary):
 
 def test_the_host_includes_only_itself_and_the_abi():
     for file, name, is_own in includes("host"):
+        if (file, name) == ("host/tensor/cuda.cpp", "gpu_kernels/operators.hpp"):
+            continue
         assert name.startswith("host/") == is_own and ".." not in name, (file, name)
         assert not name.startswith(("plugins/", "tools/")), (file, name)
 
@@ -54,7 +56,7 @@ def test_the_host_includes_only_itself_and_the_abi():
 def test_a_folder_of_the_host_includes_only_those_below_it():
     assert {path.name for path in (ROOT / "host").iterdir() if path.is_dir()} == set(HOST_FOLDERS)
     for file, name, is_own in includes("host"):
-        if is_own and file != "host/main.cpp":
+        if name.startswith("host/") and file != "host/main.cpp":
             user, used = (HOST_FOLDERS.index(path.split("/")[1]) for path in (file, name))
             assert used <= user, (file, name)
 
@@ -67,6 +69,12 @@ def test_plugins_include_nothing_of_the_host_or_the_tools():
 def test_the_text_library_includes_nothing_of_those_that_link_it():
     for file, name, is_own in includes("textio"):
         assert not is_own and not name.startswith(("host/", "plugins/", "tools/")), (file, name)
+
+
+def test_the_gpu_s_kernels_include_only_themselves_and_nvcc_sees_no_libtorch():
+    for file, name, is_own in includes("gpu_kernels"):
+        assert name.startswith("gpu_kernels/") == is_own, (file, name)
+        assert not (".cu" in file and re.match(LIBTORCH_HEADER, name)), (file, name)
 
 
 def test_the_template_library_includes_only_itself():

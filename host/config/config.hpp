@@ -153,7 +153,7 @@ struct ParallelConfig : ConfigTable {
   static constexpr int32_t kInferred = -1;
 
   int32_t data, tensor, pipeline, context;
-  int32_t zero;
+  int32_t zero, zero_group;
   PipelineKind schedule;
   double bucket_mb;
 };

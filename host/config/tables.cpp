@@ -215,6 +215,8 @@ HostKeys<ParallelConfig> keys_of() {
       {&ParallelConfig::context, "context", "1", "Ranks that divide each sequence", kAxis},
       {&ParallelConfig::zero, "zero", "0",
        "Shard the optimizer's state (1), the gradients too (2), the weights too (3)", "[0, 3]"},
+      {&ParallelConfig::zero_group, "zero_group", "0",
+       "Ranks that share one sharded copy, such as a machine's (HSDP); 0 is all", "[0, 65536]"},
       {&ParallelConfig::schedule, "schedule", "'1f1b'",
        "Of a pipeline: one forward, one backward; or all forward, all backward"},
       {&ParallelConfig::bucket_mb, "bucket_mb", "8.0",

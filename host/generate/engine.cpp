@@ -34,7 +34,7 @@ Engine::Engine(const Predictor& predictor, size_t max_requests)
       bytes_per_token_(bytes_per_token(predictor)),
       batch_(predictor.block_runner()) {
   // A GPU reports its own lack of memory, but Linux would end the process without a word.
-  if (device_name() == "cpu") available_bytes_ = static_cast<double>(available_memory());
+  if (!is_on_gpu()) available_bytes_ = static_cast<double>(available_memory());
 }
 
 void Engine::submit(GenerationRequest request) {

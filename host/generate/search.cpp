@@ -117,7 +117,7 @@ int64_t Search::cached_tokens(int64_t generated) const {
 }
 
 void extend_searches(Searches searches, const th::Tensor& logits) {
-  if (device_name() == "cpu") {
+  if (!is_on_gpu()) {
     extend_on_cpu(searches, logits);
     return;
   }

@@ -2,6 +2,8 @@
 
 #include <trainhost/random.h>
 
+#include <bit>
+
 #include "host/support/error.hpp"
 
 namespace trainhost {
@@ -61,6 +63,40 @@ int64_t added_tokens(const Example* previous, const Example& example, bool share
   return example.token_count() - shared * 3 / 4;
 }
 
+// Rounds up to one of eight sizes between each two powers of two, which adds at most an eighth.
+int32_t padded_size(int32_t size) {
+  const int32_t unit = std::max(static_cast<int32_t>(std::bit_floor<uint32_t>(size)) / 8, 1);
+  return (size + unit - 1) / unit * unit;
+}
+
+int32_t next_power_of_two(int32_t size) {
+  return static_cast<int32_t>(std::bit_ceil<uint32_t>(size));
+}
+
+// Pads the rows that have a label, and returns the weight of each row.
+std::vector<double> pad_labels(std::vector<int64_t>& rows, std::vector<int64_t>& labels,
+                               int64_t tokens, double weight) {
+  const int64_t size = padded_size(static_cast<int32_t>(rows.size()));
+  std::vector<double> weights(rows.size(), weight);
+  if (size < tokens) {
+    rows.resize(size);
+    labels.resize(size);
+    weights.resize(size);
+    return weights;
+  }
+  // As many rows as there are tokens must be those tokens, in order.
+  std::vector<int64_t> by_token(tokens);
+  weights.assign(tokens, 0);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    by_token[rows[i]] = labels[i];
+    weights[rows[i]] = weight;
+  }
+  labels = std::move(by_token);
+  rows.resize(tokens);
+  std::iota(rows.begin(), rows.end(), 0);
+  return weights;
+}
+
 }  // namespace
 
 void Batch::Pack::add(const th::Sequence& sequence, int32_t example, uint64_t key,
@@ -87,13 +123,40 @@ void Batch::Pack::append(std::string_view name, th_dtype dtype, const void* data
   std::memcpy(&column.words[start], data, (offsets_.back() - start) * sizeof(int32_t));
 }
 
+void Batch::Pack::pad() {
+  const int32_t tokens = offsets_.back();
+  int32_t longest = 0;
+  for (int32_t i = 0; i < size(); ++i) longest = std::max(longest, offsets_[i + 1] - offsets_[i]);
+  const bool is_uniform = longest * size() == tokens;
+  if (is_uniform && (size() != 1 || padded_size(tokens) == tokens)) return;
+
+  // Each added sequence needs at least one token, and may have at most `length_bound_`.
+  length_bound_ = next_power_of_two(longest);
+  const auto added_tokens = [&](int32_t added) { return padded_size(tokens + added) - tokens; };
+  int32_t added = next_power_of_two(size() + 1) - size();
+  while (added_tokens(added) > added * length_bound_) added += size() + added;
+  for (int32_t left = added_tokens(added); added > 0; --added) {
+    th::Sequence filler;
+    filler.tokens = filler.positions = filler.languages = th::Tokens(left / added);
+    filler.labels = th::Tokens(left / added, TH_NO_LABEL);
+    add(filler, examples_.back(), 0, 0);
+    left -= left / added;
+  }
+}
+
 std::string Batch::Pack::shape() const {
-  std::string text = fmt::to_string(offsets_);
+  std::string text = length_bound_ == 0
+                         ? fmt::to_string(offsets_)
+                         : fmt::format("{} {} {}", size(), offsets_.back(), length_bound_);
   for (const Column& column : columns_) text += fmt::format(" {}:{}", column.name, column.dtype);
   return text;
 }
 
 void Batch::Pack::overwrite_with(const Pack& other) {
+  if (length_bound_ > 0) {
+    std::ranges::copy(other.offsets_, offsets_.begin());
+    offsets_tensor_.call("copy_", other.offsets_tensor_);
+  }
   for (size_t i = 0; i < columns_.size(); ++i) {
     std::ranges::copy(other.columns_[i].words, columns_[i].words.begin());
     columns_[i].tensor.call("copy_", other.columns_[i].tensor);
@@ -120,7 +183,8 @@ const th_pack* Batch::Pack::finalize() {
            views_.data(),
            views_.size(),
            offsets_tensor_.get(),
-           std::ranges::max(shared_prefixes_) > 0 ? shared_prefixes_.data() : nullptr};
+           std::ranges::max(shared_prefixes_) > 0 ? shared_prefixes_.data() : nullptr,
+           length_bound_};
   return &pack_;
 }
 
@@ -149,12 +213,16 @@ Batch::Batch(std::span<const Example> examples, const std::optional<Training>& t
   finalize();
 }
 
-Batch::Batch(const Batch& other)
+Batch::Batch(const Batch& other) : Batch(other, other.label_weight_) {}
+
+Batch::Batch(const Batch& other, std::optional<double> label_weight)
     : training_(other.training_),
+      label_weight_(label_weight),
       causal_(other.causal_),
       bidirectional_(other.bidirectional_),
       sources_(other.sources_),
       batch_(other.batch_) {
+  if (label_weight && !other.label_weight_) (causal_.size() > 0 ? causal_ : bidirectional_).pad();
   finalize();
 }
 
@@ -183,6 +251,9 @@ void Batch::finalize() {
     }
     ++output_tokens_;
   }
+  if (label_weight_) {
+    label_weights_ = th::Tensor::of(pad_labels(rows, labels, output_tokens_, *label_weight_));
+  }
   rows_ = th::Tensor::of(rows);
   labels_ = th::Tensor::of(labels);
 }
@@ -197,6 +268,7 @@ void Batch::overwrite_with(const Batch& other) {
   bidirectional_.overwrite_with(other.bidirectional_);
   rows_.call("copy_", other.rows_);
   labels_.call("copy_", other.labels_);
+  if (label_weights_) label_weights_.call("copy_", other.label_weights_);
 }
 
 std::deque<Batch> pack_batches(std::span<const Example> examples, int64_t max_tokens,

@@ -33,6 +33,12 @@ class Batch {
   const th::Tensor& rows() const { return rows_; }
   const th::Tensor& labels() const { return labels_; }
 
+  // Only in a padded batch: a TH_F64 factor for each label, which is 0 for those of the padding.
+  const th::Tensor& label_weights() const { return label_weights_; }
+
+  // Pads a batch of one pack to one of a few shapes, for a model with TH_MODEL_REPLAYS_PADDED. The
+  // result depends on this batch alone. Its true labels have this weight.
+  Batch padded(double weight) const { return {*this, weight}; }
   // Describes everything about the batch but the values in its tensors.
   std::string shape() const;
   // Copies in the values of a batch of the same shape.
@@ -45,6 +51,8 @@ class Batch {
     int32_t size() const { return static_cast<int32_t>(keys_.size()); }
     const th::Tokens& labels() const { return columns_.at(1).words; }
     const std::vector<int32_t>& offsets() const { return offsets_; }
+    // Appends sequences without labels, unless it has a shape that is likely to recur.
+    void pad();
     std::string shape() const;
     void overwrite_with(const Pack& other);
     // Null if it is empty.
@@ -62,6 +70,7 @@ class Batch {
 
     std::vector<int32_t> offsets_{0};
     th::Tensor offsets_tensor_;
+    int32_t length_bound_ = 0;
     std::vector<int32_t> examples_, shared_prefixes_;
     std::vector<uint64_t> keys_;
     std::vector<Column> columns_;
@@ -69,9 +78,12 @@ class Batch {
     th_pack pack_{};
   };
 
+  // With a weight, the copy is padded.
+  Batch(const Batch& other, std::optional<double> label_weight);
   void finalize();
 
   std::optional<Training> training_;
+  std::optional<double> label_weight_;
   Pack causal_;
   Pack bidirectional_;
   std::vector<int32_t> sources_;
@@ -80,6 +92,7 @@ class Batch {
   int64_t output_tokens_ = 0;
   th::Tensor rows_;
   th::Tensor labels_;
+  th::Tensor label_weights_;
   th_batch batch_ = th::sized<th_batch>();
 };
 

@@ -32,7 +32,7 @@ th::Tensor mask_of_frozen_rows(const Parameter& parameter, const th::Tensor& sha
 Bucket::Bucket(Kind kind, const Mesh& mesh)
     : kind_(std::move(kind)),
       is_held_(std::ranges::count(kind_.placement.stages, mesh.pipeline.rank()) > 0),
-      replicas_(mesh.replicas),
+      replicas_(mesh.zero_group),
       copies_(is_held_ && kind_.is_trainable ? mesh.copies_of(kind_.placement) : Group()) {}
 
 int64_t Bucket::bytes() const {
@@ -93,7 +93,8 @@ void Bucket::allocate_gradients() {
   gradients_ = uninitialized({size_}, TH_F32);
   for (Parameter* member : members_) {
     member->gradient = carve(gradients_, member->offset, member->shard_spec.part_shape());
-    bind_gradient(member->value, kind_.dtype == TH_F32 ? member->gradient : th::Tensor());
+    // Sums in 16 bits would lose the small terms.
+    bind_gradient(member->value, member->gradient);
     if (!member->trained_rows.empty() && member->shard_spec.range.size() > 0) {
       member->frozen_mask = mask_of_frozen_rows(*member, shard_in(master_, *member));
     }
@@ -117,9 +118,18 @@ th::Tensor Bucket::shard_in(const th::Tensor& buffer, const Parameter& parameter
                is_whole ? parameter.declared.shape : th::Shape{range.size()});
 }
 
-Work Bucket::all_gather_weights() const {
+th::Tensor Bucket::copy_of(const Parameter& parameter) const {
+  return kind_.dtype == TH_F32 || kind_.zero == 3 ? th::Tensor()
+                                                  : shard_in(updated_weights_, parameter);
+}
+
+void Bucket::copy_master() const {
   if (has_separate_master()) updated_weights_.call("copy_", master_);
-  return kind_.zero == 0 ? Work() : replicas_.channel().all_gather(weights_, updated_weights_);
+}
+
+Work Bucket::all_gather_weights() const {
+  if (!is_held_ || kind_.zero == 0 || kind_.zero == 3) return {};
+  return replicas_.channel().all_gather(weights_, updated_weights_);
 }
 
 void Bucket::bind_compact(Parameter& member) const {
@@ -132,13 +142,15 @@ Work Bucket::sync_weights() const {
   for (Parameter* member : members_) {
     if (kind_.is_compact && !member->value) bind_compact(*member);
   }
-  return is_held_ && kind_.zero < 3 ? all_gather_weights() : Work();
+  if (is_held_ && kind_.zero < 3) copy_master();
+  return all_gather_weights();
 }
 
 void Bucket::start_unshard() {
   if (kind_.zero < 3 || unsharding_) return;
   restore_memory(weights_);
-  unsharding_ = all_gather_weights();
+  copy_master();
+  unsharding_ = replicas_.channel().all_gather(weights_, updated_weights_);
 }
 
 void Bucket::unshard() {
@@ -154,16 +166,6 @@ void Bucket::prepare_gradients() const {
   if (kind_.zero < 2) return;
   restore_memory(gradients_);
   gradients_.call("zero_");
-}
-
-// Sums in 16 bits would lose the small terms, so each block's gradients are added in fp32.
-void Bucket::accumulate_gradients() const {
-  if (kind_.dtype == TH_F32) return;
-  for (const Parameter* member : members_) {
-    if (const th::Tensor term = take_gradient(member->value)) {
-      member->gradient.call("add_.Tensor", term);
-    }
-  }
 }
 
 Work Bucket::reduce_gradients() const {
@@ -190,8 +192,11 @@ th::Tensor Bucket::squared_norm() const {
   return sum_of_squares(kind_.zero == 0 ? sliced_gradients_ : master_gradients_);
 }
 
-void Bucket::zero_gradients() const {
-  (kind_.zero >= 2 ? master_gradients_ : gradients_).call("zero_");
+void Bucket::zero_gradients(bool is_master_zeroed) const {
+  // Under ZeRO-1, the master's gradients are only a slice of those that stay in memory.
+  if (!is_master_zeroed || kind_.zero == 1) {
+    (kind_.zero >= 2 ? master_gradients_ : gradients_).call("zero_");
+  }
   for (Parameter* member : members_) member->zeroed_version = version_of(member->gradient);
 }
 

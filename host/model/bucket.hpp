@@ -48,29 +48,33 @@ class Bucket {
   // A parameter's shard, in the master weights or a buffer like them. Absent if it is empty.
   th::Tensor shard_in(const th::Tensor& buffer, const Parameter& parameter) const;
 
+  // The 16-bit weights that stay in memory for a parameter's shard of the master weights, if any.
+  th::Tensor copy_of(const Parameter& parameter) const;
+
   // Refreshes the weights that stay in memory from the master weights of all replicas.
   Work sync_weights() const;
+  // The same, if each `copy_of` is up to date.
+  Work all_gather_weights() const;
   // Under ZeRO-3, these all-gather the weights before a block runs, and free them after it.
   void start_unshard();
   void unshard();
   void reshard();
 
-  // Around the backward pass of a block that uses it.
+  // Before the backward pass of a block that uses it.
   void prepare_gradients() const;
-  void accumulate_gradients() const;
-  // Sums the gradients over the replicas.
+  // Sums the gradients over the mesh's zero_group.
   Work reduce_gradients() const;
-  // Then sums them over the stages and tensor ranks that have copies of it.
+  // Then sums them over the stages, tensor ranks and other zero_groups that have copies of it.
   Work all_reduce_copies() const;
   // Then zeroes the gradients of frozen rows.
   void mask_gradients() const;
   // This rank's term of the squared norm of all gradients, if it has one.
   th::Tensor squared_norm() const;
-  void zero_gradients() const;
+  void zero_gradients(bool is_master_zeroed = false) const;
 
  private:
   bool has_separate_master() const { return kind_.dtype != TH_F32 || kind_.zero == 3; }
-  Work all_gather_weights() const;
+  void copy_master() const;
   void bind_compact(Parameter& member) const;
 
   Kind kind_;

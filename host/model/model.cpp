@@ -10,7 +10,8 @@ constexpr int kEach = 0;
 constexpr int kSum = 2;
 
 th_head_input head_input(const Batch& batch, const th::Tensor& hidden, const th::Tensor& labels) {
-  return {sizeof(th_head_input), &batch.abi(), hidden.get(), labels.get()};
+  return {sizeof(th_head_input), &batch.abi(), hidden.get(), labels.get(),
+          batch.label_weights().get()};
 }
 
 }  // namespace
@@ -30,7 +31,7 @@ Model::Model(const Section& section, Parameters& parameters)
   if (info_.abilities == 0 || info_.context <= 0 || info_.block_count <= 0) {
     plugin_.blame("describe", "it must give its abilities, context and block_count");
   }
-  if (table.quantize == nullptr || is_fully_sharded_ || device_name() != "cpu") {
+  if (table.quantize == nullptr || is_fully_sharded_ || is_on_gpu()) {
     info_.features &= ~uint32_t{TH_MODEL_QUANTIZES};
   }
 }

@@ -62,7 +62,7 @@ ModelOutput::Score ModelOutput::score() const {
 th::Tensor ModelOutput::loss_and_correct() const {
   // Accuracy needs the logits themselves, so take what suits a cache, or fills a GPU, at a time.
   const int64_t rows_at_once =
-      std::max(16, (device_name() == "cpu" ? 1 << 20 : 1 << 26) / model_.vocab_size());
+      std::max(16, (is_on_gpu() ? 1 << 26 : 1 << 20) / model_.vocab_size());
   const th::Tensor states = labelled_states();
   const auto total = [](const th::Tensor& each) {
     return each.call("sum", th::keyword("dtype", th::Dtype{TH_F64}));

@@ -204,6 +204,15 @@ void Parameters::sync_weights(bool only_trainable) const {
   notify_();
 }
 
+void Parameters::all_gather_updated_weights() const {
+  Work gathering;
+  for (const Bucket& bucket : buckets_) {
+    if (bucket.kind().is_trainable) gathering += bucket.all_gather_weights();
+  }
+  gathering.wait();
+  notify_();
+}
+
 std::vector<th::Tensor> Parameters::masters() const {
   std::vector<th::Tensor> buffers(buckets_.size());
   std::ranges::transform(buckets_, buffers.begin(), &Bucket::master);

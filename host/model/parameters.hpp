@@ -55,6 +55,8 @@ class Parameters {
   void initialize(uint64_t seed) const;
   // Call it after the master weights have changed.
   void sync_weights(bool only_trainable = false) const;
+  // In its place, after an optimizer has also written each Bucket::copy_of.
+  void all_gather_updated_weights() const;
   void after_each_sync(std::function<void()> notify) { notify_ = std::move(notify); }
 
   // The master weights, as one buffer for each bucket.

@@ -43,8 +43,8 @@ Predictor::Predictor(const Experiment& experiment, const TrainConfig& train, con
 }
 
 void Predictor::declare(Compact compact, const std::function<void()>& adjust) {
-  const bool widens = model_.has_feature(TH_MODEL_WIDENS_BF16) && is_all_fp32_ &&
-                      device_name() == "cpu" && mesh().tensor.size() == 1;
+  const bool widens = model_.has_feature(TH_MODEL_WIDENS_BF16) && is_all_fp32_ && !is_on_gpu() &&
+                      mesh().tensor.size() == 1;
   model_.declare(vocabulary_.size(), languages_, widens);
   adjust();
   for (Parameter* each : parameters_.matching("*")) {

@@ -29,6 +29,16 @@ AxisSizes axis_sizes(const ParallelConfig& config, int ranks) {
   return sizes;
 }
 
+int zero_group_size(const ParallelConfig& config, int replicas) {
+  if (config.zero_group > 1 && config.zero == 0) config.refuse("zero_group", "needs parallel.zero");
+  // A config for many machines also runs on part of one.
+  if (config.zero_group <= 1 || config.zero_group >= replicas) return replicas;
+  if (replicas % config.zero_group != 0) {
+    config.refuse("zero_group", fmt::format("must divide the {} data and context ranks", replicas));
+  }
+  return config.zero_group;
+}
+
 }  // namespace
 
 const Mesh& Mesh::alone() {
@@ -61,7 +71,11 @@ Mesh::Mesh(World& world, const ParallelConfig& config)
   tensor = group({kTensor}, Place::kDevice, "tensor");
   // Nothing is sent along this axis alone.
   data = Group(replicas.rank() / context.size(), sizes_[kData], nullptr);
-  zero = replicas.size() > 1 ? config.zero : 0;
+  zero = replicas.size() > 1 && config.zero_group != 1 ? config.zero : 0;
+  zero_group_size_ = zero_group_size(config, replicas.size());
+  const int rank = world.launch().rank;
+  zero_group = world.group(in_zero_group_of(rank, along({kData, kContext}, rank)), Place::kDevice,
+                           "replicas");
   replica = group({kPipeline, kTensor}, Place::kCpu, "");
   lockstep = zero == 3 ? all : replica;
 }
@@ -84,15 +98,30 @@ Group Mesh::new_world_group(const std::string& purpose) const {
   return world_->group(along({kPipeline, kData, kContext, kTensor}, 0), Place::kCpu, purpose);
 }
 
+Group Mesh::all_on_device() const {
+  // Without pipeline and tensor ranks, this shares the connections of `replicas`.
+  return world_->group(along({kPipeline, kData, kContext, kTensor}, 0), Place::kDevice, "replicas");
+}
+
+std::vector<int> Mesh::in_zero_group_of(int rank, std::vector<int> ranks) const {
+  std::erase_if(ranks, [&](int other) {
+    return replica_of(other) / zero_group_size_ != replica_of(rank) / zero_group_size_;
+  });
+  return ranks;
+}
+
 Group Mesh::along_pipeline(Place place, const std::string& purpose) const {
   return world_->group(along({kPipeline}, all.rank()), place, purpose);
 }
 
 Group Mesh::copies_of(const Placement& placement) const {
-  std::vector<int> ranks = along(
-      placement.is_split ? std::vector{kPipeline} : std::vector{kPipeline, kTensor}, all.rank());
-  std::erase_if(
-      ranks, [&](int rank) { return std::ranges::count(placement.stages, stage_of(rank)) == 0; });
+  std::vector<Axis> axes{kPipeline, kData, kContext};
+  if (!placement.is_split) axes.push_back(kTensor);
+  std::vector<int> ranks = along(axes, all.rank());
+  std::erase_if(ranks, [&](int rank) {
+    return std::ranges::count(placement.stages, stage_of(rank)) == 0 ||
+           replica_of(rank) % zero_group_size_ != zero_group.rank();
+  });
   return world_->group(ranks, Place::kDevice, "copies");
 }
 
@@ -100,7 +129,7 @@ std::vector<int> Mesh::sources_of(const Placement& placement, int collector) con
   std::vector<Axis> axes;
   if (placement.is_sharded) axes = {kData, kContext};
   if (placement.is_split) axes.push_back(kTensor);
-  return along(axes, collector);
+  return in_zero_group_of(collector, along(axes, collector));
 }
 
 std::string Mesh::description() const {
@@ -108,8 +137,10 @@ std::string Mesh::description() const {
   for (size_t axis = 0; axis < sizes_.size(); ++axis) {
     if (sizes_[axis] > 1) axes.push_back(fmt::format("{} {}", kAxisNames[axis], sizes_[axis]));
   }
-  return fmt::format("{}{}", fmt::join(axes, " x "),
-                     zero > 0 ? fmt::format(", ZeRO-{}", zero) : "");
+  const bool is_hybrid = zero_group_size_ < replicas.size();
+  return fmt::format("{}{}{}", fmt::join(axes, " x "),
+                     zero > 0 ? fmt::format(", ZeRO-{}", zero) : "",
+                     is_hybrid ? fmt::format(" in groups of {}", zero_group_size_) : "");
 }
 
 }  // namespace trainhost

@@ -41,6 +41,8 @@ class Mesh {
   Group all, replica, lockstep;
   // On the device: each axis; and data x context, whose ranks have the same weights.
   Group pipeline, data, context, tensor, replicas;
+  // The neighbouring replicas that ZeRO divides one copy among: all of them, except with HSDP.
+  Group zero_group;
 
   bool is_first_stage() const { return pipeline.is_first(); }
   bool is_last_stage() const { return pipeline.rank() == pipeline.size() - 1; }
@@ -52,6 +54,8 @@ class Mesh {
 
   // All ranks, on the CPU, for another thread to use.
   Group new_world_group(const std::string& purpose) const;
+  // All ranks, on the device.
+  Group all_on_device() const;
   // The ranks of the pipeline that this one is in.
   Group along_pipeline(Place place, const std::string& purpose) const;
   // The ranks that have the same shard of a tensor as this one, and each a term of its gradient.
@@ -68,8 +72,13 @@ class Mesh {
   // The ranks that differ from `rank` only along these axes.
   std::vector<int> along(const std::vector<Axis>& axes, int rank) const;
 
+  int replica_of(int rank) const { return rank / tensor.size() % replicas.size(); }
+  // Those of `ranks` whose replicas are in the same zero_group as that of `rank`.
+  std::vector<int> in_zero_group_of(int rank, std::vector<int> ranks) const;
+
   World* world_;
   std::array<int, kAxes> sizes_{1, 1, 1, 1};
+  int zero_group_size_ = 1;
 };
 
 }  // namespace trainhost

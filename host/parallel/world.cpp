@@ -7,7 +7,6 @@
 
 #include "host/parallel/network.hpp"
 #include "host/support/current_call.hpp"
-#include "host/support/machine.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/signals.hpp"
 
@@ -82,7 +81,7 @@ Group World::group(const std::vector<int>& ranks, Place place, const std::string
 }
 
 int64_t World::memory_per_rank() const {
-  const int64_t own = total_memory() / launch_.local_size;
+  const int64_t own = total_device_memory() / (is_on_gpu() ? 1 : launch_.local_size);
   if (!store_) return own;
   return -static_cast<int64_t>(
       all_.all_reduce_values({-static_cast<double>(own)}, Reduction::kMax)[0]);

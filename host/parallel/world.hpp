@@ -29,7 +29,7 @@ class World {
   // point. Groups with different purposes work independently.
   Group group(const std::vector<int>& ranks, Place place, const std::string& purpose = "");
 
-  // The bytes of main memory for each rank, on the machine that has the least. All ranks call it.
+  // The bytes of its device's memory for the rank that has the least. All ranks call it.
   int64_t memory_per_rank() const;
 
   // `handler` gets the cause if the process has to end without unwinding.

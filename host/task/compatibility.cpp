@@ -62,7 +62,7 @@ void check_combinations(const ModelContext& context, const TrainConfig& train) {
 
 void check_configs_agree(const Group& ranks, const Experiment& experiment) {
   // The rest of [run] may well differ between machines.
-  Json own{{"run.seed", experiment.config().run.seed}, {"kind of device", device_name() == "cpu"}};
+  Json own{{"run.seed", experiment.config().run.seed}, {"kind of device", !is_on_gpu()}};
   for (const Section& section : experiment.sections()) {
     if (section.key() != "run") own[section.key()] = hash_of(json_text(section.to_json()));
   }

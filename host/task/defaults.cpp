@@ -46,17 +46,18 @@ int64_t default_batch_size(const Section& task, int32_t length, ModelSource sour
 }
 
 int64_t default_micro_batch_tokens(const Predictor& predictor, bool generates) {
+  // A GPU needs large micro-batches to keep busy.
+  if (is_on_gpu()) return micro_batch_tokens_that_fit(predictor);
   const int64_t most = tokens_in(kActivationBytes, predictor);
   const int64_t weights = predictor.parameters().count();
   const bool is_mostly_frozen = predictor.parameters().count(true) < weights / 2;
-  if (!is_mostly_frozen || generates || device_name() != "cpu") return most;
+  if (!is_mostly_frozen || generates) return most;
   // Adapters are chosen to save memory, of which activations would otherwise take the most.
   const int64_t half_the_weights = weights * int64_t{sizeof(float)} / 2;
   return std::min(most, std::max(tokens_in(half_the_weights, predictor), kTokensToFillACpu));
 }
 
 int64_t micro_batch_tokens_that_fit(const Predictor& predictor) {
-  if (device_name() != "cpu") return INT64_MAX;
   // A weight that is trained has a gradient and two moments too.
   const int64_t floats = predictor.parameters().count() + 3 * predictor.parameters().count(true);
   const int64_t left = predictor.mesh().memory_per_rank - floats * int64_t{sizeof(float)};

@@ -12,7 +12,7 @@ int64_t default_batch_size(const Section& task, int32_t length, ModelSource sour
 // Limits for a run without train.micro_batch_tokens. The first depends on the run alone. A task
 // that generates gets room for a prompt's samples, so that they can share it.
 int64_t default_micro_batch_tokens(const Predictor& predictor, bool generates);
-// This one only keeps a run on the CPU within the machine's memory.
+// This one only keeps a run within its device's memory.
 int64_t micro_batch_tokens_that_fit(const Predictor& predictor);
 
 }  // namespace trainhost

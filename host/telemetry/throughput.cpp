@@ -35,7 +35,7 @@ std::optional<double> peak_flops_of_gpu(std::string_view name, bool is_16_bits, 
 }
 
 ThroughputMeter::ThroughputMeter(const TrainConfig& train, int ranks) {
-  if (device_name() != "cpu") {
+  if (is_on_gpu()) {
     peak_flops_ = peak_flops_of_gpu(device_name(), train.precision != Precision::kFp32, train.tf32);
   } else if (const std::optional<double> of_core = peak_flops_of_core()) {
     peak_flops_ = *of_core * thread_count();

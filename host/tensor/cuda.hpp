@@ -16,8 +16,10 @@ namespace trainhost::cuda {
 
 bool is_built();
 int device_count();
-// Makes it this thread's device, and returns its name.
+// Makes it this thread's device, registers our kernels, and returns its name.
 std::string use_device(int index);
+// The bytes that are free on this thread's device, and all that it has.
+std::pair<int64_t, int64_t> free_and_total_memory();
 
 c10::intrusive_ptr<c10d::Backend> nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank,
                                        int size, std::chrono::milliseconds timeout);

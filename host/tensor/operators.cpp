@@ -10,7 +10,8 @@ namespace {
 
 c10::OperatorHandle find_operator(const std::string& name) {
   const size_t dot = name.find('.');
-  const std::string base = "aten::" + name.substr(0, dot);
+  // The GPU's kernels are named trainhost::NAME.
+  const std::string base = (name.starts_with("trainhost::") ? "" : "aten::") + name.substr(0, dot);
   auto& dispatcher = c10::Dispatcher::singleton();
   const std::string overload = dot == std::string::npos ? "" : name.substr(dot + 1);
   if (const auto found = dispatcher.findSchema({base, overload})) return *found;

@@ -7,6 +7,7 @@
 #include <ATen/ops/scalar_tensor.h>
 
 #include "host/support/error.hpp"
+#include "host/support/machine.hpp"
 #include "host/tensor/cuda.hpp"
 #include "host/tensor/services.hpp"
 
@@ -50,6 +51,16 @@ void choose_device(const std::string& wanted, int local_rank, int local_size, bo
 at::Device run_device() { return device; }
 
 const std::string& device_name() { return name_of_device; }
+
+bool is_on_gpu() { return device.is_cuda(); }
+
+int64_t available_device_memory() {
+  return is_on_gpu() ? cuda::free_and_total_memory().first : available_memory();
+}
+
+int64_t total_device_memory() {
+  return is_on_gpu() ? cuda::free_and_total_memory().second : total_memory();
+}
 
 std::function<void()> recorded(std::function<void()> work) {
   return device.is_cuda() ? cuda::capture(work) : std::move(work);

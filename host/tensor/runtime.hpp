@@ -23,6 +23,10 @@ int thread_count();
 void choose_device(const std::string& wanted, int local_rank, int local_size, bool allows_tf32);
 // "cpu", or such as "cuda:0 (NVIDIA H100)".
 const std::string& device_name();
+bool is_on_gpu();
+// In bytes: those of the run's GPU, or on a CPU those of the machine.
+int64_t available_device_memory();
+int64_t total_device_memory();
 
 // A function that does again what `work` does. On a GPU it is a CUDA graph, so it works on the very
 // tensors that `work` would have, and `work` itself is only recorded.
@@ -49,7 +53,7 @@ void restore_memory(const th::Tensor& flat);
 // As a TH_F64 scalar. On the CPU it does not depend on the number of threads.
 th::Tensor sum_of_squares(const th::Tensor& flat);
 
-// Has autograd add the parameter's gradient to `buffer`, or keep it if that is empty.
+// Has autograd add the parameter's gradient to `buffer`, whose dtype may be wider.
 void bind_gradient(const th::Tensor& parameter, const th::Tensor& buffer);
 // The same values with no history. If they are floats, they may collect a gradient.
 th::Tensor as_leaf(const th::Tensor& tensor, bool collects_gradient);

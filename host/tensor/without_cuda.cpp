@@ -15,6 +15,8 @@ int device_count() { return 0; }
 
 std::string use_device(int /*index*/) { unavailable(); }
 
+std::pair<int64_t, int64_t> free_and_total_memory() { unavailable(); }
+
 c10::intrusive_ptr<c10d::Backend> nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/,
                                        int /*rank*/, int /*size*/,
                                        std::chrono::milliseconds /*timeout*/) {

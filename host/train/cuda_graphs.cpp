@@ -5,7 +5,7 @@
 namespace trainhost {
 namespace {
 
-constexpr size_t kMaxGraphs = 32;
+constexpr size_t kMaxGraphs = 64;
 constexpr int64_t kUpdatesRemembered = 100;
 
 }  // namespace
@@ -14,8 +14,13 @@ std::vector<th::Tensor> CudaGraphCache::run(std::span<const MicroBatch> batches)
   std::vector<Key> keys;
   std::vector<th::Tensor> losses;
   for (const MicroBatch& micro : batches) {
-    losses.push_back(
-        run_one(micro, keys.emplace_back(micro.task, micro.scale, micro.batch->shape())));
+    // A pass that is not replayed is padded too, so that its result does not depend on the cache.
+    if (pads_ && micro.batch->abi().sources == nullptr) {
+      const Batch padded = micro.batch->padded(micro.scale);
+      losses.push_back(run_one({micro.task, &padded, 1}, keys));
+    } else {
+      losses.push_back(run_one(micro, keys));
+    }
   }
   ++updates_;
   for (const Key& key : keys) last_seen_[key] = updates_;
@@ -25,7 +30,8 @@ std::vector<th::Tensor> CudaGraphCache::run(std::span<const MicroBatch> batches)
   return losses;
 }
 
-th::Tensor CudaGraphCache::run_one(const MicroBatch& micro, const Key& key) {
+th::Tensor CudaGraphCache::run_one(const MicroBatch& micro, std::vector<Key>& seen) {
+  const Key& key = seen.emplace_back(micro.task, micro.scale, micro.batch->shape());
   const auto found = graphs_.find(key);
   const bool is_new = found == graphs_.end();
   if (is_new && (graphs_.size() == kMaxGraphs || !last_seen_.contains(key))) return pass_(micro);

@@ -18,12 +18,15 @@ struct MicroBatch {
 
 // Captures a CUDA graph when a micro-batch's shape and scale occur again in a later update, and
 // replays it from then on. The first run warms up the libraries, and a shape that never repeats
-// costs nothing.
+// costs nothing. If the model allows, batches are padded to a few shapes, and the scale is moved
+// into a tensor, so that most passes are replayed.
 class CudaGraphCache {
  public:
   // `pass` runs forward and backward, and returns the loss.
-  CudaGraphCache(const Parameters& parameters, std::function<th::Tensor(const MicroBatch&)> pass)
-      : parameters_(parameters), pass_(std::move(pass)) {}
+  CudaGraphCache(const Predictor& predictor, std::function<th::Tensor(const MicroBatch&)> pass)
+      : parameters_(predictor.parameters()),
+        pads_(predictor.model().has_feature(TH_MODEL_REPLAYS_PADDED)),
+        pass_(std::move(pass)) {}
 
   // Runs one update's micro-batches, and returns their losses.
   std::vector<th::Tensor> run(std::span<const MicroBatch> batches);
@@ -42,10 +45,12 @@ class CudaGraphCache {
     std::vector<th::Tensor> touched;
   };
 
-  th::Tensor run_one(const MicroBatch& micro, const Key& key);
+  // Appends the micro-batch's key to `seen`.
+  th::Tensor run_one(const MicroBatch& micro, std::vector<Key>& seen);
   Graph& capture(const Key& key, const MicroBatch& micro);
 
   const Parameters& parameters_;
+  bool pads_;
   std::function<th::Tensor(const MicroBatch&)> pass_;
   int64_t updates_ = 0;
   // The latest update in which each key occurred.

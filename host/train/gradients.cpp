@@ -5,9 +5,15 @@
 namespace trainhost {
 namespace {
 
+constexpr double kNormEpsilon = 1e-6;
+
 int32_t first_block(const Bucket* bucket) { return *bucket->blocks().begin(); }
 
 }  // namespace
+
+double clip_scale(double norm, double max_norm) {
+  return max_norm > 0 ? std::min(1.0, max_norm / (norm + kNormEpsilon)) : 1.0;
+}
 
 Gradients::Gradients(Parameters& parameters) : parameters_(parameters) {
   for (Bucket& bucket : parameters.buckets()) {
@@ -24,34 +30,38 @@ Gradients::Gradients(Parameters& parameters) : parameters_(parameters) {
 void Gradients::before_backward(int32_t block) {
   for (const Bucket* bucket : parameters_.used_by(block)) {
     if (!bucket->kind().is_trainable) continue;
-    if (bucket == being_reduced_) reducing_.wait();  // From the previous micro-batch.
+    // It may still be in flight from the previous micro-batch.
+    if (std::ranges::count(being_reduced_, bucket) > 0) reducing_.wait();
     bucket->prepare_gradients();
   }
 }
 
 void Gradients::after_backward(int32_t block, bool is_last_micro_batch) {
+  std::vector<const Bucket*> ready;
   for (const Bucket* bucket : parameters_.used_by(block)) {
-    if (!bucket->kind().is_trainable) continue;
-    bucket->accumulate_gradients();
-    if (bucket->kind().zero >= 2) reduce(*bucket);
+    if (bucket->kind().is_trainable && bucket->kind().zero >= 2) ready.push_back(bucket);
   }
-  if (is_last_micro_batch) reduce_kept_from(block);
+  if (is_last_micro_batch) take_kept_from(block, ready);
+  start_reducing(std::move(ready));
 }
 
-void Gradients::reduce(const Bucket& bucket) {
-  reducing_.wait();
-  being_reduced_ = &bucket;
-  reducing_ = bucket.reduce_gradients();
-}
-
-void Gradients::reduce_kept_from(int32_t block) {
+void Gradients::take_kept_from(int32_t block, std::vector<const Bucket*>& ready) {
   while (reduced_ < kept_.size() && first_block(kept_[reduced_]) >= block) {
-    reduce(*kept_[reduced_++]);
+    ready.push_back(kept_[reduced_++]);
   }
+}
+
+void Gradients::start_reducing(std::vector<const Bucket*> buckets) {
+  if (buckets.empty()) return;
+  reducing_.wait();
+  being_reduced_ = std::move(buckets);
+  for (const Bucket* bucket : being_reduced_) reducing_ += bucket->reduce_gradients();
 }
 
 th::Tensor Gradients::finish_reducing() {
-  reduce_kept_from(0);
+  std::vector<const Bucket*> rest;
+  take_kept_from(0, rest);
+  start_reducing(std::move(rest));
   reducing_.wait();
   reduced_ = 0;
   Work summing;
@@ -65,7 +75,7 @@ th::Tensor Gradients::finish_reducing() {
   return squares;
 }
 
-UpdateSums Gradients::reduce_and_norm(const Losses& losses, double loss_scale) {
+PendingSums Gradients::reduce(Losses losses, double loss_scale) {
   std::vector<th::Tensor> scalars;
   const auto add_scalar = [&](const th::Tensor& value) {
     scalars.push_back(value ? value.call("to.dtype", th::Dtype{TH_F64})
@@ -74,11 +84,36 @@ UpdateSums Gradients::reduce_and_norm(const Losses& losses, double loss_scale) {
   for (const Losses::OfMicroBatch& loss : losses.micro_batches) add_scalar(loss.value);
   for (const auto& [name, mean] : losses.measures | std::views::join) add_scalar(mean.sum);
   scalars.push_back(finish_reducing());
-  // This is the one place in an update that waits for the device.
-  const std::vector<double> read = th::call("stack", scalars).to_vector<double>();
 
-  // One all-reduce carries the losses, the measures, a flag for each parameter, and the squared
-  // norm.
+  std::vector<double> flags;
+  for (const Parameter& each : parameters_.all()) flags.push_back(each.is_touched() ? 1 : 0);
+  flags = parameters_.mesh().all.all_reduce_values(std::move(flags), Reduction::kMax);
+  return {std::move(losses), loss_scale, {flags.begin(), flags.end()}, th::call("stack", scalars)};
+}
+
+th::Tensor Gradients::device_scale(const PendingSums& pending, double max_norm) const {
+  const th::Tensor own_squares = pending.own.call("select.int", 0, -1);
+  const th::Tensor losses = pending.own.call("narrow", 0, 0, pending.losses.micro_batches.size());
+  // Zero times anything that is not finite is NaN.
+  const th::Tensor squares = losses.call("sum")
+                                 .call("add_.Tensor", own_squares)
+                                 .call("mul_.Scalar", 0)
+                                 .call("add_.Tensor", own_squares);
+  parameters_.mesh().all_on_device().all_reduce(squares).wait();
+  const th::Tensor norm = squares.call("sqrt_").call("div_.Scalar", pending.loss_scale);
+  const th::Tensor clipping = max_norm > 0 ? norm.call("add_.Scalar", kNormEpsilon)
+                                                 .call("reciprocal_")
+                                                 .call("mul_.Scalar", max_norm)
+                                                 .call("clamp_max_", 1)
+                                           : norm.call("mul_.Scalar", 0).call("add_.Scalar", 1);
+  return clipping.call("div_.Scalar", pending.loss_scale).call("to.dtype", th::Dtype{TH_F32});
+}
+
+UpdateSums Gradients::read(const PendingSums& pending) const {
+  const Losses& losses = pending.losses;
+  const std::vector<double> read = pending.own.to_vector<double>();
+
+  // One all-reduce carries the losses, the measures and the squared norm.
   const Mesh& mesh = parameters_.mesh();
   std::vector<double> sums(losses.measures.size());
   auto own = read.begin();
@@ -89,20 +124,20 @@ UpdateSums Gradients::reduce_and_norm(const Losses& losses, double loss_scale) {
     // Each tensor rank has measured the same.
     sums.insert(sums.end(), {*own++ / mesh.tensor.size(), mean.count / mesh.tensor.size()});
   }
-  for (const Parameter& each : parameters_.all()) sums.push_back(each.is_touched() ? 1 : 0);
   sums.push_back(*own);
   sums = mesh.all.all_reduce_values(std::move(sums), Reduction::kSum);
 
   auto total = sums.begin() + std::ssize(losses.measures);
-  UpdateSums reduced{{sums.begin(), total}, {}, std::sqrt(sums.back()) / loss_scale};
+  UpdateSums reduced{{sums.begin(), total}, std::sqrt(sums.back()) / pending.loss_scale};
   for (const LossMeasures& of_batch : losses.measures) {
     auto& means = reduced.measures.emplace_back();
     for (const auto& [name, mean] : of_batch) means[name] = {*total++, *total++};
   }
-  reduced.touched.assign(total, sums.end() - 1);
   return reduced;
 }
 
-void Gradients::zero() const { std::ranges::for_each(trained_, &Bucket::zero_gradients); }
+void Gradients::zero(bool is_master_zeroed) const {
+  for (const Bucket* bucket : trained_) bucket->zero_gradients(is_master_zeroed);
+}
 
 }  // namespace trainhost

@@ -26,8 +26,6 @@ struct Losses {
 struct UpdateSums {
   // For each task batch.
   std::vector<double> losses;
-  // For each parameter: whether any rank has a gradient for it.
-  std::vector<bool> touched;
   double gradient_norm = 0;
   // For each task batch: what its loss has measured.
   std::vector<std::map<std::string, Mean>> measures{};
@@ -36,6 +34,19 @@ struct UpdateSums {
     return std::ranges::all_of(losses, [](double loss) { return std::isfinite(loss); });
   }
 };
+
+// The same before it has been read, so with no wait for the device.
+struct PendingSums {
+  Losses losses;
+  double loss_scale;
+  // For each parameter: whether any rank has a gradient for it.
+  std::vector<bool> touched;
+  // TH_F64 on the device: this rank's losses, its measures, then its term of the squared norm.
+  th::Tensor own;
+};
+
+// The factor that clips gradients of this norm to `max_norm`, where 0 is no limit.
+double clip_scale(double norm, double max_norm);
 
 // Accumulates gradients over micro-batches, and all-reduces them bucket by bucket while the
 // backward pass is still running. Every rank starts the same reductions in the same order,
@@ -50,14 +61,19 @@ class Gradients {
 
   void before_backward(int32_t block);
   void after_backward(int32_t block, bool is_last_micro_batch);
-  // Finishes all reductions. The losses and their measures share the norm's one read from the
-  // device, and its message.
-  UpdateSums reduce_and_norm(const Losses& losses, double loss_scale);
-  void zero() const;
+  // Finishes all reductions.
+  PendingSums reduce(Losses losses, double loss_scale);
+  // On the device: clip_scale over the loss scale. It is NaN if any rank has a loss or a gradient
+  // that is not finite.
+  th::Tensor device_scale(const PendingSums& pending, double max_norm) const;
+  // The one place in an update that waits for the device.
+  UpdateSums read(const PendingSums& pending) const;
+  // `is_master_zeroed` says that the optimizer has zeroed the gradients which it was given.
+  void zero(bool is_master_zeroed = false) const;
 
  private:
-  void reduce(const Bucket& bucket);
-  void reduce_kept_from(int32_t block);
+  void take_kept_from(int32_t block, std::vector<const Bucket*>& ready);
+  void start_reducing(std::vector<const Bucket*> buckets);
   // Returns this rank's term of the squared norm.
   th::Tensor finish_reducing();
 
@@ -68,9 +84,10 @@ class Gradients {
   // become ready.
   std::vector<const Bucket*> kept_;
   size_t reduced_ = 0;
-  // One reduction runs at a time, which bounds the memory in flight.
+  // The reductions of one block run while the next block computes. Having no more in flight bounds
+  // their memory.
   Work reducing_;
-  const Bucket* being_reduced_ = nullptr;
+  std::vector<const Bucket*> being_reduced_;
 };
 
 }  // namespace trainhost

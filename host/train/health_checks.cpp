@@ -44,7 +44,7 @@ HealthChecks::HealthChecks(const Config& config, const Predictor& predictor)
         "health.sanity_checks reads all weights and gradients in every step, which slows training "
         "down");
   }
-  if (replay_every_ > 0 && device_name() != "cpu" && !config.run.deterministic) {
+  if (replay_every_ > 0 && is_on_gpu() && !config.run.deterministic) {
     config.health.refuse("replay_every", "needs run.deterministic = true on a GPU");
   }
 }

@@ -32,15 +32,22 @@ int64_t state_bytes(const TrainConfig& train, const Parameters& parameters, int6
 // in flight as there are stages.
 int64_t activation_bytes(const TrainConfig& train, const Predictor& predictor, int64_t tokens) {
   constexpr int64_t kRowsOfLogits = 240;
+  constexpr int64_t kLogitsOnGpu = int64_t{1} << 28;
   const th_model_info& model = predictor.model().info();
   const Mesh& mesh = predictor.mesh();
   // The first and the last block are small. The backward pass adds the gradients within a block.
   const int64_t per_block = model.activations_per_token / std::max(model.block_count - 2, 1);
   const int64_t kept = train.recompute ? int64_t{model.width} * model.block_count + per_block
                                        : model.activations_per_token;
-  const int64_t floats = tokens * (kept + per_block / 2) +
-                         std::min(tokens, kRowsOfLogits) * predictor.model().vocab_size();
-  return floats * int64_t{sizeof(float)} / mesh.tensor.size() / mesh.context.size();
+  const int64_t vocab_size = predictor.model().vocab_size();
+  const int64_t logits = is_on_gpu() ? std::min(tokens * vocab_size, kLogitsOnGpu)
+                                     : std::min(tokens, kRowsOfLogits) * vocab_size;
+  const int64_t values = tokens * (kept + per_block / 2) + logits;
+  // In 16 bits, a GPU keeps only the inputs of a block's two norms in fp32.
+  const int64_t bytes = is_on_gpu() && train.precision != Precision::kFp32
+                            ? 2 * (values + 2 * tokens * model.width * model.block_count)
+                            : 4 * values;
+  return bytes / mesh.tensor.size() / mesh.context.size();
 }
 
 std::string bytes(int64_t count) { return as_bytes(static_cast<double>(count)); }
@@ -67,7 +74,7 @@ MemoryEstimate::MemoryEstimate(const TrainConfig& train, const Predictor& predic
                                int64_t optimizer_floats, int64_t micro_batch_tokens)
     : state_(state_bytes(train, predictor.parameters(), optimizer_floats)),
       activations_(activation_bytes(train, predictor, micro_batch_tokens)),
-      program_(device_name() == "cpu" ? resident_memory() + kBytesOfFirstStep : 0),
+      program_(is_on_gpu() ? 0 : resident_memory() + kBytesOfFirstStep),
       is_one_of_several_(predictor.mesh().all.size() > 1) {}
 
 std::string MemoryEstimate::description() const {
@@ -79,19 +86,24 @@ std::string MemoryEstimate::description() const {
 }
 
 std::string MemoryEstimate::shortage() const {
-  return fmt::format("the run needs about {} of memory, and {} is available. {}",
-                     bytes(state_ + activations_), bytes(available_memory()),
+  return fmt::format("the run needs about {} of {}, and {} is available. {}",
+                     bytes(state_ + activations_), is_on_gpu() ? "GPU memory" : "memory",
+                     bytes(available_device_memory()),
                      state_ > activations_ ? kAdviceOnState : kAdviceOnActivations);
 }
 
 void MemoryEstimate::warn_if_above_available() const {
-  if (program_ > 0 && state_ + activations_ > available_memory()) warn("{}", shortage());
+  if (state_ + activations_ > available_device_memory()) warn("{}", shortage());
 }
 
 void MemoryEstimate::refuse_if_far_too_large(const Experiment& experiment) const {
-  // Below this, swap or an estimate that is too high may yet let it run.
-  const int64_t limit = std::max<int64_t>(256'000'000'000, 2 * available_memory());
-  if (program_ == 0 || state_ + activations_ <= limit) return;
+  // Below these limits, swap or an estimate that is too high may yet let it run. A GPU has no swap,
+  // and the size of the state is exact.
+  const int64_t available = available_device_memory();
+  const bool is_hopeless =
+      is_on_gpu() ? state_ + activations_ / 2 > available
+                  : state_ + activations_ > std::max<int64_t>(256'000'000'000, 2 * available);
+  if (!is_hopeless) return;
   refuse("with {}, {}", fmt::join(sizes_in(experiment), ", "), shortage());
 }
 

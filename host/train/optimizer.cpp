@@ -2,6 +2,7 @@
 
 #include "host/checkpoint/plugin_state.hpp"
 #include "host/support/error.hpp"
+#include "host/support/phase.hpp"
 
 namespace trainhost {
 
@@ -59,6 +60,7 @@ void Optimizer::allocate() {
     entry.value = bucket.shard_in(bucket.master(), parameter);
     if (!entry.value) continue;
     entry.gradient = bucket.shard_in(bucket.master_gradients(), parameter);
+    if (can_queue()) entry.copy = bucket.copy_of(parameter);
     for (Shard& slot : entry.slots) {
       slot.values = th::Tensor::zeros(entry.is_divided() ? entry.value.shape() : slot.spec.shape);
       entry.handles.push_back(slot.values.get());
@@ -67,6 +69,27 @@ void Optimizer::allocate() {
 }
 
 void Optimizer::step(const std::vector<bool>& touched, double rate, double gradient_scale) {
+  const Phase phase(Phase::kUpdate);
+  call_step(touched, {sizeof(th_update), nullptr, 0, rate, gradient_scale});
+  parameters_.sync_weights(true);
+}
+
+bool Optimizer::can_queue() const {
+  return is_on_gpu() && (plugin_.table().flags & TH_OPTIMIZER_QUEUES) != 0;
+}
+
+void Optimizer::queue_step(const std::vector<bool>& touched, double rate,
+                           const th::Tensor& device_scale) {
+  const Phase phase(Phase::kUpdate);
+  call_step(touched, {sizeof(th_update), nullptr, 0, rate, NAN, device_scale.get()});
+  parameters_.all_gather_updated_weights();
+}
+
+void Optimizer::discount_skipped(const std::vector<bool>& touched) {
+  for (Entry& entry : entries_) entry.updates -= touched[entry.index] ? 1 : 0;
+}
+
+void Optimizer::call_step(const std::vector<bool>& touched, th_update update) {
   std::vector<th_trainable> own;
   // Frozen rows have no gradient, but weight decay would move them, so they are put back.
   std::vector<std::pair<const Entry*, th::Tensor>> before;
@@ -77,18 +100,19 @@ void Optimizer::step(const std::vector<bool>& touched, double rate, double gradi
     if (entry.parameter->frozen_mask) before.emplace_back(&entry, entry.value.call("clone"));
     const th::Parameter& declared = entry.parameter->declared;
     own.push_back({sizeof(th_trainable), declared.name.c_str(), declared.role, entry.value.get(),
-                   entry.gradient.get(), entry.handles.data(), entry.handles.size(),
-                   entry.updates});
+                   entry.gradient.get(), entry.handles.data(), entry.handles.size(), entry.updates,
+                   entry.copy.get()});
   }
-  const th_update update{sizeof(th_update), own.data(), own.size(), rate, gradient_scale};
+  update.parameters = own.data();
+  update.parameter_count = own.size();
   const NoGradients no_gradients;
   // A rank with no shard calls it too, so that a plugin's state is the same on every rank.
   if (std::ranges::count(touched, true) > 0) plugin_.call("step", plugin_.table().step, &update);
   for (const auto& [entry, value] : before) {
     entry->value.call("copy_",
                       th::call("where.self", entry->parameter->frozen_mask, value, entry->value));
+    if (entry->copy) entry->copy.call("copy_", entry->value);
   }
-  parameters_.sync_weights(true);
 }
 
 Shards Optimizer::slots() const {

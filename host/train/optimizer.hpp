@@ -24,6 +24,12 @@ class Optimizer : public Stateful {
   void allocate();
   // Updates the parameters that any rank's backward pass has touched, and syncs the weights.
   void step(const std::vector<bool>& touched, double rate, double gradient_scale);
+  // Whether the run is on a GPU, and the plugin has TH_OPTIMIZER_QUEUES.
+  bool can_queue() const;
+  // As `step`, with th_update's `device_scale`. It zeroes the gradients of the master weights.
+  void queue_step(const std::vector<bool>& touched, double rate, const th::Tensor& device_scale);
+  // Takes a queued step out of the parameters' counts of updates.
+  void discount_skipped(const std::vector<bool>& touched);
   bool has_updated() const;
 
   // The entry has each parameter's number of updates, and the slots go into files.
@@ -37,6 +43,7 @@ class Optimizer : public Stateful {
     // Absent if this rank updates none of it.
     th::Tensor value{};
     th::Tensor gradient{};
+    th::Tensor copy{};
     Shards slots{};
     std::vector<th_tensor*> handles{};
     int64_t updates = 0;
@@ -47,6 +54,8 @@ class Optimizer : public Stateful {
     void add_slot(const char* name, const int64_t* shape, size_t rank);
   };
 
+  // `update` has all but the parameters.
+  void call_step(const std::vector<bool>& touched, th_update update);
   void check_suits(const Mesh& mesh) const;
   // Each is named "PARAMETER:SLOT".
   Shards slots() const;

@@ -72,9 +72,8 @@ PipelineSchedule::PipelineSchedule(const Config& config, const Predictor& predic
   }
   if (!mesh_.is_first_stage()) backward_link_.send({th::Tensor::zeros({1})}).wait();
   if (config.train.cuda_graphs) {
-    cuda_graphs_.emplace(predictor.parameters(), [this](const MicroBatch& micro) {
-      return backward(forward(micro), false);
-    });
+    cuda_graphs_.emplace(
+        predictor, [this](const MicroBatch& micro) { return backward(forward(micro), false); });
   }
 }
 

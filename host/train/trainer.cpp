@@ -12,11 +12,6 @@ namespace {
 constexpr const char* kAdviceOnDivergence =
     "Try a lower optimizer.lr, if need be from an earlier checkpoint, with --resume-from STEP.";
 
-// The factor that clips gradients of this norm to `max_norm`, where 0 is no limit.
-double clip_scale(double norm, double max_norm) {
-  return max_norm > 0 ? std::min(1.0, max_norm / (norm + 1e-6)) : 1.0;
-}
-
 bool is_nonfinite_valid_loss(const Metrics::value_type& metric) {
   const auto& [name, value] = metric;
   return name.starts_with("valid/") && name.ends_with("/loss") && !std::isfinite(value);
@@ -84,25 +79,42 @@ void Trainer::update(std::span<TaskBatch> batches, size_t micro_batches, StepMet
 
   const double scale = loss_scaler_.value();
   const auto compute_gradients = [&] {
-    const Losses losses = pipeline_->forward_backward(batches, micro_batches, scale);
-    return gradients_->reduce_and_norm(losses, scale);
+    return gradients_->reduce(pipeline_->forward_backward(batches, micro_batches, scale), scale);
   };
   health_.before_gradients(batches, compute_gradients, *gradients_);
-  const UpdateSums sums = compute_gradients();
-  health_.after_gradients(batches, sums.touched, scale);
+  const PendingSums pending = compute_gradients();
+  health_.after_gradients(batches, pending.touched, scale);
 
-  const UpdateVerdict verdict = loss_scaler_.judge(sums);
-  if (verdict == UpdateVerdict::kApply) {
-    const Phase phase(Phase::kUpdate);
-    const double clipping = clip_scale(sums.gradient_norm, config_.train.clip_norm);
-    optimizer_.step(sums.touched, metrics.learning_rate, clipping / scale);
-    health_.check_weights(optimizer_.plugin());
-  }
-  gradients_->zero();
+  const auto [sums, verdict] = optimizer_.can_queue()
+                                   ? step_then_read(pending, metrics.learning_rate)
+                                   : read_then_step(pending, metrics.learning_rate);
+  if (verdict == UpdateVerdict::kApply) health_.check_weights(optimizer_.plugin());
   metrics.add_update(batches, sums, verdict);
   for (size_t i = 0; i < batches.size(); ++i) {
     for (const auto& [name, mean] : sums.measures[i]) batches[i].stats.measures[name] += mean;
   }
+}
+
+Trainer::UpdateResult Trainer::read_then_step(const PendingSums& pending, double rate) {
+  const UpdateSums sums = gradients_->read(pending);
+  const UpdateVerdict verdict = loss_scaler_.judge(sums);
+  if (verdict == UpdateVerdict::kApply) {
+    const double clipping = clip_scale(sums.gradient_norm, config_.train.clip_norm);
+    optimizer_.step(pending.touched, rate, clipping / pending.loss_scale);
+  }
+  gradients_->zero();
+  return {sums, verdict};
+}
+
+// A GPU clips and skips by itself, so it has work to do while the CPU waits for the sums.
+Trainer::UpdateResult Trainer::step_then_read(const PendingSums& pending, double rate) {
+  optimizer_.queue_step(pending.touched, rate,
+                        gradients_->device_scale(pending, config_.train.clip_norm));
+  gradients_->zero(/*is_master_zeroed=*/true);
+  const UpdateSums sums = gradients_->read(pending);
+  const UpdateVerdict verdict = loss_scaler_.judge(sums);
+  if (verdict != UpdateVerdict::kApply) optimizer_.discount_skipped(pending.touched);
+  return {sums, verdict};
 }
 
 void Trainer::end_step(const StepMetrics& metrics) {

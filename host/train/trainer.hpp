@@ -59,9 +59,13 @@ class Trainer {
   NamedTexts facts() const;
 
  private:
+  using UpdateResult = std::pair<UpdateSums, UpdateVerdict>;
+
   ExitReason train(std::optional<int64_t> stop_after);
   void train_on(std::span<TaskBatch> batches, StepMetrics& metrics);
   void update(std::span<TaskBatch> batches, size_t micro_batches, StepMetrics& metrics);
+  UpdateResult read_then_step(const PendingSums& pending, double rate);
+  UpdateResult step_then_read(const PendingSums& pending, double rate);
   std::optional<ExitReason> poll_all_ranks(std::optional<int64_t> stop_after);
   void end_step(const StepMetrics& metrics);
   void log_step();

@@ -36,6 +36,11 @@ add_library(model_operations STATIC
   operations/backward.cpp
   operations/flash.cpp
   operations/fused.cpp
+  operations/gpu/attention.cpp
+  operations/gpu/head.cpp
+  operations/gpu/operations.cpp
+  operations/gpu/residual.cpp
+  operations/gpu/self_check.cpp
   operations/head.cpp
   operations/packed_weights.cpp
   operations/plain.cpp

@@ -74,9 +74,10 @@ bool suits_cuda_graphs(const ModelSpec& spec) {
 }
 
 // If the parameters' dtypes call for different operations, the plain ones take them all.
-const Operations& common_operations(const ParameterStore& store) {
-  const auto of = [](const ParameterStore::Entry& parameter) {
-    return &operations_for(parameter.slot->device(), parameter.slot->scalar_type());
+const Operations& common_operations(const ParameterStore& store, const th::Host& host) {
+  const Warn warn = std::bind_front(&th::Host::warn, &host);
+  const auto of = [&](const ParameterStore::Entry& parameter) {
+    return &operations_for(parameter.slot->device(), parameter.slot->scalar_type(), warn);
   };
   const Operations* first = of(store.parameters().front());
   const auto agrees = [&](const ParameterStore::Entry& other) { return of(other) == first; };
@@ -111,7 +112,7 @@ class Model {
     // A third party's layer may draw at random, or use its parameters without our operations.
     if (definition.customize != nullptr) return;
     info.is_replayable = suits_cuda_graphs(spec_);
-    info.features |= TH_MODEL_WIDENS_BF16;
+    info.features |= TH_MODEL_WIDENS_BF16 | TH_MODEL_REPLAYS_PADDED;
     // Each sequence has dropout masks of its own.
     if (spec_.sides() == Sides::kDecoder && !has_dropout(spec_)) {
       info.features |= TH_MODEL_SHARES_PREFIXES;
@@ -157,7 +158,7 @@ class Model {
 
   void bind(const std::vector<th::Tensor>& parameters) {
     store_.bind(parameters);
-    backend_.local = widens_bf16_ ? &widening_operations() : &common_operations(store_);
+    backend_.local = widens_bf16_ ? &widening_operations() : &common_operations(store_, host_);
     weights_changed();
   }
 
@@ -195,8 +196,12 @@ class Model {
   }
 
   th::Tensor loss(const th_head_input& input, double smoothing, double scale) const {
-    return th::wrap(head_for(input).loss(*head_operations(input), contiguous(input.hidden),
-                                         contiguous(input.labels), smoothing, scale));
+    const at::Tensor labels = contiguous(input.labels);
+    const at::Tensor weights = input.weights != nullptr
+                                   ? th::unwrap(input.weights).mul(scale)
+                                   : labels.new_full(labels.sizes(), scale, at::kDouble);
+    return th::wrap(head_for(input).loss(*head_operations(input), contiguous(input.hidden), labels,
+                                         smoothing, weights));
   }
 
   double count_flops(const th_batch& batch, size_t labels) const {
@@ -289,7 +294,7 @@ class Model {
   std::unique_ptr<ForwardPass> pass_over(const Backend& backend, const th_batch& batch,
                                          const th_pack& pack) const {
     if (pack.shared_prefixes != nullptr) return std::make_unique<SharedPrefixPass>(backend, batch);
-    if (batch.holders == nullptr) return std::make_unique<PackedPass>(backend, batch, pack);
+    if (batch.holders == nullptr) return std::make_unique<UncachedPass>(backend, batch, pack);
     if (!context_group_) {
       throw std::logic_error("a batch is divided by context, but the model is not");
     }

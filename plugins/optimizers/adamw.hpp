@@ -9,8 +9,6 @@ namespace optimizers {
 
 class AdamW {
  public:
-  static constexpr uint32_t kFlags = TH_OPTIMIZER_ELEMENTWISE;
-
   static constexpr th_option kBetas =
       th::option("betas", TH_OPTION_FLOAT, "[0.9, 0.999]",
                  "How slowly AdamW's two moments follow the gradient", "[0, 1)",
@@ -32,39 +30,52 @@ class AdamW {
 
   void step(const th::Update& update) const {
     if (update.parameters.empty()) return;
-    // Scalars are filled on the device, since a copy from the CPU would synchronise with it.
-    const auto scalar = [&](auto value) {
-      return update.parameters[0].value.call("new_full", th::Shape{1}, value);
-    };
-    std::map<int64_t, th::Tensor> counts;
-    std::map<double, Group> by_decay;
-    for (const th::Trainable& parameter : update.parameters) {
-      Group& group = by_decay[decay_.of(parameter)];
-      group.values.push_back(parameter.value);
-      group.gradients.push_back(parameter.gradient);
-      group.exp_avgs.push_back(parameter.slots[0]);
-      group.exp_avg_sqs.push_back(parameter.slots[1]);
-      th::Tensor& count = counts[parameter.updates];
-      if (!count) count = scalar(parameter.updates);
-      group.steps.push_back(count);
-    }
     // The operator divides the gradients by this, in the same pass as the update.
-    const th::Tensor divisor =
-        update.gradient_scale == 1 ? th::Tensor() : scalar(1 / update.gradient_scale);
-    for (const auto& [decay, group] : by_decay) {
+    step_with(update,
+              update.gradient_scale == 1 ? th::Tensor() : scalar(update, 1 / update.gradient_scale),
+              {});
+  }
+
+ protected:
+  struct Group {
+    void add(const th::Trainable& parameter) {
+      values.push_back(parameter.value);
+      gradients.push_back(parameter.gradient);
+      exp_avgs.push_back(parameter.slots[0]);
+      exp_avg_sqs.push_back(parameter.slots[1]);
+    }
+
+    std::vector<th::Tensor> values, gradients, exp_avgs, exp_avg_sqs;
+  };
+
+  // It is filled on the device, since a copy from the CPU would synchronise with it.
+  static th::Tensor scalar(const th::Update& update, auto value) {
+    return update.parameters[0].value.call("new_full", th::Shape{1}, value);
+  }
+
+  // Both tensors are optional. Nothing changes if `is_skipped` is 1.
+  void step_with(const th::Update& update, const th::Tensor& divisor,
+                 const th::Tensor& is_skipped) const {
+    std::map<int64_t, th::Tensor> counts;
+    std::map<double, std::pair<Group, std::vector<th::Tensor>>> by_decay;
+    for (const th::Trainable& parameter : update.parameters) {
+      auto& [group, steps] = by_decay[decay_.of(parameter)];
+      group.add(parameter);
+      th::Tensor& count = counts[parameter.updates];
+      if (!count) count = scalar(update, parameter.updates);
+      steps.push_back(count);
+    }
+    for (const auto& [decay, members] : by_decay) {
+      const auto& [group, steps] = members;
       th::call_for<0>("_fused_adamw_", group.values, group.gradients, group.exp_avgs,
-                      group.exp_avg_sqs, std::vector<th::Tensor>(), group.steps,
+                      group.exp_avg_sqs, std::vector<th::Tensor>(), steps,
                       th::keyword("lr", update.rate), th::keyword("beta1", betas_[0]),
                       th::keyword("beta2", betas_[1]), th::keyword("weight_decay", decay),
                       th::keyword("eps", eps_), th::keyword("amsgrad", false),
-                      th::keyword("maximize", false), th::keyword("grad_scale", divisor));
+                      th::keyword("maximize", false), th::keyword("grad_scale", divisor),
+                      th::keyword("found_inf", is_skipped));
     }
   }
-
- private:
-  struct Group {
-    std::vector<th::Tensor> values, gradients, exp_avgs, exp_avg_sqs, steps;
-  };
 
   std::vector<double> betas_;
   double eps_;

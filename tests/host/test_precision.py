@@ -64,9 +64,27 @@ def test_recorded_passes_train_on_each_step_s_own_tokens(trainhost):
     tiny.assert_bit_equal(recorded.weights(), plain.weights())
     assert tiny.timeless(recorded) == tiny.timeless(plain)
 
-    changes |= {"train.cuda_graphs": True, "task.clm.weight": [[0, 1.0], [10, 0.5]]}
-    changes["train.micro_batch_tokens"] = 16
-    assert "recorded a pass" not in trainhost.train(tiny.CONFIG, changes, name="scheduled").stderr
+
+@pytest.mark.parametrize(
+    "config, changes",
+    [
+        (tiny.CONFIG, {"task.clm.packing": "documents", "task.clm.weight": [[0, 1.0], [30, 0.5]]}),
+        (tiny.CONFIG.replace("clm", "mlm"), {"model.plugin": "bert"}),
+    ],
+    ids=["lengths and weights", "labels"],
+)
+def test_padding_for_recorded_passes_changes_only_the_rounding(trainhost, config, changes):
+    changes = changes | {"optimizer.plugin": "sgd", "optimizer.lr": 0.1, "train.steps": 30}
+    plain = trainhost.train(config, changes, name="plain")
+    changes["train.cuda_graphs"] = True
+    recorded = trainhost.train(config, changes, name="recorded")
+    assert "recorded a pass" in recorded.stderr
+    assert recorded.series("train/loss") == pytest.approx(plain.series("train/loss"), rel=1e-5)
+    assert tiny.largest_difference(recorded.weights(), plain.weights()) < 1e-5
+
+    # A resumed run has no graphs yet.
+    trainhost.train(config, changes, "--stop-after", 20)
+    tiny.assert_bit_equal(trainhost.train(config, changes).weights(), recorded.weights())
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,31 @@ def test_adamw_does_under_each_stage_of_zero(trainhost, zero):
     compare(trainhost, tiny.CONFIG, ADAMW | DEEP | changes, {"data": 3, "zero": zero})
 
 
+@pytest.mark.parametrize(
+    "mesh",
+    [
+        {"data": 4, "zero": 1},
+        {"data": 4, "zero": 2},
+        {"data": 2, "context": 2, "tensor": 2, "zero": 3},
+    ],
+    ids=meshes.label,
+)
+def test_zero_may_shard_within_groups_of_ranks(trainhost, mesh):
+    changes = ADAMW | DEEP | {"health.sanity_checks": True, "train.steps": 6}
+    alone = meshes.train(trainhost, tiny.CONFIG, changes, {})
+    # The run goes on from a checkpoint that its own groups have written.
+    meshes.train(trainhost, tiny.CONFIG, changes, mesh | {"zero_group": 2}, "--stop-after", 3)
+    hybrid = meshes.train(trainhost, tiny.CONFIG, changes, mesh | {"zero_group": 2})
+    assert f"ZeRO-{mesh['zero']} in groups of 2" in hybrid.stderr
+    meshes.assert_same(hybrid, alone)
+
+
+@pytest.mark.parametrize("zero, cause", [(0, "needs parallel.zero"), (3, "must divide the 3")])
+def test_groups_of_zero_that_make_no_sense_are_refused(trainhost, zero, cause):
+    config = trainhost.write("run.toml", f"{tiny.CONFIG}[parallel]\nzero = {zero}\nzero_group = 2")
+    assert cause in trainhost("check", config, "--nproc", 3, code=2).stderr
+
+
 def test_zero_goes_with_tensor_parallelism_and_recomputation(trainhost):
     changes = ADAMW | DEEP | {"model.preset": "llama", "train.recompute": True}
     compare(trainhost, tiny.CONFIG, changes, {"data": 2, "tensor": 2, "zero": 3})

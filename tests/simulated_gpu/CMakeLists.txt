@@ -12,10 +12,11 @@ add_library(simulated_gpu OBJECT
   operators.cpp
   rules.cpp
   simulator.cpp
-  trace.cpp)
+  trace.cpp
+  traffic.cpp)
 target_include_directories(simulated_gpu PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(simulated_gpu SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/host/gloo_stand_in")
-target_link_libraries(simulated_gpu PUBLIC trainhost::libtorch ${CMAKE_DL_LIBS})
+target_link_libraries(simulated_gpu PUBLIC gpu_kernels trainhost::libtorch ${CMAKE_DL_LIBS})
 # LibTorch's kernels do the computing, so optimising more would only lengthen the build.
 target_compile_options(simulated_gpu PUBLIC -O1)
 

@@ -1,5 +1,7 @@
 #include "tests/simulated_gpu/attention.hpp"
 
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
 #include <ATen/SDPBackend.h>
 #include <ATen/ops/_scaled_dot_product_flash_attention_for_cpu.h>
 #include <ATen/ops/_scaled_dot_product_flash_attention_for_cpu_backward.h>
@@ -12,6 +14,7 @@ namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr int64_t kMaxFlashHead = 256;
+constexpr int64_t kMaxCudnnHead = 128;
 // The efficient kernel pads each sequence's log-sum-exp to a multiple of this.
 constexpr int64_t kLogSumAlignment = 32;
 
@@ -54,21 +57,59 @@ class Sequences {
   int64_t tokens_;
 };
 
-// A call of either kernel, forward or backward.
+// One sequence's attention with dropout, which the CPU's kernel lacks. All tensors are
+// [1, heads, tokens, size].
+class DroppedAttention {
+ public:
+  // `added` is for the scores, and `kept` multiplies the weights.
+  DroppedAttention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, double scale,
+                   const at::Tensor& added, at::Tensor kept)
+      : group_(q.size(1) / k.size(1)),
+        scale_(scale),
+        q_(q),
+        k_(k.repeat_interleave(group_, 1)),
+        v_(v.repeat_interleave(group_, 1)),
+        scores_(q_.matmul(k_.mT()).mul(scale).add(added)),
+        kept_(std::move(kept)) {}
+
+  std::tuple<at::Tensor, at::Tensor> forward() const {
+    return {scores_.softmax(3).mul(kept_).matmul(v_), scores_.logsumexp(3)};
+  }
+
+  std::tuple<at::Tensor, at::Tensor, at::Tensor> backward(const at::Tensor& incoming) const {
+    const at::Tensor weights = scores_.softmax(3);
+    const at::Tensor weighted = incoming.matmul(v_.mT()).mul(kept_).mul(weights);
+    const at::Tensor of_scores = weighted.sub(weights.mul(weighted.sum(3, true))).mul(scale_);
+    const auto grouped = [&](const at::Tensor& each) {
+      return each.unflatten(1, {-1, group_}).sum(2);
+    };
+    return {of_scores.matmul(k_), grouped(of_scores.mT().matmul(q_)),
+            grouped(weights.mul(kept_).mT().matmul(incoming))};
+  }
+
+ private:
+  int64_t group_;
+  double scale_;
+  at::Tensor q_, k_, v_, scores_, kept_;
+};
+
+// A call of any kernel, forward or backward. cuDNN's is flash for a batch whose heads come first.
 class AttentionCall {
  public:
   AttentionCall(const c10::OperatorHandle& op, Stack arguments)
       : op_(op),
         arguments_(std::move(arguments)),
-        is_flash_(name_of(op).starts_with("_flash")),
-        q_(tensor("query")),
-        k_(tensor("key")),
-        v_(tensor("value")),
-        queries_(q_, tensor(is_flash_ ? "cum_seq_q" : "cu_seqlens_q")),
-        keys_(k_, tensor(is_flash_ ? "cum_seq_k" : "cu_seqlens_k")),
+        is_cudnn_(name_of(op).starts_with("_scaled_dot_product_cudnn")),
+        is_flash_(is_cudnn_ || name_of(op).starts_with("_flash")),
+        q_(by_token(tensor("query"))),
+        k_(by_token(tensor("key"))),
+        v_(by_token(tensor("value"))),
+        queries_(q_, offsets("q")),
+        keys_(k_, offsets("k")),
         is_causal_(is_flash_ ? argument("is_causal").toBool()
                              : argument("custom_mask_type").toInt() != 0),
-        scale_(argument("scale").toOptional<double>()) {
+        scale_(argument("scale").toOptional<double>()),
+        dropout_(argument("dropout_p").toDouble()) {
     check_operands();
     check_sequences();
     check_simulated();
@@ -77,31 +118,39 @@ class AttentionCall {
   Stack forward() const {
     const at::Tensor output = q_.new_full(q_.sizes(), kNan);
     const at::Tensor log_sums = q_.new_full(log_sums_shape(), kNan, at::kFloat);
+    const at::Tensor seed = q_.new_zeros({}, at::kLong);
+    if (dropout_ > 0) seed.random_(INT32_MAX, at::globalContext().defaultGenerator(at::kCUDA));
     for (int64_t i = 0; i < queries_.count(); ++i) {
       if (is_empty(i)) {
         queries_.view(output, i).zero_();
         continue;
       }
-      const auto [rows, sums] = at::_scaled_dot_product_flash_attention_for_cpu(
-          queries_.read(q_, i), keys_.read(k_, i), keys_.read(v_, i), /*dropout_p=*/0, is_causal_,
-          window_mask(i), scale_);
+      const auto [rows, sums] =
+          dropout_ > 0 ? dropped(i, seed).forward()
+                       : at::_scaled_dot_product_flash_attention_for_cpu(
+                             queries_.read(q_, i), keys_.read(k_, i), keys_.read(v_, i),
+                             /*dropout_p=*/0, is_causal_, window_mask(i), scale_);
       queries_.view(output, i).copy_(rows);
       log_sums_of(log_sums, i).copy_(sums);
     }
-    // The other results are the generator's state and a mask, which only dropout uses.
     const auto unused = [&] { return q_.new_zeros({}, at::kLong); };
-    if (is_flash_) return {output, log_sums, unused(), unused(), q_.new_empty({0})};
+    if (is_cudnn_) {
+      return {by_token(output), log_sums, at::Tensor(), at::Tensor(), longest_queries(),
+              longest_keys(),   seed,     unused(),     at::Tensor()};
+    }
+    if (is_flash_) return {output, log_sums, seed, unused(), q_.new_empty({0})};
     const bool keeps_log_sums = argument("compute_log_sumexp").toBool();
     return {output,
             keeps_log_sums ? log_sums : log_sums.narrow(2, 0, 0).clone(),
-            unused(),
+            seed,
             unused(),
             longest_queries(),
             longest_keys()};
   }
 
   Stack backward() const {
-    const at::Tensor incoming = arguments_[0].toTensor();
+    const at::Tensor incoming = by_token(arguments_[0].toTensor());
+    const at::Tensor seed = tensor(is_flash_ && !is_cudnn_ ? "rng_state" : "philox_seed");
     const at::Tensor log_sums = tensor("logsumexp");
     require(log_sums.sizes() == at::IntArrayRef(log_sums_shape()) && log_sums.is_contiguous() &&
                 log_sums.scalar_type() == at::kFloat,
@@ -113,15 +162,18 @@ class AttentionCall {
     const at::Tensor dv = v_.new_zeros(v_.sizes());
     for (int64_t i = 0; i < queries_.count(); ++i) {
       if (is_empty(i)) continue;
-      const auto [of_q, of_k, of_v] = at::_scaled_dot_product_flash_attention_for_cpu_backward(
-          queries_.read(incoming, i), queries_.read(q_, i), keys_.read(k_, i), keys_.read(v_, i),
-          queries_.read(tensor("out"), i), log_sums_of(log_sums, i), /*dropout_p=*/0, is_causal_,
-          window_mask(i), scale_);
+      const auto [of_q, of_k, of_v] =
+          dropout_ > 0
+              ? dropped(i, seed).backward(queries_.read(incoming, i))
+              : at::_scaled_dot_product_flash_attention_for_cpu_backward(
+                    queries_.read(incoming, i), queries_.read(q_, i), keys_.read(k_, i),
+                    keys_.read(v_, i), queries_.read(by_token(tensor("out")), i),
+                    log_sums_of(log_sums, i), /*dropout_p=*/0, is_causal_, window_mask(i), scale_);
       queries_.view(dq, i).copy_(of_q);
       keys_.view(dk, i).copy_(of_k);
       keys_.view(dv, i).copy_(of_v);
     }
-    if (is_flash_) return {dq, dk, dv};
+    if (is_flash_) return {by_token(dq), by_token(dk), by_token(dv)};
     return {dq, dk, dv, /*the bias's gradient*/ at::Tensor()};
   }
 
@@ -135,6 +187,28 @@ class AttentionCall {
     return argument(name).isNone() ? at::Tensor() : argument(name).toTensor();
   }
 
+  // It is its own inverse.
+  at::Tensor by_token(const at::Tensor& operand) const {
+    return is_cudnn_ ? operand.transpose(1, 2) : operand;
+  }
+  at::Tensor offsets(const std::string& side) const {
+    return is_cudnn_ ? at::Tensor() : tensor((is_flash_ ? "cum_seq_" : "cu_seqlens_") + side);
+  }
+
+  DroppedAttention dropped(int64_t i, const at::Tensor& seed) const {
+    const std::array shape{q_.size(-2), queries_.length(i), keys_.length(i)};
+    const at::Tensor added = q_.new_zeros(shape, at::kFloat);
+    if (is_causal_) added.fill_(-std::numeric_limits<double>::infinity()).triu_(1);
+    if (const std::optional<at::Tensor> window = window_mask(i)) added.add_(*window);
+    const at::Generator generator = at::detail::createCPUGenerator(seed.item<int64_t>() + i);
+    return {queries_.read(q_, i),
+            keys_.read(k_, i),
+            keys_.read(v_, i),
+            scale_.value_or(1 / std::sqrt(q_.size(-1))),
+            added,
+            added.new_empty(shape).bernoulli_(1 - dropout_, generator).div_(1 - dropout_)};
+  }
+
   int64_t longest(std::string_view name, const at::Tensor& operand) const {
     return queries_.is_packed() ? argument(name).toInt() : operand.size(1);
   }
@@ -144,7 +218,7 @@ class AttentionCall {
 
   // What flash's sliding window adds to the scores of a causal sequence.
   std::optional<at::Tensor> window_mask(int64_t i) const {
-    if (!is_flash_ || argument("window_size_left").isNone()) return std::nullopt;
+    if (!is_flash_ || is_cudnn_ || argument("window_size_left").isNone()) return std::nullopt;
     require(is_causal_ && argument("window_size_right").toInt() == 0, "a causal window");
     const int64_t length = queries_.length(i);
     return q_.new_full({length, length}, -std::numeric_limits<double>::infinity(), at::kFloat)
@@ -182,6 +256,7 @@ class AttentionCall {
   }
 
   void check_sequences() const {
+    require(is_flash_ || dropout_ == 0 || !queries_.is_packed(), "a batch, for dropout");
     require(queries_.is_packed() == keys_.is_packed() && queries_.count() == keys_.count(),
             "as many sequences of keys as of queries");
     for (int64_t i = 0; i < queries_.count(); ++i) {
@@ -198,9 +273,7 @@ class AttentionCall {
       const c10::Argument& declared = op_.schema().arguments()[i];
       const std::string& name = declared.name();
       const bool is_simulated = name == "scale" || (is_flash_ && name.starts_with("window_size"));
-      if (is_simulated || !(declared.kwarg_only() || name == "bias" || name == "dropout_p")) {
-        continue;
-      }
+      if (is_simulated || !(declared.kwarg_only() || name.ends_with("bias"))) continue;
       const c10::IValue& value = arguments_[i];
       const bool is_unused = value.isNone() || (value.isTensor() && !value.toTensor().defined()) ||
                              (value.isBool() && !value.toBool()) ||
@@ -212,11 +285,13 @@ class AttentionCall {
 
   c10::OperatorHandle op_;
   Stack arguments_;
+  bool is_cudnn_;
   bool is_flash_;
   at::Tensor q_, k_, v_;
   Sequences queries_, keys_;
   bool is_causal_;
   std::optional<double> scale_;
+  double dropout_;
 };
 
 void attend(const c10::OperatorHandle& op, Stack& stack) {
@@ -227,12 +302,16 @@ void attend_backward(const c10::OperatorHandle& op, Stack& stack) {
   stack = AttentionCall(op, std::move(stack)).backward();
 }
 
-// Prefers flash, then the efficient kernel, as LibTorch does on a GPU that has both.
+// Prefers cuDNN, then flash, then the efficient kernel, as LibTorch does on an H100.
 void choose_backend(const c10::OperatorHandle& /*op*/, Stack& stack) {
   const at::Tensor query = stack[0].toTensor();
   at::SDPBackend backend = at::SDPBackend::math;
   if (suits_efficient(query)) backend = at::SDPBackend::efficient_attention;
   if (suits_flash(query)) backend = at::SDPBackend::flash_attention;
+  if (suits_flash(query) && query.size(-1) <= kMaxCudnnHead &&
+      !at::globalContext().deterministicAlgorithms()) {
+    backend = at::SDPBackend::cudnn_attention;
+  }
   stack = {static_cast<int64_t>(backend)};
 }
 
@@ -240,6 +319,8 @@ void choose_backend(const c10::OperatorHandle& /*op*/, Stack& stack) {
 
 Kernel attention_stand_in(std::string_view name) {
   if (name == "_fused_sdp_choice") return choose_backend;
+  if (name == "_scaled_dot_product_cudnn_attention") return attend;
+  if (name == "_scaled_dot_product_cudnn_attention_backward") return attend_backward;
   if (name == "_flash_attention_forward" || name == "_efficient_attention_forward") return attend;
   if (name == "_flash_attention_backward" || name == "_efficient_attention_backward") {
     return attend_backward;

@@ -1,5 +1,6 @@
 #include "tests/simulated_gpu/device.hpp"
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
@@ -85,6 +86,10 @@ class Hooks final : public at::CUDAHooksInterface {
   bool hasCUDA() const override { return device_count() > 0; }
   bool hasPrimaryContext(c10::DeviceIndex /*index*/) const override { return true; }
   c10::Allocator* getPinnedMemoryAllocator() const override { return &pinned_allocator(); }
+  const at::Generator& getDefaultGenerator(c10::DeviceIndex /*index*/) const override {
+    static const at::Generator generator = at::detail::createCPUGenerator();
+    return generator;
+  }
   bool isPinnedPtr(const void* data) const override { return is_pinned(data); }
 };
 

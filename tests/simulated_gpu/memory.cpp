@@ -3,6 +3,7 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <mutex>
@@ -24,16 +25,28 @@ void* translate(const void* address) {
 
 // The context of a device's DataPtr. It is the only strong reference, so that weak ones expire
 // when the memory is freed.
-using Allocation = std::shared_ptr<const c10::Storage>;
+struct Allocation {
+  std::shared_ptr<const c10::Storage> backing;
+  int64_t bytes;
+};
 
-void free_allocation(void* context) { delete static_cast<Allocation*>(context); }
+std::atomic<int64_t> bytes_in_use = 0;
+
+void free_allocation(void* context) {
+  const std::unique_ptr<Allocation> allocation(static_cast<Allocation*>(context));
+  bytes_in_use -= allocation->bytes;
+}
 
 const Allocation* allocation_of(const c10::Storage& storage) {
   return storage.data_ptr().cast_context<Allocation>(free_allocation);
 }
 
 c10::DataPtr device_pointer(c10::Device device, const c10::Storage& backing) {
-  return {translate(backing.data()), new Allocation(std::make_shared<c10::Storage>(backing)),
+  const auto bytes = static_cast<int64_t>(backing.nbytes());
+  TORCH_CHECK_WITH(OutOfMemoryError, bytes <= free_memory(),
+                   "CUDA out of memory. Tried to allocate ", bytes, " bytes");
+  bytes_in_use += bytes;
+  return {translate(backing.data()), new Allocation{std::make_shared<c10::Storage>(backing), bytes},
           free_allocation, device};
 }
 
@@ -86,6 +99,13 @@ class PinnedAllocator final : public c10::Allocator {
 
 }  // namespace
 
+int64_t total_memory() {
+  static const char* const setting = std::getenv("SIMULATED_GPU_MEMORY");
+  return setting != nullptr ? std::stoll(setting) : 80'000'000'000;
+}
+
+int64_t free_memory() { return total_memory() - bytes_in_use; }
+
 c10::Allocator& device_allocator() {
   static auto& only = *new DeviceAllocator;
   return only;
@@ -96,7 +116,7 @@ c10::Allocator& pinned_allocator() { return PinnedAllocator::instance(); }
 bool is_pinned(const void* data) { return PinnedAllocator::instance().holds(data); }
 
 c10::Storage backing_of(const c10::Storage& storage) {
-  if (const Allocation* allocation = allocation_of(storage)) return **allocation;
+  if (const Allocation* allocation = allocation_of(storage)) return *allocation->backing;
   // The storage has dropped its memory, or borrows it, as through DLPack.
   return {{},
           storage.nbytes(),
@@ -121,7 +141,7 @@ void rebind(const c10::Storage& storage, const c10::Storage& backing) {
 std::optional<std::weak_ptr<const void>> lifetime_of(const c10::Storage& storage) {
   const Allocation* allocation = allocation_of(storage);
   if (allocation == nullptr) return std::nullopt;
-  return *allocation;
+  return allocation->backing;
 }
 
 void poison(const c10::Storage& backing) {

@@ -10,6 +10,10 @@
 
 namespace simulated_gpu {
 
+// In bytes. SIMULATED_GPU_MEMORY sets the total, and an allocation beyond it fails as CUDA's does.
+int64_t total_memory();
+int64_t free_memory();
+
 c10::Allocator& device_allocator();
 c10::Allocator& pinned_allocator();
 // Whether `data` is the start of a block from `pinned_allocator`.

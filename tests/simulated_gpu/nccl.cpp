@@ -7,6 +7,7 @@
 
 #include "tests/simulated_gpu/graph.hpp"
 #include "tests/simulated_gpu/memory.hpp"
+#include "tests/simulated_gpu/trace.hpp"
 
 namespace simulated_gpu {
 namespace {
@@ -28,6 +29,25 @@ class CoalescedWork final : public c10d::Work {
   std::vector<WorkPointer> parts_;
 };
 
+// The trace shows what is launched between a collective's start and its join: that overlaps it.
+class TracedWork final : public c10d::Work {
+ public:
+  TracedWork(std::string_view kind, WorkPointer work) : work_(std::move(work)) {
+    static int64_t count = 0;
+    name_ = c10::str(kind, ' ', ++count);
+    trace("start", name_);
+  }
+
+  bool wait(std::chrono::milliseconds timeout) override {
+    trace("join", name_);
+    return work_->wait(timeout);
+  }
+
+ private:
+  WorkPointer work_;
+  std::string name_;
+};
+
 class Nccl final : public c10d::Backend {
  public:
   explicit Nccl(c10::intrusive_ptr<c10d::Backend> gloo)
@@ -38,32 +58,32 @@ class Nccl final : public c10d::Backend {
 
   WorkPointer allreduce(Tensors& tensors, const c10d::AllreduceOptions& options) override {
     Tensors aliases = on_cpu(tensors);
-    return started(gloo_->allreduce(aliases, options));
+    return started("all_reduce", gloo_->allreduce(aliases, options));
   }
   WorkPointer broadcast(Tensors& tensors, const c10d::BroadcastOptions& options) override {
     Tensors aliases = on_cpu(tensors);
-    return started(gloo_->broadcast(aliases, options));
+    return started("broadcast", gloo_->broadcast(aliases, options));
   }
   WorkPointer _allgather_base(at::Tensor& whole, at::Tensor& part,
                               const c10d::AllgatherOptions& options) override {
     check_parts(whole, part);
     Tensors aliases = on_cpu({whole, part});
-    return started(gloo_->_allgather_base(aliases[0], aliases[1], options));
+    return started("all_gather", gloo_->_allgather_base(aliases[0], aliases[1], options));
   }
   WorkPointer _reduce_scatter_base(at::Tensor& part, at::Tensor& whole,
                                    const c10d::ReduceScatterOptions& options) override {
     check_parts(whole, part);
     Tensors aliases = on_cpu({part, whole});
-    return started(gloo_->_reduce_scatter_base(aliases[0], aliases[1], options));
+    return started("reduce_scatter", gloo_->_reduce_scatter_base(aliases[0], aliases[1], options));
   }
   // NCCL ignores tags.
   WorkPointer send(Tensors& tensors, int to, int /*tag*/) override {
     Tensors aliases = on_cpu(tensors);
-    return started(gloo_->send(aliases, to, 0));
+    return started("send", gloo_->send(aliases, to, 0));
   }
   WorkPointer recv(Tensors& tensors, int from, int /*tag*/) override {
     Tensors aliases = on_cpu(tensors);
-    return started(gloo_->recv(aliases, from, 0));
+    return started("receive", gloo_->recv(aliases, from, 0));
   }
 
   void startCoalescing() override { coalesced_ = c10::make_intrusive<CoalescedWork>(); }
@@ -91,8 +111,8 @@ class Nccl final : public c10d::Backend {
   }
 
   // As in NCCL, a coalesced transfer has no Work of its own.
-  WorkPointer started(WorkPointer work) {
-    if (!coalesced_) return work;
+  WorkPointer started(std::string_view kind, WorkPointer work) {
+    if (!coalesced_) return c10::make_intrusive<TracedWork>(kind, std::move(work));
     coalesced_->add(std::move(work));
     return {};
   }

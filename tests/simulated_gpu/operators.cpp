@@ -15,6 +15,7 @@
 #include "tests/simulated_gpu/memory.hpp"
 #include "tests/simulated_gpu/rules.hpp"
 #include "tests/simulated_gpu/trace.hpp"
+#include "tests/simulated_gpu/traffic.hpp"
 
 namespace simulated_gpu {
 namespace {
@@ -128,15 +129,73 @@ void vector_norm(const c10::OperatorHandle& op, Stack& stack) {
   if (is_fp32) stack[0] = stack[0].toTensor().to(at::kFloat);
 }
 
-void run_on_cpu(const c10::OperatorHandle& op, Stack& stack) {
-  const SingleThreaded single_threaded;
-  const at::AutoDispatchBelowADInplaceOrView below_autograd;
+// Only CUDA has this product of 16-bit matrices into a wider sum.
+bool is_wide_product(const c10::OperatorHandle& op) {
+  return name_of(op) == "addmm" && op.operator_name().overload_name == "dtype_out";
+}
+
+bool is_16_bit_product(const c10::OperatorHandle& op, const Stack& stack) {
+  const std::string_view name = name_of(op);
+  return (name == "mm" || name == "addmm" || name == "addmm_") &&
+         stack[1].toTensor().element_size() == 2;
+}
+
+// CUDA sums in fp32. So does this, and on most CPUs it is also many times faster than 16 bits.
+void product_in_fp32(const c10::OperatorHandle& op, Stack& stack) {
+  const size_t first = name_of(op) == "mm" ? 0 : 1;
+  const at::Tensor left = stack[first].toTensor();
+  const at::Tensor right = stack[first + 1].toTensor();
+  at::Tensor output;
+  for (size_t i = 0; i < stack.size(); ++i) {
+    if (is_written(op.schema().arguments()[i])) output = stack[i].toTensor();
+  }
+  if (!output.defined()) output = left.new_empty({left.size(0), right.size(1)});
+  const at::ScalarType wanted = is_wide_product(op) ? at::kFloat : left.scalar_type();
+  TORCH_CHECK(left.dtype() == right.dtype() && output.scalar_type() == wanted &&
+                  stack[0].toTensor().scalar_type() == wanted,
+              "simulated GPU: the dtypes of ", op.operator_name(), " do not match");
+  const auto wide = [&](size_t index) { return stack[index].toTensor().to(at::kFloat); };
+  const size_t beta = is_wide_product(op) ? 4 : 3;
+  const at::Tensor result = first == 0 ? wide(0).mm(wide(1))
+                                       : wide(0).addmm(wide(1), wide(2), stack[beta].toScalar(),
+                                                       stack[beta + 1].toScalar());
+  stack = {output.copy_(result)};
+}
+
+// SIMULATED_GPU_FAULT names an operator whose results are to be wrong.
+void inject_fault(const c10::OperatorHandle& op, Stack& stack, Kernel kernel) {
+  const Stack arguments = stack;
+  kernel(op, stack);
+  std::vector<at::Tensor> written = tensors_in(stack);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!is_written(op.schema().arguments()[i])) continue;
+    std::ranges::copy(tensors_in(arguments[i]), std::back_inserter(written));
+  }
+  for (const at::Tensor& tensor : written) {
+    if (tensor.is_floating_point()) tensor.mul_(1.25);
+  }
+}
+
+void compute(const c10::OperatorHandle& op, Stack& stack) {
   if (const Kernel stand_in = attention_stand_in(name_of(op))) {
     stand_in(op, stack);
+  } else if (is_16_bit_product(op, stack)) {
+    product_in_fp32(op, stack);
   } else if (name_of(op) == "linalg_vector_norm") {
     vector_norm(op, stack);
   } else {
     op.callBoxed(stack);
+  }
+}
+
+void run_on_cpu(const c10::OperatorHandle& op, Stack& stack) {
+  const SingleThreaded single_threaded;
+  const at::AutoDispatchBelowADInplaceOrView below_autograd;
+  static const char* const faulty = std::getenv("SIMULATED_GPU_FAULT");
+  if (faulty != nullptr && c10::toString(op.operator_name()) == faulty) {
+    inject_fault(op, stack, compute);
+  } else {
+    compute(op, stack);
   }
   if (name_of(op).starts_with("empty")) poison(stack[0].toTensor().storage());
 }
@@ -145,7 +204,7 @@ void launch(const c10::OperatorHandle& op, Stack* callers_stack) {
   Stack stack = torch::jit::pop(*callers_stack, op.schema().arguments().size());
   const c10::Device device = device_of_call(op, stack);
   Graph* const graph = Graph::capturing(device);
-  trace("launch", name_of(op));
+  const Stack traced_arguments = is_tracing() ? stack : Stack();
   if (waits_for_device(op, stack)) {
     TORCH_CHECK(graph == nullptr, "simulated GPU: ", op.operator_name(),
                 " waits for the device while a graph is being captured");
@@ -165,13 +224,16 @@ void launch(const c10::OperatorHandle& op, Stack* callers_stack) {
     run_on_cpu(op, stack);
   }
   aliases.to_device(stack);
+  if (const int64_t bytes = is_tracing() ? traffic_of(op, traced_arguments, stack) : 0) {
+    trace("launch", c10::str(name_of(op), ' ', bytes));
+  }
   std::ranges::move(stack, std::back_inserter(*callers_stack));
 }
 
 bool needs_kernel(const c10::OperatorHandle& op) {
   const std::string_view name = name_of(op);
   // LibTorch's `copy_` is one function for all devices, and knows that CUDA was not built.
-  if (name == "copy_" || attention_stand_in(name) != nullptr) return true;
+  if (name == "copy_" || attention_stand_in(name) != nullptr || is_wide_product(op)) return true;
   const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
   const bool is_for_cpu_only = has("_for_cpu") || has("mkldnn");
   return op.hasKernelForDispatchKey(c10::DispatchKey::CPU) && !is_for_cpu_only;
@@ -180,15 +242,17 @@ bool needs_kernel(const c10::OperatorHandle& op) {
 }  // namespace
 
 void register_operators() {
-  // Destroying the library would remove its kernels.
-  static auto& library =
-      *new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
-  for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
-    const std::optional<c10::OperatorHandle> op = dispatcher.findSchema(name);
-    if (op && name.name.starts_with("aten::") && needs_kernel(*op)) {
-      library.impl(c10::toString(name).c_str(),
-                   torch::CppFunction::makeFromBoxedFunction<&launch>());
+  for (const std::string space : {"aten", "trainhost"}) {
+    // Destroying the library would remove its kernels.
+    auto* library =
+        new torch::Library(torch::Library::IMPL, space, c10::DispatchKey::CUDA, __FILE__, __LINE__);
+    for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
+      const std::optional<c10::OperatorHandle> op = dispatcher.findSchema(name);
+      if (op && name.getNamespace() == space && needs_kernel(*op)) {
+        library->impl(c10::toString(name).c_str(),
+                      torch::CppFunction::makeFromBoxedFunction<&launch>());
+      }
     }
   }
 }

@@ -171,8 +171,8 @@ TEST_CASE("A graph cannot be replayed once its input has been freed") {
 }
 
 TEST_CASE("Attention keeps the contracts of CUDA's kernels") {
-  const auto flash = [](const at::Tensor& q, const at::Tensor& kv, double dropout = 0) {
-    return at::_flash_attention_forward(q, kv, kv, {}, {}, q.size(1), kv.size(1), dropout,
+  const auto flash = [](const at::Tensor& q, const at::Tensor& kv) {
+    return at::_flash_attention_forward(q, kv, kv, {}, {}, q.size(1), kv.size(1), /*dropout_p=*/0,
                                         /*is_causal=*/true, /*return_debug_mask=*/false);
   };
   const auto efficient = [](const at::Tensor& q, const at::Tensor& kv) {
@@ -186,7 +186,8 @@ TEST_CASE("Attention keeps the contracts of CUDA's kernels") {
 
   CHECK_THROWS_WITH(flash(full, full), ContainsSubstring("another dtype or head size"));
   CHECK_THROWS_WITH(flash(half.narrow(1, 0, 2), half), ContainsSubstring("under a causal mask"));
-  CHECK_THROWS_WITH(flash(half, half, 0.1), ContainsSubstring("'dropout_p'"));
+  CHECK_THROWS_WITH(at::_efficient_attention_forward(full, full, full, full, {}, {}, {}, {}, 0, 0),
+                    ContainsSubstring("'bias'"));
   CHECK_THROWS_WITH(efficient(full, full.narrow(2, 0, 1)), ContainsSubstring("as many key heads"));
   CHECK_THROWS_WITH(at::_scaled_dot_product_flash_attention_for_cpu(full, full, full),
                     ContainsSubstring("'CUDA' backend"));

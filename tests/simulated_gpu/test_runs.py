@@ -5,8 +5,15 @@ from collections import Counter
 import pytest
 import tiny
 from harness import BUILD
+from parallel import meshes
 
-CUDA = {"run.device": "cuda"}
+# The other tests ask a GPU to be deterministic, but these are of what it does by default.
+CUDA = {"run.device": "cuda", "run.deterministic": False}
+BF16 = {"train.precision": "bf16"}
+WINDOWS = {"task.clm.length": 16}
+DOCUMENTS = {"task.clm.packing": "documents"}
+LLAMA = {"model.preset": "llama", "model.kv_heads": 1}
+GRAPHS = {"train.cuda_graphs": True}
 
 
 @pytest.fixture(autouse=True)
@@ -17,22 +24,30 @@ def simulator(trainhost):
     tiny.write_corpus(trainhost)
 
 
-def events(trainhost, changes, name):
-    """How often each line occurs in the simulator's trace of a run."""
+def trace_of(trainhost, changes, name="traced"):
+    """The words of each line in the simulator's trace of a run."""
     trace = trainhost.path / f"{name}.trace"
     trainhost.env["SIMULATED_GPU_TRACE"] = str(trace)
     trainhost.train(tiny.CONFIG, CUDA | changes, name=name)
-    return Counter(trace.read_text().splitlines())
+    return [line.split() for line in trace.read_text().splitlines()]
 
 
-def events_of_ten_steps(trainhost, changes):
-    """Without those of starting, evaluating and saving."""
-    short = events(trainhost, changes | {"train.steps": 5}, "short")
-    return events(trainhost, changes | {"train.steps": 15}, "long") - short
+def ten_steps(trainhost, changes):
+    """Their counts of events, of launches by operator, and of bytes."""
 
+    def counts(steps):
+        total = Counter()
+        for event, name, *size in trace_of(
+            trainhost, changes | {"train.steps": steps}, f"s{steps}"
+        ):
+            total[event] += 1
+            if event == "launch":
+                total[name] += 1
+                total["bytes"] += 0 if "mm" in name or "attention" in name else int(size[0])
+        return total
 
-def count(lines, kind):
-    return sum(times for line, times in lines.items() if line.split()[0] == kind)
+    # The difference leaves out starting, evaluating and saving.
+    return counts(15) - counts(5)
 
 
 def test_auto_takes_the_gpu_and_trains_as_the_cpu_does(trainhost):
@@ -40,22 +55,152 @@ def test_auto_takes_the_gpu_and_trains_as_the_cpu_does(trainhost):
     on_cpu = trainhost.train(tiny.CONFIG, changes | {"run.device": "cpu"}, name="cpu")
     on_gpu = trainhost.train(tiny.CONFIG, changes | {"run.device": "auto"})
     assert "cuda:0 (Simulated GPU)" in on_gpu.stderr and "cuda" not in on_cpu.stderr
+    assert "plain form" not in on_gpu.stderr
     assert tiny.largest_difference(on_gpu.weights(), on_cpu.weights()) < 1e-5
 
 
+@pytest.mark.parametrize("clip_norm", [0, 0.1])
+def test_the_queued_step_clips_and_updates_as_the_cpu_does(trainhost, clip_norm):
+    changes = LLAMA | {"optimizer.eps": 1e-4, "train.clip_norm": clip_norm}
+    on_cpu = trainhost.train(tiny.CONFIG, changes | {"run.device": "cpu"}, name="cpu")
+    on_gpu = trainhost.train(tiny.CONFIG, changes | CUDA)
+    assert tiny.largest_difference(on_gpu.weights(), on_cpu.weights()) < 1e-5
+
+
+@pytest.mark.parametrize("dropout", [0, 0.1])
 @pytest.mark.parametrize(
-    "precision, kernel", [("fp32", "_efficient_attention"), ("bf16", "_flash_attention")]
+    "changes, kernel",
+    [
+        (WINDOWS, "_efficient_attention"),
+        (BF16 | DOCUMENTS, "_flash_attention"),
+        (BF16 | LLAMA | {"model.sliding_window": 8}, "_flash_attention"),
+        (BF16 | LLAMA | {"model.context": 128}, "_scaled_dot_product_cudnn_attention"),
+    ],
+    ids=["fp32", "documents", "window", "batch"],
 )
-def test_a_step_takes_cuda_s_attention_and_waits_once(trainhost, precision, kernel):
-    lines = events_of_ten_steps(trainhost, {"train.precision": precision})
-    assert lines[f"launch {kernel}_forward"] == lines[f"launch {kernel}_backward"] == 2 * 10
-    assert count(lines, "wait") == 10
+def test_a_layer_s_attention_is_one_call_of_the_library(trainhost, changes, kernel, dropout):
+    counts = ten_steps(trainhost, changes | {"model.attention_dropout": dropout})
+    assert counts[f"{kernel}_forward"] + counts[kernel] == counts[f"{kernel}_backward"] == 2 * 10
+    assert counts["wait"] == 10
+
+
+def test_the_library_s_dropout_repeats_when_recomputed_and_resumed(trainhost):
+    changes = CUDA | BF16 | DOCUMENTS | {"model.attention_dropout": 0.3}
+    whole = trainhost.train(tiny.CONFIG, changes, name="whole")
+    trainhost.train(tiny.CONFIG, changes, "--stop-after", 4)
+    resumed = trainhost.train(tiny.CONFIG, changes | {"train.recompute": True})
+    tiny.assert_bit_equal(resumed.weights(), whole.weights())
+    undropped = trainhost.train(tiny.CONFIG, CUDA | BF16 | DOCUMENTS, name="undropped")
+    assert undropped.series("train/loss")[1] != whole.series("train/loss")[1]
+
+
+# For two layers of width 64 and 256 tokens. A change that needs more must say why.
+@pytest.mark.parametrize(
+    "model, launches, megabytes", [({}, 132, 10.5), (LLAMA, 105, 11.8)], ids=["gpt2", "llama"]
+)
+def test_a_step_keeps_to_its_budgets(trainhost, model, launches, megabytes):
+    changes = BF16 | model | {"model.width": 64}
+    counts = ten_steps(trainhost, changes)
+    assert counts["wait"] == 10
+    assert counts["launch"] <= 10 * launches
+    assert counts["bytes"] <= 10 * megabytes * 1e6
+
+
+def test_the_one_wait_comes_after_the_optimizer(trainhost):
+    trace = trace_of(trainhost, BF16)
+    names = [name if event == "launch" else event for event, name, *_ in trace]
+    order = [name for name in names if name in ("cross_entropy", "adamw", "wait")]
+    # Matrices decay and the other parameters do not, so there are two groups.
+    assert " ".join(order).count("cross_entropy adamw adamw wait") == 9
+
+
+@pytest.mark.parametrize(
+    "zero, collective", [(0, "all_reduce"), (3, "reduce_scatter"), (3, "all_gather")]
+)
+def test_collectives_overlap_the_computing(trainhost, zero, collective):
+    trainhost.use_simulator(gpus=2)
+    changes = CUDA | {"model.layers": 6, "train.steps": 1, "parallel.zero": zero}
+    arguments = meshes.run_arguments(
+        trainhost, tiny.CONFIG, changes | {"parallel.bucket_mb": 0.004}
+    )
+    variables = meshes.torchrun_variables(2)
+    variables[0]["SIMULATED_GPU_TRACE"] = trainhost.path / "first.trace"
+    assert [
+        code for code, _ in meshes.finish(meshes.start_ranks(trainhost, arguments, variables))
+    ] == [0, 0]
+
+    in_flight, overlapped, started = set(), set(), 0
+    for event, name, *rest in map(
+        str.split, variables[0]["SIMULATED_GPU_TRACE"].read_text().splitlines()
+    ):
+        if event == "start" and name == collective:
+            in_flight.add(rest[0])
+            started += 1
+        elif event == "join":
+            in_flight.discard(rest[0])
+        elif event == "launch" and "mm" in name:
+            overlapped |= in_flight
+    assert len(overlapped) > 0.6 * started > 4
 
 
 def test_a_replayed_step_launches_nothing_of_the_model(trainhost):
-    lines = events_of_ten_steps(trainhost, {"task.clm.length": 16, "train.cuda_graphs": True})
-    assert count(lines, "replay") == count(lines, "wait") == 10
-    assert not [line for line in lines if "attention" in line or "mm" in line]
+    counts = ten_steps(trainhost, WINDOWS | GRAPHS | {"task.clm.weight": [[0, 1.0], [20, 0.5]]})
+    assert counts["replay"] == counts["wait"] == 10
+    assert not [name for name in counts if "attention" in name or "mm" in name]
+
+
+def test_graphs_replay_batches_of_varying_lengths(trainhost):
+    changes = BF16 | LLAMA | DOCUMENTS | GRAPHS | {"task.clm.batch_size": 12, "train.steps": 60}
+    assert sum(event == "replay" for event, *_ in trace_of(trainhost, changes)) >= 45
+
+
+KERNELS = {
+    "trainhost::add_dropped": "dropout",
+    "trainhost::add_norm_backward": "norms",
+    "trainhost::activate": "activations",
+    "trainhost::rotate": "rotary positions",
+    "trainhost::cross_entropy": "cross-entropy",
+    "trainhost::attend_paged": "decoding",
+    "trainhost::adamw": "AdamW",
+    "aten::_efficient_attention_backward": "attention over packed sequences",
+}
+
+
+@pytest.mark.parametrize("operator", KERNELS)
+def test_a_kernel_that_is_wrong_is_named_and_not_used(trainhost, operator):
+    changes = CUDA | LLAMA | {"model.dropout": 0.1, "optimizer.eps": 1e-4, "train.steps": 3}
+    sound = trainhost.train(tiny.CONFIG, changes, name="sound")
+    trainhost.env["SIMULATED_GPU_FAULT"] = operator
+    faulty = trainhost.train(tiny.CONFIG, changes)
+    assert faulty.stderr.count("differs from its plain form") == 1
+    assert f"kernel for {KERNELS[operator]} differs" in faulty.stderr
+    assert tiny.largest_difference(faulty.weights(), sound.weights()) < 1e-5
+
+
+def test_a_skipped_step_changes_nothing_in_either_form_of_adamw(trainhost):
+    changes = CUDA | {"train.precision": "fp16", "task.clm.weight": 1000.0}
+    start = trainhost.train(tiny.CONFIG, changes | {"train.steps": 0}, name="start")
+    for name, fault in ("kernel", ""), ("plain", "trainhost::adamw"):
+        trainhost.env["SIMULATED_GPU_FAULT"] = fault
+        run = trainhost.train(tiny.CONFIG, changes, "--stop-after", 2, name=name)
+        assert run.last("train/loss_scale") == 16384
+        tiny.assert_bit_equal(run.weights(), start.weights())
+
+
+def test_a_model_that_cannot_fit_is_refused_with_the_keys_that_would_help(trainhost):
+    trainhost.env["SIMULATED_GPU_MEMORY"] = "20000000"
+    message = trainhost.refuses(tiny.CONFIG, CUDA | {"model.width": 512})
+    assert "of GPU memory" in message and "model.width = 512" in message
+    assert "model.lora_rank" in message and "parallel.zero" in message
+
+
+def test_running_out_of_memory_names_the_keys_that_would_help(trainhost):
+    changes = CUDA | {"task.clm.batch_size": 64, "train.micro_batch_tokens": 4096}
+    trainhost.env["SIMULATED_GPU_MEMORY"] = "10000000"
+    message = trainhost.train(tiny.CONFIG, changes, code=1).stderr
+    assert "warning: the run needs about" in message and "out of memory in" in message
+    assert "train.micro_batch_tokens" in message.splitlines()[-1]
+    trainhost.train(tiny.CONFIG, changes | {"train.micro_batch_tokens": 512}, name="smaller")
 
 
 def test_two_ranks_cannot_share_a_gpu(trainhost):

@@ -14,6 +14,7 @@
 namespace {
 
 using models::ForwardPass;
+using models::ResidualStream;
 using models::Scope;
 
 class GatedAttention {
@@ -46,9 +47,9 @@ class GatedLayer : public models::Layer {
       : attention_(scope, "attention", spec.residual, spec.attention),
         mlp_(scope, "mlp", spec.residual, spec.mlp) {}
 
-  at::Tensor forward(ForwardPass& pass, const at::Tensor& input,
-                     const at::Tensor& /*source*/) const override {
-    const at::Tensor hidden = attention_.forward(pass, input, input);
+  ResidualStream forward(ForwardPass& pass, const ResidualStream& input,
+                         const at::Tensor& /*source*/) const override {
+    const ResidualStream hidden = attention_.forward(pass, input, input);
     return mlp_.forward(pass, hidden, input);
   }
 

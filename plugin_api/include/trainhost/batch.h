@@ -64,6 +64,10 @@ typedef struct th_pack {
    * before it, in every column but the labels. It is less than the sequence's length. Only a model
    * with TH_MODEL_SHARES_PREFIXES gets it, in batches without sources or holders. */
   const int32_t* shared_prefixes;
+  /* Since 1.1. If above 0, the pass may be replayed with other values in `offsets_tensor`. The
+   * numbers of sequences and of tokens stay, and no sequence is longer than this. Only a model with
+   * TH_MODEL_REPLAYS_PADDED gets it. */
+  int32_t length_bound;
 } th_pack;
 
 static inline const th_packed_column* th_packed_column_named(const th_pack* pack,

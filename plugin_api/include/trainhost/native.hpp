@@ -36,9 +36,10 @@ inline Tensor wrap(at::Tensor tensor) {
   return Tensor::adopt(reinterpret_cast<th_tensor*>(tensor.unsafeReleaseTensorImpl()));
 }
 
-// The host's buffer for a bound parameter's gradient, or an undefined tensor if it has none. A
-// kernel may add to the buffer directly, and give autograd no gradient for the parameter. Asking
-// for it marks the parameter as touched in this step.
+// The host's buffer for a bound parameter's gradient, or an undefined tensor if it has none. It is
+// float32 whatever the parameter's dtype. A kernel may add to the buffer directly, and give
+// autograd no gradient for the parameter. Asking for it marks the parameter as touched in this
+// step.
 inline at::Tensor gradient_buffer(const at::Tensor& parameter) {
   if (!parameter.requires_grad() || !parameter.is_leaf()) return {};
   const at::Tensor& buffer = parameter.grad();

@@ -29,21 +29,25 @@ struct Trainable {
   Tensor gradient;
   std::vector<Tensor> slots;
   int64_t updates;
+  Tensor copy;
 };
 
 struct Update {
   explicit Update(const th_update& update)
-      : rate(update.rate), gradient_scale(update.gradient_scale) {
+      : rate(update.rate),
+        gradient_scale(update.gradient_scale),
+        device_scale(Tensor::share(current(update).device_scale)) {
     for (const th_trainable& each : current_array(update.parameters, update.parameter_count)) {
       parameters.push_back({each.name, each.role, Tensor::share(each.value),
                             Tensor::share(each.gradient), share_all(each.slots, each.slot_count),
-                            each.updates});
+                            each.updates, Tensor::share(each.copy)});
     }
   }
 
   std::vector<Trainable> parameters;
   double rate;
   double gradient_scale;
+  Tensor device_scale;
 };
 
 template <class Class>

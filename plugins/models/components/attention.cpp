@@ -55,13 +55,11 @@ at::Tensor Attention::with_qk_norms(const Operations& operations, const at::Tens
 }
 
 Branch Attention::forward(ForwardPass& pass, const at::Tensor& input) const {
-  const Operations& operations = pass.operations();
-  at::Tensor qkv = qkv_.forward(pass, input);
-  qkv = with_qk_norms(operations, qkv);
-  if (spec_.rotary)
-    qkv = operations.rotate(qkv, spec_.heads, *rope_cache_, pass.inputs().positions);
+  const at::Tensor qkv = with_qk_norms(pass.operations(), qkv_.forward(pass, input));
   const at::Tensor bias = position_bias_ ? position_bias_->forward() : at::Tensor();
-  return {pass.self_attention(spec_, id_, qkv, bias), &out_};
+  if (!spec_.rotary) return {pass.self_attention(spec_, id_, qkv, bias), &out_};
+  const Rotation rotation{*rope_cache_, pass.inputs().positions};
+  return {pass.rotary_self_attention(spec_, id_, qkv, rotation, bias), &out_};
 }
 
 CrossAttention::CrossAttention(const Scope& scope, const AttentionSpec& spec)

@@ -46,6 +46,12 @@ class ForwardPass {
   // heads, and `id` is the sublayer's Scope::id. `position_bias` is as Scoring::bias.
   virtual at::Tensor self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
                                     const at::Tensor& position_bias) = 0;
+  // The same after RoPE.
+  virtual at::Tensor rotary_self_attention(const AttentionSpec& spec, uint64_t id,
+                                           const at::Tensor& qkv, const Rotation& rotation,
+                                           const at::Tensor& position_bias) {
+    return self_attention(spec, id, operations().rotate(qkv, spec.heads, rotation), position_bias);
+  }
   // `project` is called only if the source's keys and values are not in the KV cache yet.
   virtual at::Tensor cross_attention(const AttentionSpec& spec, uint64_t id,
                                      const at::Tensor& queries, const ProjectSource& project) = 0;

@@ -36,8 +36,9 @@ at::Tensor Head::log_probs(const Operations& operations, const at::Tensor& hidde
 }
 
 at::Tensor Head::loss(const Operations& operations, const at::Tensor& hidden,
-                      const at::Tensor& labels, double smoothing, double scale) const {
-  return operations.loss(transformed(operations, hidden), unembedding(), labels, smoothing, scale);
+                      const at::Tensor& labels, double smoothing, const at::Tensor& weights) const {
+  return operations.loss(transformed(operations, hidden), unembedding(), labels, smoothing,
+                         weights);
 }
 
 at::Tensor Head::transformed(const Operations& operations, const at::Tensor& hidden) const {

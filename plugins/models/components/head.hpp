@@ -16,7 +16,7 @@ class Head {
   at::Tensor log_probs(const Operations& operations, const at::Tensor& hidden,
                        const at::Tensor& labels) const;
   at::Tensor loss(const Operations& operations, const at::Tensor& hidden, const at::Tensor& labels,
-                  double smoothing, double scale) const;
+                  double smoothing, const at::Tensor& weights) const;
 
   at::Device device() const { return weight_->device(); }
 

@@ -16,9 +16,9 @@ TransformerLayer::TransformerLayer(const Scope& scope, const LayerSpec& spec)
       cross_attention_(cross_attention_of(scope, spec)),
       mlp_(scope, "mlp", spec.residual, spec.mlp) {}
 
-at::Tensor TransformerLayer::forward(ForwardPass& pass, const at::Tensor& input,
-                                     const at::Tensor& source) const {
-  at::Tensor hidden = attention_.forward(pass, input, input);
+ResidualStream TransformerLayer::forward(ForwardPass& pass, const ResidualStream& input,
+                                         const at::Tensor& source) const {
+  ResidualStream hidden = attention_.forward(pass, input, input);
   if (cross_attention_ && pass.has_source()) {
     hidden = cross_attention_->forward(pass, hidden, input, source);
   }

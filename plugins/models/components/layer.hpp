@@ -15,9 +15,10 @@ class Layer {
   Layer& operator=(const Layer&) = delete;
   virtual ~Layer() = default;
 
-  // `input` and the result are [tokens, width]. `source` is as in CrossAttention.
-  virtual at::Tensor forward(ForwardPass& pass, const at::Tensor& input,
-                             const at::Tensor& source) const = 0;
+  // `input` and the result are [tokens, width]: Operations::sum gives a stream's value, and
+  // `{tensor}` is a stream. `source` is as in CrossAttention.
+  virtual ResidualStream forward(ForwardPass& pass, const ResidualStream& input,
+                                 const at::Tensor& source) const = 0;
 };
 
 // A value for LayerSpec::make.
@@ -31,8 +32,8 @@ class TransformerLayer : public Layer {
  public:
   TransformerLayer(const Scope& scope, const LayerSpec& spec);
 
-  at::Tensor forward(ForwardPass& pass, const at::Tensor& input,
-                     const at::Tensor& source) const override;
+  ResidualStream forward(ForwardPass& pass, const ResidualStream& input,
+                         const at::Tensor& source) const override;
 
  private:
   Residual<Attention> attention_;

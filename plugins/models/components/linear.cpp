@@ -44,13 +44,13 @@ at::Tensor Linear::forward(const Operations& operations, const at::Tensor& input
   return lora_ ? lora_.add_to_output(output, own, input, dropout_of) : output;
 }
 
-at::Tensor Linear::add_to(const at::Tensor& residual, const ForwardPass& pass,
-                          const at::Tensor& input, const Dropout& dropout) const {
+ResidualStream Linear::add_to(const at::Tensor& residual, const ForwardPass& pass,
+                              const at::Tensor& input, const Dropout& dropout) const {
   const Operations& operations = pass.operations();
-  at::Tensor sum = operations.add_linear(residual, input, {*weight_, *bias_}, dropout);
+  ResidualStream sum = operations.add_linear_lazily(residual, input, {*weight_, *bias_}, dropout);
   if (!lora_) return sum;
-  return lora_.add_to_sum(sum, operations, input, std::bind_front(&ForwardPass::dropout, &pass),
-                          dropout);
+  return {lora_.add_to_sum(operations.sum(sum), operations, input,
+                           std::bind_front(&ForwardPass::dropout, &pass), dropout)};
 }
 
 }  // namespace models

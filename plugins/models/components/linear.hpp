@@ -32,8 +32,8 @@ class Linear {
                      const Lora::DropoutOf& dropout_of = no_dropout) const;
 
   // For Role::kOutput: residual + dropout(W x + b + the adapters' term).
-  at::Tensor add_to(const at::Tensor& residual, const ForwardPass& pass, const at::Tensor& input,
-                    const Dropout& dropout) const;
+  ResidualStream add_to(const at::Tensor& residual, const ForwardPass& pass,
+                        const at::Tensor& input, const Dropout& dropout) const;
 
  private:
   static Dropout no_dropout(double /*rate*/, uint64_t /*id*/) { return {}; }

@@ -21,6 +21,15 @@ class Norm {
     return operations.normalize(input, {*weight_, *bias_}, normalization_);
   }
 
+  // The stream's value, and its norm for a sublayer's linear layers to read.
+  Normalized before_linear(const Operations& operations, const ResidualStream& stream) const {
+    return operations.add_normalize(stream, {*weight_, *bias_}, normalization_, true);
+  }
+
+  at::Tensor of_sum(const Operations& operations, const ResidualStream& stream) const {
+    return operations.add_normalize(stream, {*weight_, *bias_}, normalization_, false).output;
+  }
+
  private:
   Normalization normalization_;
   TensorSlot weight_, bias_;

@@ -36,24 +36,38 @@ class Residual {
   // Returns `hidden` plus the sublayer's output. In a parallel residual, the sublayer reads
   // `layer_input` in place of `hidden`. Any further arguments go to the sublayer.
   template <class... Extra>
-  at::Tensor forward(ForwardPass& pass, const at::Tensor& hidden, const at::Tensor& layer_input,
-                     const Extra&... extra) const {
+  ResidualStream forward(ForwardPass& pass, const ResidualStream& hidden,
+                         const ResidualStream& layer_input, const Extra&... extra) const {
+    using enum ResidualSpec::Kind;
     const Operations& operations = pass.operations();
-    const bool post_norm = spec_.kind == ResidualSpec::Kind::kPostNorm;
-    const at::Tensor& input = spec_.kind == ResidualSpec::Kind::kParallel ? layer_input : hidden;
-    const Branch branch =
-        sublayer_.forward(pass, post_norm ? input : norm_.forward(operations, input), extra...);
+    const auto [residual, input] = read(operations, hidden, layer_input);
+    const Branch branch = sublayer_.forward(pass, input, extra...);
     const Dropout dropout = pass.dropout(spec_.dropout, id_);
     if (output_norm_) {
-      const at::Tensor output =
-          branch.projection->add_to(hidden.new_zeros(hidden.sizes()), pass, branch.activations, {});
-      return hidden.add(operations.drop(output_norm_->forward(operations, output), dropout));
+      const ResidualStream output = branch.projection->add_to(residual.new_zeros(residual.sizes()),
+                                                              pass, branch.activations, {});
+      return {operations.sum({residual, output_norm_->of_sum(operations, output), dropout})};
     }
-    const at::Tensor sum = branch.projection->add_to(hidden, pass, branch.activations, dropout);
-    return post_norm ? norm_.forward(operations, sum) : sum;
+    ResidualStream sum = branch.projection->add_to(residual, pass, branch.activations, dropout);
+    if (spec_.kind == kPostNorm) return {norm_.of_sum(operations, sum)};
+    // In a parallel residual, the next layer reads the sum twice.
+    if (spec_.kind == kParallel) return {operations.sum(sum)};
+    return sum;
   }
 
  private:
+  // The value of `hidden`, and the sublayer's input.
+  Normalized read(const Operations& operations, const ResidualStream& hidden,
+                  const ResidualStream& layer_input) const {
+    using enum ResidualSpec::Kind;
+    if (spec_.kind != kPostNorm && spec_.kind != kParallel) {
+      return norm_.before_linear(operations, hidden);
+    }
+    const at::Tensor sum = operations.sum(hidden);
+    return {sum,
+            spec_.kind == kPostNorm ? sum : norm_.before_linear(operations, layer_input).output};
+  }
+
   ResidualSpec spec_;
   uint64_t id_;
   Norm norm_;

@@ -21,6 +21,25 @@ std::optional<Norm> final_norm_of(const Scope& stack, const StackSpec& spec) {
   return Norm(stack / "final_norm", *spec.final_norm);
 }
 
+// A block hands on the hidden states, then any source. If the residual stream has a branch that is
+// yet to be added, that comes last, and is the only one with 16 bits.
+ResidualStream take_stream(std::vector<th::Tensor>& activations) {
+  ResidualStream stream{th::unwrap(activations.at(0))};
+  if (activations.size() > 1 && th::unwrap(activations.back()).element_size() == 2) {
+    stream.branch = th::unwrap(activations.back());
+    activations.pop_back();
+  }
+  return stream;
+}
+
+void put_stream(const ResidualStream& stream, const Operations& operations,
+                std::vector<th::Tensor>& activations) {
+  const bool can_wait =
+      stream.branch.defined() && stream.branch.element_size() == 2 && !stream.dropout;
+  activations[0] = th::wrap(can_wait ? stream.base : operations.sum(stream));
+  if (can_wait) activations.push_back(th::wrap(stream.branch));
+}
+
 }  // namespace
 
 Stack::Stack(const Scope& scope, const StackSpec& spec, int32_t head_block)
@@ -39,13 +58,15 @@ std::vector<th::Tensor> Stack::forward(int32_t block, ForwardPass& pass,
     inputs.insert(inputs.begin(), th::wrap(embedding_.forward(pass)));
   } else if (block == last_block_) {
     const Operations& operations = pass.operations();
-    at::Tensor hidden = th::unwrap(inputs.at(0));
-    if (final_norm_) hidden = final_norm_->forward(operations, hidden);
+    const ResidualStream stream = take_stream(inputs);
+    const at::Tensor hidden =
+        final_norm_ ? final_norm_->of_sum(operations, stream) : operations.sum(stream);
     inputs = {
         th::wrap(pass.feeds_head() ? pass.for_head(operations.gather_tokens(hidden)) : hidden)};
   } else if (const size_t layer = block - first_block_ - 1; !is_dropped(layer, pass)) {
+    const ResidualStream stream = take_stream(inputs);
     const at::Tensor source = inputs.size() > 1 ? th::unwrap(inputs[1]) : at::Tensor();
-    inputs[0] = th::wrap(layers_[layer]->forward(pass, th::unwrap(inputs.at(0)), source));
+    put_stream(layers_[layer]->forward(pass, stream, source), pass.operations(), inputs);
   }
   return inputs;
 }

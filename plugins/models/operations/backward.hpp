@@ -26,6 +26,11 @@ bool wants_gradient(const std::vector<at::Tensor>& inputs);
 at::Tensor with_backward(at::Tensor value, const std::vector<at::Tensor>& inputs,
                          Backward backward);
 
+// The same for several values. A value that nothing has used has an undefined gradient.
+std::vector<at::Tensor> all_with_backward(std::vector<at::Tensor> values,
+                                          const std::vector<at::Tensor>& inputs,
+                                          std::function<Gradients(const Gradients&)> backward);
+
 // Where a kernel accumulates a parameter's gradient: the host's buffer if there is one, else new
 // zeros. The accumulator is never a 16-bit tensor, which would lose small terms.
 class GradientAccumulator {

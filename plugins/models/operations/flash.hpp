@@ -24,16 +24,28 @@ struct AttentionOutput {
 
 class FlashAttention {
  public:
+  // cuDNN gets only lengths that are multiples of this.
+  static constexpr int64_t kCudnnLengthUnit = 128;
+
   // The kernel for the queries' device, dtype and head size, if there is one. None has a soft cap
   // or a bias.
   static std::optional<FlashAttention> choose(const at::Tensor& queries, const Scoring& scoring);
 
+  // From now on, `choose` finds no kernel on a GPU.
+  static void stop_using_on_gpus() { is_trusted_on_gpus_ = false; }
+
   // Whether a GPU has a kernel for heads of this size, in any dtype.
   static constexpr bool suits_gpus(int64_t head_size) { return head_size % 8 == 0; }
 
-  // Attends over packed sequences in one call, with autograd. The result is undefined if the kernel
-  // does not support variable lengths, or a window that one of the sequences exceeds.
-  at::Tensor attend_packed(const Qkv& inputs, const PackedAttentionMask& mask) const;
+  // The next two attend over packed sequences in one call, with autograd. The result is undefined
+  // if the kernel cannot. Their dropout has the library's own masks, seeded from ours.
+
+  // For sequences of any lengths.
+  at::Tensor attend_packed(const Qkv& inputs, const PackedAttentionMask& mask,
+                           const Dropout& dropout) const;
+  // cuDNN's kernel, on the GPUs where LibTorch prefers it, for sequences of one length.
+  at::Tensor attend_by_cudnn(const Qkv& inputs, const PackedAttentionMask& mask,
+                             const Dropout& dropout) const;
 
   // `attend` and `attend_backward` take one sequence with one KV head for each query head, and
   // record no graph. With `causal`, there must be as many queries as keys. They ignore the window.
@@ -46,6 +58,8 @@ class FlashAttention {
   enum class Kernel { kCpu, kCudaFlash, kCudaEfficient };
 
   FlashAttention(Kernel kernel, const ScoreSpec& spec) : kernel_(kernel), spec_(spec) {}
+
+  static inline bool is_trusted_on_gpus_ = true;
 
   Kernel kernel_;
   ScoreSpec spec_;

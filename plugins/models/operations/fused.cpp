@@ -165,13 +165,13 @@ class FusedOperations : public Operations {
     });
   }
 
-  at::Tensor rotate(const at::Tensor& projected, const Heads& heads, const at::Tensor& rope_cache,
-                    const at::Tensor& positions) const override {
+  at::Tensor rotate(const at::Tensor& projected, const Heads& heads,
+                    const Rotation& rotation) const override {
     const auto rotated = [=](const at::Tensor& input, float sign) {
       at::Tensor output = new_floats(input.sizes());
-      kernels::rotate(matrix_of(input), matrix_of(rope_cache),
-                      indices_of(positions, rope_cache.size(0)), heads.count + heads.kv_count,
-                      heads.size, sign, matrix_of(output));
+      kernels::rotate(matrix_of(input), matrix_of(rotation.rope_cache),
+                      indices_of(rotation.positions, rotation.rope_cache.size(0)),
+                      heads.count + heads.kv_count, heads.size, sign, matrix_of(output));
       return output;
     };
     return with_backward(rotated(projected, 1), {projected}, [=](const at::Tensor& grad_output) {
@@ -234,18 +234,19 @@ class FusedOperations : public Operations {
   }
 
   at::Tensor loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
-                  double smoothing, double scale) const override {
+                  double smoothing, const at::Tensor& weights) const override {
     const auto total = [&](const at::Tensor& losses) {
       const float* each = floats_of(losses);
-      return new_floats({}).fill_(scale * std::accumulate(each, each + losses.numel(), 0.0));
+      return new_floats({}).fill_(
+          std::inner_product(each, each + losses.numel(), weights.const_data_ptr<double>(), 0.0));
     };
     const std::vector<at::Tensor> inputs{hidden, head.weight, head.bias};
     if (!wants_gradient(inputs)) return total(head_losses(hidden, head, labels, smoothing));
     // The incoming gradient will be 1, so the logits need not be computed a second time.
     const LinearGradients gradients(hidden, head, precision_of(head.weight));
-    const std::vector<float> weights(hidden.size(0), static_cast<float>(scale));
+    const at::Tensor factors = as_floats(weights);
     return with_backward(
-        total(head_losses(hidden, head, labels, smoothing, weights.data(), &gradients)), inputs,
+        total(head_losses(hidden, head, labels, smoothing, floats_of(factors), &gradients)), inputs,
         [all = gradients.all()](const at::Tensor& /*grad_output*/) { return all; });
   }
 

@@ -141,16 +141,17 @@ at::Tensor chunked_log_probs(const at::Tensor& hidden, const Unembedding& head,
 }
 
 at::Tensor chunked_loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
-                        double smoothing, double scale,
+                        double smoothing, const at::Tensor& weights,
                         const std::optional<TensorParallel>& parallel) {
   const std::vector<at::Tensor> inputs{hidden, head.weight, head.bias};
   // The incoming gradient will be 1, so the logits need not be computed a second time.
-  const double weight = scale * (parallel ? parallel->group.size() : 1);
-  const CrossEntropy entropy(
-      hidden, head, labels, smoothing, parallel,
-      wants_gradient(inputs) ? hidden.new_full({hidden.size(0)}, weight) : at::Tensor());
+  const at::Tensor factors =
+      wants_gradient(inputs)
+          ? weights.mul(parallel ? parallel->group.size() : 1).to(hidden.scalar_type())
+          : at::Tensor();
+  const CrossEntropy entropy(hidden, head, labels, smoothing, parallel, factors);
   return with_backward(
-      entropy.losses().sum().mul_(scale), inputs,
+      weighted_sum(entropy.losses(), weights), inputs,
       [all = entropy.gradients()](const at::Tensor& /*grad_output*/) { return all; });
 }
 

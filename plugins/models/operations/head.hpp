@@ -13,7 +13,7 @@ at::Tensor chunked_log_probs(const at::Tensor& hidden, const Unembedding& head,
                              const std::optional<TensorParallel>& parallel = {});
 
 at::Tensor chunked_loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
-                        double smoothing, double scale,
+                        double smoothing, const at::Tensor& weights,
                         const std::optional<TensorParallel>& parallel = {});
 
 }  // namespace models

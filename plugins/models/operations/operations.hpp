@@ -2,7 +2,7 @@
 // indices are int64, and all tensors are contiguous. A bias may be undefined.
 //
 // A linear layer's output may have its weight's dtype, and keep it up to the next linear layer.
-// Hidden states, norms and the head's results are at least float32.
+// Hidden states, norms and the head's results are at least float32, except as add_normalize says.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -47,6 +47,26 @@ struct Lookup {
 // lengths that variable-length flash kernels take, as int32 on the device.
 struct PackedAttentionMask : AttentionMask {
   at::Tensor query_offsets, key_offsets;
+  // If above 0, a CUDA graph may replay the pass with other offsets, and no sequence is longer.
+  int64_t length_bound = 0;
+};
+
+// The positions of some tokens, and the table for RoPE that kernels::rotate explains.
+struct Rotation {
+  at::Tensor rope_cache, positions;
+};
+
+// The hidden states between two sublayers: base + dropout(branch). If there is a branch, the sum is
+// still to be computed, so that one kernel can do that and the next norm.
+struct ResidualStream {
+  at::Tensor base;
+  at::Tensor branch{};
+  Dropout dropout{};
+};
+
+struct Normalized {
+  // The stream's value, and its norm.
+  at::Tensor sum, output;
 };
 
 inline at::Tensor rows_of(const at::Tensor& tensor, TokenRange range) {
@@ -73,16 +93,35 @@ class Operations {
   virtual at::Tensor add_linear(const at::Tensor& residual, const at::Tensor& input,
                                 const Affine& map, const Dropout& dropout) const = 0;
 
+  // The same, but it may leave the sum to `sum` or `add_normalize`.
+  virtual ResidualStream add_linear_lazily(const at::Tensor& residual, const at::Tensor& input,
+                                           const Affine& map, const Dropout& dropout) const {
+    return {add_linear(residual, input, map, dropout)};
+  }
+
+  virtual at::Tensor sum(const ResidualStream& stream) const {
+    if (!stream.branch.defined()) return stream.base;
+    return stream.base.add(drop(stream.branch, stream.dropout));
+  }
+
   virtual at::Tensor drop(const at::Tensor& input, const Dropout& dropout) const = 0;
 
   virtual at::Tensor normalize(const at::Tensor& input, const Affine& affine,
                                const Normalization& normalization) const = 0;
 
+  // If only linear layers read the norm's output, it may have the gain's dtype.
+  virtual Normalized add_normalize(const ResidualStream& stream, const Affine& affine,
+                                   const Normalization& normalization,
+                                   bool /*feeds_linear*/) const {
+    const at::Tensor hidden = sum(stream);
+    return {hidden, normalize(hidden, affine, normalization)};
+  }
+
   virtual at::Tensor activate(const at::Tensor& input, Activation activation) const = 0;
 
-  // Applies RoPE to the queries and keys in `projected`. kernels::rotate explains `rope_cache`.
+  // Applies RoPE to the queries and keys in `projected`.
   virtual at::Tensor rotate(const at::Tensor& projected, const Heads& heads,
-                            const at::Tensor& rope_cache, const at::Tensor& positions) const = 0;
+                            const Rotation& rotation) const = 0;
 
   // A row of `projected` starts with its queries. The keys, then the values, are in `keys_values`,
   // or follow the queries if that is undefined.
@@ -90,6 +129,14 @@ class Operations {
                             const Heads& heads, const Scoring& scoring,
                             const std::shared_ptr<const PackedAttentionMask>& mask,
                             const Dropout& dropout) const = 0;
+
+  // Self-attention after RoPE.
+  virtual at::Tensor rotate_and_attend(const at::Tensor& projected, const Rotation& rotation,
+                                       const Heads& heads, const Scoring& scoring,
+                                       const std::shared_ptr<const PackedAttentionMask>& mask,
+                                       const Dropout& dropout) const {
+    return attend(rotate(projected, heads, rotation), {}, heads, scoring, mask, dropout);
+  }
 
   // Attention of one query per row to the KV cache `keys_values`. It has no gradient.
   virtual at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
@@ -122,12 +169,14 @@ class Operations {
     return compute();
   }
 
-  // `logits`, `log_probs` and `loss` are as in th_model, but `logits` applies no soft cap.
+  // `logits`, `log_probs` and `loss` are as in th_model, but `logits` applies no soft cap, and
+  // `loss` has its scale as a float64 weight for each row.
   virtual at::Tensor logits(const at::Tensor& hidden, const Affine& head) const = 0;
   virtual at::Tensor log_probs(const at::Tensor& hidden, const Unembedding& head,
                                const at::Tensor& labels) const = 0;
   virtual at::Tensor loss(const at::Tensor& hidden, const Unembedding& head,
-                          const at::Tensor& labels, double smoothing, double scale) const = 0;
+                          const at::Tensor& labels, double smoothing,
+                          const at::Tensor& weights) const = 0;
 };
 
 // ATen's operators and autograd, for any device and dtype. They are the reference for the fused
@@ -140,7 +189,10 @@ const Operations& fused_operations();
 // The same, but a weight in bfloat16 never has its input rounded: it gives the result of float32.
 const Operations& widening_operations();
 
-// The fastest operations for parameters of this dtype on this device.
-const Operations& operations_for(at::Device device, at::ScalarType dtype);
+using Warn = std::function<void(const std::string&)>;
+
+// The fastest operations for parameters of this dtype on this device. On a GPU, the first call for
+// a dtype checks each kernel against its plain form, and warns of those that it will not use.
+const Operations& operations_for(at::Device device, at::ScalarType dtype, const Warn& warn);
 
 }  // namespace models

@@ -73,9 +73,9 @@ class TensorParallelOperations : public Operations {
     return inner_->activate(input, activation);
   }
 
-  at::Tensor rotate(const at::Tensor& projected, const Heads& heads, const at::Tensor& rope_cache,
-                    const at::Tensor& positions) const override {
-    return inner_->rotate(projected, heads, rope_cache, positions);
+  at::Tensor rotate(const at::Tensor& projected, const Heads& heads,
+                    const Rotation& rotation) const override {
+    return inner_->rotate(projected, heads, rotation);
   }
 
   at::Tensor attend(const at::Tensor& projected, const at::Tensor& keys_values, const Heads& heads,
@@ -109,8 +109,8 @@ class TensorParallelOperations : public Operations {
   }
 
   at::Tensor loss(const at::Tensor& hidden, const Unembedding& head, const at::Tensor& labels,
-                  double smoothing, double scale) const override {
-    return chunked_loss(hidden, head, labels, smoothing, scale, parallel_);
+                  double smoothing, const at::Tensor& weights) const override {
+    return chunked_loss(hidden, head, labels, smoothing, weights, parallel_);
   }
 
  private:

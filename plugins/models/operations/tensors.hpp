@@ -15,6 +15,11 @@ inline at::ScalarType accumulation_type(const at::Tensor& tensor) {
 
 inline at::Tensor upcast(const at::Tensor& tensor) { return tensor.to(accumulation_type(tensor)); }
 
+// In float64, and then rounded to the dtype of `values`.
+inline at::Tensor weighted_sum(const at::Tensor& values, const at::Tensor& weights) {
+  return values.mul(weights).sum().to(values.scalar_type());
+}
+
 // Replaces each x by cap * tanh(x / cap), and returns that function's slopes. It records no graph.
 inline at::Tensor apply_soft_cap(const at::Tensor& values, double cap) {
   at::Tensor slopes = values.div_(cap).tanh_().square().neg_().add_(1);

@@ -8,16 +8,6 @@
 namespace models {
 namespace {
 
-PackedAttentionMask self_attention_mask(const th_pack& pack, bool causal) {
-  PackedAttentionMask mask;
-  mask.causal = causal;
-  mask.query_offsets = mask.key_offsets = th::unwrap(pack.offsets_tensor);
-  for (size_t i = 0; i < pack.sequence_count; ++i) {
-    mask.groups.push_back({sequence_of(pack, i), {sequence_of(pack, i)}});
-  }
-  return mask;
-}
-
 PackedAttentionMask cross_attention_mask(const th_batch& batch) {
   if (!std::is_sorted(batch.sources, batch.sources + batch.causal->sequence_count)) {
     throw std::logic_error("a batch's targets are not in the order of their sources");
@@ -71,12 +61,28 @@ TokenInputs PackedPass::inputs() const {
           tensor(TH_TOKEN_TYPES)};
 }
 
+std::shared_ptr<const PackedAttentionMask> PackedPass::self_attention_mask() const {
+  auto mask = std::make_shared<PackedAttentionMask>();
+  mask->causal = pack_ == batch_->causal;
+  mask->query_offsets = mask->key_offsets = th::unwrap(pack_->offsets_tensor);
+  mask->length_bound = pack_->length_bound;
+  for (size_t i = 0; i < pack_->sequence_count; ++i) {
+    mask->groups.push_back({sequence_of(*pack_, i), {sequence_of(*pack_, i)}});
+  }
+  return mask;
+}
+
 at::Tensor PackedPass::self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
                                       const at::Tensor& position_bias) {
-  const auto mask = std::make_shared<const PackedAttentionMask>(
-      self_attention_mask(*pack_, pack_ == batch_->causal));
-  return operations_->attend(qkv, {}, spec.heads, {spec.scores, position_bias}, mask,
-                             dropout(spec.dropout, id));
+  return operations_->attend(qkv, {}, spec.heads, {spec.scores, position_bias},
+                             self_attention_mask(), dropout(spec.dropout, id));
+}
+
+at::Tensor UncachedPass::rotary_self_attention(const AttentionSpec& spec, uint64_t id,
+                                               const at::Tensor& qkv, const Rotation& rotation,
+                                               const at::Tensor& position_bias) {
+  return operations().rotate_and_attend(qkv, rotation, spec.heads, {spec.scores, position_bias},
+                                        self_attention_mask(), dropout(spec.dropout, id));
 }
 
 at::Tensor PackedPass::cross_attention(const AttentionSpec& spec, uint64_t id,

@@ -52,12 +52,23 @@ class PackedPass : public ForwardPass {
       : backend_(&backend), operations_(backend.for_tokens(tokens)), batch_(&batch), pack_(&pack) {}
 
   const th_batch& batch() const { return *batch_; }
+  std::shared_ptr<const PackedAttentionMask> self_attention_mask() const;
 
  private:
   const Backend* backend_;
   std::shared_ptr<const Operations> operations_;
   const th_batch* batch_;
   const th_pack* pack_;
+};
+
+// A pass that needs the rotated keys for nothing but its own attention.
+class UncachedPass final : public PackedPass {
+ public:
+  using PackedPass::PackedPass;
+
+  at::Tensor rotary_self_attention(const AttentionSpec& spec, uint64_t id, const at::Tensor& qkv,
+                                   const Rotation& rotation,
+                                   const at::Tensor& position_bias) override;
 };
 
 }  // namespace models

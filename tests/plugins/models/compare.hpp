@@ -3,55 +3,13 @@
 // any number of threads.
 #pragma once
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/ops/randint.h>
-#include <ATen/ops/randn.h>
 #include <hwy/highway.h>
 #include <hwy/targets.h>
 
-#include <trainhost/random.hpp>
-
-#include "models/operations/operations.hpp"
+#include "draw.hpp"
 #include "thread_count.hpp"
 
 namespace models {
-
-using Tensors = std::vector<at::Tensor>;
-
-// Seeded inputs.
-class Draw {
- public:
-  explicit Draw(uint64_t seed) : random_(seed), generator_(at::detail::createCPUGenerator(seed)) {}
-
-  int64_t between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(random_.below(high - low + 1));
-  }
-  bool coin() { return random_.chance(0.5); }
-
-  // 1, something small, or anything up to `most`.
-  int64_t size(int64_t most) {
-    const int64_t kind = between(0, 5);
-    if (kind == 0) return 1;
-    return between(2, kind < 3 ? std::min<int64_t>(most, 20) : most);
-  }
-
-  at::Tensor normal(at::IntArrayRef shape) { return at::randn(shape, generator_); }
-  at::Tensor normal_or_none(at::IntArrayRef shape) { return coin() ? normal(shape) : at::Tensor(); }
-  at::Tensor indices(int64_t count, int64_t limit) {
-    return at::randint(limit, {count}, generator_);
-  }
-
-  Dropout dropout(int64_t tokens, double rate) {
-    Dropout made{.rate = rate, .seeds = std::vector<uint32_t>(tokens)};
-    for (uint32_t& seed : made.seeds) seed = static_cast<uint32_t>(random_.bits());
-    return made;
-  }
-  Dropout dropout_or_none(int64_t tokens) { return coin() ? dropout(tokens, 0.3) : Dropout(); }
-
- private:
-  th::Random random_;
-  at::Generator generator_;
-};
 
 template <class Body>
 void for_each_target(const Body& body) {

@@ -7,39 +7,12 @@
 #include "models/kernels/tiles.hpp"
 
 namespace models {
-namespace {
-
-template <class Body>
-void for_seeds(uint64_t count, const Body& body) {
-  for (uint64_t seed = 1; seed <= count; ++seed) {
-    CAPTURE(seed);
-    Draw draw(seed);
-    body(draw);
-  }
-}
-
-Heads draw_heads(Draw& draw) {
-  const int64_t kv_count = draw.between(1, 2);
-  return {kv_count * draw.between(1, 3), kv_count, draw.size(80)};
-}
-
-ScoreSpec draw_scores(Draw& draw, bool causal) {
-  return {.scale = draw.coin() ? std::optional(0.2) : std::nullopt,
-          .soft_cap = draw.coin() ? 1.5 : 0,
-          .window = causal && draw.between(0, 2) > 0 ? draw.size(150) : 0};
-}
-
-at::Tensor draw_position_bias(Draw& draw, const Heads& heads) {
-  return draw.normal_or_none({heads.count, 2 * draw.size(60) + 1});
-}
-
-}  // namespace
 
 TEST_CASE("the fused operations are chosen only for float32 and bfloat16 on the CPU") {
-  CHECK(&operations_for(at::kCPU, at::kFloat) == &fused_operations());
-  CHECK(&operations_for(at::kCPU, at::kBFloat16) == &fused_operations());
-  CHECK(&operations_for(at::kCPU, at::kHalf) == &plain_operations());
-  CHECK(&operations_for(at::kCUDA, at::kFloat) == &plain_operations());
+  CHECK(&operations_for(at::kCPU, at::kFloat, {}) == &fused_operations());
+  CHECK(&operations_for(at::kCPU, at::kBFloat16, {}) == &fused_operations());
+  CHECK(&operations_for(at::kCPU, at::kHalf, {}) == &plain_operations());
+  CHECK(&operations_for(at::kCUDA, at::kDouble, {}) == &plain_operations());
 }
 
 TEST_CASE("linear") {
@@ -245,7 +218,7 @@ TEST_CASE("rotary positions") {
     const at::Tensor positions = draw.indices(tokens, 50);
     compare({draw.normal({tokens, heads.width() + 2 * heads.kv_width()})},
             [&](const Operations& operations, const Tensors& in) {
-              return operations.rotate(in[0], heads, rope_cache, positions);
+              return operations.rotate(in[0], heads, {rope_cache, positions});
             });
   });
 }
@@ -361,10 +334,11 @@ TEST_CASE("the head") {
     const Tensors inputs{draw.normal({rows, width}), draw.normal({classes, width}),
                          draw.normal_or_none({classes})};
     const at::Tensor labels = draw.indices(rows, classes);
+    const at::Tensor weights = draw.normal({rows}).abs().to(at::kDouble);
     const double smoothing = draw.coin() ? 0.1 : 0;
     const double soft_cap = draw.coin() ? 3 : 0;
     compare(inputs, [&](const Operations& operations, const Tensors& in) {
-      return operations.loss(in[0], {{in[1], in[2]}, soft_cap}, labels, smoothing, 0.25);
+      return operations.loss(in[0], {{in[1], in[2]}, soft_cap}, labels, smoothing, weights);
     });
     compare(inputs, [&](const Operations& operations, const Tensors& in) {
       return operations.log_probs(in[0], {{in[1], in[2]}, soft_cap}, labels);
@@ -381,7 +355,8 @@ TEST_CASE("a 16-bit head adds up its chunks in 32 bits") {
     const Unembedding head{{weight.clone().requires_grad_(), {}}};
     const double scale = 1 / static_cast<double>(rows);
     plain_operations()
-        .loss(state.repeat({rows, 1}), head, draw.indices(rows, 1), 0, scale)
+        .loss(state.repeat({rows, 1}), head, draw.indices(rows, 1), 0,
+              state.new_full({rows}, scale, at::kDouble))
         .backward();
     return head.weight.grad().to(at::kFloat);
   };
@@ -393,8 +368,8 @@ TEST_CASE("one NaN among the logits reaches the loss") {
   const Unembedding head{{draw.normal({40, 8}), draw.normal({40})}};
   head.bias[20].fill_(std::nan(""));
   for_each_target([&] {
-    const at::Tensor loss =
-        fused_operations().loss(draw.normal({3, 8}), head, draw.indices(3, 5), 0, 1);
+    const at::Tensor loss = fused_operations().loss(draw.normal({3, 8}), head, draw.indices(3, 5),
+                                                    0, head.bias.new_ones({3}, at::kDouble));
     CHECK(std::isnan(loss.item<float>()));
   });
 }

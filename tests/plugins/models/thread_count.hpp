@@ -2,9 +2,7 @@
 
 #include <ATen/Parallel.h>
 
-// LibTorch's logging has a macro of this name too.
-#undef CHECK
-#include <catch2/catch_test_macros.hpp>
+#include "catch.hpp"
 
 namespace models {
 

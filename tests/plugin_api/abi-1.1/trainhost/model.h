@@ -25,7 +25,11 @@ enum {
   /* It can compute in fp32 with a matrix that is only stored as TH_BF16: see `widens_bf16`. */
   TH_MODEL_WIDENS_BF16 = 2,
   /* Its `quantize` takes TH_QUANTIZE_INT8. The host clears the flag on a GPU and under ZeRO-3. */
-  TH_MODEL_QUANTIZES = 4
+  TH_MODEL_QUANTIZES = 4,
+  /* If it `is_replayable`, it obeys th_pack's `length_bound`, and its `loss` obeys th_head_input's
+   * `weights`. The host then pads batches to a few sizes, and replays a pass for all of one size.
+   */
+  TH_MODEL_REPLAYS_PADDED = 8
 };
 
 /* Since 1.1. */
@@ -82,6 +86,9 @@ typedef struct th_head_input {
   const th_batch* batch;
   th_tensor* hidden; /* [rows, width] */
   th_tensor* labels; /* [rows] of TH_I64, all in the vocabulary; NULL for `logits` */
+  /* Since 1.1. NULL, or for `loss`: [rows] of TH_F64, a factor for each row's cross-entropy. Only a
+   * model with TH_MODEL_REPLAYS_PADDED gets it. */
+  th_tensor* weights;
 } th_head_input;
 
 typedef struct th_model {

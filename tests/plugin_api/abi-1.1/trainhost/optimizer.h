@@ -12,7 +12,10 @@ enum {
   /* An element's update needs only that element's value, gradient and state, and the parameter's
    * role, and each slot has the parameter's shape. The host may then pass flat shards in place of
    * whole parameters. */
-  TH_OPTIMIZER_ELEMENTWISE = 1
+  TH_OPTIMIZER_ELEMENTWISE = 1,
+  /* Since 1.1. It obeys th_update's `device_scale`. On a GPU, the host then queues its step before
+   * it has read the gradients' norm, so the GPU never waits for the CPU within an update. */
+  TH_OPTIMIZER_QUEUES = 2
 };
 
 /* A slot is a tensor of optimizer state for one parameter, such as Adam's exp_avg. */
@@ -34,6 +37,9 @@ typedef struct th_trainable {
   size_t slot_count;
   /* How often this parameter has been updated, this time included. */
   int64_t updates;
+  /* Since 1.1. NULL except with `device_scale`: the TH_BF16 or TH_F16 copy of `value` that the
+   * model computes with, if there is one. */
+  th_tensor* copy;
 } th_trainable;
 
 typedef struct th_update {
@@ -45,6 +51,11 @@ typedef struct th_update {
   double rate;
   /* Multiply each gradient by this. It includes the factor of gradient clipping. */
   double gradient_scale;
+  /* Since 1.1. NULL, or a TH_F32 scalar on the device that takes the place of `gradient_scale`. The
+   * step must not read it on the CPU. If it is NaN, the update is skipped, and no value or slot may
+   * change. Either way, the step must zero each gradient, and leave each `copy` equal to its value.
+   */
+  th_tensor* device_scale;
 } th_update;
 
 /* Indexes `parameters`, whose elements may be larger in a newer host. */
