@@ -68,6 +68,14 @@ void Vocabulary::restore(const Checkpoint& checkpoint) {
   finish();
 }
 
+void Vocabulary::restore(const Vocabulary& other) {
+  state_ = other.state_;
+  added_ = other.added_;
+  chat_template_ = other.chat_template_;
+  plugin_.load(state_);
+  finish();
+}
+
 void Vocabulary::finish() {
   plugin_.call("size", plugin_.table().size, &tokenizer_size_);
   if (tokenizer_size_ <= 0) plugin_.blame("size", "the vocabulary is empty");

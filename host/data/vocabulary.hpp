@@ -19,6 +19,8 @@ class Vocabulary {
   // `data_key` is the cache key of the contents of `training_data`.
   void build(const th_record_source& training_data, const Json& data_key, const Cache& cache);
   void restore(const Checkpoint& checkpoint);
+  // From another that was made with the same [tokenizer] table.
+  void restore(const Vocabulary& other);
 
   const ConfiguredPlugin& plugin() const { return plugin_; }
   int32_t size() const { return tokenizer_size_ + static_cast<int32_t>(added_.size()); }

@@ -19,6 +19,11 @@ class PredictorAdapter {
   const th_predictor* as_abi() const { return &abi_; }
   // The tokenizer's. If that has none: the model's usual start, and the end token after each text.
   std::vector<th_input_part> input_template(int32_t texts) const;
+  // From now on it runs `copy`, with its adapters on. That has the same options and vocabulary.
+  void redirect_to(const Predictor& copy) {
+    predictor_ = &copy;
+    adapters_ = Adapters::kOn;
+  }
 
  private:
   void write_input_template(int32_t texts, const th_sink* parts) const;
@@ -32,7 +37,7 @@ class PredictorAdapter {
   void infer(const th_example* examples, size_t count, th_error* (*visit)(void*, const th_forward*),
              void* visitor) const;
 
-  const Predictor& predictor_;
+  const Predictor* predictor_;
   Adapters adapters_;
   th_predictor abi_;
 };

@@ -15,6 +15,7 @@ namespace {
 std::atomic<bool> keep_stack_traces = false;
 std::atomic<bool> failed_late = false;
 std::atomic<int> own_rank = 0;
+thread_local int mutes = 0;
 
 void print(std::string_view prefix, std::string_view text) {
   if (!keep_stack_traces) text = text.substr(0, text.find("\nException raised from"));
@@ -29,12 +30,17 @@ std::string rank_prefix() { return own_rank == 0 ? "" : fmt::format("rank {}: ",
 }  // namespace
 
 void print_message(std::string_view prefix, std::string_view text) {
+  if (mutes > 0) return;
   if (own_rank == 0) {
     print(prefix, text);
   } else if (keep_stack_traces) {
     print(std::string(prefix) + rank_prefix(), text);
   }
 }
+
+MutedMessages::MutedMessages() { ++mutes; }
+
+MutedMessages::~MutedMessages() { --mutes; }
 
 void note_on_any_rank(std::string_view text) { print(rank_prefix(), text); }
 

@@ -20,6 +20,15 @@ void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   print_message("warning: ", fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
+// While it lives, this thread's notes and warnings are dropped.
+class MutedMessages {
+ public:
+  MutedMessages();
+  MutedMessages(const MutedMessages&) = delete;
+  MutedMessages& operator=(const MutedMessages&) = delete;
+  ~MutedMessages();
+};
+
 // These print on every rank, for what only that rank can know.
 void note_on_any_rank(std::string_view text);
 void warn_on_any_rank(std::string_view text);

@@ -3,7 +3,8 @@
 #include <ranges>
 
 #include "host/model/parameter_rules.hpp"
-#include "host/support/error.hpp"
+#include "host/model/warm_start.hpp"
+#include "host/support/messages.hpp"
 
 namespace trainhost {
 
@@ -19,16 +20,13 @@ TrainConfig computing_in(Precision precision, TrainConfig train) {
 
 FrozenModel::FrozenModel(const std::string& init, Precision precision, const Experiment& user)
     : source_(init, user),
-      experiment_(source_.experiment()),
+      stored_experiment_(source_.experiment()),
       train_(computing_in(precision, user.config().train)),
-      predictor_(experiment_, train_, Mesh::alone()) {
+      predictor_(*stored_experiment_, train_, Mesh::alone()) {
   source_.restore(predictor_.vocabulary());
   predictor_.set_lineage(source_.lineage());
   predictor_.set_languages(source_.languages());
-  predictor_.override_generation({.cache_mb = user.config().generate.cache_mb});
-  predictor_.declare(Predictor::Compact::kAll,
-                     [&] { set_parameter_dtypes(predictor_.parameters(), train_); });
-  predictor_.parameters().allocate();
+  allocate(user);
   for (const Shard& shard : predictor_.parameters().shards()) {
     const th::Shape& shape = shard.spec.shape;
     const auto weight = source_.weight(shard.name);
@@ -39,6 +37,30 @@ FrozenModel::FrozenModel(const std::string& init, Precision precision, const Exp
     }
     shard.edit(weight->read);
   }
+  bind();
+}
+
+FrozenModel::FrozenModel(const std::string& init, const Predictor& trained, const Experiment& user)
+    : source_(init, user),
+      train_(computing_in(user.config().train.precision, user.config().train)),
+      predictor_(user, train_, Mesh::alone()) {
+  predictor_.vocabulary().restore(trained.vocabulary());
+  predictor_.set_lineage(trained.lineage());
+  predictor_.set_languages(trained.languages());
+  allocate(user);
+  const MutedMessages muted;  // The run's own warm start has said it all.
+  WarmStart(predictor_, source_, {}, {}).load(user.config().run.seed);
+  bind();
+}
+
+void FrozenModel::allocate(const Experiment& user) {
+  predictor_.override_generation({.cache_mb = user.config().generate.cache_mb});
+  predictor_.declare(Predictor::Compact::kAll,
+                     [&] { set_parameter_dtypes(predictor_.parameters(), train_); });
+  predictor_.parameters().allocate();
+}
+
+void FrozenModel::bind() {
   predictor_.bind();
   adapter_ = std::make_unique<PredictorAdapter>(predictor_);
 }

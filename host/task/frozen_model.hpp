@@ -4,17 +4,24 @@
 
 namespace trainhost {
 
-// The read-only model of a [frozen] table, such as a teacher or a reference model.
+// A read-only model, such as a teacher or a reference model. Each rank holds all of it.
 class FrozenModel {
  public:
+  // The model of a [frozen] table, as it was stored.
   FrozenModel(const std::string& init, Precision precision, const Experiment& user);
+  // `trained` as its warm start from `init` made it, with the tokens and weights that were new.
+  FrozenModel(const std::string& init, const Predictor& trained, const Experiment& user);
 
   const th_predictor* as_abi() const { return adapter_->as_abi(); }
+  const Predictor& predictor() const { return predictor_; }
   const Pretrained& source() const { return source_; }
 
  private:
+  void allocate(const Experiment& user);
+  void bind();
+
   Pretrained source_;
-  Experiment experiment_;
+  std::optional<Experiment> stored_experiment_;
   TrainConfig train_;
   Predictor predictor_;
   std::unique_ptr<PredictorAdapter> adapter_;

@@ -82,6 +82,7 @@ ModelContext::ModelContext(Experiment& experiment, const Datasets& data, ModelSo
     if (!source.keeps_fp32)
       set_parameter_dtypes(predictor_.parameters(), experiment.config().train);
   });
+  services_.settle_reference();
 }
 
 void ModelContext::inherit_lineage() {

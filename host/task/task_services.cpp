@@ -4,10 +4,9 @@
 
 namespace trainhost {
 
-const th_predictor* TaskServices::load_frozen(const std::string& key, const std::string& init,
-                                              Precision precision) {
+const FrozenModel& TaskServices::load_frozen(const std::string& key, const auto&... arguments) {
   try {
-    return frozen_.try_emplace(key, init, precision, experiment_).first->second.as_abi();
+    return frozen_.try_emplace(key, arguments..., experiment_).first->second;
   } catch (const th::InputError& error) {
     lacks_frozen_ = true;
     experiment_.document().refuse(key, fmt::format("cannot be read: {}", error.what()));
@@ -21,19 +20,30 @@ const th_predictor* TaskServices::find_frozen(const std::string& name) {
     refuse("there is no table [frozen.{}]", name);
   }
   const auto config = section->as<FrozenConfig>();
-  return load_frozen(section->key() + ".init", config.init, config.precision);
+  return load_frozen(section->key() + ".init", config.init, config.precision).as_abi();
 }
 
 const th_predictor* TaskServices::find_reference(const std::string& name) {
   if (!name.empty()) return find_frozen(name);
   if (experiment_.find("frozen.reference") != nullptr) return find_frozen("reference");
-  if (has_new_adapters_ && model_.model().can_skip_adapters()) {
-    if (!without_adapters_) without_adapters_.emplace(model_, PredictorAdapter::Adapters::kOff);
-    return without_adapters_->as_abi();
+  if (!experiment_.init() && !trains_only_new_adapters()) {
+    refuse("it needs a reference model: set model.init, or add [frozen.reference]");
   }
+  if (!starting_model_) starting_model_.emplace(model_, PredictorAdapter::Adapters::kOff);
+  return starting_model_->as_abi();
+}
+
+void TaskServices::settle_reference() {
   const std::optional<std::string> init = experiment_.init();
-  if (!init) refuse("it needs a reference model: set model.init, or add [frozen.reference]");
-  return load_frozen("model.init", *init, experiment_.config().train.precision);
+  if (!starting_model_ || !init || trains_only_new_adapters()) return;
+  starting_model_->redirect_to(load_frozen("model.init", *init, model_).predictor());
+}
+
+// If so, the model without its adapters stays what it was before step 1.
+bool TaskServices::trains_only_new_adapters() const {
+  const auto moves = [](const Parameter& each) { return each.is_unfrozen && each.is_trainable; };
+  return has_new_adapters_ && model_.model().can_skip_adapters() &&
+         std::ranges::none_of(model_.parameters().all(), moves);
 }
 
 const th_judge* TaskServices::find_runner(const std::string& language) {

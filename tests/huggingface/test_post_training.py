@@ -125,9 +125,36 @@ def test_dpo_takes_no_dropout_and_has_trls_default_rate(trainhost):
     assert run.series("train/lr")[1] == pytest.approx(1e-6)
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"model.lora_rank": 2}, {"model.lora_rank": 2, "model.layers": 3}],
+    ids=["full", "lora", "lora-and-a-layer"],
+)
+def test_new_tokens_and_layers_do_not_move_in_the_reference(trainhost, changes):
+    chats.write_model(trainhost, None)
+    text, changes = config(trainhost, "dpo"), changes | {"train.steps": 3}
+    start = trainhost.train(text, changes | {"train.steps": 0}, name="start")
+    assert "new tokens: <|im_start|>" in start.stderr and start.stderr.count("starting from") == 1
+    named = trainhost.train(text, changes | {"frozen.reference.init": start.path}, name="named")
+    assert named.series("train/loss")[1] == pytest.approx(math.log(2), abs=1e-5)
+
+    trainhost.train(text, changes, "--stop-after", 1)
+    resumed = trainhost.train(text, changes)
+    assert tiny.timeless(resumed) == tiny.timeless(named)
+    tiny.assert_bit_equal(resumed.weights(), named.weights())
+
+
+def test_new_adapters_alone_need_no_copy_of_the_model(trainhost):
+    write_models(trainhost)
+    text, lora = config(trainhost, "dpo"), {"model.lora_rank": 2}
+    trainhost.train(text, lora, "--stop-after", 1)
+    shutil.rmtree(trainhost.path / "base")
+    assert trainhost.train(text, lora).steps_saved[-1] == 2
+
+
 def test_a_reference_or_teacher_must_have_the_models_tokens(trainhost):
     chats.write_model(trainhost, None)
-    message = trainhost.refuses(config(trainhost, "dpo"))
+    message = trainhost.refuses(config(trainhost, "dpo"), {"frozen.reference.init": "base"})
     assert "task.dpo.reference lacks the token <|im_start|>" in message
     tiny.write_corpus(trainhost)
     trainhost.train(tiny.CONFIG, {"train.steps": 0}, name="other")
