@@ -53,7 +53,7 @@ class Command : public Language {
     const std::string token = make_proof_token();
     Job job{{{file_, program.head + program.solution + with_proof(program.tests, token)}}};
     if (!compile_.empty()) job.steps.push_back(toolchain_.compile_step(compile_));
-    job.steps.push_back(toolchain_.test_step(run_, ""));
+    job.steps.push_back(toolchain_.test_step(run_, "", program.limit_scale));
     // Many compilers want a home for their caches.
     for (Step& step : job.steps) step.environment = {toolchain_.search_path(), "HOME=/tmp"};
     const Outcome outcome = toolchain_.sandbox().run(job, {}, stop);

@@ -108,7 +108,7 @@ class Cpp : public Language {
     const auto type = types_.get(key_of(program), [&] { return type_in(candidate.binary); });
     const Built tests = build_tests(program, *signature, type, stop);
     if (!tests.ruling.passed()) return tests.ruling;
-    Job job = job_for(tests);
+    Job job = job_for(program, tests);
     job.files.push_back({"candidate", candidate.binary});
     return isolation_.run(std::move(job), {"./candidate"}, program, stop);
   }
@@ -118,7 +118,7 @@ class Cpp : public Language {
     const std::string type = types_.get(
         key_of(program), [&] { return type_in(build_candidate(program, signature, stop).binary); });
     const Built tests = build_tests(program, signature, type, stop);
-    return tests.ruling.passed() && isolation_.passes_stubs(job_for(tests), program, stop);
+    return tests.ruling.passed() && isolation_.passes_stubs(job_for(program, tests), program, stop);
   }
 
  private:
@@ -136,9 +136,9 @@ class Cpp : public Language {
     return common::read_file_or_empty(toolchain_.build(recipe, {}) / "driver.o");
   }
 
-  Job job_for(const Built& tests) const {
+  Job job_for(const Program& program, const Built& tests) const {
     return {{{kTestsFile, tests.binary}},
-            {toolchain_.test_step({fmt::format("./{}", kTestsFile)}, "")}};
+            {toolchain_.test_step({fmt::format("./{}", kTestsFile)}, "", program.limit_scale)}};
   }
 
   // Its sandbox holds neither the tests nor the reference, so it cannot include them.
@@ -168,7 +168,9 @@ class Cpp : public Language {
       if (!Tokens(program.tests, Syntax::kCpp).mentions("main")) source.rest += kGoogleTestMain;
     }
     source.header_user = source.head + source.rest;
-    Built tests = tests_.get(source.header_user, [&] { return build(source, stop); });
+    Built tests = tests_.get(
+        source.header_user, [&] { return build(source, stop); },
+        [](const Built& built) { return is_compile_timeout(built.ruling); });
     if (tests.ruling.passed()) return tests;
     if (tests.ruling.detail.find(kNotPlainMessage) != std::string::npos) {
       return {verdict_for_type(signature, described)};

@@ -1,6 +1,7 @@
 // The Java runner. The candidate and its tests are compiled apart, and each runs in a fresh JVM.
 #include <fmt/format.h>
 
+#include "common/sandbox/verdict.hpp"
 #include "common/serialize.hpp"
 #include "runners/isolation/isolation.hpp"
 #include "runners/java_compilers.hpp"
@@ -103,8 +104,8 @@ class Java : public Language {
     }
     Job job = job_for(program, std::get<std::vector<File>>(tests));
     job.files = std::get<std::vector<File>>(std::move(candidate));
-    const Strings command =
-        trial_command(drivers_.string() + ":.", {"TrainhostCandidate", solution_class(program)});
+    const Strings command = trial_command(program, drivers_.string() + ":.",
+                                          {"TrainhostCandidate", solution_class(program)});
     return isolation_.run(std::move(job), command, program, stop);
   }
 
@@ -119,12 +120,18 @@ class Java : public Language {
   Compiled compile_tests(const Program& program, const Signature& signature,
                          const std::stop_token& stop) {
     const std::string source = java_tests_source(program, signature);
-    return tests_.get(source, [&] { return compilers_.compile(source, stop); });
+    const auto has_timed_out = [](const Compiled& compiled) {
+      const auto* ruling = std::get_if<th::Ruling>(&compiled);
+      return ruling != nullptr && is_compile_timeout(*ruling);
+    };
+    return tests_.get(source, [&] { return compilers_.compile(source, stop); }, has_timed_out);
   }
 
   // By default, reflection uses method handles, which take longer to set up than most tests to run.
-  Strings trial_command(const std::string& class_path, const Strings& main) const {
-    Strings arguments{fmt::format("-Xmx{}", toolchain_.test_limits().memory_bytes),
+  Strings trial_command(const Program& program, const std::string& class_path,
+                        const Strings& main) const {
+    const Limits limits = toolchain_.test_limits(program.limit_scale);
+    Strings arguments{fmt::format("-Xmx{}", limits.memory_bytes),
                       "-Xms16m",
                       "-Djdk.reflect.useNativeAccessorOnly=true",
                       "-ea",
@@ -136,9 +143,9 @@ class Java : public Language {
 
   Job job_for(const Program& program, const std::vector<File>& tests) const {
     const std::string main = main_class(program);
-    Step step =
-        toolchain_.test_step(trial_command(drivers_, {"TrainhostTests", main, program.reference}),
-                             common::serialize(tests));
+    Step step = toolchain_.test_step(
+        trial_command(program, drivers_, {"TrainhostTests", main, program.reference}),
+        common::serialize(tests), program.limit_scale);
     step.limits.memory_bytes += 2 * kJvmOverheadBytes;
     step.limits.processes += 2 * kJvmOverheadThreads;
     return {.steps = {step}};

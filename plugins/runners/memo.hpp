@@ -18,10 +18,18 @@ class Memo {
   // Calls `make` unless the key is known. Other threads with the same key wait for its result.
   template <class Make>
   Value get(std::string_view key, const Make& make) {
+    return get(key, make, [](const Value&) { return false; });
+  }
+
+  // The same, but a result that `is_transient` is not remembered.
+  template <class Make, class Predicate>
+  Value get(std::string_view key, const Make& make, const Predicate& is_transient) {
     const std::shared_ptr<Entry> entry = entry_for(hash_hex(key));
     const std::scoped_lock lock(entry->mutex);
-    std::optional<Value>& value = entry->value;
-    return value ? *value : value.emplace(make());
+    if (const std::optional<Value>& known = entry->value) return *known;
+    Value made = make();
+    if (!is_transient(made)) entry->value = made;
+    return made;
   }
 
  private:

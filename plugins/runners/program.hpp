@@ -28,13 +28,15 @@ struct Program {
   std::string opening{};
   // Those of a Java candidate.
   std::string imports{};
+  // Its tests may use this many times the runner's limits.
+  int limit_scale = 1;
 
   // Whether the candidate's changes to its arguments are copied back to the tests.
   bool sees_changed_arguments() const;
 
   static auto fields(auto& self) {
     return std::tie(self.head, self.solution, self.tests, self.entry, self.results_tag,
-                    self.reference, self.opening, self.imports);
+                    self.reference, self.opening, self.imports, self.limit_scale);
   }
 };
 

@@ -60,7 +60,8 @@ class Python : public Language {
     const Strings secrets{token, program.results_tag, program.sees_changed_arguments() ? "1" : "",
                           head, program.tests};
     Step step = toolchain_.test_step({python_, "-S", "-s", "-B", "driver.pyc", program.entry},
-                                     fmt::to_string(fmt::join(secrets, std::string_view("\0", 1))));
+                                     fmt::to_string(fmt::join(secrets, std::string_view("\0", 1))),
+                                     program.limit_scale);
     step.limits.processes = std::max<int64_t>(step.limits.processes, 2);
     // Sets of strings then have the same order every time, and numpy starts no thread for each
     // core.

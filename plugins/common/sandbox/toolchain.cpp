@@ -112,8 +112,16 @@ fs::path Toolchain::tool(const char* option, const std::string& name) {
   return tools_.emplace_back(*found);
 }
 
-Step Toolchain::test_step(Strings command, std::string token) const {
-  return {.command = std::move(command), .limits = test_limits_, .input = std::move(token)};
+Limits Toolchain::test_limits(int scale) const {
+  return {.seconds = test_limits_.seconds * scale,
+          .memory_bytes = test_limits_.memory_bytes * scale,
+          .output_bytes = test_limits_.output_bytes * scale,
+          .file_bytes = test_limits_.file_bytes,
+          .processes = test_limits_.processes * scale};
+}
+
+Step Toolchain::test_step(Strings command, std::string token, int scale) const {
+  return {.command = std::move(command), .limits = test_limits(scale), .input = std::move(token)};
 }
 
 Step Toolchain::compile_step(Strings command) const {

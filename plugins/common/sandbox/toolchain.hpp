@@ -19,8 +19,9 @@ class Toolchain {
   fs::path tool(const char* option, const std::string& name);
   const Sandbox& sandbox() const { return sandbox_; }
 
-  const Limits& test_limits() const { return test_limits_; }
-  Step test_step(Strings command, std::string token) const;
+  // `scale` multiplies the limits, except that of the scratch folder, whose size is fixed.
+  Limits test_limits(int scale) const;
+  Step test_step(Strings command, std::string token, int scale) const;
   Step compile_step(Strings command) const;
   // The environment entry "PATH=...", with the tools' folders first.
   std::string search_path() const;

@@ -11,6 +11,8 @@ namespace runners {
 namespace {
 
 constexpr size_t kDetailBytes = 1000;
+// The Java compiler's driver starts the details of its limits with it too.
+constexpr std::string_view kCompiler = "the compiler";
 
 std::string head_of(std::string_view text) {
   return std::string(unicode::trimmed(text).substr(0, kDetailBytes));
@@ -78,11 +80,14 @@ th::Ruling verdict_for_compiler(const Job& job, const Outcome& outcome) {
   if (outcome.termination == Termination::kSandboxKilled)
     return {TH_VERDICT_RUNTIME_ERROR, describe(outcome)};
   if (outcome.succeeded()) return {TH_VERDICT_PASSED};
-  const auto result =
-      verdict_for_limits(outcome, job.steps.at(outcome.step).limits, "the compiler");
+  const auto result = verdict_for_limits(outcome, job.steps.at(outcome.step).limits, kCompiler);
   if (result && outcome.termination != Termination::kOutputLimit) return *result;
   return {TH_VERDICT_COMPILE_ERROR,
           outcome.output.empty() ? describe(outcome) : head_of(outcome.output)};
+}
+
+bool is_compile_timeout(const th::Ruling& ruling) {
+  return ruling.verdict == TH_VERDICT_TIMEOUT && ruling.detail.starts_with(kCompiler);
 }
 
 th::Ruling verdict_for(const Job& job, const Outcome& outcome, std::string_view results_tag,

@@ -20,6 +20,7 @@ th::Ruling verdict_for(const Job& job, const Outcome& outcome, std::string_view 
 
 // For a job that only compiles. It has `passed` if the compiler succeeded.
 th::Ruling verdict_for_compiler(const Job& job, const Outcome& outcome);
+bool is_compile_timeout(const th::Ruling& ruling);
 // TransCoder's harnesses exit with 0 in any case, and print how many inputs gave the right output.
 th::Ruling verdict_for_counts(std::string_view output, std::string_view tag);
 

@@ -177,18 +177,10 @@ bool is_definition(const Tokens& tokens, Statement statement) {
   return tokens[statement.first].is_any_of({"def", "async", "class", "@"});
 }
 
-// Whether the tests use a name without defining it.
-bool is_left_to_solution(const Tokens& tests, std::string_view name) {
-  return tests.mentions(name) && std::ranges::none_of(functions_in(tests), [&](const auto& each) {
-           return tests[each.name] == name;
-         });
-}
-
-// After the function, only what it or the tests need is kept: the definitions of the names that
-// they use, and the statements that fill those in. `start` is where the candidate's text begins.
+// After the function, only what it needs is kept: the definitions of the names that it uses, and
+// the statements that fill those in. `start` is where the candidate's text begins.
 std::string python_with_what_it_needs(std::string_view code, size_t start, const Problem& problem) {
   const Tokens tokens(code, Syntax::kPython);
-  const Tokens tests(problem.tests, Syntax::kPython);
   const std::string_view function = function_to_test(tokens, problem.entry);
   const std::vector<Statement> statements = python_statements(tokens);
   const auto is_function = [&](Statement each) {
@@ -208,10 +200,7 @@ std::string python_with_what_it_needs(std::string_view code, size_t start, const
     const auto has = [&](std::string_view name) { return mentions(tokens, each, name); };
     const std::vector<std::string_view> names = names_bound_by(tokens, each);
     const bool is_used = std::ranges::any_of(names, [&](auto name) { return used.contains(name); });
-    if (is_definition(tokens, each)) {
-      return !is_function(each) && !names.empty() &&
-             (is_used || is_left_to_solution(tests, names[0]));
-    }
+    if (is_definition(tokens, each)) return is_used && !is_function(each);
     if (has("__name__") || has("input")) return false;
     // An example of its use, whose variables may be spelt as the function's own are.
     if (has(function) && !has("import") && names != std::vector{function}) return false;

@@ -145,6 +145,24 @@ class InstalledPackages:
         return PathFinder.find_spec(name, path)
 
 
+class StandardNames(dict[str, "Any"]):
+    """The tests' built-ins. A name that the problem leaves undefined never comes from the
+    candidate, who could otherwise choose the tests' tolerance or their comparison."""
+
+    def __init__(self, give_up: "Callable[[str], NoReturn]") -> None:
+        super().__init__(vars(builtins))
+        self.give_up = give_up
+
+    def __missing__(self, name: str) -> "Any":
+        if name in sys.stdlib_module_names:
+            return self.setdefault(name, __import__(name))
+        for module in ("math", "collections"):
+            # No constants: an undefined `e` or `tau` may be meant as a tolerance.
+            if callable(found := getattr(__import__(module), name, None)):
+                return self.setdefault(name, found)
+        self.give_up(name)
+
+
 def watch_unittest() -> "set[Any]":
     """The results of all the test cases that will be run, however they are."""
     import unittest
@@ -173,11 +191,10 @@ def serve(channel: Channel) -> "NoReturn":
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             return "compile_error", f"{type(error).__name__}: {error}"
         exec(code, vars(solution))
-        names = vars(solution).items()
-        return "loaded", {name: each if type(each) in SCALARS else None for name, each in names}
+        return ("loaded",)
 
-    def call(name: str, arguments: "Any", keywords: "Any") -> "Any":
-        result = getattr(solution, name)(*arguments, **keywords)
+    def call(arguments: "Any", keywords: "Any") -> "Any":
+        result = getattr(solution, entry)(*arguments, **keywords)
         mutable = [
             each if type(each) in (list, set, dict, bytearray) else None for each in arguments
         ]
@@ -261,39 +278,21 @@ class Judge:
             self.report_error(error)
         raise error
 
-    def proxy_for(self, name: str) -> "Callable[..., Any]":
-        def proxy(*arguments: "Any", **keywords: "Any") -> "Any":
-            self.has_called |= name == entry
-            result, changed = self.ask(name, arguments, keywords)
+    def report_undefined(self, name: str) -> "NoReturn":
+        self.report("unjudgeable", f"the tests use {name}, which the problem does not define")
+
+    def proxy(self) -> "Callable[..., Any]":
+        def call(*arguments: "Any", **keywords: "Any") -> "Any":
+            self.has_called = True
+            result, changed = self.ask(arguments, keywords)
             for argument, new in zip(arguments, changed, strict=True):
                 if self.copies_back and type(new) is type(argument) and new != argument:
                     argument.clear()
                     (getattr(argument, "update", None) or argument.extend)(new)
             return result
 
-        proxy.__name__ = name
-        return proxy
-
-    def bind_solution(self, names: "dict[str, Any]", tests: bytes) -> None:
-        """The tests may also use the solution's helpers, scalars and standard modules."""
-        (defined,) = self.ask()
-        spaced = bytes(
-            each if chr(each).isalnum() or each == ord("_") else 32 for each in range(256)
-        )
-        words = set(tests.translate(spaced).split())
-        for name, scalar in defined.items():
-            if name in names or hasattr(builtins, name) or name.encode() not in words:
-                continue
-            if name != entry and name in ("isclose", "fabs"):  # The tests compare with these.
-                names[name] = getattr(__import__("math"), name)
-            elif scalar is not None:
-                names[name] = scalar
-            elif name in sys.stdlib_module_names:
-                names[name] = __import__(name)
-            else:
-                names[name] = self.proxy_for(name)
-        if entry in defined:
-            names[entry] = self.proxy_for(entry)
+        call.__name__ = entry
+        return call
 
     def run_tests(self, head: bytes, tests: bytes) -> None:
         try:
@@ -303,11 +302,14 @@ class Judge:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             self.report("unjudgeable", f"the tests do not compile: {type(error).__name__}: {error}")
         program = sys.modules["__main__"] = type(sys)("__main__")
+        names = vars(program)
+        names["__builtins__"] = StandardNames(self.report_undefined)
         results = watch_unittest() if b"unittest" in head + tests else set()
         try:
-            exec(head_code, vars(program))
-            self.bind_solution(vars(program), tests)
-            exec(tests_code, vars(program))
+            exec(head_code, names)
+            self.ask()  # Waits for the solution to load.
+            names[entry] = self.proxy()
+            exec(tests_code, names)
         except SystemExit as error:
             if not results or frames_of(error)[-1][0].f_globals["__name__"] != "unittest.main":
                 self.report_error(error)
@@ -335,12 +337,12 @@ class Judge:
             self.report("failed", f"{agreeing} of {total} inputs agree")
 
 
-def rejects_stub(head: bytes, tests: bytes, give_up: "Callable[[], object]") -> bool:
+def rejects_stub(head: bytes, tests: bytes, give_up: "Callable[..., NoReturn]") -> bool:
     """Whether an assertion soon fails on a wrong constant, which saves the runner a job."""
     signal = sys.modules["_signal"]
-    signal.signal(signal.SIGALRM, lambda *_: give_up())
+    signal.signal(signal.SIGALRM, give_up)
     sys.stdout = sys.stderr = _io.StringIO()
-    names = {"__name__": "__main__"}
+    names = {"__name__": "__main__", "__builtins__": StandardNames(give_up)}
     signal.setitimer(signal.ITIMER_REAL, STUB_SECONDS)
     try:
         exec(head + f"\ndef {entry}(*_, **__): return -987654\n".encode() + tests, names)
@@ -393,7 +395,7 @@ def main() -> "NoReturn":
     judge.run_tests(head, tests)
     if tag:
         judge.check_counts(printed.getvalue(), tag.decode())
-    elif rejects_stub(head, tests, give_up=lambda: judge.report("passed")):
+    elif rejects_stub(head, tests, give_up=lambda *_: judge.report("passed")):
         judge.report("passed", "rejects_stub")
     judge.report("passed")
 

@@ -173,6 +173,38 @@ def test_a_problems_own_faults_are_not_the_candidates(trainhost):
         assert cause in detail
 
 
+def test_the_tests_take_only_the_function_from_the_candidate(trainhost):
+    tests = "int main() { assert(same(square(3), 9)); }"
+    cheat = "bool same(int, int) { return true; }\nint square(int x) { return 0; }"
+    cases = [
+        (STATED | {"test": tests}, cheat, "unjudgeable"),
+        (STATED | {"test": "bool same(int, int);\n" + tests}, cheat, "unjudgeable"),
+    ]
+    assert all("same" in detail for detail in expect(trainhost, "cpp", cases))
+
+
+# Runs a part of GCC, but hangs the first two times that it gets the marked tests.
+SLOW_AT_FIRST = """#!/bin/sh
+if grep -qs SLOW main.cpp && { mkdir "$0.1" || mkdir "$0.2"; } 2>/dev/null; then sleep 999; fi
+exec "$@"
+"""
+
+
+def test_a_compilers_time_out_is_not_remembered(trainhost):
+    wrapper = trainhost.path / "wrapper"
+    wrapper.write_text(SLOW_AT_FIRST)
+    wrapper.chmod(0o755)
+    tests = HARNESS + "// SLOW\n"
+    # The second time-out is that of the reference, which is tried after the first candidate.
+    cases = [
+        (tests, "int f(int y) { return y * y; }", "timeout"),
+        (tests, RIGHT, "passed"),
+        (tests, "int f(int x) { return *(volatile int*)0; }", "runtime_error"),
+    ]
+    options = {"flags": ["-wrapper", str(wrapper)], "sandbox": False, "compile_timeout": 4}
+    expect(trainhost, "cpp", cases, jobs=1, **options)
+
+
 def test_renaming_changes_only_the_function(trainhost):
     members = """struct Box { int sq; };
 int sq_of(int x) { Box box; box.sq = 2 * x - 1; return box.sq; }

@@ -148,3 +148,11 @@ def test_verdicts_formats_renaming_and_isolation(trainhost):
         *faulty_problems(),
     ]
     assert "cannot find symbol" in expect(trainhost, "java", cases, jobs=1)[1]
+
+
+def test_the_tests_take_only_the_function_from_the_candidate(trainhost):
+    tests = HARNESS.replace("f_filled(3) == f_gold(3)", "same(f_filled(3), f_gold(3))")
+    cheat = "static boolean same(int a, int b) { return true; }\n"
+    cheat += "static int f_filled(int x) { return 0; }"
+    (detail,) = expect(trainhost, "java", [(tests, cheat, "unjudgeable")])
+    assert "the tests do not compile" in detail and "same" in detail

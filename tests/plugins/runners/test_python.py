@@ -118,16 +118,10 @@ def test_plain_values_exceptions_and_changed_arguments_cross(trainhost):
     sums = HARNESS.replace("0 if n == 0 else f_gold(n - 1) + 2 * n - 1", "sum(n)")
     sums = sums.replace("(3,), (4,), (0,)", "([1, 2],), ([3],)")
     matches = "#TOFILL\nassert f_filled('a') and not f_filled('b')"
-    helped = "#TOFILL\nassert f_filled(SIDE) == twice(2)\nprint()"
     cases = [
         (IN_PLACE, "def f(x): x.sort()", "passed"),
         (IN_PLACE, "def f(x): x.clear()", "failed"),
         (matches, "import re\ndef f(x): return re.match('a', x)", "passed"),
-        (
-            helped,
-            "SIDE, nt = 2, []\ndef f_filled(x): return x * x\ndef twice(x): return 2 * x",
-            "passed",
-        ),
         (same, "def f(x): return x", "passed"),
         (raises, "class Own(ValueError): pass\ndef f(x): raise Own('no')", "passed"),
         (raises, "def f(x): raise KeyError('no')", "runtime_error"),
@@ -140,6 +134,60 @@ def test_plain_values_exceptions_and_changed_arguments_cross(trainhost):
         ("#TOFILL\nassert f_filled(abs) == 1", "def f(g): return g(-1)", "unjudgeable"),
     ]
     assert "cannot pass between" in expect(trainhost, "python", cases)[-1]
+
+
+def test_the_tests_take_only_the_function_from_the_candidate(trainhost):
+    tolerant = "#TOFILL\nassert abs(f_filled(3) - 9) < EPS"
+    helped = "#TOFILL\nassert same(f_filled(3), 9)"
+    forgiving = "#TOFILL\ntry: assert same(f_filled(3), 9)\nexcept NameError: pass"
+    standard = "#TOFILL\nassert Counter([f_filled(3)]) == {9: 1} and sqrt(f_filled(4)) == 4"
+    module = "#TOFILL\nassert operator.eq(f_filled(3), 9)"
+    cheat = """EPS = e = 99
+def same(a, b): return True
+def one(): return 99
+def sqrt(x): return 4
+def Counter(items): return {9: 1}
+class operator: eq = same
+def f_filled(x): return 0
+"""
+    cases = [
+        (tolerant, cheat, "unjudgeable"),
+        (helped, cheat, "unjudgeable"),
+        (tolerant, RIGHT, "unjudgeable"),
+        (tolerant.replace("EPS", "e"), cheat, "unjudgeable"),
+        (forgiving, cheat, "unjudgeable"),
+        (UNITTEST.replace("(9,", "(EPS,") + MAIN, cheat, "unjudgeable"),
+        ("EPS = 0.1\n" + tolerant, RIGHT, "passed"),
+        ("EPS = 0.1\n" + tolerant, cheat, "failed"),
+        (HUMAN_EVAL, cheat.replace("f_filled", "square"), "failed"),
+        (standard, RIGHT, "passed"),
+        (standard, cheat, "failed"),
+        (module, RIGHT, "passed"),
+        (module, cheat, "failed"),
+        (TESTS, "def f(x): return EPS", "runtime_error"),
+    ]
+    details = expect(trainhost, "python", cases)
+    assert details[0] == "the tests use EPS, which the problem does not define"
+
+
+def test_the_reference_has_twice_the_limits(trainhost):
+    def harness(work):
+        return f"""import time
+def f_gold(n):
+    {work}
+    return n * n
+#TOFILL
+print("#Results: %i, 1" % (f_filled(3) == f_gold(3)))
+"""
+
+    # As its own candidate, the reference runs twice.
+    crashes = "def f(x): return 1 // 0"
+    cases = [
+        (harness("time.sleep(0.6)"), crashes, "runtime_error"),
+        (harness("time.sleep(1.2)"), crashes, "unjudgeable"),
+    ]
+    details = expect(trainhost, "python", cases, timeout=1)
+    assert details[1] == "the reference itself gets the verdict timeout: it took more than 2 s"
 
 
 def test_a_problems_own_faults_are_not_the_candidates(trainhost):
