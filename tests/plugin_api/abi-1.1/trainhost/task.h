@@ -94,7 +94,7 @@ typedef struct th_task_setup {
    * task should then ask for no model or reward that only its loss needs. */
   int32_t is_inference_only;
   /* Since 1.1. As `find_frozen`. An empty name gives [frozen.reference] if the config has it, and
-   * else the model as it was before step 1. With new adapters, that is the model without them. */
+   * else the model as it was before step 1: if only new adapters train, the model without them. */
   th_error* (*find_reference)(void* context, th_string name,
                               const th_predictor** reference)TH_NODISCARD;
   /* Since 1.1. The reward of [reward.NAME], or else the plugin of that name. `language` is that of
