@@ -95,6 +95,17 @@ __device__ __forceinline__ void store(const Floats& values, const Matrix& matrix
   });
 }
 
+__device__ inline Floats plus(Floats sum, const Floats& term) {
+  for (int i = 0; i < kPack; ++i) sum[i] += term[i];
+  return sum;
+}
+
+__device__ inline float total(const Floats& values) {
+  float sum = 0;
+  for (int i = 0; i < kPack; ++i) sum += values[i];
+  return sum;
+}
+
 __device__ inline float dot(const Floats& left, const Floats& right) {
   float sum = 0;
   for (int i = 0; i < kPack; ++i) sum += left[i] * right[i];

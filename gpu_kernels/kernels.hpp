@@ -116,6 +116,8 @@ struct AttendPaged {
   // Row i sees the cache's rows from slots[offsets[i]] up to slots[offsets[i + 1]].
   const int64_t* offsets;
   const int64_t* slots;
+  // If above 0, it sees only so many of the last.
+  int window;
   float scale, soft_cap;
   // Optional. The relative position bias of models::Scoring. A query is at its last key's position.
   Matrix bias;

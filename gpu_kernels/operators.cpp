@@ -121,14 +121,15 @@ void cross_entropy_op(const Tensor& products, const Optional& bias, double soft_
 }
 
 void attend_paged_op(const Tensor& queries, const Tensor& keys_values, int64_t head_size,
-                     const Tensor& offsets, const Tensor& slots, double scale, double soft_cap,
-                     const Optional& bias, const Tensor& output) {
+                     const Tensor& offsets, const Tensor& slots, int64_t window, double scale,
+                     double soft_cap, const Optional& bias, const Tensor& output) {
   TORCH_CHECK(head_size <= kWidestPagedHead, "the heads are too wide for the decoding kernel");
   const auto [keys, values] = halves_of(keys_values);
   launch(AttendPaged{matrix_of(queries), keys, values, as_int(head_size),
                      elements_of<int64_t>(offsets, queries.size(0) + 1),
-                     elements_of<int64_t>(slots, slots.numel()), static_cast<float>(scale),
-                     static_cast<float>(soft_cap), matrix_of(bias), matrix_of(output)});
+                     elements_of<int64_t>(slots, slots.numel()), as_int(window),
+                     static_cast<float>(scale), static_cast<float>(soft_cap), matrix_of(bias),
+                     matrix_of(output)});
 }
 
 // `copies` is empty, or has a 16-bit tensor for each value.
@@ -187,7 +188,8 @@ torch::Library* new_library(c10::DispatchKey backend) {
       cross_entropy_op);
   define(
       "attend_paged(Tensor queries, Tensor keys_values, int head_size, Tensor offsets, "
-      "Tensor slots, float scale, float soft_cap, Tensor? bias, *, Tensor(a!) output)",
+      "Tensor slots, int window, float scale, float soft_cap, Tensor? bias, "
+      "*, Tensor(a!) output)",
       attend_paged_op);
   define(
       "adamw(Tensor(a!)[] values, Tensor(b!)[] gradients, Tensor(c!)[] exp_avgs, "

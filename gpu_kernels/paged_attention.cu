@@ -30,8 +30,9 @@ __global__ void __launch_bounds__(kTile) attend_paged(const AttendPaged call) {
   const Matrix query = column_range(call.queries, head * size, size);
   const Matrix keys = column_range(call.keys, kv_head * size, size);
   const Matrix values = column_range(call.values, kv_head * size, size);
-  const int64_t* slots = call.slots + call.offsets[row];
-  const auto count = static_cast<int>(call.offsets[row + 1] - call.offsets[row]);
+  auto count = static_cast<int>(call.offsets[row + 1] - call.offsets[row]);
+  if (call.window > 0 && call.window < count) count = call.window;
+  const int64_t* slots = call.slots + call.offsets[row + 1] - count;
 
   const int thread = thread_in_row();
   const int group_size = divide_up(size, kPack);

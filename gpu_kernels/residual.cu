@@ -22,17 +22,6 @@ __device__ Floats dropped(Floats values, const Dropout& dropout, int row, int co
   return values;
 }
 
-__device__ Floats plus(Floats sum, const Floats& term) {
-  for (int i = 0; i < kPack; ++i) sum[i] += term[i];
-  return sum;
-}
-
-__device__ float total(const Floats& values) {
-  float sum = 0;
-  for (int i = 0; i < kPack; ++i) sum += values[i];
-  return sum;
-}
-
 __global__ void add_dropped(const AddDropped call) {
   const auto row = static_cast<int>(blockIdx.x);
   for (int column = first_column(); column < call.output.columns; column += column_step()) {

@@ -142,6 +142,8 @@ void Batch::Pack::pad() {
     add(filler, examples_.back(), 0, 0);
     left -= left / added;
   }
+  // The memory-efficient attention kernel refuses a bound above the number of tokens.
+  length_bound_ = std::min(length_bound_, offsets_.back());
 }
 
 std::string Batch::Pack::shape() const {

@@ -5,6 +5,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/scalar_tensor.h>
+#include <c10/core/Event.h>
 
 #include "host/support/error.hpp"
 #include "host/support/machine.hpp"
@@ -82,6 +83,18 @@ th::Tensor uninitialized(const th::Shape& shape, th_dtype dtype, Place place) {
 }
 
 th::Tensor on_cpu(const th::Tensor& tensor) { return th::wrap(th::unwrap(tensor).cpu()); }
+
+std::function<std::vector<double>()> start_download(const th::Tensor& vector) {
+  if (!is_on_gpu()) return [vector] { return vector.to_vector<double>(); };
+  const at::Tensor pinned = at::empty({vector.size()}, at::dtype(at::kDouble).pinned_memory(true));
+  pinned.copy_(th::unwrap(vector), /*non_blocking=*/true);
+  const auto copied = std::make_shared<c10::Event>(at::kCUDA);
+  copied->record(c10::impl::VirtualGuardImpl(at::kCUDA).getStream(device));
+  return [pinned, copied] {
+    copied->synchronize();
+    return th::wrap(pinned).to_vector<double>();
+  };
+}
 
 void replace_values(const th::Tensor& tensor, const th::Tensor& values) {
   const at::Tensor replaced = th::unwrap(tensor);

@@ -42,6 +42,10 @@ th::Tensor uninitialized(const th::Shape& shape, th_dtype dtype, Place place = P
 // The tensor itself if it is there.
 th::Tensor on_cpu(const th::Tensor& tensor);
 
+// Starts to copy a TH_F64 vector to the CPU. The result waits for that copy, and not for what the
+// device is given afterwards.
+std::function<std::vector<double>()> start_download(const th::Tensor& vector);
+
 // Gives a tensor, under all its handles, these values and their dtype. It stays on its device.
 void replace_values(const th::Tensor& tensor, const th::Tensor& values);
 

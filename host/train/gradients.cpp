@@ -7,6 +7,9 @@ namespace {
 
 constexpr double kNormEpsilon = 1e-6;
 
+// NaN if the value is not finite.
+th::Tensor zero_or_nan(const th::Tensor& value) { return value.call("mul.Scalar", 0); }
+
 int32_t first_block(const Bucket* bucket) { return *bucket->blocks().begin(); }
 
 }  // namespace
@@ -88,16 +91,14 @@ PendingSums Gradients::reduce(Losses losses, double loss_scale) {
   std::vector<double> flags;
   for (const Parameter& each : parameters_.all()) flags.push_back(each.is_touched() ? 1 : 0);
   flags = parameters_.mesh().all.all_reduce_values(std::move(flags), Reduction::kMax);
-  return {std::move(losses), loss_scale, {flags.begin(), flags.end()}, th::call("stack", scalars)};
+  const th::Tensor own = th::call("stack", scalars);
+  return {std::move(losses), loss_scale, {flags.begin(), flags.end()}, own, start_download(own)};
 }
 
 th::Tensor Gradients::device_scale(const PendingSums& pending, double max_norm) const {
   const th::Tensor own_squares = pending.own.call("select.int", 0, -1);
   const th::Tensor losses = pending.own.call("narrow", 0, 0, pending.losses.micro_batches.size());
-  // Zero times anything that is not finite is NaN.
-  const th::Tensor squares = losses.call("sum")
-                                 .call("add_.Tensor", own_squares)
-                                 .call("mul_.Scalar", 0)
+  const th::Tensor squares = zero_or_nan(losses.call("sum").call("add_.Tensor", own_squares))
                                  .call("add_.Tensor", own_squares);
   parameters_.mesh().all_on_device().all_reduce(squares).wait();
   const th::Tensor norm = squares.call("sqrt_").call("div_.Scalar", pending.loss_scale);
@@ -105,13 +106,13 @@ th::Tensor Gradients::device_scale(const PendingSums& pending, double max_norm) 
                                                  .call("reciprocal_")
                                                  .call("mul_.Scalar", max_norm)
                                                  .call("clamp_max_", 1)
-                                           : norm.call("mul_.Scalar", 0).call("add_.Scalar", 1);
+                                           : zero_or_nan(norm).call("add_.Scalar", 1);
   return clipping.call("div_.Scalar", pending.loss_scale).call("to.dtype", th::Dtype{TH_F32});
 }
 
 UpdateSums Gradients::read(const PendingSums& pending) const {
   const Losses& losses = pending.losses;
-  const std::vector<double> read = pending.own.to_vector<double>();
+  const std::vector<double> read = pending.download_own();
 
   // One all-reduce carries the losses, the measures and the squared norm.
   const Mesh& mesh = parameters_.mesh();

@@ -43,6 +43,7 @@ struct PendingSums {
   std::vector<bool> touched;
   // TH_F64 on the device: this rank's losses, its measures, then its term of the squared norm.
   th::Tensor own;
+  std::function<std::vector<double>()> download_own;
 };
 
 // The factor that clips gradients of this norm to `max_norm`, where 0 is no limit.

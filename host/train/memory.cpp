@@ -47,7 +47,9 @@ int64_t activation_bytes(const TrainConfig& train, const Predictor& predictor, i
   const int64_t bytes = is_on_gpu() && train.precision != Precision::kFp32
                             ? 2 * (values + 2 * tokens * model.width * model.block_count)
                             : 4 * values;
-  return bytes / mesh.tensor.size() / mesh.context.size();
+  // The graphs keep their own memory, so a pass that is not replayed needs as much again.
+  const int64_t pools = is_on_gpu() && train.cuda_graphs ? 2 : 1;
+  return pools * bytes / mesh.tensor.size() / mesh.context.size();
 }
 
 std::string bytes(int64_t count) { return as_bytes(static_cast<double>(count)); }

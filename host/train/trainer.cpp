@@ -106,7 +106,7 @@ Trainer::UpdateResult Trainer::read_then_step(const PendingSums& pending, double
   return {sums, verdict};
 }
 
-// A GPU clips and skips by itself, so it has work to do while the CPU waits for the sums.
+// A GPU clips and skips by itself, so its step runs while the CPU reads the sums and goes on.
 Trainer::UpdateResult Trainer::step_then_read(const PendingSums& pending, double rate) {
   optimizer_.queue_step(pending.touched, rate,
                         gradients_->device_scale(pending, config_.train.clip_norm));

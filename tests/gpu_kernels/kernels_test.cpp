@@ -79,14 +79,13 @@ TEST_CASE("residual sums with norms") {
     const bool has_branch = draw.coin();
     const Dropout dropout = has_branch ? draw.dropout_or_none(rows) : Dropout();
     const Normalization normalization{.centred = draw.coin(), .epsilon = 1e-2};
-    const bool feeds_linear = draw.coin();
+    const bool may_round = draw.coin();
     compare(draw, [&](const Operations& operations, Operands& make) {
       const Affine affine{make.weight({width}), make.weight_or_none({width})};
       const ResidualStream stream{make.hidden({rows, width}, 3),
                                   has_branch ? make.weight({rows, width}) : at::Tensor(), dropout};
-      const auto [sum, output] =
-          operations.add_normalize(stream, affine, normalization, feeds_linear);
-      return feeds_linear ? at::cat({sum, output}, 1) : output;
+      const auto [sum, output] = operations.add_normalize(stream, affine, normalization, may_round);
+      return may_round ? at::cat({sum, output}, 1) : output;
     });
   });
 }
@@ -200,7 +199,7 @@ TEST_CASE("attention over a cache") {
       const Scoring scoring{scores, make.weight_or_none({heads.count, bias_columns})};
       const at::Tensor cache = make.weight({300, 2 * heads.kv_width()});
       return operations.attend_cached(make.weight({std::ssize(seen), qkv_width(heads)}), cache,
-                                      heads, scoring, seen);
+                                      heads, scoring, {seen});
     });
   });
 }

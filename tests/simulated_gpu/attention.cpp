@@ -257,6 +257,8 @@ class AttentionCall {
 
   void check_sequences() const {
     require(is_flash_ || dropout_ == 0 || !queries_.is_packed(), "a batch, for dropout");
+    require(is_flash_ || (longest_queries() <= q_.size(1) && longest_keys() <= k_.size(1)),
+            "a longest sequence that has no more tokens than there are");
     require(queries_.is_packed() == keys_.is_packed() && queries_.count() == keys_.count(),
             "as many sequences of keys as of queries");
     for (int64_t i = 0; i < queries_.count(); ++i) {

@@ -12,6 +12,7 @@
 
 #include "tests/simulated_gpu/graph.hpp"
 #include "tests/simulated_gpu/memory.hpp"
+#include "tests/simulated_gpu/trace.hpp"
 
 namespace simulated_gpu {
 namespace {
@@ -69,6 +70,7 @@ class DeviceGuardImpl final : public c10::impl::DeviceGuardImplInterface {
   void destroyEvent(void* event, c10::DeviceIndex /*index*/) const noexcept override {
     delete static_cast<Event*>(event);
   }
+  void synchronizeEvent(void* /*event*/) const override { trace("wait", "event"); }
   // Autograd runs each node on the stream of its forward pass. So this refuses a captured backward
   // pass that reaches a node which was made before the capture.
   void block(void* event, const c10::Stream& stream) const override {

@@ -67,7 +67,7 @@ def test_the_queued_step_clips_and_updates_as_the_cpu_does(trainhost, clip_norm)
     assert tiny.largest_difference(on_gpu.weights(), on_cpu.weights()) < 1e-5
 
 
-@pytest.mark.parametrize("dropout", [0, 0.1])
+@pytest.mark.parametrize("dropout", [0, 0.125])
 @pytest.mark.parametrize(
     "changes, kernel",
     [
@@ -82,6 +82,11 @@ def test_a_layer_s_attention_is_one_call_of_the_library(trainhost, changes, kern
     counts = ten_steps(trainhost, changes | {"model.attention_dropout": dropout})
     assert counts[f"{kernel}_forward"] + counts[kernel] == counts[f"{kernel}_backward"] == 2 * 10
     assert counts["wait"] == 10
+
+
+def test_cudnn_gets_no_rate_of_dropout_that_it_might_round(trainhost):
+    changes = BF16 | {"model.context": 128, "model.attention_dropout": 0.1}
+    assert ten_steps(trainhost, changes)["_flash_attention_forward"] == 2 * 10
 
 
 def test_the_library_s_dropout_repeats_when_recomputed_and_resumed(trainhost):
@@ -152,6 +157,11 @@ def test_a_replayed_step_launches_nothing_of_the_model(trainhost):
 def test_graphs_replay_batches_of_varying_lengths(trainhost):
     changes = BF16 | LLAMA | DOCUMENTS | GRAPHS | {"task.clm.batch_size": 12, "train.steps": 60}
     assert sum(event == "replay" for event, *_ in trace_of(trainhost, changes)) >= 45
+
+
+def test_graphs_take_one_sequence_of_any_length_in_fp32(trainhost):
+    changes = DOCUMENTS | GRAPHS | {"task.clm.batch_size": 1, "train.steps": 40}
+    assert any(event == "replay" for event, *_ in trace_of(trainhost, changes))
 
 
 KERNELS = {

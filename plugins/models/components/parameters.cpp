@@ -17,6 +17,8 @@ TensorSlot ParameterStore::add_constant(const std::string& key,
 }
 
 void ParameterStore::bind(const std::vector<th::Tensor>& tensors) {
+  has_one_dtype_ =
+      std::ranges::adjacent_find(tensors, std::not_equal_to(), &th::Tensor::dtype) == tensors.end();
   for (size_t i = 0; i < parameters_.size(); ++i) {
     *parameters_[i].slot.tensor_ = th::unwrap(tensors.at(i));
   }

@@ -41,6 +41,8 @@ class ParameterStore {
   void bind(const std::vector<th::Tensor>& tensors);
 
   const std::vector<Entry>& parameters() const { return parameters_; }
+  // Whether the tensors that are bound all have the same dtype.
+  bool has_one_dtype() const { return has_one_dtype_; }
 
  private:
   struct Constant {
@@ -50,6 +52,7 @@ class ParameterStore {
 
   std::vector<Entry> parameters_;
   std::map<std::string, Constant> constants_;
+  bool has_one_dtype_ = true;
 };
 
 }  // namespace models

@@ -40,6 +40,7 @@ class Scope {
   // The same place in another of the model's blocks.
   Scope in_block(int32_t block) const;
 
+  const ParameterStore& store() const { return *context_->store; }
   const ModelSpec& model() const { return *context_->model; }
   int64_t vocab_size() const { return context_->setup->vocab_size; }
   int64_t language_count() const { return static_cast<int64_t>(context_->setup->language_count); }

@@ -15,6 +15,7 @@
 #include <ATen/ops/constant_pad_nd.h>
 #include <trainhost/random.h>
 
+#include <cmath>
 #include <limits>
 
 namespace models {
@@ -134,7 +135,9 @@ at::Tensor FlashAttention::attend_by_cudnn(const Qkv& inputs, const PackedAttent
   const at::Tensor v = batch.values.transpose(1, 2);
   // cuDNN compiles a kernel for each new shape, so it gets only the lengths that people choose.
   const bool is_round = q.size(2) % kCudnnLengthUnit == 0 && k.size(2) % kCudnnLengthUnit == 0;
-  if (!is_round || spec_.first_key(k.size(2) - 1) > 0) return {};
+  // Some of its kernels round the rate of dropout to sixteenths.
+  const bool is_rate_exact = std::fmod(dropout.rate * 16, 1) == 0;
+  if (!is_round || !is_rate_exact || spec_.first_key(k.size(2) - 1) > 0) return {};
   const int64_t choice = at::_fused_sdp_choice(q, k, v, /*attn_mask=*/kNone, dropout.rate,
                                                mask.causal, spec_.scale, /*enable_gqa=*/true);
   if (static_cast<at::SDPBackend>(choice) != at::SDPBackend::cudnn_attention) return {};

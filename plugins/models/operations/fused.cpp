@@ -202,10 +202,10 @@ class FusedOperations : public Operations {
 
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                            const Heads& heads, const Scoring& scoring,
-                           const CacheSlots& seen) const override {
+                           const SeenSlots& seen) const override {
     at::Tensor output = new_floats({projected.size(0), heads.width()});
     kernels::attend_cached(operands_of<const float>(projected, keys_values, scoring.bias, heads),
-                           heads, scoring, seen, matrix_of(output));
+                           heads, scoring, seen.rows, matrix_of(output));
     return output;
   }
 

@@ -69,6 +69,13 @@ struct Normalized {
   at::Tensor sum, output;
 };
 
+// The slots that each query sees, for all the layers of one step of decoding.
+struct SeenSlots {
+  const CacheSlots& rows;
+  // A GPU's operations keep them here on first use: all rows' slots, and where each row starts.
+  mutable at::Tensor slots{}, offsets{};
+};
+
 inline at::Tensor rows_of(const at::Tensor& tensor, TokenRange range) {
   return tensor.narrow(0, range.first, range.count);
 }
@@ -109,10 +116,9 @@ class Operations {
   virtual at::Tensor normalize(const at::Tensor& input, const Affine& affine,
                                const Normalization& normalization) const = 0;
 
-  // If only linear layers read the norm's output, it may have the gain's dtype.
+  // With `may_round`, the norm's output may have the gain's dtype.
   virtual Normalized add_normalize(const ResidualStream& stream, const Affine& affine,
-                                   const Normalization& normalization,
-                                   bool /*feeds_linear*/) const {
+                                   const Normalization& normalization, bool /*may_round*/) const {
     const at::Tensor hidden = sum(stream);
     return {hidden, normalize(hidden, affine, normalization)};
   }
@@ -141,7 +147,7 @@ class Operations {
   // Attention of one query per row to the KV cache `keys_values`. It has no gradient.
   virtual at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                                    const Heads& heads, const Scoring& scoring,
-                                   const CacheSlots& seen) const = 0;
+                                   const SeenSlots& seen) const = 0;
 
   // Copies the keys and values, which end the rows of `projected`, into these rows of a KV cache.
   virtual void store(const at::Tensor& projected, const at::Tensor& slots,

@@ -144,15 +144,16 @@ at::Tensor PlainOperations::attend(const at::Tensor& projected, const at::Tensor
 // matmul.
 at::Tensor PlainOperations::attend_cached(const at::Tensor& projected,
                                           const at::Tensor& keys_values, const Heads& heads,
-                                          const Scoring& scoring, const CacheSlots& seen) const {
-  const int64_t rows = std::ssize(seen);
+                                          const Scoring& scoring, const SeenSlots& seen) const {
+  const int64_t rows = std::ssize(seen.rows);
   int64_t longest = 0;
-  for (const std::vector<int32_t>& each : seen) longest = std::max(longest, std::ssize(each));
+  for (const std::vector<int32_t>& each : seen.rows) longest = std::max(longest, std::ssize(each));
   longest -= scoring.first_key(longest - 1);
   // The padding comes first, so that a column's keys are all at the same distance.
   std::vector<int32_t> padded(rows * longest, -1);
   for (int64_t row = 0; row < rows; ++row) {
-    const auto latest = std::span(seen[row]).last(std::min(longest, std::ssize(seen[row])));
+    const auto latest =
+        std::span(seen.rows[row]).last(std::min(longest, std::ssize(seen.rows[row])));
     std::ranges::copy_backward(latest, padded.begin() + (row + 1) * longest);
   }
   const at::Tensor slots = upload(padded, projected.device());

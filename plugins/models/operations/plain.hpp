@@ -24,7 +24,7 @@ class PlainOperations : public Operations {
                     const Dropout& dropout) const override;
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                            const Heads& heads, const Scoring& scoring,
-                           const CacheSlots& seen) const override;
+                           const SeenSlots& seen) const override;
   at::Tensor logits(const at::Tensor& hidden, const Affine& head) const override;
   at::Tensor log_probs(const at::Tensor& hidden, const Unembedding& head,
                        const at::Tensor& labels) const override;

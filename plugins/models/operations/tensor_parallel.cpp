@@ -86,7 +86,7 @@ class TensorParallelOperations : public Operations {
 
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                            const Heads& heads, const Scoring& scoring,
-                           const CacheSlots& seen) const override {
+                           const SeenSlots& seen) const override {
     return inner_->attend_cached(projected, keys_values, heads, scoring, seen);
   }
 

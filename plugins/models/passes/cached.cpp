@@ -77,15 +77,14 @@ at::Tensor DecodePass::self_attention(const AttentionSpec& spec, uint64_t id, co
                                       const at::Tensor& position_bias) {
   const at::Tensor& table =
       rows_->own.store(operations(), id, new_slots_, qkv, 2 * spec.heads.kv_width());
-  return operations().attend_cached(qkv, table, spec.heads, {spec.scores, position_bias},
-                                    rows_->own_slots);
+  return operations().attend_cached(qkv, table, spec.heads, {spec.scores, position_bias}, own_);
 }
 
 at::Tensor DecodePass::cross_attention(const AttentionSpec& spec, uint64_t id,
                                        const at::Tensor& queries,
                                        const ProjectSource& /*project*/) {
   return operations().attend_cached(queries, rows_->source.table(id), spec.heads, {spec.scores},
-                                    rows_->source_slots);
+                                    source_);
 }
 
 }  // namespace models

@@ -57,6 +57,8 @@ class DecodePass : public ForwardPass {
   TokenInputs inputs_;
   CachedRows* rows_;
   at::Tensor new_slots_;
+  SeenSlots own_{rows_->own_slots};
+  SeenSlots source_{rows_->source_slots};
 };
 
 }  // namespace models

@@ -319,7 +319,7 @@ TEST_CASE("attention over a cache") {
     compare({draw.normal({std::ssize(seen), heads.width()}),
              draw.normal({300, 2 * heads.kv_width()}), draw_position_bias(draw, heads)},
             [&](const Operations& operations, const Tensors& in) {
-              return operations.attend_cached(in[0], in[1], heads, {scores, in[2]}, seen);
+              return operations.attend_cached(in[0], in[1], heads, {scores, in[2]}, {seen});
             });
   });
 }

@@ -8,8 +8,8 @@ from plugins.models.probing import pairs, probe
 SGD = {"run.threads": 1, "optimizer.plugin": "sgd", "optimizer.lr": 0.3, "task.probe.report": ""}
 BF16 = {"train.precision": "bf16"}
 FP16 = {"train.precision": "fp16"}
-# Neighbours differ: weights and biases, queries and keys, the two ends of a sublayer. Any fp16
-# takes the plain form, as a GPU does.
+# Neighbours differ: weights and biases, queries and keys, the two ends of a sublayer. On a CPU,
+# any fp16 takes the plain form.
 MIXED = BF16 | {
     "train.precision_rules": {
         "*.bias": "fp32",

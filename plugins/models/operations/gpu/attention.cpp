@@ -96,21 +96,25 @@ at::Tensor GpuOperations::rotate_and_attend(const at::Tensor& projected, const R
 
 at::Tensor GpuOperations::attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                                         const Heads& heads, const Scoring& scoring,
-                                        const CacheSlots& seen) const {
+                                        const SeenSlots& seen) const {
   if (!uses(GpuKernel::kPagedAttention) || heads.size > kWidestPagedHead) {
     return PlainOperations::attend_cached(projected, keys_values, heads, scoring, seen);
   }
-  std::vector<int64_t> offsets{0};
-  std::vector<int32_t> slots;
-  for (const std::vector<int32_t>& row : seen) {
-    slots.insert(slots.end(), row.begin() + scoring.first_key(std::ssize(row) - 1), row.end());
-    offsets.push_back(std::ssize(slots));
+  if (!seen.slots.defined()) {
+    std::vector<int64_t> offsets{0};
+    std::vector<int32_t> slots;
+    for (const std::vector<int32_t>& row : seen.rows) {
+      slots.insert(slots.end(), row.begin(), row.end());
+      offsets.push_back(std::ssize(slots));
+    }
+    seen.slots = upload(slots, projected.device());
+    seen.offsets = upload(offsets, projected.device());
   }
   at::Tensor output = projected.new_empty({projected.size(0), heads.width()});
   launch_kernel("attend_paged", projected.narrow(1, 0, heads.width()), keys_values, heads.size,
-                upload(offsets, output.device()), upload(slots, output.device()),
-                score_scale(heads, scoring), scoring.soft_cap,
-                scoring.bias.defined() ? scoring.bias.contiguous() : scoring.bias, output);
+                seen.offsets, seen.slots, scoring.window, score_scale(heads, scoring),
+                scoring.soft_cap, scoring.bias.defined() ? scoring.bias.contiguous() : scoring.bias,
+                output);
   return output;
 }
 

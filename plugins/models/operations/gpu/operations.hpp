@@ -52,7 +52,7 @@ class GpuOperations : public PlainOperations {
   at::Tensor normalize(const at::Tensor& input, const Affine& affine,
                        const Normalization& normalization) const override;
   Normalized add_normalize(const ResidualStream& stream, const Affine& affine,
-                           const Normalization& normalization, bool feeds_linear) const override;
+                           const Normalization& normalization, bool may_round) const override;
 
   // In attention.cpp.
   at::Tensor rotate(const at::Tensor& projected, const Heads& heads,
@@ -66,7 +66,7 @@ class GpuOperations : public PlainOperations {
                                const Dropout& dropout) const override;
   at::Tensor attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,
                            const Heads& heads, const Scoring& scoring,
-                           const CacheSlots& seen) const override;
+                           const SeenSlots& seen) const override;
 
   // In head.cpp.
   at::Tensor logits(const at::Tensor& hidden, const Affine& head) const override;

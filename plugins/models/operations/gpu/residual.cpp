@@ -8,8 +8,10 @@ namespace {
 
 // As gpu::kWidestNorm.
 constexpr int64_t kWidestFusedNorm = 8192;
-// More rows for a block give fewer terms of the gain's gradient, but fewer blocks to fill the GPU.
-constexpr int64_t kRowsOfNormBlock = 64;
+
+// For the norm's backward pass: enough to fill a GPU, and no more, since each writes a row of
+// terms.
+int64_t norm_blocks(int64_t rows) { return std::min<int64_t>((rows + 15) / 16, 256); }
 
 // A Dropout as the kernels take it.
 struct DeviceDropout {
@@ -88,17 +90,16 @@ at::Tensor GpuOperations::normalize(const at::Tensor& input, const Affine& affin
 // The sum is an output even without a branch. Its gradient then comes here too, and the kernel adds
 // it to the norm's.
 Normalized GpuOperations::add_normalize(const ResidualStream& stream, const Affine& affine,
-                                        const Normalization& normalization,
-                                        bool feeds_linear) const {
+                                        const Normalization& normalization, bool may_round) const {
   const auto& [base, branch, dropout] = stream;
   if (!has_norm_kernel(base)) {
-    return PlainOperations::add_normalize(stream, affine, normalization, feeds_linear);
+    return PlainOperations::add_normalize(stream, affine, normalization, may_round);
   }
   const int64_t rows = base.size(0);
   const DeviceDropout mask(dropout, base.device());
   const at::Tensor sum = branch.defined() ? base.new_empty(base.sizes()) : base.detach();
   const at::Tensor output =
-      base.new_empty(base.sizes(), (feeds_linear ? affine.weight : base).scalar_type());
+      base.new_empty(base.sizes(), (may_round ? affine.weight : base).scalar_type());
   const at::Tensor statistics = base.new_empty({rows, 2}, at::kFloat);
   launch_kernel("add_norm", base, branch, mask.seeds, mask.rate, affine.weight, affine.bias,
                 normalization.centred, normalization.epsilon, branch.defined() ? sum : at::Tensor(),
@@ -106,7 +107,7 @@ Normalized GpuOperations::add_normalize(const ResidualStream& stream, const Affi
 
   const auto of_branch = is_trained(branch) ? std::optional(branch.scalar_type()) : std::nullopt;
   const auto backward = [=, saved = sum.detach()](const Gradients& of) {
-    const int64_t blocks = (rows + kRowsOfNormBlock - 1) / kRowsOfNormBlock;
+    const int64_t blocks = norm_blocks(rows);
     const at::Tensor grad_base = saved.new_empty(saved.sizes());
     const at::Tensor grad_branch =
         of_branch ? saved.new_empty(saved.sizes(), *of_branch) : at::Tensor();

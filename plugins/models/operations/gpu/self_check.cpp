@@ -69,10 +69,11 @@ constexpr int64_t kExampleQkv = 64;
 
 // Braces fix the order in which the inputs are drawn.
 const std::array<KernelExample, 9> kKernelExamples{{
-    {GpuKernel::kWideProduct, "weight gradients",
+    {GpuKernel::kWideProduct, "products into float32",
      [](const Operations& operations, ExampleInputs& make) {
-       const Affine map{make.weights({24, 40}), make.weights({24})};
-       return operations.linear(make.weights({5, 40}), map);
+       // The classes take two products, which are strided, and the second adds to the first's sum.
+       const Affine head{make.weights({72, 40}), make.weights({72})};
+       return operations.logits(make.hidden({5, 40}), head);
      }},
     {GpuKernel::kDropout, "dropout",
      [](const Operations& operations, ExampleInputs& make) {
@@ -84,7 +85,7 @@ const std::array<KernelExample, 9> kKernelExamples{{
        const auto [sum, output] = operations.add_normalize(
            {make.hidden({3, 300}), make.weights({3, 300}), {0.25, {1, 2, 3}}}, affine, {true, 1e-5},
            true);
-       return sum.add(output);
+       return operations.normalize(sum.add(output), affine, {false, 1e-5});
      }},
     {GpuKernel::kActivation, "activations",
      [](const Operations& operations, ExampleInputs& make) {
@@ -103,8 +104,12 @@ const std::array<KernelExample, 9> kKernelExamples{{
      }},
     {GpuKernel::kPackedAttention, "attention over packed sequences",
      [](const Operations& operations, ExampleInputs& make) {
-       return operations.attend(make.weights({12, kExampleQkv}).mul(4), {}, kExampleHeads, {},
-                                make.causal_mask(5, 7), {});
+       const at::Tensor qkv = make.weights({12, kExampleQkv}).mul(4);
+       const auto attend = [&](int64_t window) {
+         return operations.attend(qkv, {}, kExampleHeads, {{.window = window}},
+                                  make.causal_mask(5, 7), {});
+       };
+       return at::cat({attend(0), attend(3)});
      }},
     {GpuKernel::kCudnnAttention, "cuDNN's attention",
      [](const Operations& operations, ExampleInputs& make) {
@@ -117,7 +122,7 @@ const std::array<KernelExample, 9> kKernelExamples{{
        const at::NoGradGuard no_gradients;
        const at::Tensor cache = make.weights({6, 2 * kExampleHeads.kv_width()}).mul(4);
        return operations.attend_cached(make.weights({2, kExampleQkv}).mul(4), cache, kExampleHeads,
-                                       {}, {{4, 0, 2}, {4, 5}});
+                                       {}, {CacheSlots{{4, 0, 2}, {4, 5}}});
      }},
     {GpuKernel::kCrossEntropy, "cross-entropy",
      [](const Operations& operations, ExampleInputs& make) {
