@@ -22,6 +22,8 @@ MIXED = BF16 | {
 MODELS = {name: form[:2] for name, form in FORMS.items()} | {
     "gemma": (GEMMA, CAUSAL),
     "t5": (T5, pairs()),
+    # Rounding flips some of ReLU's units, which alone moves their gradients by a tenth.
+    "xlm": (FORMS["xlm"][0] | {"activation": "gelu"}, FORMS["xlm"][1]),
 }
 
 
@@ -41,9 +43,9 @@ def last_updates(run):
         ("llama", FP16, {}, 0.004),
         ("gemma", FP16, {}, 0.01),
         ("t5", BF16, {}, 0.1),
-        ("xlm", MIXED, {}, 0.1),
-        ("xlm", MIXED, {"parallel.tensor": 2}, 0.1),
-        ("xlm", BF16, {"parallel.tensor": 2}, 0.1),
+        ("xlm", MIXED, {}, 0.05),
+        ("xlm", MIXED, {"parallel.tensor": 2}, 0.05),
+        ("xlm", BF16, {"parallel.tensor": 2}, 0.05),
         ("llama", BF16, {"parallel.context": 2}, 0.03),
         ("llama", FP16, {"parallel.context": 2}, 0.004),
         ("gpt2", BF16, {"parallel.zero": 3}, 0.03),
