@@ -11,10 +11,10 @@ __device__ __forceinline__ void rotate_heads(const Rotate& call, const Matrix& i
   const int pairs = call.rope_cache.columns / 2;
   const int packs = divide_up(pairs, kPack);
   for (int item = thread_in_row(); item < heads * packs; item += threads_in_row()) {
-    const int head = item / packs * call.head_size;
+    const int first = item / packs * call.head_size;
     const int column = item % packs * kPack;
-    const Floats x = load(column_range(input, head, pairs), row, column);
-    const Floats y = load(column_range(input, head + pairs, pairs), row, column);
+    const Floats x = load(column_range(input, first, pairs), row, column);
+    const Floats y = load(column_range(input, first + pairs, pairs), row, column);
     const Floats cos = load(column_range(call.rope_cache, 0, pairs), call.positions[row], column);
     const Floats sin =
         load(column_range(call.rope_cache, pairs, pairs), call.positions[row], column);
@@ -24,8 +24,8 @@ __device__ __forceinline__ void rotate_heads(const Rotate& call, const Matrix& i
       new_x[i] = x[i] * cos[i] - y[i] * sin[i] * call.sign;
       new_y[i] = y[i] * cos[i] + x[i] * sin[i] * call.sign;
     }
-    store(new_x, column_range(output, head, pairs), row, column);
-    store(new_y, column_range(output, head + pairs, pairs), row, column);
+    store(new_x, column_range(output, first, pairs), row, column);
+    store(new_y, column_range(output, first + pairs, pairs), row, column);
   }
 
   const int rest = call.head_size - 2 * pairs;

@@ -24,7 +24,8 @@ TEST_CASE("every kernel passes its check on first use") {
     checked_gpu_operations(test_device(), dtype,
                            [&](const std::string& text) { warnings.push_back(text); });
   }
-  CHECK(warnings == std::vector<std::string>());
+  CAPTURE(warnings);
+  CHECK(warnings.empty());
 }
 
 TEST_CASE("embeddings") {

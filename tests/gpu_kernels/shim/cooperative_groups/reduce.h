@@ -2,13 +2,14 @@
 
 #include <cooperative_groups.h>
 
-#include <functional>
-
 #include "tests/gpu_kernels/thread_block.hpp"
 
 namespace cooperative_groups {
 
-using std::plus;
+template <class Value>
+struct plus {
+  Value operator()(Value left, Value right) const { return left + right; }
+};
 
 template <class Value>
 struct greater {
