@@ -19,7 +19,8 @@ __device__ float position_bias(const Matrix& bias, int head, int distance) {
 
 // A block has one head of one row. For each tile, a thread first scores one key. Then the threads
 // form groups that are as wide as a head, and each group sums some of the tile's values.
-__global__ void __launch_bounds__(kTile) attend_paged(const AttendPaged call) {
+// Without the second bound, ptxas spills registers on sm_80 to fit more blocks.
+__global__ void __launch_bounds__(kTile, 1) attend_paged(const AttendPaged call) {
   __shared__ float weights[kTile];
   __shared__ Floats sums[kTile];
   const int size = call.head_size;

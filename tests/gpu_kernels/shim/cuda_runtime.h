@@ -10,7 +10,7 @@
 #define __global__
 #define __grid_constant__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 // A thread of the CPU runs one block at a time.
 #define __shared__ static thread_local
 
