@@ -50,5 +50,7 @@ foreach(name IN ITEMS toml xxhash)
 endforeach()
 
 # Without OpenMP's flag, at::parallel_for compiles to a serial loop and says nothing.
+# libstdc++ comes first because the LibTorch in pip's torch exports its own std::filesystem, whose
+# remove_all crashes.
 add_library(trainhost::libtorch INTERFACE IMPORTED)
-target_link_libraries(trainhost::libtorch INTERFACE ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)
+target_link_libraries(trainhost::libtorch INTERFACE stdc++ ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)
