@@ -5,10 +5,10 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import IS_SIMULATED, ROOT, Workspace, settings
+from harness import DEVICE, ROOT, Workspace, settings
 from tiny import CONFIG, compile_plugin, sentences, write_corpus
 
-on_the_cpu = pytest.mark.skipif(IS_SIMULATED, reason="it tests the CPU's kernels or memory")
+on_the_cpu = pytest.mark.skipif(DEVICE == "cuda", reason="it tests the CPU's kernels or memory")
 SEARCHES = {
     "greedy": ["--no-repeat-ngram-size", 4],
     "beam": ["--beam", 3, "--n-best", 2],
@@ -31,7 +31,7 @@ def generate(trainhost, run, lines, *flags):
 
 def assert_same(found, expected):
     """To the bit on a CPU. A GPU's rounding depends on the batch's shape."""
-    if not IS_SIMULATED:
+    if DEVICE != "cuda":
         assert found == expected
     assert [each["tokens"] for each in found] == [each["tokens"] for each in expected]
     for one, other in zip(found, expected, strict=True):
