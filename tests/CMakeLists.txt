@@ -25,6 +25,7 @@ endfunction()
 
 add_subdirectory(host)
 add_subdirectory(jinja)
+add_subdirectory(parallel)
 add_subdirectory(plugin_api)
 add_subdirectory(plugins/datasets)
 add_subdirectory(plugins/loggers)

@@ -2,7 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "huggingface.pretrained", "mutation", "tiny")
 
-from harness import IS_SIMULATED, ROOT, Workspace  # noqa: E402
+from harness import DEVICE, ROOT, Workspace  # noqa: E402
 from simulated_gpu import selection  # noqa: E402
 
 
@@ -13,11 +13,11 @@ def trainhost(tmp_path):
 
 def pytest_addoption(parser):
     parser.addoption("--mutations", type=int, default=40, help="damaged files to try")
-    parser.addoption("--sample", action="store_true", help="on the simulated GPU, run CI's part")
+    parser.addoption("--sample", action="store_true", help="on a GPU, run CI's part")
 
 
 def pytest_configure(config):
-    """On the simulated GPU, runs the tests that touch tensors, unless the command names others."""
-    if IS_SIMULATED and config.args_source != pytest.Config.ArgsSource.ARGS:
+    """On a GPU, real or simulated, runs the tests that touch tensors, unless others are named."""
+    if DEVICE and config.args_source != pytest.Config.ArgsSource.ARGS:
         names = selection.SAMPLE if config.option.sample else selection.ALL
         config.args = [f"{ROOT}/tests/{name}" for name in names]

@@ -28,6 +28,10 @@ specification() {
   if [[ $1 == cuda ]]; then
     grep -vE '^  - (libtorch|libparquet|llama.cpp)=' "$root/tools/env/build.yml"
     grep '^  - ' "$root/tools/env/cuda.yml"
+  elif [[ $1 == wheel ]]; then
+    grep -vE '^  - (libtorch|python|libparquet|llama.cpp|bubblewrap|gtest|openjdk)=' \
+      "$root/tools/env/build.yml"
+    grep '^  ' "$root/tools/env/wheel.yml"
   else
     cat "$root/tools/env/$1.yml"
   fi
