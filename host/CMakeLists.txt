@@ -109,6 +109,7 @@ add_library(trainhost_host STATIC
   model/peft.cpp
   model/predictor.cpp
   model/pretrained.cpp
+  model/state_dict.cpp
   model/warm_start.cpp
   parallel/group.cpp
   parallel/group_adapter.cpp

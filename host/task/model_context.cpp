@@ -3,6 +3,7 @@
 #include "host/checkpoint/plugin_state.hpp"
 #include "host/data/chat_encoder.hpp"
 #include "host/model/parameter_rules.hpp"
+#include "host/model/state_dict.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
 #include "host/task/defaults.hpp"
@@ -219,6 +220,7 @@ void ModelContext::fill_masters(bool for_training) {
     warm_start_->load(experiment_.config().run.seed);
   } else {
     parameters.initialize(experiment_.config().run.seed);
+    load_initial_weights(predictor_);
   }
 }
 

@@ -109,6 +109,12 @@ foreach(name IN ITEMS gpt bert transformer)
   add_dependencies(libtorch_users model_${name})
 endforeach()
 
+bundle(model exported
+  SOURCES exported/archive.cpp exported/blocks.cpp exported/graph.cpp exported/interpreter.cpp
+          exported/operators.cpp exported/plugin.cpp exported/probe.cpp
+  LINK model_operations fmt::fmt nlohmann_json::nlohmann_json)
+add_dependencies(libtorch_users model_exported)
+
 # Third parties get the libraries and their public headers as trainhost::models. They go into the
 # build folder's lib, which installing copies.
 set(package "${PROJECT_BINARY_DIR}/lib/trainhost-models")

@@ -1,8 +1,10 @@
 // trainhost export
 #include "host/checkpoint/run_folder.hpp"
 #include "host/cli/experiment_loader.hpp"
+#include "host/model/state_dict.hpp"
 #include "host/support/helpers.hpp"
 #include "host/support/messages.hpp"
+#include "tools/export/files.hpp"
 #include "tools/export/form.hpp"
 #include "tools/export/huggingface_writer.hpp"
 #include "tools/export/prompt_layout.hpp"
@@ -60,6 +62,15 @@ void write_gguf(const Arguments& arguments, const fs::path& destination,
   fs::rename(file, destination);
 }
 
+void write_state_dict(const Model& model, const ExportForm& form) {
+  if (form.kind != ExportForm::Kind::kModel) {
+    refuse("the {} is exported only as a folder with its state_dict", model.plugin().title());
+  }
+  write_folder_atomically(form.destination, [&](const fs::path& folder) {
+    write_tensors(state_dict(model), form.dtype, folder / HuggingFaceFolder::kWeights);
+  });
+}
+
 int export_model(const Arguments& given) {
   Arguments arguments = given;
   const int64_t count = arguments.integer("average", 1).value_or(1);
@@ -82,7 +93,9 @@ int export_model(const Arguments& given) {
     write_for_huggingface(context.predictor(), prompt_layout(context),
                           ExportedClassifier::of(context), std::move(adapter), dtype, folder);
   };
-  if (form.kind == ExportForm::Kind::kGguf) {
+  if (has_state_dict(context.predictor().model())) {
+    write_state_dict(context.predictor().model(), form);
+  } else if (form.kind == ExportForm::Kind::kGguf) {
     write_gguf(given, form.destination, std::bind_front(write_folder, TH_F32));
   } else {
     write_folder(form.dtype, form.destination);

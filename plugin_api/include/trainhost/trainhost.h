@@ -17,6 +17,7 @@
 #include "random.h"
 #include "reward.h"
 #include "runner.h"
+#include "state_dict.h"
 #include "task.h"
 #include "tokenizer.h"
 

@@ -1,0 +1,52 @@
+#include "host/model/state_dict.hpp"
+
+#include <trainhost/state_dict.h>
+
+#include "host/support/error.hpp"
+
+namespace trainhost {
+namespace {
+
+th_state_dict state_dict_table(const Model& model) {
+  return model.plugin().extension<th_state_dict>(TH_STATE_DICT).value_or(th_state_dict{});
+}
+
+struct StateDictSink {
+  void add(const char* name, th_tensor* weight) {
+    all.emplace_back(name, th::Tensor::share(weight));
+  }
+
+  std::vector<std::pair<std::string, th::Tensor>> all;
+};
+
+}  // namespace
+
+bool has_state_dict(const Model& model) { return state_dict_table(model).write != nullptr; }
+
+void load_initial_weights(const Predictor& predictor) {
+  const Instance& plugin = predictor.model().plugin();
+  const th_state_dict table = state_dict_table(predictor.model());
+  if (table.read_initial == nullptr) return;
+  const Shards shards = predictor.parameters().shards();
+  for (size_t i = 0; i < shards.size(); ++i) {
+    const Parameter& parameter = predictor.parameters().all()[i];
+    if (parameter.belongs_to_task || !shards[i].values) continue;
+    const th::Tensor whole =
+        plugin.tensor_from("read_initial", table.read_initial, shards[i].name.c_str());
+    if (!whole || whole.size() != parameter.size()) {
+      plugin.blame("read_initial", fmt::format("it gave no values that fit '{}'", shards[i].name));
+    }
+    shards[i].edit([&](int64_t start, std::span<float> run) {
+      std::ranges::copy(whole.elements<float>().subspan(start, run.size()), run.begin());
+    });
+  }
+}
+
+std::vector<std::pair<std::string, th::Tensor>> state_dict(const Model& model) {
+  StateDictSink weights;
+  const th_weight_sink sink{&weights, th::callback<&StateDictSink::add>};
+  model.plugin().call("write", state_dict_table(model).write, &sink);
+  return std::move(weights.all);
+}
+
+}  // namespace trainhost

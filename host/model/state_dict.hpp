@@ -1,0 +1,16 @@
+// Models that stand for a PyTorch module: see state_dict.h.
+#pragma once
+
+#include "host/model/predictor.hpp"
+
+namespace trainhost {
+
+bool has_state_dict(const Model& model);
+
+// Overwrites the master weights with the module's own, if the model has any.
+void load_initial_weights(const Predictor& predictor);
+
+// All that the module's load_state_dict needs, under its names.
+std::vector<std::pair<std::string, th::Tensor>> state_dict(const Model& model);
+
+}  // namespace trainhost
