@@ -237,8 +237,8 @@ TEST_CASE("the head") {
 }
 
 TEST_CASE("one NaN among the logits reaches the loss, and minus infinity does not") {
-  const auto loss_with = [](double logit) {
-    Operands make(Draw(1), test_device(), at::kFloat, false);
+  const auto loss_with = [device = test_device()](double logit) {
+    Operands make(Draw(1), device, at::kFloat, false);
     const Unembedding head{{make.weight({40, 8}), make.weight({40}).detach()}};
     head.bias[20].fill_(logit);
     return gpu_operations()
@@ -257,8 +257,9 @@ TEST_CASE("AdamW") {
   const int64_t total = std::reduce(sizes.begin(), sizes.end());
   const at::Tensor before = draw.normal({4, total});
   before[3].abs_();
+  const at::Device device = test_device();
   const auto after_step = [&](double scale) {
-    const at::Tensor state = before.to(test_device()).clone();
+    const at::Tensor state = before.to(device).clone();
     const at::Tensor copy = state[0].to(at::kBFloat16);
     const auto parts = [&](const at::Tensor& flat) { return flat.split_with_sizes(sizes); };
     launch_kernel("adamw", parts(state[0]), parts(state[1]), parts(state[2]), parts(state[3]),

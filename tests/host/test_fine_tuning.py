@@ -161,8 +161,8 @@ def test_the_default_batch_of_a_long_context_is_cut_to_fit(trainhost):
     trainhost.train(bare, {"train.steps": 2}, "--stop-after", 1)
     assert_bit_equal(trainhost.train(bare, {"train.steps": 2}).weights(), whole.weights())
 
-    # A token keeps 0.8 MB of activations, and a pass may keep 2 GiB.
-    wide = {"model.context": 4096, "model.layers": 1, "model.ffn": 100_000}
+    # A token keeps 0.8 MB of activations, and a pass on a CPU may keep 2 GiB.
+    wide = {"run.device": "cpu", "model.context": 4096, "model.layers": 1, "model.ffn": 100_000}
     printed = checked(trainhost, wide, CONFIG.replace("batch_size = 4", ""))
     assert "32 windows of 4,096 tokens (clm), in passes of up to 2,048 tokens" in printed
 

@@ -63,8 +63,10 @@ void write_gguf(const Arguments& arguments, const fs::path& destination,
 }
 
 void write_state_dict(const Model& model, const ExportForm& form) {
-  if (form.kind != ExportForm::Kind::kModel) {
-    refuse("the {} is exported only as a folder with its state_dict", model.plugin().title());
+  // 16 bits would round buffers of indices.
+  if (form.kind != ExportForm::Kind::kModel || form.dtype != TH_F32) {
+    refuse("the {} is exported only as a folder with its state_dict, in fp32",
+           model.plugin().title());
   }
   write_folder_atomically(form.destination, [&](const fs::path& folder) {
     write_tensors(state_dict(model), form.dtype, folder / HuggingFaceFolder::kWeights);

@@ -28,7 +28,10 @@ std::optional<LinearHead> take_head(const Graph& graph, std::span<const Node>& n
     value = rest.back().inputs[0];
     rest = rest.first(rest.size() - 1);
   };
-  if (ends_with("torch.ops.aten.to.dtype")) step_back();  // As in logits.float().
+  // As in logits.float().
+  if (ends_with("torch.ops.aten.to.dtype") && rest.back().arguments[1].constant == at::kFloat) {
+    step_back();
+  }
   if (!ends_with("torch.ops.aten.linear.default")) return std::nullopt;
   const std::vector<Argument>& arguments = rest.back().arguments;
   const std::optional<size_t> weight = parameter_in(graph, arguments[1]);

@@ -214,6 +214,10 @@ class GraphReader {
       }
     }
     for (const Argument& argument : node.arguments) collect_values(argument, node.inputs);
+    // These may return their input, although their schemas do not say so.
+    if (target.ends_with("dropout.default") || target.ends_with(".type_as.default")) {
+      collect_values(node.arguments.at(0), aliased);
+    }
     for (const std::string& name : names_in(source.at("outputs"))) {
       node.outputs.push_back(
           define(name, aliased.empty() ? std::nullopt : std::optional(aliased[0])));
@@ -283,6 +287,9 @@ void read_state(const Json& signature, const Archive& archive, GraphReader& read
     const std::string name = content.at(kind + "_name");
     const std::string in_graph = content.at("arg").at("name");
     const StoredTensor stored = archive.find(name);
+    if (kind == "parameter" && stored.dtype != at::kFloat) {
+      refuse("'{}' is not float32. Export module.float(), and set train.precision", name);
+    }
     auto same = std::ranges::find(state, stored, &State::stored);
     if (same == state.end()) {
       same = state.insert(same, {reader.define(in_graph), stored, kind == "parameter"});
@@ -313,6 +320,9 @@ Graph::Graph(const Archive& archive) {
     refuse("its schema version is {}.{}, and only {} is known", version.at("major").dump(),
            version.at("minor").dump(), kSchemaVersion);
   }
+  if (const Json guards = program.value("guards_code", Json::array()); !guards.empty()) {
+    refuse("its graph holds only for the shapes where {}", guards.at(0).get<std::string>());
+  }
   const Json& source = program.at("graph_module").at("graph");
   const Json& signature = program.at("graph_module").at("signature");
 
@@ -323,6 +333,7 @@ Graph::Graph(const Archive& archive) {
     refuse("its input must be int64 ids of [batch, time]");
   }
   batch = axis_of("batch", sizes.at(0), program);
+  if (batch.least > 1) refuse("its batch axis must be able to have one row");
   time = axis_of("time", sizes.at(1), program);
   const std::array axes{expression_of(sizes.at(0)), expression_of(sizes.at(1))};
   if (axes[0] == axes[1]) refuse("its batch and time axes have the same Dim");

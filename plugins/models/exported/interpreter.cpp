@@ -41,6 +41,8 @@ class Interpreter {
         stack.push_back(argument_for(node.op->schema().arguments()[i], node.arguments[i]));
       }
       node.op->callBoxed(stack);
+      // Uninitialised memory must reach no weight.
+      if (node.target.find("empty") != std::string::npos) stack.at(0).toTensor().zero_();
     } else {
       for (const Argument& operand : node.arguments)
         stack.push_back(evaluate(operand, c10::NumberType::get()));
@@ -93,13 +95,13 @@ class Interpreter {
 std::vector<at::Tensor> run_block(const Graph& graph, const Block& block, const at::Tensor& ids,
                                   std::span<const at::Tensor> state,
                                   std::span<const at::Tensor> inputs, const RunMode& mode) {
-  Interpreter values(graph, ids.device(), mode);
-  values[graph.input] = ids;
+  Interpreter interpreter(graph, ids.device(), mode);
+  interpreter[graph.input] = ids;
   // The graph has the dtypes of the export in it, so only autocast may change them.
   for (const size_t index : block.state) {
     const auto& [value, stored, is_parameter, names] = graph.state[index];
     const at::Tensor& tensor = state[index];
-    values[value] =
+    interpreter[value] =
         (tensor.sizes() == stored.sizes ? tensor : tensor.view(stored.sizes)).to(stored.dtype);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -110,18 +112,18 @@ std::vector<at::Tensor> run_block(const Graph& graph, const Block& block, const 
     const bool is_written = std::ranges::any_of(block.calls, [&](const Block::Call& call) {
       return std::ranges::any_of(call.node->written, shares_memory);
     });
-    values[input] = is_written ? inputs[i].clone() : inputs[i];
+    interpreter[input] = is_written ? inputs[i].clone() : inputs[i];
   }
   for (const auto& [node, freed] : block.calls) {
     try {
-      values.call(*node);
+      interpreter.call(*node);
     } catch (const c10::Error& error) {
       throw std::runtime_error(node->target + ": " + error.what_without_backtrace());
     }
-    for (const ValueId value : freed) values[value] = {};
+    for (const ValueId value : freed) interpreter[value] = {};
   }
   std::vector<at::Tensor> outputs;
-  for (const ValueId output : block.outputs) outputs.push_back(values[output].toTensor());
+  for (const ValueId output : block.outputs) outputs.push_back(interpreter[output].toTensor());
   return outputs;
 }
 

@@ -9,26 +9,32 @@ namespace {
 // Beside those that LibTorch tags as pointwise. A list of what is allowed stays safe as LibTorch
 // grows: some operators read files, and many private ones check none of their indices.
 constexpr std::string_view kAllowed =
-    " __and__ __or__ __xor__ _assert_scalar adaptive_avg_pool1d add addmm alias all amax amin"
-    " any arange argmax argmin argsort avg_pool1d baddbmm bernoulli bincount bmm broadcast_to"
-    " cat chunk clamp clone concat concatenate constant_pad_nd contiguous conv1d conv2d"
-    " conv_transpose1d copy cosine_similarity cummax cumprod cumsum detach diag diag_embed"
-    " diagonal diff div dropout einsum embedding empty empty_like expand expand_as eye"
-    " feature_dropout fft_fft fft_ifft fft_irfft fft_rfft fill flatten flip floor_divide full"
-    " full_like gather gelu glu group_norm gru gru_cell hardswish histc imag index index_add"
-    " index_copy index_fill index_put index_select item layer_norm leaky_relu lift_fresh_copy"
-    " linalg_norm linalg_vector_norm linear linspace log_sigmoid log_softmax logcumsumexp"
-    " logsumexp lstm lstm_cell masked_fill masked_scatter masked_select matmul max max_pool1d"
-    " mean min mish mm movedim mT narrow new_empty new_full new_ones new_zeros nonzero"
-    " nonzero_numpy norm numpy_T one_hot ones ones_like outer pad permute polar prelu prod rand"
-    " rand_like randn randn_like real relu repeat repeat_interleave reshape reshape_as rms_norm"
-    " rnn_relu rnn_tanh roll scaled_dot_product_attention scatter scatter_add scatter_reduce"
-    " select silu slice softmax softplus sort split split_with_sizes squeeze stack std sum"
-    " swapaxes sym_constrain_range_for_size sym_numel sym_size t take_along_dim tensor_split"
-    " tile to topk transpose tril triu type_as unbind unflatten unfold unsqueeze var var_mean"
-    " view view_as view_as_complex view_as_real where zero zeros zeros_like ";
+    " __and__ __iand__ __ior__ __or__ __xor__ _assert_scalar _weight_norm adaptive_avg_pool1d"
+    " add addmm alias all alpha_dropout amax amin any arange argmax argmin argsort avg_pool1d"
+    " baddbmm bincount bmm broadcast_to bucketize cat chunk clamp clone concat concatenate"
+    " constant_pad_nd contiguous conv1d conv2d conv_transpose1d copy cosine_similarity cummax"
+    " cumprod cumsum detach diag diag_embed diagonal diff div divide dot dropout einsum"
+    " embedding empty empty_like expand expand_as eye feature_dropout fft_fft fft_ifft fft_irfft"
+    " fft_rfft fill flatten flip floor_divide full full_like gather gelu glu group_norm"
+    " hardswish histc imag index index_add index_copy index_fill index_put index_select isin"
+    " item layer_norm leaky_relu lift_fresh_copy linalg_norm linalg_vector_norm linear linspace"
+    " log_sigmoid log_softmax logcumsumexp logsumexp masked_fill masked_scatter masked_select"
+    " matmul max max_pool1d mean meshgrid min mish mm movedim mT multiply mv narrow new_empty"
+    " new_full new_ones new_zeros nonzero nonzero_numpy norm numpy_T one_hot ones ones_like"
+    " outer pad permute polar prelu prod real relu repeat repeat_interleave reshape reshape_as"
+    " rms_norm roll scalar_tensor scaled_dot_product_attention scatter scatter_add"
+    " scatter_reduce select silu slice softmax softplus sort split split_with_sizes squeeze"
+    " stack std subtract sum swapaxes sym_constrain_range_for_size sym_numel sym_size t"
+    " take_along_dim tensor_split tensordot tile to topk transpose tril triu type_as unbind"
+    " unflatten unfold unsqueeze var var_mean view view_as view_as_complex view_as_real where"
+    " zero zeros zeros_like ";
 
 bool is_allowed(const c10::OperatorHandle& op, std::string name) {
+  // Evaluation must be able to turn off whatever is random.
+  const c10::FunctionSchema& schema = op.schema();
+  const bool has_switch =
+      schema.argumentIndexWithName("train") || schema.argumentIndexWithName("dropout_p");
+  if (op.hasTag(at::Tag::nondeterministic_seeded) && !has_switch) return false;
   if (op.hasTag(at::Tag::pointwise)) return true;
   if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();  // Its form in place.
   return kAllowed.find(" " + name + " ") != std::string_view::npos;

@@ -33,7 +33,7 @@ auto from_file(const auto& read) {
 }
 
 int32_t context_of(const th::Host& host, const Axis& time) {
-  const int64_t most = std::clamp<int64_t>(time.most.value_or(INT32_MAX), 0, INT32_MAX);
+  const int64_t most = std::clamp<int64_t>(time.most.value_or(INT64_MAX), 0, 1 << 24);
   const std::optional<int64_t> given = host.find<int64_t>("context");
   if (!given && !time.most) {
     throw th::OptionError("context",
@@ -109,7 +109,7 @@ class ExportedModel {
                                   const std::vector<th::Tensor>& inputs) const {
     const Block& block = chain_.blocks.at(index);
     const th_pack& pack = *th_output_pack(&batch);
-    const Rectangles rectangles(pack, graph_, behaviour_.is_causal);
+    const Rectangles rectangles(pack, graph_, behaviour_.ignores_padding);
     const auto select = [&](const at::Tensor& rows, const std::vector<int64_t>& indices) {
       return rectangles.is_pack() ? rows
                                   : rows.index_select(0, models::upload(indices, rows.device()));
@@ -143,16 +143,17 @@ class ExportedModel {
 
   th::Tensor logits(const th_head_input& input) const {
     const at::Tensor hidden = th::unwrap(input.hidden).contiguous();
-    return th::wrap(chain_.head ? head_operations_->logits(hidden, head())
+    return th::wrap(chain_.head ? head_operations_->logits(hidden, affine_of(*chain_.head))
                                 : hidden.narrow(1, 0, vocab_size_));
   }
 
   th::Tensor log_probs(const th_head_input& input) const {
     const at::Tensor labels = th::unwrap(input.labels).contiguous();
     if (!chain_.head)
-      return th::wrap(all_log_probs(input).gather(1, labels.unsqueeze(1)).squeeze(1));
-    return th::wrap(
-        head_operations_->log_probs(th::unwrap(input.hidden).contiguous(), {head()}, labels));
+      return th::wrap(
+          th::unwrap(logits(input)).log_softmax(1).gather(1, labels.unsqueeze(1)).squeeze(1));
+    return th::wrap(head_operations_->log_probs(th::unwrap(input.hidden).contiguous(),
+                                                {affine_of(*chain_.head)}, labels));
   }
 
   th::Tensor loss(const th_head_input& input, double smoothing, double scale) const {
@@ -163,8 +164,8 @@ class ExportedModel {
           .call("mul.Scalar", scale);
     }
     const at::Tensor labels = th::unwrap(input.labels).contiguous();
-    return th::wrap(head_operations_->loss(th::unwrap(input.hidden).contiguous(), {head()}, labels,
-                                           smoothing,
+    return th::wrap(head_operations_->loss(th::unwrap(input.hidden).contiguous(),
+                                           {affine_of(*chain_.head)}, labels, smoothing,
                                            labels.new_full(labels.sizes(), scale, at::kDouble)));
   }
 
@@ -180,8 +181,17 @@ class ExportedModel {
   void write_state_dict(const th_weight_sink& sink) const {
     for (size_t index = 0; index < state_.size(); ++index) {
       const State& each = graph_.state[index];
-      const th::Tensor values =
-          th::wrap(state_[index].detach().view(each.stored.sizes).to(at::kFloat));
+      const at::Tensor& tensor = state_[index];
+      const bool is_exact =
+          tensor.is_floating_point() ||
+          (!tensor.is_complex() && tensor.to(at::kFloat).type_as(tensor).equal(tensor));
+      if (each.names.empty()) continue;
+      if (!is_exact) {
+        throw th::InputError(
+            fmt::format("float32 cannot hold the buffer '{}'. Register it with persistent=False",
+                        each.names[0]));
+      }
+      const th::Tensor values = th::wrap(tensor.detach().view(each.stored.sizes).to(at::kFloat));
       for (const std::string& name : each.names)
         th::check(sink.write(sink.context, name.c_str(), values.get()));
     }
@@ -229,18 +239,13 @@ class ExportedModel {
   }
 
   // Without the rows that pad the vocabulary.
-  models::Affine head() const {
+  models::Affine affine_of(const LinearHead& head) const {
     const auto rows = [&](const std::optional<size_t>& index) {
       if (!index) return at::Tensor();
       const at::Tensor& all = state_[*index];
       return all.size(0) == vocab_size_ ? all : all.narrow(0, 0, vocab_size_);
     };
-    return chain_.head ? models::Affine{rows(chain_.head->weight), rows(chain_.head->bias)}
-                       : models::Affine{};
-  }
-
-  at::Tensor all_log_probs(const th_head_input& input) const {
-    return th::unwrap(logits(input)).log_softmax(1);
+    return {rows(head.weight), rows(head.bias)};
   }
 
   th::Host host_;

@@ -13,8 +13,7 @@ namespace {
 
 // A mixture of experts rounds a token's result differently beside other tokens.
 bool are_alike(const at::Tensor& one, const at::Tensor& other) {
-  const double tolerance = one.element_size() == 2 ? 2e-2 : 2e-5;
-  return one.sub(other).abs().max().item<double>() <= tolerance * one.abs().max().item<double>();
+  return one.sub(other).abs().max().item<double>() <= 2e-5 * one.abs().max().item<double>();
 }
 
 int64_t vocab_size_of(const Graph& graph, const Chain& chain, int64_t width) {
@@ -35,8 +34,9 @@ Behaviour probe(const Archive& archive, const Graph& graph, const Chain& chain, 
   std::vector<at::Tensor> state;
   for (const State& each : graph.state) {
     const at::Tensor& tensor = state.emplace_back(archive.read(each.stored));
-    // A projection that starts at zero would hide what flows through it.
-    if (each.is_parameter && !tensor.any().item<bool>()) tensor.normal_(0, 0.1, generator);
+    // A projection that starts near zero would hide what flows through it.
+    if (each.is_parameter && tensor.abs().lt(1e-3).all().item<bool>())
+      tensor.normal_(0, 0.1, generator);
   }
   const auto run = [&](const at::Tensor& ids) {
     std::vector<at::Tensor> values;
@@ -50,17 +50,28 @@ Behaviour probe(const Archive& archive, const Graph& graph, const Chain& chain, 
     return output;
   };
 
-  const int64_t length = std::min(std::max<int64_t>(graph.time.least, 8), context);
+  const int64_t length = std::min(std::max<int64_t>(graph.time.least, 64), context);
+  const int64_t rows = std::clamp<int64_t>(graph.batch.most.value_or(3), 1, 3);
+  const int64_t middle = rows / 2;
   // Every vocabulary has these ids.
-  const at::Tensor ids = at::randint(1, 4, {2, length}, generator);
-  const at::Tensor before = run(ids)[0];
-  ids[1] = ids[1].remainder(3).add(1);
-  if (!are_alike(run(ids)[0], before)) {
-    throw th::InputError("a row's logits depend on the other rows of the batch, or on chance");
+  const at::Tensor ids = at::randint(4, {rows, length}, generator);
+  const at::Tensor before = run(ids)[middle];
+  const at::Tensor changed = ids.add(1).remainder_(4);
+  changed[middle] = ids[middle];
+  if (!are_alike(run(changed)[middle], before)) {
+    throw th::InputError("a row's logits depend on the other rows of the batch");
   }
-  ids[0][-1].zero_();
-  const bool is_causal = are_alike(run(ids)[0].slice(0, 0, -1), before.slice(0, 0, -1));
-  return {is_causal, before.size(1), vocab_size_of(graph, chain, before.size(1))};
+
+  // The prefix is odd, so that it ends inside any chunk that the module treats as one.
+  const int64_t prefix = std::min(length / 4 * 2 + 1, length - 1);
+  const auto keeps_prefix = [&](const at::Tensor& row) {
+    return are_alike(run(row.unsqueeze(0))[0].narrow(0, 0, prefix), before.narrow(0, 0, prefix));
+  };
+  changed[middle].slice(0, prefix).add_(1).remainder_(4);
+  const bool is_causal = keeps_prefix(changed[middle]);
+  const bool ignores_padding =
+      is_causal && prefix >= graph.time.least && keeps_prefix(ids[middle].narrow(0, 0, prefix));
+  return {is_causal, ignores_padding, before.size(1), vocab_size_of(graph, chain, before.size(1))};
 }
 
 }  // namespace exported

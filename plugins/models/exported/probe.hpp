@@ -8,6 +8,8 @@ namespace exported {
 struct Behaviour {
   // Whether no token's result depends on a later token.
   bool is_causal;
+  // Whether it does not depend on their number either.
+  bool ignores_padding;
   // Of the last block's output, and of the logits.
   int64_t width, vocab_size;
 };

@@ -46,6 +46,8 @@ MODULES = {
     "experts": modules.Experts,
     "convolutional": modules.Convolutional,
     "bidirectional": lambda: modules.Convolutional(causal=False),
+    # It is causal, but padding would change it.
+    "by length": lambda: Wrapped(lambda _, x: x / x.size(1)),
 }
 
 
@@ -183,12 +185,14 @@ class Wrapped(nn.Module):
     "change, cause",
     [
         (lambda _, x: x - x.mean(0), "other rows of the batch"),
+        (lambda _, x: x.cumsum(0), "other rows of the batch"),
+        (lambda _, x: x + torch.rand_like(x), "aten.rand_like"),
         (lambda _, x: (x, x + 1), "2 outputs"),
         (lambda _, x: x.sum(1), "[batch, time, vocabulary]"),
         (lambda _, x: x[:, :, :100], "logits for 100 tokens"),
         (lambda module, x: x + module.count.add_(1), "changes count in place"),
     ],
-    ids=["leak", "tuple", "pooled", "vocabulary", "state"],
+    ids=["leak", "leak from earlier rows", "noise", "tuple", "pooled", "vocabulary", "state"],
 )
 def test_a_module_that_cannot_be_trained_is_refused(trainhost, change, cause):
     file = modules.export(Wrapped(change), trainhost.path / "wrapped.pt2")
@@ -208,6 +212,19 @@ def test_the_axes_must_be_dynamic_and_the_context_known(trainhost, shape, cause)
     program = torch.export.export(Wrapped(lambda _, x: x), example, dynamic_shapes=(shape,))
     torch.export.save(program, trainhost.path / "fixed.pt2")
     assert cause in trainhost.refuses(CONFIG, {"model.file": "fixed.pt2"})
+
+
+def test_a_graph_that_holds_for_only_some_lengths_is_refused(trainhost):
+    module = Wrapped(lambda _, x: x * 2 if x.size(1) % 4 else x)
+    example, dynamic = torch.zeros(2, 9, dtype=torch.long), torch.export.Dim.DYNAMIC
+    program = torch.export.export(module, (example,), dynamic_shapes=((dynamic, dynamic),))
+    torch.export.save(program, trainhost.path / "guarded.pt2")
+    assert "% 4) != 0" in trainhost.refuses(CONFIG, {"model.file": "guarded.pt2"})
+
+
+def test_16_bit_parameters_are_refused(trainhost):
+    file = modules.export(make("gpt").bfloat16(), trainhost.path / "narrow.pt2")
+    assert "module.float()" in trainhost.refuses(CONFIG, {"model.file": str(file)})
 
 
 def rewritten(source, destination, ending, change):
