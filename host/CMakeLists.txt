@@ -33,7 +33,8 @@ if(NOT gloo_INCLUDE_DIR)
 endif()
 
 # Shows that those files link, without building the rest.
-add_library(trainhost_tensor_alone MODULE EXCLUDE_FROM_ALL support/machine.cpp support/trace.cpp)
+add_library(trainhost_tensor_alone MODULE EXCLUDE_FROM_ALL
+  support/machine.cpp support/text.cpp support/trace.cpp)
 target_include_directories(trainhost_tensor_alone PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_tensor_alone PRIVATE trainhost_tensor nlohmann_json::nlohmann_json)
 target_link_options(trainhost_tensor_alone PRIVATE LINKER:--no-undefined)

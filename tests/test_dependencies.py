@@ -55,7 +55,7 @@ def test_the_host_includes_only_itself_and_the_abi():
 
 def test_a_folder_of_the_host_includes_only_those_below_it():
     assert {path.name for path in (ROOT / "host").iterdir() if path.is_dir()} == set(HOST_FOLDERS)
-    for file, name, is_own in includes("host"):
+    for file, name, _ in includes("host"):
         if name.startswith("host/") and file != "host/main.cpp":
             user, used = (HOST_FOLDERS.index(path.split("/")[1]) for path in (file, name))
             assert used <= user, (file, name)
