@@ -1,7 +1,5 @@
 #include "host/model/state_dict.hpp"
 
-#include <trainhost/state_dict.h>
-
 #include "host/support/error.hpp"
 
 namespace trainhost {
@@ -22,6 +20,13 @@ struct StateDictSink {
 }  // namespace
 
 bool has_state_dict(const Model& model) { return state_dict_table(model).write != nullptr; }
+
+th_origin origin_of_weights(const Model& model) {
+  const th_state_dict table = state_dict_table(model);
+  th_origin origin = table.read_initial != nullptr ? TH_ORIGIN_UNKNOWN : TH_ORIGIN_RANDOM;
+  model.plugin().call_if_present("origin", table.origin, &origin);
+  return origin;
+}
 
 void load_initial_weights(const Predictor& predictor) {
   const Instance& plugin = predictor.model().plugin();

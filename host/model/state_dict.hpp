@@ -1,11 +1,16 @@
 // Models that stand for a PyTorch module: see state_dict.h.
 #pragma once
 
+#include <trainhost/state_dict.h>
+
 #include "host/model/predictor.hpp"
 
 namespace trainhost {
 
 bool has_state_dict(const Model& model);
+
+// That of the weights which the model starts with, if there is no model.init.
+th_origin origin_of_weights(const Model& model);
 
 // Overwrites the master weights with the module's own, if the model has any.
 void load_initial_weights(const Predictor& predictor);

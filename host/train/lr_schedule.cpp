@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "host/model/state_dict.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
 
@@ -66,10 +67,16 @@ LrSchedule::LrSchedule(Experiment& experiment, const ModelContext& context,
                        const Checkpoint* resumed) {
   const Config& config = experiment.config();
   const ScheduleConfig& schedule = config.schedule;
-  if (config.model.init && resumed != nullptr) {
+  const th_origin origin =
+      config.model.init ? TH_ORIGIN_PRETRAINED : origin_of_weights(context.predictor().model());
+  if (origin != TH_ORIGIN_RANDOM && resumed != nullptr) {
     keep_stored_rates(config, (*resumed)["config"]);
-  } else if (config.model.init) {
+  } else if (origin == TH_ORIGIN_PRETRAINED) {
     choose_fine_tuning_rates(config, context, optimizer, last_step);
+  } else if (origin == TH_ORIGIN_UNKNOWN && !config.optimizer.lr) {
+    config.optimizer.refuse("lr",
+                            "must be set, since the model's weights may be pretrained or random. "
+                            "About 2e-5 suits the first, and 1e-3 the second");
   }
   if (resumed != nullptr || (config.optimizer.lr && schedule.kind)) chosen_for_.clear();
   peak_ = config.optimizer.lr.value_or(peak_);

@@ -178,6 +178,22 @@ class ExportedModel {
                                        : th::wrap(archive_.read(found->stored).to(at::kFloat));
   }
 
+  // A norm's gains start out all equal, and training makes them differ.
+  th_origin origin() const {
+    int64_t gains = 0;
+    int64_t trained = 0;
+    for (size_t index = 0; index < graph_.state.size(); ++index) {
+      const State& each = graph_.state[index];
+      if (!each.is_parameter || role_of(index) != TH_ROLE_GAIN) continue;
+      const at::Tensor values = archive_.read(each.stored);
+      if (values.numel() < 2) continue;
+      ++gains;
+      trained += values.min().equal(values.max()) ? 0 : 1;
+    }
+    if (gains > 0 && 4 * trained <= gains) return TH_ORIGIN_RANDOM;
+    return gains > 0 && 4 * trained >= 3 * gains ? TH_ORIGIN_PRETRAINED : TH_ORIGIN_UNKNOWN;
+  }
+
   void write_state_dict(const th_weight_sink& sink) const {
     for (size_t index = 0; index < state_.size(); ++index) {
       const State& each = graph_.state[index];
@@ -272,6 +288,9 @@ constexpr th_state_dict kStateDict{
     },
     [](void* instance, const th_weight_sink* weights) {
       return th::guard([&] { static_cast<ExportedModel*>(instance)->write_state_dict(*weights); });
+    },
+    [](void* instance, th_origin* origin) {
+      return th::guard([&] { *origin = static_cast<ExportedModel*>(instance)->origin(); });
     }};
 
 th_plugin exported_plugin() {

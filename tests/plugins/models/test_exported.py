@@ -107,6 +107,26 @@ def test_a_run_resumes_bit_for_bit_with_or_without_recomputation(trainhost, file
     tiny.assert_bit_equal(resumed.weights(), whole.weights())
 
 
+def test_the_default_rate_suits_the_module_s_weights(trainhost, file_of):
+    config = CONFIG.replace("lr = 1e-2", "")
+    assert (
+        "learning rate  0.001"
+        in trainhost.train(config, {"model.file": file_of("gpt")}, name="new").stderr
+    )
+    assert "optimizer.lr must be set" in trainhost.refuses(
+        config, {"model.file": file_of("experts")}
+    )
+
+    module = make("gpt")
+    module(torch.arange(8)[None]).square().sum().backward()
+    torch.optim.Adam(module.parameters()).step()
+    changes = {"model.file": str(modules.export(module, trainhost.path / "trained.pt2"))}
+    whole = trainhost.train(config, changes, name="whole")
+    assert "learning rate  2e-05" in whole.stderr
+    trainhost.train(config, changes, "--stop-after", 3)
+    tiny.assert_bit_equal(trainhost.train(config, changes).weights(), whole.weights())
+
+
 def test_dropout_is_on_only_in_training(trainhost, file_of):
     changes = {"train.steps": 1, "optimizer.lr": 1e-30}
     plain = trainhost.train(CONFIG, changes | {"model.file": file_of("gpt")}, name="plain")

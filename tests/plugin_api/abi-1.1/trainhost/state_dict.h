@@ -7,6 +7,10 @@
 
 #define TH_STATE_DICT "trainhost.state-dict/1"
 
+/* Whether the module's weights have been trained before. */
+typedef int32_t th_origin;
+enum { TH_ORIGIN_UNKNOWN = 0, TH_ORIGIN_RANDOM = 1, TH_ORIGIN_PRETRAINED = 2 };
+
 typedef struct th_state_dict {
   uint32_t struct_size;
   /* After `declare`. A parameter's values before step 1, whole, as TH_F32 in CPU memory. They take
@@ -14,6 +18,8 @@ typedef struct th_state_dict {
   th_error* (*read_initial)(void* instance, const char* parameter, th_tensor** weight);
   /* After `bind`, in one process. Writes all that the module's `load_state_dict` needs. */
   th_error* (*write)(void* instance, const th_weight_sink* weights);
+  /* Optional. The host chooses the default learning rate by it, and has none if it is unknown. */
+  th_error* (*origin)(void* instance, th_origin* origin);
 } th_state_dict;
 
 #endif
