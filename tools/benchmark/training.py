@@ -65,7 +65,8 @@ def time_trainhost(
         lines = Path(folder, "run/metrics.jsonl").read_text().splitlines()
     log = {line["step"]: line for line in map(json.loads, lines)}
     seconds = (log[steps]["time"] - log[UNTIMED_STEPS]["time"]) / (steps - UNTIMED_STEPS)
-    rates = (line["speed/flops_per_sec"] for step, line in log.items() if step > UNTIMED_STEPS)
+    timed = (line for step, line in log.items() if step > UNTIMED_STEPS)
+    rates = (line.get("speed/flops_per_sec", 0.0) for line in timed)  # Not every model counts them.
     return Timing(seconds, peak, median(rates))
 
 
