@@ -9,6 +9,7 @@ add_library(gpu_device_code OBJECT
   activation.cu
   adamw.cu
   cross_entropy.cu
+  join.cu
   paged_attention.cu
   residual.cu
   rotary.cu)

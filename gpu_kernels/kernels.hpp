@@ -60,12 +60,13 @@ struct AddNormBackward {
   // `grad_sum` and `grad_branch` are optional.
   Matrix grad_output, grad_sum, grad_residual, grad_branch;
   int blocks;
-  // Optional. Each block writes a row of these, and their column sums are the gradients.
-  Matrix gain_terms, bias_terms;
+  // Optional. Each block writes a row of these, and their column sums are the gradients of the
+  // gain and the bias, and the column sums of `grad_branch`.
+  Matrix gain_terms, bias_terms, branch_terms;
 };
 void launch(const AddNormBackward& call);
 
-enum class Function { kGelu, kGeluTanh, kRelu, kSilu };
+enum class Function { kGelu, kGeluTanh, kRelu, kSquaredRelu, kSilu };
 
 // output = function(input) * values, where the values are optional: a gated activation has them.
 struct Activate {
@@ -74,11 +75,22 @@ struct Activate {
 };
 void launch(const Activate& call);
 
+// The next two also sum their results over each tile of so many rows, for the gradient of a bias.
+inline constexpr int kTileRows = 64;
+
 struct ActivateBackward {
   Function function;
   Matrix input, values, grad_output, grad_input, grad_values;
+  // Optional.
+  Matrix input_terms, values_terms;
 };
 void launch(const ActivateBackward& call);
+
+// A row of the output has the queries, the keys, then the values. The queries are the widest.
+struct Join {
+  Matrix queries, keys, values, output, terms;
+};
+void launch(const Join& call);
 
 // RoPE. A row of the output has the rotated queries, the rotated keys, then the values.
 struct Rotate {

@@ -50,15 +50,21 @@ Function function_named(std::string_view name) {
   static const std::map<std::string_view, Function> functions{{"gelu", Function::kGelu},
                                                               {"gelu_tanh", Function::kGeluTanh},
                                                               {"relu", Function::kRelu},
+                                                              {"relu2", Function::kSquaredRelu},
                                                               {"silu", Function::kSilu}};
   return functions.at(name);
 }
 
 // The two halves of each row. If `is_split` is false, the first is the whole row.
-std::pair<Matrix, Matrix> halves_of(const Tensor& rows, bool is_split = true) {
-  if (!is_split) return {matrix_of(rows), {}};
-  const int64_t half = rows.size(1) / 2;
-  return {matrix_of(rows.narrow(1, 0, half)), matrix_of(rows.narrow(1, half, half))};
+std::pair<Matrix, Matrix> halves_of(const Optional& rows, bool is_split = true) {
+  if (!rows || !is_split) return {matrix_of(rows), {}};
+  const int64_t half = rows->size(1) / 2;
+  return {matrix_of(rows->narrow(1, 0, half)), matrix_of(rows->narrow(1, half, half))};
+}
+
+void check_tile_terms(const Optional& terms, const Tensor& summed) {
+  TORCH_CHECK(!terms || terms->size(0) == (summed.size(0) + kTileRows - 1) / kTileRows,
+              "a GPU kernel needs a row of terms for each ", kTileRows, " rows");
 }
 
 void add_dropped_op(const Optional& residual, const Tensor& branch, const Optional& seeds,
@@ -81,12 +87,14 @@ void add_norm_backward_op(const Tensor& sum, const Tensor& gain, const Tensor& s
                           bool centred, const Optional& seeds, double rate,
                           const Tensor& grad_output, const Optional& grad_sum, int64_t blocks,
                           const Tensor& grad_residual, const Optional& grad_branch,
-                          const Optional& gain_terms, const Optional& bias_terms) {
+                          const Optional& gain_terms, const Optional& bias_terms,
+                          const Optional& branch_terms) {
   const int64_t rows = sum.size(0);
   launch(AddNormBackward{matrix_of(sum), matrix_of(gain), elements_of<float>(statistics, 2 * rows),
                          centred, dropout_of(seeds, rate, rows), matrix_of(grad_output),
                          matrix_of(grad_sum), matrix_of(grad_residual), matrix_of(grad_branch),
-                         as_int(blocks), matrix_of(gain_terms), matrix_of(bias_terms)});
+                         as_int(blocks), matrix_of(gain_terms), matrix_of(bias_terms),
+                         matrix_of(branch_terms)});
 }
 
 void activate_op(const Tensor& input, std::string_view function, bool is_gated,
@@ -96,11 +104,21 @@ void activate_op(const Tensor& input, std::string_view function, bool is_gated,
 }
 
 void activate_backward_op(const Tensor& input, std::string_view function, bool is_gated,
-                          const Tensor& grad_output, const Tensor& grad_input) {
+                          const Tensor& grad_output, const Tensor& grad_input,
+                          const Optional& terms) {
+  check_tile_terms(terms, input);
   const auto [gates, values] = halves_of(input, is_gated);
   const auto [grad_gates, grad_values] = halves_of(grad_input, is_gated);
+  const auto [gate_terms, value_terms] = halves_of(terms, is_gated);
   launch(ActivateBackward{function_named(function), gates, values, matrix_of(grad_output),
-                          grad_gates, grad_values});
+                          grad_gates, grad_values, gate_terms, value_terms});
+}
+
+void join_op(const Tensor& queries, const Tensor& keys, const Tensor& values, const Tensor& output,
+             const Tensor& terms) {
+  check_tile_terms(terms, output);
+  launch(Join{matrix_of(queries), matrix_of(keys), matrix_of(values), matrix_of(output),
+              matrix_of(terms)});
 }
 
 void rotate_op(const Tensor& queries, const Tensor& keys, const Tensor& values, int64_t head_size,
@@ -171,13 +189,16 @@ torch::Library* new_library(c10::DispatchKey backend) {
   define(
       "add_norm_backward(Tensor sum, Tensor gain, Tensor statistics, bool centred, Tensor? seeds, "
       "float rate, Tensor grad_output, Tensor? grad_sum, int blocks, *, Tensor(a!) grad_residual, "
-      "Tensor(b!)? grad_branch, Tensor(c!)? gain_terms, Tensor(d!)? bias_terms)",
+      "Tensor(b!)? grad_branch, Tensor(c!)? gain_terms, Tensor(d!)? bias_terms, "
+      "Tensor(e!)? branch_terms)",
       add_norm_backward_op);
   define("activate(Tensor input, str function, bool is_gated, *, Tensor(a!) output)", activate_op);
   define(
       "activate_backward(Tensor input, str function, bool is_gated, Tensor grad_output, "
-      "*, Tensor(a!) grad_input)",
+      "*, Tensor(a!) grad_input, Tensor(b!)? terms)",
       activate_backward_op);
+  define("join(Tensor queries, Tensor keys, Tensor values, *, Tensor(a!) output, Tensor(b!) terms)",
+         join_op);
   define(
       "rotate(Tensor queries, Tensor keys, Tensor values, int head_size, Tensor rope_cache, "
       "Tensor positions, float sign, *, Tensor(a!) output)",

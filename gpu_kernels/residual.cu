@@ -52,6 +52,7 @@ __global__ void __launch_bounds__(kMostThreads) add_norm(const AddNorm call) {
 
 // Sets this block's row of `terms` to the sum over threadIdx.y, in a fixed order.
 __device__ void write_terms(const Floats& own, const Matrix& terms) {
+  if (!is_given(terms)) return;
   for (unsigned turn = 0; turn < blockDim.y; ++turn) {
     if (turn == threadIdx.y) {
       const Floats earlier = turn > 0 ? load(terms, blockIdx.x, first_column()) : Floats{};
@@ -69,6 +70,10 @@ __global__ void __launch_bounds__(kMostThreads) add_norm_backward(const AddNormB
   const auto step = static_cast<int>(gridDim.x * blockDim.y);
   Floats grad_gain{};
   Floats grad_bias{};
+  // A third sum would not fit in the registers of the largest block.
+  __shared__ Floats branch_sums[kMostThreads];
+  Floats& branch_sum = branch_sums[threadIdx.y * blockDim.x + threadIdx.x];
+  branch_sum = {};
   for (auto top = static_cast<int>(blockIdx.x * blockDim.y); top < call.sum.rows; top += step) {
     // Beyond the last row, threads go on with zeros, because the others need them at the barriers.
     const int row = top + static_cast<int>(threadIdx.y);
@@ -93,10 +98,13 @@ __global__ void __launch_bounds__(kMostThreads) add_norm_backward(const AddNormB
     }
     gradient = plus(gradient, load(call.grad_sum, row, column));
     store(gradient, call.grad_residual, row, column);
-    store(dropped(gradient, call.dropout, row, column), call.grad_branch, row, column);
+    gradient = dropped(gradient, call.dropout, row, column);
+    store(gradient, call.grad_branch, row, column);
+    if (is_given(call.branch_terms)) branch_sum = plus(branch_sum, gradient);
   }
   write_terms(grad_gain, call.gain_terms);
   write_terms(grad_bias, call.bias_terms);
+  write_terms(branch_sum, call.branch_terms);
 }
 
 }  // namespace

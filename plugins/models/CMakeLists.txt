@@ -37,6 +37,7 @@ add_library(model_operations STATIC
   operations/flash.cpp
   operations/fused.cpp
   operations/gpu/attention.cpp
+  operations/gpu/column_sums.cpp
   operations/gpu/head.cpp
   operations/gpu/operations.cpp
   operations/gpu/residual.cpp

@@ -10,7 +10,7 @@ namespace models {
 namespace {
 
 // Each list is in the order of its enum.
-constexpr const char* kActivationNames = "gelu|gelu_tanh|relu|silu|swiglu|geglu";
+constexpr const char* kActivationNames = "gelu|gelu_tanh|relu|relu2|silu|swiglu|geglu";
 constexpr const char* kInitSchemes = "gpt2|neox|xavier|fan_in";
 
 constexpr const char* kPositions =
@@ -173,6 +173,7 @@ StackSpec read_stack(const th::Host& host, bool causal) {
   StackSpec spec{.embedding = read_embedding(host),
                  .layers = {},
                  .layer_drop = {host.get<double>("layer_drop"), host.get<int32_t>("min_layers")},
+                 .embedding_shortcuts = host.get<bool>("embedding_shortcuts"),
                  .head = read_head(host)};
   const int32_t layers = host.find<int32_t>(causal ? "decoder_layers" : "encoder_layers")
                              .value_or(host.get<int32_t>("layers"));
@@ -226,7 +227,7 @@ ModelSpec read_spec(const th::Host& host, Sides sides) {
                  .context = host.get<int32_t>("context"),
                  .lora = read_lora(host),
                  .init = {choice<InitSpec::Scheme>(host, "init_scheme", kInitSchemes),
-                          host.get<double>("init_std")}};
+                          host.get<double>("init_std"), host.get<bool>("zero_init_outputs")}};
   if (sides == Sides::kEncoder && host.get<int64_t>("sliding_window") > 0) {
     throw th::OptionError("sliding_window", "needs a decoder");
   }
@@ -262,7 +263,9 @@ std::vector<th_option> model_options(Sides sides, const char* presets) {
              "[1, 4194304]"),
       option("context", TH_OPTION_INT, "256", "The most tokens in a sequence", "[1, 16777216]"),
       option("activation", TH_OPTION_STRING, both ? "'relu'" : "'gelu'",
-             "The feed-forward network's activation; 'gelu' is the exact one", kActivationNames),
+             "The feed-forward network's activation; 'gelu' is the exact one, and 'relu2' is ReLU "
+             "squared",
+             kActivationNames),
       option("bias", TH_OPTION_BOOL, "true", "Biases in the linear maps and in LayerNorm"),
       option("attention_bias", TH_OPTION_STRING, nullptr,
              "Which of attention's linear maps have a bias; by default they follow `bias`",
@@ -294,6 +297,8 @@ std::vector<th_option> model_options(Sides sides, const char* presets) {
           "Norms before each sublayer, after each residual sum, or before and after each sublayer",
           "pre|post|sandwich"),
       option("embedding_norm", TH_OPTION_BOOL, "false", "A norm on the sum of the embeddings"),
+      option("embedding_shortcuts", TH_OPTION_BOOL, "false",
+             "Add the embeddings to each layer's input, times a learned gate that starts at 0"),
       option("parallel_residual", TH_OPTION_BOOL, "false",
              "Attention and the feed-forward network read the same input, as in GPT-NeoX"),
       option("positions", TH_OPTION_STRING, both ? "'sinusoidal'" : "'learned'",
@@ -351,6 +356,8 @@ std::vector<th_option> model_options(Sides sides, const char* presets) {
              "How new weights are drawn", kInitSchemes),
       option("init_std", TH_OPTION_FLOAT, "0.02", "The standard deviation of the scheme 'gpt2'",
              kPositive),
+      option("zero_init_outputs", TH_OPTION_BOOL, "false",
+             "Each sublayer's output projection starts at zero, whatever the scheme"),
   };
   if (!both) return options;
   options.insert(

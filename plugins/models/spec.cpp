@@ -77,6 +77,7 @@ int64_t ModelSpec::activations_per_token() const {
       total += of_attention(layer.attention) + 2 * width + inner_channels(layer.mlp);
       if (layer.residual.kind == ResidualSpec::Kind::kSandwich) total += 2 * width;
       if (layer.cross_attention) total += of_attention(*layer.cross_attention);
+      if (stack->embedding_shortcuts) total += width;
     }
     most = std::max(most, total);
   }

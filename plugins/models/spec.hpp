@@ -137,6 +137,8 @@ struct StackSpec {
   EmbeddingSpec embedding;
   std::vector<LayerSpec> layers;
   LayerDropSpec layer_drop;
+  // Whether each layer reads its input plus the gated output of the embedding.
+  bool embedding_shortcuts = false;
   std::optional<NormSpec> final_norm{};
   HeadSpec head;
 
@@ -174,6 +176,8 @@ struct InitSpec {
   Scheme scheme;
   // The standard deviation of kGpt2.
   double deviation;
+  // Whether the output projections start at zero, which makes each new layer the identity.
+  bool zero_outputs = false;
 };
 
 enum class Sides { kDecoder, kEncoder, kBoth };

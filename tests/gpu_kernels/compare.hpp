@@ -23,8 +23,8 @@ inline at::Device test_device() {
 inline const GpuOperations& gpu_operations() {
   using enum GpuKernel;
   static GpuOperations operations(
-      {kWideProduct, kDropout, kNorm, kActivation, kRotary, kPackedAttention, kCudnnAttention,
-       kPagedAttention, kCrossEntropy},
+      {kWideProduct, kDropout, kNorm, kActivation, kRotary, kJoin, kPackedAttention,
+       kCudnnAttention, kPagedAttention, kCrossEntropy},
       /*most_logits=*/1);
   if (test_device().is_cpu()) operations.stop_using(kWideProduct);
   return operations;

@@ -3,6 +3,7 @@
 #include "gpu_kernels/activation.cu"
 #include "gpu_kernels/adamw.cu"
 #include "gpu_kernels/cross_entropy.cu"
+#include "gpu_kernels/join.cu"
 #include "gpu_kernels/paged_attention.cu"
 #include "gpu_kernels/residual.cu"
 #include "gpu_kernels/rotary.cu"

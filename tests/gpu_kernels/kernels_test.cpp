@@ -101,7 +101,8 @@ TEST_CASE("a norm that is too wide for the kernel takes its plain form") {
 
 TEST_CASE("activations") {
   using enum Activation;
-  for (const Activation activation : {kGelu, kGeluTanh, kRelu, kSilu, kSwiglu, kGeglu}) {
+  for (const Activation activation :
+       {kGelu, kGeluTanh, kRelu, kSquaredRelu, kSilu, kSwiglu, kGeglu}) {
     CAPTURE(activation);
     for_seeds(6, [&](Draw& draw) {
       const std::array shape{draw.size(10),
@@ -112,6 +113,40 @@ TEST_CASE("activations") {
       });
     });
   }
+}
+
+TEST_CASE("the kernel that reads a linear layer's output sums the gradient of its bias") {
+  for_seeds(8, [](Draw& draw) {
+    const int64_t rows = draw.size(200);
+    const int64_t width = 2 * draw_width(draw, 300);
+    const auto projected = [&](const Operations& operations, Operands& make, int64_t outputs) {
+      const Affine map{make.weight({outputs, 8}, 0.3), make.weight({outputs})};
+      return operations.linear(make.weight({rows, 8}), map);
+    };
+    const Activation activation = draw.coin() ? Activation::kGelu : Activation::kSwiglu;
+    compare(draw, [&](const Operations& operations, Operands& make) {
+      return operations.activate(projected(operations, make, width), activation);
+    });
+    // Autograd adds a second gradient to the first, whose sums are then out of date.
+    compare(draw, [&](const Operations& operations, Operands& make) {
+      const at::Tensor input = projected(operations, make, width);
+      const at::Tensor first = operations.activate(input, activation);
+      return at::cat({first, operations.activate(input, Activation::kSilu)}, 1);
+    });
+    const Dropout dropout = draw.dropout_or_none(rows);
+    compare(draw, [&](const Operations& operations, Operands& make) {
+      const Affine affine{make.weight({width}), make.weight({width})};
+      const ResidualStream stream{make.hidden({rows, width}), projected(operations, make, width),
+                                  dropout};
+      return operations.add_normalize(stream, affine, {true, 1e-2}, false).output;
+    });
+    Heads heads = draw_heads(draw);
+    if (draw.coin()) heads.size = 8 * draw.between(1, 16);
+    compare(draw, [&](const Operations& operations, Operands& make) {
+      return operations.attend(projected(operations, make, qkv_width(heads)), {}, heads, {},
+                               make.mask({rows}, true), {});
+    });
+  });
 }
 
 TEST_CASE("rotary positions") {

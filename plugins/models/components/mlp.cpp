@@ -16,7 +16,8 @@ LinearSpec down_projection(const Scope& scope, const MlpSpec& spec) {
                   .bias = spec.bias,
                   .role = LinearSpec::Role::kOutput};
   // The scheme `neox` scales the down projection by depth only in a gated MLP.
-  if (scope.model().init.scheme == InitSpec::Scheme::kNeox && !spec.is_gated()) {
+  const InitSpec& init = scope.model().init;
+  if (init.scheme == InitSpec::Scheme::kNeox && !spec.is_gated() && !init.zero_outputs) {
     down.init = scope.matrix_init(width, spec.hidden_size);
   }
   return down;

@@ -48,15 +48,16 @@ int64_t Scope::shard_start(int64_t channels) const {
 }
 
 th::Init Scope::matrix_init(int64_t outputs, int64_t inputs) const {
-  const auto [scheme, deviation] = model().init;
+  const Scheme scheme = model().init.scheme;
   if (scheme == Scheme::kXavier) return {TH_INIT_UNIFORM, root(6) / root(inputs + outputs)};
   if (scheme == Scheme::kFanIn) return {TH_INIT_UNIFORM, 1 / root(inputs)};
   if (scheme == Scheme::kNeox) return {TH_INIT_NORMAL, root(2) / root(5 * model().width)};
-  return {TH_INIT_NORMAL, deviation};
+  return {TH_INIT_NORMAL, model().init.deviation};
 }
 
 th::Init Scope::output_init(int64_t outputs, int64_t inputs) const {
-  const auto [scheme, deviation] = model().init;
+  const auto [scheme, deviation, zero_outputs] = model().init;
+  if (zero_outputs) return {};
   const int64_t layers = std::ssize(context_->stack->layers);
   if (scheme == Scheme::kGpt2) return {TH_INIT_NORMAL, deviation / root(2 * layers)};
   if (scheme == Scheme::kNeox) {

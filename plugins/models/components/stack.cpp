@@ -5,10 +5,14 @@
 namespace models {
 namespace {
 
+Scope scope_of_layer(const Scope& stack, int32_t layer) {
+  return stack.in_block(stack.block() + 1 + layer) / "layers" / std::to_string(layer);
+}
+
 std::vector<std::unique_ptr<Layer>> layers_of(const Scope& stack, const StackSpec& spec) {
   std::vector<std::unique_ptr<Layer>> layers;
   for (int32_t i = 0; i < std::ssize(spec.layers); ++i) {
-    const Scope scope = stack.in_block(stack.block() + 1 + i) / "layers" / std::to_string(i);
+    const Scope scope = scope_of_layer(stack, i);
     const LayerSpec& layer = spec.layers[i];
     layers.push_back(layer.make ? layer.make(scope, layer)
                                 : make_layer<TransformerLayer>(scope, layer));
@@ -16,13 +20,23 @@ std::vector<std::unique_ptr<Layer>> layers_of(const Scope& stack, const StackSpe
   return layers;
 }
 
+std::vector<TensorSlot> shortcuts_of(const Scope& stack, const StackSpec& spec) {
+  std::vector<TensorSlot> gates;
+  for (int32_t i = 0; spec.embedding_shortcuts && i < std::ssize(spec.layers); ++i) {
+    const Scope scope = scope_of_layer(stack, i) / "shortcut";
+    gates.push_back(
+        scope.declare(scope.describe("weight", {scope.model().width}, TH_ROLE_GAIN, {})));
+  }
+  return gates;
+}
+
 std::optional<Norm> final_norm_of(const Scope& stack, const StackSpec& spec) {
   if (!spec.final_norm) return std::nullopt;
   return Norm(stack / "final_norm", *spec.final_norm);
 }
 
-// A block hands on the hidden states, then any source. If the residual stream has a branch that is
-// yet to be added, that comes last, and is the only one with 16 bits.
+// If the residual stream has a branch that is yet to be added, that is the last of a block's
+// activations, and the only one with 16 bits.
 ResidualStream take_stream(std::vector<th::Tensor>& activations) {
   ResidualStream stream{th::unwrap(activations.at(0))};
   if (activations.size() > 1 && th::unwrap(activations.back()).element_size() == 2) {
@@ -49,13 +63,14 @@ Stack::Stack(const Scope& scope, const StackSpec& spec, int32_t head_block)
       layer_drop_(spec.layer_drop),
       embedding_(scope, spec.embedding),
       layers_(layers_of(scope, spec)),
+      shortcuts_(shortcuts_of(scope, spec)),
       final_norm_(final_norm_of(scope.in_block(last_block_), spec)),
       head_(scope.in_block(head_block), spec.head) {}
 
 std::vector<th::Tensor> Stack::forward(int32_t block, ForwardPass& pass,
                                        std::vector<th::Tensor> inputs) const {
   if (block == first_block_) {
-    inputs.insert(inputs.begin(), th::wrap(embedding_.forward(pass)));
+    inputs.insert(inputs.begin(), shortcuts_.empty() ? 1 : 2, th::wrap(embedding_.forward(pass)));
   } else if (block == last_block_) {
     const Operations& operations = pass.operations();
     const ResidualStream stream = take_stream(inputs);
@@ -64,11 +79,21 @@ std::vector<th::Tensor> Stack::forward(int32_t block, ForwardPass& pass,
     inputs = {
         th::wrap(pass.feeds_head() ? pass.for_head(operations.gather_tokens(hidden)) : hidden)};
   } else if (const size_t layer = block - first_block_ - 1; !is_dropped(layer, pass)) {
-    const ResidualStream stream = take_stream(inputs);
-    const at::Tensor source = inputs.size() > 1 ? th::unwrap(inputs[1]) : at::Tensor();
-    put_stream(layers_[layer]->forward(pass, stream, source), pass.operations(), inputs);
+    forward_layer(layer, pass, inputs);
   }
   return inputs;
+}
+
+void Stack::forward_layer(size_t layer, ForwardPass& pass,
+                          std::vector<th::Tensor>& activations) const {
+  ResidualStream stream = take_stream(activations);
+  size_t next = 1;
+  if (!shortcuts_.empty()) {
+    stream.base = stream.base.addcmul(th::unwrap(activations.at(next++)), *shortcuts_[layer]);
+  }
+  const at::Tensor source =
+      next < activations.size() ? th::unwrap(activations[next]) : at::Tensor();
+  put_stream(layers_[layer]->forward(pass, stream, source), pass.operations(), activations);
 }
 
 // LayerDrop. Each layer draws a number, and is skipped if that is below the rate and not among the

@@ -4,18 +4,31 @@
 namespace models::families {
 
 Json gpt2_components(const Json& changes) {
-  Json components{{"kv_heads", nullptr},       {"head_size", nullptr},
-                  {"attention_bias", nullptr}, {"attention_scale", nullptr},
-                  {"attention_soft_cap", 0},   {"qk_norm", false},
-                  {"sliding_window", 0},       {"full_attention_layers", Json::array()},
-                  {"rotary_scaling", nullptr}, {"sliding_rotary_base", nullptr},
-                  {"logit_soft_cap", 0},       {"scale_head", false},
-                  {"norm", "layer"},           {"norm_position", "pre"},
-                  {"embedding_norm", false},   {"parallel_residual", false},
-                  {"positions", "learned"},    {"position_offset", 0},
-                  {"scale_embeddings", false}, {"language_embeddings", false},
-                  {"span_labels", 0},          {"token_types", 0},
-                  {"head_transform", false},   {"head_bias", false}};
+  Json components{{"kv_heads", nullptr},
+                  {"head_size", nullptr},
+                  {"attention_bias", nullptr},
+                  {"attention_scale", nullptr},
+                  {"attention_soft_cap", 0},
+                  {"qk_norm", false},
+                  {"sliding_window", 0},
+                  {"full_attention_layers", Json::array()},
+                  {"rotary_scaling", nullptr},
+                  {"sliding_rotary_base", nullptr},
+                  {"logit_soft_cap", 0},
+                  {"scale_head", false},
+                  {"norm", "layer"},
+                  {"norm_position", "pre"},
+                  {"embedding_norm", false},
+                  {"parallel_residual", false},
+                  {"positions", "learned"},
+                  {"position_offset", 0},
+                  {"scale_embeddings", false},
+                  {"language_embeddings", false},
+                  {"span_labels", 0},
+                  {"token_types", 0},
+                  {"head_transform", false},
+                  {"head_bias", false},
+                  {"embedding_shortcuts", false}};
   components.update(changes);
   return components;
 }

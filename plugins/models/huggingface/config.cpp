@@ -27,6 +27,7 @@ constexpr std::array kActivations{Synonyms{"gelu", "gelu"},
                                   Synonyms{"gelu_fast", "gelu_tanh"},
                                   Synonyms{"gelu_pytorch_tanh", "gelu_tanh"},
                                   Synonyms{"relu", "relu"},
+                                  Synonyms{"relu2", "relu2"},
                                   Synonyms{"swish", "silu"},
                                   Synonyms{"silu", "silu"}};
 

@@ -17,7 +17,7 @@ namespace {
 constexpr float kSqrt2 = std::numbers::sqrt2_v<float>;
 constexpr float kNormalPeak = std::numbers::inv_sqrtpi_v<float> / kSqrt2;
 
-// Each activation is x times a gate that rises from 0 to 1.
+// Each activation is x times a gate.
 struct Gate {
   Vector value;
   Vector slope;
@@ -61,6 +61,10 @@ struct Relu {
   }
 };
 
+struct SquaredRelu {
+  HWY_INLINE static Gate gate(Vector x) { return {hn::ZeroIfNegative(x), Relu::gate(x).value}; }
+};
+
 // The activation of the first half of the input, multiplied by the second half.
 struct Gated {};
 struct Swiglu : Silu, Gated {};
@@ -75,6 +79,8 @@ void with_gate(Activation activation, const Visit& visit) {
       return visit(GeluTanh{});
     case Activation::kRelu:
       return visit(Relu{});
+    case Activation::kSquaredRelu:
+      return visit(SquaredRelu{});
     case Activation::kSilu:
       return visit(Silu{});
     case Activation::kSwiglu:

@@ -5,7 +5,7 @@
 namespace models {
 
 // GeGLU has the tanh approximation of GELU, as in Gemma and Flan-T5.
-enum class Activation { kGelu, kGeluTanh, kRelu, kSilu, kSwiglu, kGeglu };
+enum class Activation { kGelu, kGeluTanh, kRelu, kSquaredRelu, kSilu, kSwiglu, kGeglu };
 
 // A gated activation's input is twice as wide as its output: the gates, then the values.
 constexpr bool is_gated(Activation activation) {

@@ -100,6 +100,7 @@ at::Tensor PlainOperations::normalize(const at::Tensor& input, const Affine& aff
 
 at::Tensor PlainOperations::activate(const at::Tensor& input, Activation activation) const {
   if (activation == Activation::kRelu) return input.relu();
+  if (activation == Activation::kSquaredRelu) return input.relu().square();
   if (activation == Activation::kSilu) return at::silu(input);
   if (is_gated(activation)) {
     const std::vector<at::Tensor> halves = input.chunk(2, 1);

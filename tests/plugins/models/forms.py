@@ -23,12 +23,21 @@ CAUSAL, BIDIRECTIONAL = singles(causal=True), singles(causal=False)
 FORMS = {
     "gpt": form("gpt", CAUSAL, references.peer_language_model),
     "gpt2": form("gpt", CAUSAL, references.gpt2, activation="gelu_tanh"),
+    "relu2": form("gpt", CAUSAL, partial(references.gpt2, activation="relu2"), activation="relu2"),
     "neox": form("gpt", CAUSAL, references.neox, preset="neox", rotary_share=0.5),
     "llama": form("gpt", CAUSAL, references.llama, preset="llama", kv_heads=2),
     "bert": form("bert", BIDIRECTIONAL, references.peer_language_model),
     "bert-xlm": form("bert", BIDIRECTIONAL, references.xlm, preset="xlm"),
     "transformer": form("transformer", pairs(), references.peer_translator),
     "xlm": form("transformer", pairs_with_spans(), references.xlm, preset="xlm", span_labels=3),
+    "shortcuts": form(
+        "transformer",
+        pairs(),
+        partial(references.xlm, activation="gelu"),
+        preset="xlm",
+        activation="gelu",
+        embedding_shortcuts=True,
+    ),
     "xlm-encoder-alone": form(
         "transformer",
         BIDIRECTIONAL,

@@ -196,8 +196,9 @@ TEST_CASE("norms") {
 }
 
 TEST_CASE("activations") {
-  for (const Activation activation : {Activation::kGelu, Activation::kGeluTanh, Activation::kRelu,
-                                      Activation::kSilu, Activation::kSwiglu, Activation::kGeglu}) {
+  for (const Activation activation :
+       {Activation::kGelu, Activation::kGeluTanh, Activation::kRelu, Activation::kSquaredRelu,
+        Activation::kSilu, Activation::kSwiglu, Activation::kGeglu}) {
     CAPTURE(activation);
     for_seeds(8, [&](Draw& draw) {
       const int64_t width = draw.size(300) * (is_gated(activation) ? 2 : 1);

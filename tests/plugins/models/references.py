@@ -67,7 +67,7 @@ def hugging_face(kind, state, sequence, **options):
     return call(model, state, ids(sequence)).logits[0]
 
 
-def gpt2(weights, sequence):
+def gpt2(weights, sequence, activation="gelu_new"):
     names = {
         "tokens": "wte.",
         "positions": "wpe.",
@@ -82,7 +82,7 @@ def gpt2(weights, sequence):
     state = renamed(weights, names, "decoder.", "transformer.")
     state = {name: value.t() if ".c_" in name else value for name, value in state.items()}
     state["lm_head.weight"] = weights["decoder.tokens.weight"]
-    return hugging_face("gpt2", state, sequence, n_inner=FFN, activation_function="gelu_new")
+    return hugging_face("gpt2", state, sequence, n_inner=FFN, activation_function=activation)
 
 
 def neox(weights, sequence):
@@ -182,7 +182,7 @@ def xlm_sinusoids():
     return torch.where(channel % 2 == 0, angle.sin(), angle.cos())
 
 
-def xlm_stack(weights, side, sequence, memory=None):
+def xlm_stack(weights, side, sequence, memory, activation):
     """XLM's embeddings under torch.nn's post-norm layers."""
     length = len(sequence["tokens"])
     weights = {f"{side}.positions.weight": xlm_sinusoids()} | weights
@@ -210,16 +210,18 @@ def xlm_stack(weights, side, sequence, memory=None):
         }
     kind = nn.TransformerEncoderLayer if memory is None else nn.TransformerDecoderLayer
     mask = nn.Transformer.generate_square_subsequent_mask(length) if sequence["causal"] else None
+    embedded = x
     for layer in range(LAYERS):
+        x = x + weights.get(f"{side}.layers.{layer}.shortcut.weight", 0) * embedded
         state = renamed(joined_cross_attention(weights, side), names, f"{side}.layers.{layer}.")
         inputs = (x, mask) if memory is None else (x, memory, mask)
-        x = call(kind(WIDTH, HEADS, FFN, dropout=0, batch_first=True), state, *inputs)
+        x = call(kind(WIDTH, HEADS, FFN, 0, activation, batch_first=True), state, *inputs)
     return x
 
 
-def xlm(weights, *sequences, decoder="decoder"):
+def xlm(weights, *sequences, decoder="decoder", activation="relu"):
     hidden = None
     for sequence in sequences:
         side = decoder if sequence["causal"] else "encoder"
-        hidden = xlm_stack(weights, side, sequence, hidden)
+        hidden = xlm_stack(weights, side, sequence, hidden, activation)
     return F.linear(hidden[0], weights[f"{side}.tokens.weight"], weights[f"{side}.head.bias"])

@@ -53,7 +53,9 @@ def test_ten_adamw_steps(trainhost, form):
     )
 
 
-@pytest.mark.parametrize("form", ["gpt", "llama", "transformer", "xlm", "xlm-decoder-alone"])
+@pytest.mark.parametrize(
+    "form", ["gpt", "llama", "transformer", "xlm", "xlm-decoder-alone", "shortcuts"]
+)
 def test_cached_beams_score_as_a_full_pass_does(trainhost, form):
     model, examples, reference = FORMS[form]
     run = probe(trainhost, model, examples, {"task.probe.beam": 3})

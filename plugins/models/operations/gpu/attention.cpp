@@ -1,6 +1,7 @@
 #include <ATen/Context.h>
 #include <ATen/ops/cat.h>
 
+#include "models/operations/gpu/column_sums.hpp"
 #include "models/operations/gpu/launch.hpp"
 #include "models/operations/gpu/operations.hpp"
 #include "models/operations/tensors.hpp"
@@ -30,6 +31,12 @@ at::Tensor rotate_and_join(const QkvRows& rows, const Heads& heads, const Rotati
   at::Tensor joined = rows[0].new_empty({rows[0].size(0), heads.width() + 2 * heads.kv_width()});
   launch_kernel("rotate", rows[0], rows[1], rows[2], heads.size, rotation.rope_cache,
                 rotation.positions, sign, joined);
+  return joined;
+}
+
+at::Tensor join_with_column_sums(const QkvRows& rows) {
+  at::Tensor joined = rows[0].new_empty({rows[0].size(0), rows[0].size(1) + 2 * rows[1].size(1)});
+  launch_kernel("join", rows[0], rows[1], rows[2], joined, new_partial_sums(joined));
   return joined;
 }
 
@@ -63,10 +70,29 @@ at::Tensor GpuOperations::attend_by_library(const Qkv& inputs, const Heads& head
   return output.defined() ? output.flatten(1) : output;
 }
 
+at::Tensor GpuOperations::attend_and_join(const at::Tensor& projected, const at::Tensor& values,
+                                          const std::function<at::Tensor(const Gradients&)>& join,
+                                          const Heads& heads, const Scoring& scoring,
+                                          const std::shared_ptr<const PackedAttentionMask>& mask,
+                                          const Dropout& dropout) const {
+  QkvRows rows = split_rows(values, heads);
+  for (at::Tensor& each : rows) each = each.tensor_data();  // Autograd need not track these views.
+  rows = all_with_backward(std::move(rows), {projected},
+                           [=](const Gradients& of_rows) { return Gradients{join(of_rows)}; });
+  at::Tensor output = attend_by_library(in_heads(rows, heads), heads, scoring, *mask, dropout);
+  if (output.defined()) return output;
+  return PlainOperations::attend(at::cat(rows, 1), {}, heads, scoring, mask, dropout);
+}
+
 at::Tensor GpuOperations::attend(const at::Tensor& projected, const at::Tensor& keys_values,
                                  const Heads& heads, const Scoring& scoring,
                                  const std::shared_ptr<const PackedAttentionMask>& mask,
                                  const Dropout& dropout) const {
+  const bool sums_bias = wants_gradient({projected}) && wants_column_sums(projected);
+  if (uses(GpuKernel::kJoin) && sums_bias && !keys_values.defined()) {
+    return attend_and_join(projected, projected.detach(), join_with_column_sums, heads, scoring,
+                           mask, dropout);
+  }
   const Qkv inputs = keys_values.defined()
                          ? split_qkv(projected, keys_values.to(projected.scalar_type()), heads)
                          : in_heads(split_rows(projected, heads), heads);
@@ -75,8 +101,7 @@ at::Tensor GpuOperations::attend(const at::Tensor& projected, const at::Tensor& 
   return PlainOperations::attend(projected, keys_values, heads, scoring, mask, dropout);
 }
 
-// The library gives the gradients of the queries, keys and values apart. The kernel that rotates
-// them back also joins them, which saves a pass.
+// The kernel that rotates the gradients back also joins them, which saves a pass.
 at::Tensor GpuOperations::rotate_and_attend(const at::Tensor& projected, const Rotation& rotation,
                                             const Heads& heads, const Scoring& scoring,
                                             const std::shared_ptr<const PackedAttentionMask>& mask,
@@ -84,14 +109,11 @@ at::Tensor GpuOperations::rotate_and_attend(const at::Tensor& projected, const R
   if (!uses(GpuKernel::kRotary)) {
     return PlainOperations::rotate_and_attend(projected, rotation, heads, scoring, mask, dropout);
   }
-  QkvRows rows = split_rows(rotate(projected.detach(), heads, rotation), heads);
-  for (at::Tensor& each : rows) each = each.tensor_data();  // Autograd need not track these views.
-  rows = all_with_backward(std::move(rows), {projected}, [=](const Gradients& of_rows) {
-    return Gradients{rotate_and_join(of_rows, heads, rotation, -1)};
-  });
-  at::Tensor output = attend_by_library(in_heads(rows, heads), heads, scoring, *mask, dropout);
-  if (output.defined()) return output;
-  return PlainOperations::attend(at::cat(rows, 1), {}, heads, scoring, mask, dropout);
+  const auto join = [=](const Gradients& rows) {
+    return rotate_and_join(rows, heads, rotation, -1);
+  };
+  return attend_and_join(projected, rotate(projected.detach(), heads, rotation), join, heads,
+                         scoring, mask, dropout);
 }
 
 at::Tensor GpuOperations::attend_cached(const at::Tensor& projected, const at::Tensor& keys_values,

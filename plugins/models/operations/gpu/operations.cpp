@@ -3,6 +3,7 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/addmm.h>
 
+#include "models/operations/gpu/column_sums.hpp"
 #include "models/operations/gpu/launch.hpp"
 #include "models/operations/tensors.hpp"
 
@@ -13,6 +14,7 @@ namespace {
 const char* function_of(Activation activation) {
   if (activation == Activation::kGelu) return "gelu";
   if (activation == Activation::kRelu) return "relu";
+  if (activation == Activation::kSquaredRelu) return "relu2";
   if (activation == Activation::kSilu || activation == Activation::kSwiglu) return "silu";
   return "gelu_tanh";
 }
@@ -63,6 +65,8 @@ at::Tensor GpuOperations::linear(const at::Tensor& input, const Affine& map) con
     const at::NoGradGuard no_gradients;
     output = PlainOperations::linear(rounded, map);
   }
+  // Also without a graph, so that recomputing a block rounds its sums as before.
+  if (is_trained(map.bias)) request_column_sums(output);
   return with_backward(output, {rounded, map.weight, map.bias},
                        [=, this](const at::Tensor& grad_output) {
                          return linear_backward(rounded, map, grad_output);
@@ -72,7 +76,7 @@ at::Tensor GpuOperations::linear(const at::Tensor& input, const Affine& map) con
 Gradients GpuOperations::linear_backward(const at::Tensor& input, const Affine& map,
                                          const at::Tensor& grad_output) const {
   Gradients gradients =
-      PlainOperations::linear_backward(input, {map.weight.detach(), map.bias}, grad_output);
+      PlainOperations::linear_backward(input, {map.weight.detach(), {}}, grad_output);
   const GradientAccumulator weight(map.weight);
   if (weight.tensor().defined()) {
     multiply_into(weight.tensor(), grad_output.t(), input.to(grad_output.scalar_type()), 1);
@@ -80,7 +84,7 @@ Gradients GpuOperations::linear_backward(const at::Tensor& input, const Affine& 
   gradients[1] = weight.for_autograd();
   // Autograd would round the sum to the bias's dtype.
   if (const GradientAccumulator bias(map.bias); bias.tensor().defined()) {
-    bias.tensor().add_(gradients[2]);
+    bias.tensor().add_(column_sums(grad_output));
     gradients[2] = bias.for_autograd();
   }
   return gradients;
@@ -94,7 +98,8 @@ at::Tensor GpuOperations::activate(const at::Tensor& input, Activation activatio
   return with_backward(output, {input}, [=](const at::Tensor& grad_output) {
     const at::Tensor grad_input = input.new_empty(input.sizes());
     launch_kernel("activate_backward", input, function_of(activation), gated, grad_output,
-                  grad_input);
+                  grad_input,
+                  wants_column_sums(input) ? new_partial_sums(grad_input) : at::Tensor());
     return Gradients{grad_input};
   });
 }

@@ -18,6 +18,8 @@ enum class GpuKernel {
   kNorm,
   kActivation,
   kRotary,
+  // Of the gradients of queries, keys and values.
+  kJoin,
   kPackedAttention,
   kCudnnAttention,
   kPagedAttention,
@@ -80,6 +82,13 @@ class GpuOperations : public PlainOperations {
   // Undefined if LibTorch has no kernel for it.
   at::Tensor attend_by_library(const Qkv& inputs, const Heads& heads, const Scoring& scoring,
                                const PackedAttentionMask& mask, const Dropout& dropout) const;
+  // Attends to the queries, keys and values in `values`. From their gradients, which the library
+  // gives apart, `join` makes that of `projected`.
+  at::Tensor attend_and_join(const at::Tensor& projected, const at::Tensor& values,
+                             const std::function<at::Tensor(const Gradients&)>& join,
+                             const Heads& heads, const Scoring& scoring,
+                             const std::shared_ptr<const PackedAttentionMask>& mask,
+                             const Dropout& dropout) const;
 
   std::set<GpuKernel> kernels_;
   int64_t most_logits_;

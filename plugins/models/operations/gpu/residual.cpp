@@ -1,4 +1,5 @@
 // What lies between two sublayers: dropout, the residual sum and the norm.
+#include "models/operations/gpu/column_sums.hpp"
 #include "models/operations/gpu/launch.hpp"
 #include "models/operations/gpu/operations.hpp"
 #include "models/operations/tensors.hpp"
@@ -106,6 +107,7 @@ Normalized GpuOperations::add_normalize(const ResidualStream& stream, const Affi
                 output, statistics);
 
   const auto of_branch = is_trained(branch) ? std::optional(branch.scalar_type()) : std::nullopt;
+  const bool sums_branch = of_branch && wants_column_sums(branch);
   const auto backward = [=, saved = sum.detach()](const Gradients& of) {
     const int64_t blocks = norm_blocks(rows);
     const at::Tensor grad_base = saved.new_empty(saved.sizes());
@@ -115,7 +117,8 @@ Normalized GpuOperations::add_normalize(const ResidualStream& stream, const Affi
     const BlockTerms bias(affine.bias, blocks);
     launch_kernel("add_norm_backward", saved, affine.weight, statistics, normalization.centred,
                   mask.seeds, mask.rate, of[1].defined() ? of[1] : saved.new_zeros(saved.sizes()),
-                  of[0], blocks, grad_base, grad_branch, gain.terms(), bias.terms());
+                  of[0], blocks, grad_base, grad_branch, gain.terms(), bias.terms(),
+                  sums_branch ? new_partial_sums(grad_branch, blocks) : at::Tensor());
     return Gradients{grad_base, grad_branch, gain.finish(), bias.finish()};
   };
   const std::vector<at::Tensor> results =

@@ -20,6 +20,12 @@ class ExampleInputs {
   at::Tensor hidden(at::IntArrayRef shape) { return tracked(constant(shape)); }
   at::Tensor weights(at::IntArrayRef shape) { return tracked(constant(shape).to(dtype_)); }
 
+  // A linear layer's output. The kernel that reads it also sums the gradient of its bias.
+  at::Tensor projected(const Operations& operations, int64_t rows, int64_t columns) {
+    const Affine map{weights({columns, 8}), weights({columns})};
+    return operations.linear(weights({rows, 8}).mul(4), map);
+  }
+
   at::Tensor constant(at::IntArrayRef shape) {
     // Multiples of 1/64 that are this small fit 16 bits.
     return at::randn(shape, generator_).mul_(16).round_().div_(64).to(device_);
@@ -68,7 +74,7 @@ constexpr Heads kExampleHeads{2, 1, 16};
 constexpr int64_t kExampleQkv = 64;
 
 // Braces fix the order in which the inputs are drawn.
-const std::array<KernelExample, 9> kKernelExamples{{
+const std::array<KernelExample, 10> kKernelExamples{{
     {GpuKernel::kWideProduct, "products into float32",
      [](const Operations& operations, ExampleInputs& make) {
        // The classes take two products, which are strided, and the second adds to the first's sum.
@@ -83,17 +89,17 @@ const std::array<KernelExample, 9> kKernelExamples{{
      [](const Operations& operations, ExampleInputs& make) {
        const Affine affine{make.weights({300}), make.weights({300})};
        const auto [sum, output] = operations.add_normalize(
-           {make.hidden({3, 300}), make.weights({3, 300}), {0.25, {1, 2, 3}}}, affine, {true, 1e-5},
-           true);
+           {make.hidden({3, 300}), make.projected(operations, 3, 300), {0.25, {1, 2, 3}}}, affine,
+           {true, 1e-5}, true);
        return operations.normalize(sum.add(output), affine, {false, 1e-5});
      }},
     {GpuKernel::kActivation, "activations",
      [](const Operations& operations, ExampleInputs& make) {
        using enum Activation;
-       const at::Tensor input = make.weights({3, 44}).mul(4);
        std::vector<at::Tensor> outputs;
-       for (const Activation activation : {kGelu, kGeluTanh, kRelu, kSilu, kSwiglu, kGeglu}) {
-         outputs.push_back(operations.activate(input, activation));
+       for (const Activation activation :
+            {kGelu, kGeluTanh, kRelu, kSquaredRelu, kSilu, kSwiglu, kGeglu}) {
+         outputs.push_back(operations.activate(make.projected(operations, 3, 44), activation));
        }
        return at::cat(outputs, 1);
      }},
@@ -101,6 +107,12 @@ const std::array<KernelExample, 9> kKernelExamples{{
      [](const Operations& operations, ExampleInputs& make) {
        const Rotation rotation{make.constant({3, 12}), make.indices(3)};
        return operations.rotate(make.weights({3, kExampleQkv}), kExampleHeads, rotation);
+     }},
+    {GpuKernel::kJoin, "joining attention's gradients",
+     [](const Operations& operations, ExampleInputs& make) {
+       // A soft cap keeps the library's attention out of this check.
+       return operations.attend(make.projected(operations, 12, kExampleQkv), {}, kExampleHeads,
+                                {{.soft_cap = 30}}, make.causal_mask(5, 7), {});
      }},
     {GpuKernel::kPackedAttention, "attention over packed sequences",
      [](const Operations& operations, ExampleInputs& make) {
