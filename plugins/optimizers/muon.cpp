@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "optimizers/adamw.hpp"
+#include "optimizers/newton_schulz.hpp"
 
 namespace {
 
@@ -10,20 +11,13 @@ using optimizers::AdamW;
 
 bool is_matrix(th_role role, size_t rank) { return role == TH_ROLE_WEIGHT && rank == 2; }
 
-// Newton-Schulz steps that bring every singular value near 1, with torch.optim's coefficients.
-th::Tensor orthogonalize(const th::Tensor& matrix, int32_t steps) {
+th::Tensor as_wide(const th::Tensor& matrix) {
   const th::Shape shape = matrix.shape();
-  if (shape[0] > shape[1]) return orthogonalize(matrix.call("t"), steps).call("t");
-  th::Tensor x =
-      matrix.call("div.Tensor", matrix.call("linalg_vector_norm").call("clamp_min", 1e-7));
-  for (int32_t i = 0; i < steps; ++i) {
-    const th::Tensor gram = x.call("mm", x.call("t"));
-    const th::Tensor polynomial =
-        gram.call("addmm", gram, gram, th::keyword("beta", -4.7750), th::keyword("alpha", 2.0315));
-    x = x.call("addmm", polynomial, x, th::keyword("beta", 3.4445));
-  }
-  return x;
+  return shape[0] > shape[1] ? matrix.call("t") : matrix;
 }
+
+// Small matrices of one shape are orthogonalised together, up to so many elements at a time.
+constexpr int64_t kBatchElements = int64_t{1} << 24U;
 
 class Muon {
  public:
@@ -45,28 +39,53 @@ class Muon {
     th::Update others = update;
     others.rate *= adamw_share_;
     others.parameters.clear();
+    std::map<th::Shape, std::vector<th::Trainable>> batches;
     for (const th::Trainable& parameter : update.parameters) {
-      if (is_matrix(parameter.role, parameter.value.shape().size())) {
-        step_matrix(parameter, update);
-      } else {
+      const th::Shape shape = parameter.value.shape();
+      if (!is_matrix(parameter.role, shape.size())) {
         others.parameters.push_back(parameter);
+        continue;
+      }
+      auto& batch = batches[{std::min(shape[0], shape[1]), std::max(shape[0], shape[1])}];
+      batch.push_back(parameter);
+      if (std::ssize(batch) * parameter.value.size() >= kBatchElements) {
+        step_matrices(std::exchange(batch, {}), update);
       }
     }
+    for (const auto& [shape, batch] : batches) step_matrices(batch, update);
     adamw_.step(others);
   }
 
  private:
-  void step_matrix(const th::Trainable& parameter, const th::Update& update) const {
-    const th::Tensor gradient = parameter.gradient.call("mul_.Scalar", update.gradient_scale);
-    th::Tensor direction = parameter.slots[0].call("lerp_.Scalar", gradient, 1 - momentum_);
-    if (nesterov_) direction = gradient.call("lerp_.Scalar", direction, momentum_);
-    const auto outputs = static_cast<double>(parameter.value.shape()[0]);
-    const auto inputs = static_cast<double>(parameter.value.shape()[1]);
-    const double adjustment = matches_adamw_ ? 0.2 * std::sqrt(std::max(outputs, inputs))
-                                             : std::sqrt(std::max(1.0, outputs / inputs));
-    decay_.apply(parameter, update.rate);
-    parameter.value.call("add_.Tensor", orthogonalize(direction, steps_),
-                         th::keyword("alpha", -update.rate * adjustment));
+  // Updates the momentum, and returns what is to be orthogonalised.
+  th::Tensor direction_of(const th::Trainable& parameter, double gradient_scale) const {
+    const th::Tensor gradient = parameter.gradient.call("mul_.Scalar", gradient_scale);
+    const th::Tensor momentum = parameter.slots[0].call("lerp_.Scalar", gradient, 1 - momentum_);
+    return nesterov_ ? gradient.call("lerp_.Scalar", momentum, momentum_) : momentum;
+  }
+
+  double rate_factor(const th::Shape& shape) const {
+    const auto outputs = static_cast<double>(shape[0]);
+    const auto inputs = static_cast<double>(shape[1]);
+    return matches_adamw_ ? 0.2 * std::sqrt(std::max(outputs, inputs))
+                          : std::sqrt(std::max(1.0, outputs / inputs));
+  }
+
+  // The matrices have one shape, or its transpose.
+  void step_matrices(const std::vector<th::Trainable>& batch, const th::Update& update) const {
+    if (batch.empty()) return;
+    std::vector<th::Tensor> directions;
+    directions.reserve(batch.size());
+    for (const th::Trainable& parameter : batch) {
+      directions.push_back(as_wide(direction_of(parameter, update.gradient_scale)));
+    }
+    const th::Tensor steps = optimizers::orthogonalize(th::call("stack", directions), steps_);
+    for (int64_t i = 0; const th::Trainable& parameter : batch) {
+      decay_.apply(parameter, update.rate);
+      as_wide(parameter.value)
+          .call("add_.Tensor", steps.call("select.int", 0, i++),
+                th::keyword("alpha", -update.rate * rate_factor(parameter.value.shape())));
+    }
   }
 
   double momentum_;
