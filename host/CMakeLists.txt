@@ -179,7 +179,8 @@ add_library(trainhost_host STATIC
   train/step_metrics.cpp
   train/train_state.cpp
   train/trainer.cpp
-  train/trainer_setup.cpp)
+  train/trainer_setup.cpp
+  train/whole_parameters.cpp)
 target_include_directories(trainhost_host PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(trainhost_host
   PUBLIC trainhost::plugin_api jinja fmt::fmt nlohmann_json::nlohmann_json

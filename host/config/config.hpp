@@ -68,7 +68,7 @@ struct DataConfig : ConfigTable {
 struct ModelConfig : ConfigTable {
   std::optional<fs::path> init;
   // Null if unset.
-  Json language_map, token_map;
+  Json language_map, token_map, init_rules;
   std::vector<std::string> freeze;
 };
 
@@ -107,6 +107,7 @@ struct RunnerConfig : ConfigTable {
 
 struct OptimizerConfig : ConfigTable {
   std::optional<double> lr;
+  Json lr_scale;
 };
 
 enum class ScheduleKind { kConstant, kLinear, kCosine, kInverseSqrt, kWsd };

@@ -44,8 +44,8 @@ template <>
 HostKeys<TokenizerConfig> keys_of() {
   return {
       {&TokenizerConfig::from_init, "from_init", kUnset,
-       "Keep model.init's tokenizer, whatever else this table says; by default if there is "
-       "no table"},
+       "Keep model.init's tokenizer, whatever else this table says; by default if the table "
+       "sets only special_tokens and the chat template"},
       {&TokenizerConfig::chat_template, "chat_template", kUnset,
        "A Jinja file that renders conversations; by default model.init's template, or ChatML"},
       {&TokenizerConfig::chat_template_kwargs, "chat_template_kwargs", kUnset,
@@ -75,6 +75,8 @@ HostKeys<ModelConfig> keys_of() {
        "A run, checkpoint, Hugging Face folder or hf:ORG/NAME to start from", kAny, kMayBeOnHub},
       {&ModelConfig::language_map, "language_map", kUnset, "For init: {new = \"old\"}"},
       {&ModelConfig::token_map, "token_map", kUnset, "For init: {new = \"old\"}"},
+      {&ModelConfig::init_rules, "init_rules", kUnset,
+       "How new parameters are drawn, as {'GLOB' = {normal = 0.02}}; the longest glob wins"},
       {&ModelConfig::freeze, "freeze", "[]", "Globs of parameters not to train"},
   };
 }
@@ -142,7 +144,10 @@ HostKeys<OptimizerConfig> keys_of() {
   return {{&OptimizerConfig::lr, "lr", kUnset,
            "The peak learning rate; by default 1e-3, or after model.init one that suits what is "
            "trained",
-           kFromZero, kMutable}};
+           kFromZero, kMutable},
+          {&OptimizerConfig::lr_scale, "lr_scale", kUnset,
+           "Factors for the rates of parameters, as {'GLOB' = 10}; the longest glob wins", kAny,
+           kMutable}};
 }
 
 template <>

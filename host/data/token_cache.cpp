@@ -181,8 +181,10 @@ std::vector<Dataset::TokenRun> TokenCache::stream(const Dataset& dataset, const 
     const Counters skipped = dataset.read(part, [&](const th_record& record, uint32_t flags) {
       const th_column* found = th_column_named(&record, column.c_str());
       if (found == nullptr) {
-        refuse("{} has no column '{}' to take windows from, only {}. Set the task's packing.",
-               dataset.title(part), column, fmt::join(dataset.columns(part), ", "));
+        refuse(
+            "{} has no column '{}' to take windows from, only {}. Set the task's packing, "
+            "for example to 'completions' for prompts with their completions.",
+            dataset.title(part), column, fmt::join(dataset.columns(part), ", "));
       }
       check_text(*found, vocabulary_);
       joiner.add(*found, th_column_named(&record, TH_COLUMN_LOSS_MASK), flags);

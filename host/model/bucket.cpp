@@ -118,6 +118,12 @@ th::Tensor Bucket::shard_in(const th::Tensor& buffer, const Parameter& parameter
                is_whole ? parameter.declared.shape : th::Shape{range.size()});
 }
 
+Range Bucket::shard_range(const Parameter& parameter, int rank) const {
+  const int64_t end = parameter.offset + element_count(parameter.shard_spec.part_shape());
+  const Range slice{rank * slice_.size(), (rank + 1) * slice_.size()};
+  return slice.within({parameter.offset, end}, parameter.offset);
+}
+
 th::Tensor Bucket::copy_of(const Parameter& parameter) const {
   return kind_.dtype == TH_F32 || kind_.zero == 3 ? th::Tensor()
                                                   : shard_in(updated_weights_, parameter);

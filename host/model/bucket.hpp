@@ -48,6 +48,9 @@ class Bucket {
   // A parameter's shard, in the master weights or a buffer like them. Absent if it is empty.
   th::Tensor shard_in(const th::Tensor& buffer, const Parameter& parameter) const;
 
+  // Under ZeRO, the elements of a parameter that a rank of the zero_group updates.
+  Range shard_range(const Parameter& parameter, int rank) const;
+
   // The 16-bit weights that stay in memory for a parameter's shard of the master weights, if any.
   th::Tensor copy_of(const Parameter& parameter) const;
 

@@ -16,6 +16,9 @@ struct Parameter {
   // rows of it, or all if there are none.
   bool is_unfrozen = false;
   std::vector<Range> trained_rows{};
+  // Whether model.init_rules has set `declared.init`.
+  bool has_init_rule = false;
+  double lr_scale = 1;
   // The dtype that the model computes in. The master weights are fp32.
   th_dtype dtype = TH_F32;
   // A compact parameter is never updated. In place of master weights it has `stored`, which is in

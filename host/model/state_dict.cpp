@@ -1,6 +1,7 @@
 #include "host/model/state_dict.hpp"
 
 #include "host/support/error.hpp"
+#include "host/support/hash.hpp"
 
 namespace trainhost {
 namespace {
@@ -35,7 +36,7 @@ void load_initial_weights(const Predictor& predictor) {
   const Shards shards = predictor.parameters().shards();
   for (size_t i = 0; i < shards.size(); ++i) {
     const Parameter& parameter = predictor.parameters().all()[i];
-    if (parameter.belongs_to_task || !shards[i].values) continue;
+    if (parameter.belongs_to_task || parameter.has_init_rule || !shards[i].values) continue;
     const th::Tensor whole =
         plugin.tensor_from("read_initial", table.read_initial, shards[i].name.c_str());
     if (!whole || whole.size() != parameter.size()) {
@@ -44,6 +45,18 @@ void load_initial_weights(const Predictor& predictor) {
     shards[i].edit([&](int64_t start, std::span<float> run) {
       std::ranges::copy(whole.elements<float>().subspan(start, run.size()), run.begin());
     });
+  }
+}
+
+void check_same_module(const Model& model, const Checkpoint& checkpoint) {
+  if (!has_state_dict(model)) return;
+  const Section& section = model.plugin().section();
+  for (const auto& [option, path] : section.input_files()) {
+    const Json& read = member(checkpoint["inputs"], fmt::format("{}.{}", section.key(), option));
+    if (read.empty() || read.at(0).at("hash") == hash_of_file(path)) continue;
+    section.refuse(option, fmt::format("is not the file that {} was trained with. Restore {}, or "
+                                       "start a new run with that one as its model.init.",
+                                       checkpoint.folder(), path));
   }
 }
 

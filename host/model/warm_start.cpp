@@ -175,7 +175,7 @@ void copy_rows(const Pretrained::Weight& table, const std::vector<int64_t>& rows
 // zero, it leaves that alone.
 bool starts_from_zero(const Parameter& parameter) {
   const th::Parameter& declared = parameter.declared;
-  return !parameter.belongs_to_task &&
+  return !parameter.belongs_to_task && !parameter.has_init_rule &&
          (declared.role == TH_ROLE_BIAS ||
           (declared.role == TH_ROLE_EMBEDDING && declared.rows != TH_ROWS_TOKENS));
 }

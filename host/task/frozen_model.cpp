@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "host/model/parameter_rules.hpp"
+#include "host/model/state_dict.hpp"
 #include "host/model/warm_start.hpp"
 #include "host/support/messages.hpp"
 
@@ -19,44 +20,55 @@ TrainConfig computing_in(Precision precision, TrainConfig train) {
 }  // namespace
 
 FrozenModel::FrozenModel(const std::string& init, Precision precision, const Experiment& user)
-    : source_(init, user),
-      stored_experiment_(source_.experiment()),
+    : source_(std::in_place, init, user),
+      stored_experiment_(source_->experiment()),
       train_(computing_in(precision, user.config().train)),
       predictor_(*stored_experiment_, train_, Mesh::alone()) {
-  source_.restore(predictor_.vocabulary());
-  predictor_.set_lineage(source_.lineage());
-  predictor_.set_languages(source_.languages());
+  if (const Checkpoint* checkpoint = source_->checkpoint()) {
+    check_same_module(predictor_.model(), *checkpoint);
+  }
+  source_->restore(predictor_.vocabulary());
+  predictor_.set_lineage(source_->lineage());
+  predictor_.set_languages(source_->languages());
   allocate(user);
   for (const Shard& shard : predictor_.parameters().shards()) {
     const th::Shape& shape = shard.spec.shape;
-    const auto weight = source_.weight(shard.name);
+    const auto weight = source_->weight(shard.name);
     // It may have further rows, which pad the vocabulary.
     if (!weight || weight->shape.size() != shape.size() || weight->shape < shape ||
         !std::ranges::equal(weight->shape | std::views::drop(1), shape | std::views::drop(1))) {
-      refuse("{} has no '{}' of the shape {}", source_.folder(), shard.name, shape);
+      refuse("{} has no '{}' of the shape {}", source_->folder(), shard.name, shape);
     }
     shard.edit(weight->read);
   }
   bind();
 }
 
-FrozenModel::FrozenModel(const std::string& init, const Predictor& trained, const Experiment& user)
-    : source_(init, user),
-      train_(computing_in(user.config().train.precision, user.config().train)),
+FrozenModel::FrozenModel(const std::optional<std::string>& init, const Predictor& trained,
+                         const Experiment& user)
+    : train_(computing_in(user.config().train.precision, user.config().train)),
       predictor_(user, train_, Mesh::alone()) {
   predictor_.vocabulary().restore(trained.vocabulary());
   predictor_.set_lineage(trained.lineage());
   predictor_.set_languages(trained.languages());
-  allocate(user);
-  const MutedMessages muted;  // The run's own warm start has said it all.
-  WarmStart(predictor_, source_, {}, {}).load(user.config().run.seed);
+  allocate(user, &trained);
+  const uint64_t seed = user.config().run.seed;
+  if (init) {
+    const MutedMessages muted;  // The run's own warm start has said it all.
+    WarmStart(predictor_, source_.emplace(*init, user), {}, {}).load(seed);
+  } else {
+    predictor_.parameters().initialize(seed);
+    load_initial_weights(predictor_);
+  }
   bind();
 }
 
-void FrozenModel::allocate(const Experiment& user) {
+void FrozenModel::allocate(const Experiment& user, const Predictor* trained) {
   predictor_.override_generation({.cache_mb = user.config().generate.cache_mb});
-  predictor_.declare(Predictor::Compact::kAll,
-                     [&] { set_parameter_dtypes(predictor_.parameters(), train_); });
+  predictor_.declare(Predictor::Compact::kAll, [&] {
+    set_parameter_dtypes(predictor_.parameters(), train_);
+    if (trained != nullptr) copy_initializers(trained->parameters(), predictor_.parameters());
+  });
   predictor_.parameters().allocate();
 }
 

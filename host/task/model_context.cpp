@@ -60,6 +60,7 @@ ModelContext::ModelContext(Experiment& experiment, const Datasets& data, ModelSo
   if (tasks_.empty()) {
     experiment.document().refuse("task", "is missing: add a table such as [task.clm]");
   }
+  if (source.checkpoint != nullptr) check_same_module(predictor_.model(), *source.checkpoint);
   load_state(predictor_.model().plugin(), source.checkpoint);
   for (const Task& task : tasks_) load_state(task.plugin(), source.checkpoint);
 
@@ -79,7 +80,9 @@ ModelContext::ModelContext(Experiment& experiment, const Datasets& data, ModelSo
                    classifier_heads())
           .unfreeze_what_is_new();
     }
+    if (!source.is_inference_only) set_initializers(predictor_, experiment.config().model);
     freeze_parameters(predictor_.parameters(), experiment.config().model);
+    set_lr_scales(predictor_.parameters(), experiment.config().optimizer);
     if (!source.keeps_fp32)
       set_parameter_dtypes(predictor_.parameters(), experiment.config().train);
   });
@@ -230,7 +233,9 @@ Json ModelContext::inputs() const {
     inputs[key] = Json::array({{{"path", model.folder().string()}, {"hash", model.hash()}}});
   };
   if (source_.init != nullptr) add("model.init", *source_.init);
-  for (const auto& [key, model] : services_.frozen_models()) add(key, model.source());
+  for (const auto& [key, model] : services_.frozen_models()) {
+    if (const std::optional<Pretrained>& source = model.source()) add(key, *source);
+  }
   return inputs;
 }
 

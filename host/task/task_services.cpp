@@ -1,5 +1,6 @@
 #include "host/task/task_services.hpp"
 
+#include "host/model/state_dict.hpp"
 #include "host/support/error.hpp"
 
 namespace trainhost {
@@ -26,7 +27,7 @@ const th_predictor* TaskServices::find_frozen(const std::string& name) {
 const th_predictor* TaskServices::find_reference(const std::string& name) {
   if (!name.empty()) return find_frozen(name);
   if (experiment_.find("frozen.reference") != nullptr) return find_frozen("reference");
-  if (!experiment_.init() && !trains_only_new_adapters()) {
+  if (!experiment_.init() && !has_state_dict(model_.model()) && !trains_only_new_adapters()) {
     refuse("it needs a reference model: set model.init, or add [frozen.reference]");
   }
   if (!starting_model_) starting_model_.emplace(model_, PredictorAdapter::Adapters::kOff);
@@ -35,8 +36,10 @@ const th_predictor* TaskServices::find_reference(const std::string& name) {
 
 void TaskServices::settle_reference() {
   const std::optional<std::string> init = experiment_.init();
-  if (!starting_model_ || !init || trains_only_new_adapters()) return;
-  starting_model_->redirect_to(load_frozen("model.init", *init, model_).predictor());
+  if (!starting_model_ || trains_only_new_adapters()) return;
+  if (!init && !has_state_dict(model_.model())) return;
+  starting_model_->redirect_to(
+      load_frozen(init ? "model.init" : "model", init, model_).predictor());
 }
 
 // If so, the model without its adapters stays what it was before step 1.

@@ -4,12 +4,12 @@
 
 #include "host/checkpoint/checkpointer.hpp"
 #include "host/config/plugin.hpp"
-#include "host/model/parameters.hpp"
+#include "host/train/whole_parameters.hpp"
 
 namespace trainhost {
 
 // The optimizer plugin, and the state that the host keeps for it. A rank has the state of the
-// shards that it updates.
+// shards that it updates, or of the WholeParameters that it owns.
 class Optimizer : public Stateful {
  public:
   // Asks for the plugin's slots, such as Adam's moments, which take no memory yet. The plugin gets
@@ -17,7 +17,7 @@ class Optimizer : public Stateful {
   Optimizer(const Section& section, const Parameters& parameters, const Checkpoint* resumed);
 
   const Plugin<th_optimizer>& plugin() const { return plugin_; }
-  // The elements in this rank's slots.
+  // The elements in this rank's slots, and in the values and gradients that it gathers.
   int64_t state_size() const;
 
   // Call it after the gradients are allocated, and before `load`.
@@ -40,7 +40,10 @@ class Optimizer : public Stateful {
   struct Entry {
     const Parameter* parameter;
     size_t index;
-    // Absent if this rank updates none of it.
+    // Whether the plugin gets a flat shard of the parameter, and whether this rank has its state.
+    bool is_divided;
+    bool has_state;
+    // This rank's shards. Absent if they are empty.
     th::Tensor value{};
     th::Tensor gradient{};
     th::Tensor copy{};
@@ -48,20 +51,28 @@ class Optimizer : public Stateful {
     std::vector<th_tensor*> handles{};
     int64_t updates = 0;
 
-    bool is_divided() const {
-      return parameter->placement.is_split || parameter->placement.is_sharded;
-    }
     void add_slot(const char* name, const int64_t* shape, size_t rank);
   };
 
+  // The tensors that the plugin gets for an entry. Absent if another rank updates it.
+  struct Operands {
+    const Entry* entry;
+    th::Tensor value, gradient;
+  };
+
   // `update` has all but the parameters.
-  void call_step(const std::vector<bool>& touched, th_update update);
-  void check_suits(const Mesh& mesh) const;
+  void update_touched(const std::vector<bool>& touched, const th_update& update);
+  void gather(std::span<Operands> all) const;
+  void scatter(std::span<const Operands> all) const;
+  void call_step(std::span<const Operands> all, const th_update& update) const;
+  void check_suits(const Section& section) const;
   // Each is named "PARAMETER:SLOT".
   Shards slots() const;
 
   Plugin<th_optimizer> plugin_;
   const Parameters& parameters_;
+  // Only under ZeRO, for a plugin that is not element-wise.
+  std::optional<WholeParameters> whole_;
   std::vector<Entry> entries_;
 };
 

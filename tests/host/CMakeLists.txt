@@ -4,5 +4,6 @@ add_unit_tests(host
   LINK trainhost_host)
 
 add_test_plugin(task scripted SOURCES scripted.cpp)
+add_test_plugin(optimizer counting SOURCES counting.cpp)
 add_test_plugin(optimizer flipper SOURCES flipper.cpp)
 add_test_plugin(optimizer throwing SOURCES throwing.cpp)

@@ -74,12 +74,35 @@ def test_zero_goes_with_tensor_parallelism_and_recomputation(trainhost):
     compare(trainhost, tiny.CONFIG, changes, {"data": 2, "tensor": 2, "zero": 3})
 
 
-@pytest.mark.parametrize("optimizer", ["muon", "adafactor"])
-def test_an_optimizer_of_whole_matrices_goes_with_data_and_pipeline(trainhost, optimizer):
-    changes = {"optimizer.plugin": optimizer, "model.bias": False, "train.steps": 3}
+@pytest.mark.parametrize(
+    "optimizer, mesh",
+    [
+        ("muon", {"data": 2, "pipeline": 2}),
+        ("muon", {"data": 3, "zero": 1, "bucket_mb": 0.005}),
+        ("muon", {"data": 2, "pipeline": 2, "zero": 3}),
+        ("adafactor", {"data": 3, "zero": 2}),
+        ("adafactor", {"data": 4, "zero": 3, "zero_group": 2}),
+    ],
+    ids=lambda value: meshes.label(value) if isinstance(value, dict) else value,
+)
+def test_an_optimizer_of_whole_matrices_gives_the_same_result(trainhost, optimizer, mesh):
+    changes = {"optimizer.plugin": optimizer, "model.bias": False, "train.steps": 4}
+    changes |= {"optimizer.lr_scale": {"*.mlp.*": 0.5}}
     if optimizer == "muon":
         changes["optimizer.eps"] = 1e-4
-    compare(trainhost, tiny.CONFIG, changes, {"data": 2, "pipeline": 2})
+    alone = meshes.train(trainhost, tiny.CONFIG, changes, {})
+    # The owners of the state both write it and read it.
+    meshes.train(trainhost, tiny.CONFIG, changes, mesh, "--stop-after", 2)
+    divided = meshes.train(trainhost, tiny.CONFIG, changes, mesh)
+    meshes.assert_same(divided, alone)
+    state = divided.weights(stem="optimizer")
+    assert tiny.largest_difference(alone.weights(stem="optimizer"), state) < 1e-4
+
+
+def test_embedding_shortcuts_cross_stages_and_recomputed_blocks(trainhost):
+    changes = SGD | DEEP | {"model.embedding_shortcuts": True, "train.recompute": True}
+    alone = compare(trainhost, tiny.CONFIG, changes, {"pipeline": 2, "tensor": 2})
+    assert abs(alone.weights()["decoder.layers.3.shortcut.weight"]).max() > 1e-3
 
 
 @pytest.mark.parametrize("mesh", [{"data": 2, "zero": 3}, {"pipeline": 3}], ids=meshes.label)
@@ -160,7 +183,8 @@ def test_a_step_that_is_not_finite_on_one_rank_is_skipped_on_all(trainhost):
         ({"parallel.data": -1, "parallel.tensor": -1}, 2, "only one axis"),
         ({"parallel.pipeline": 0}, 1, "parallel.pipeline"),
         ({"parallel.pipeline": 5}, 5, "more than the 4 blocks"),
-        ({"parallel.zero": 1, "optimizer.plugin": "muon"}, 2, "parallel.zero"),
+        ({"parallel.zero": 1, "optimizer.plugin": "counting"}, 2, "outside its slots"),
+        ({"optimizer.lr_scale": {"*": 2}, "optimizer.plugin": "counting"}, 1, "outside its slots"),
         ({"parallel.tensor": -1, "optimizer.plugin": "adafactor"}, 2, "parallel.tensor"),
         ({"parallel.context": 2}, 2, "its own loss"),
         ({"task.scripted.coupled": True}, 2, "couples"),

@@ -41,10 +41,11 @@ def group_of_two(workspace: Workspace) -> None:
         workspace.execute(COLLECTIVES, ranks=ranks)
 
 
-def as_one_rank(mesh: Settings, workspace: Workspace) -> None:
+def as_one_rank(mesh: Settings, workspace: Workspace, optimizer: str = "adamw") -> None:
+    common = {"optimizer.plugin": optimizer, "train.steps": 4}
     with two_ranks(workspace) as ranks:
-        losses = workspace.train("two", {**mesh, "train.steps": 4}, ranks=ranks)
-    workspace.compare(losses, workspace.train("one", {"train.steps": 4}), 1e-3)
+        losses = workspace.train("two", {**mesh, **common}, ranks=ranks)
+    workspace.compare(losses, workspace.train("one", common), 1e-3)
 
 
 if __name__ == "__main__":
@@ -54,6 +55,7 @@ if __name__ == "__main__":
             "a group of two": group_of_two,
             "data": partial(as_one_rank, {"parallel.data": 2}),
             "ZeRO-3": partial(as_one_rank, {"parallel.zero": 3}),
+            "Muon under ZeRO": partial(as_one_rank, {"parallel.zero": 1}, optimizer="muon"),
             "tensor": partial(as_one_rank, {"parallel.tensor": 2}),
             "pipeline": partial(as_one_rank, {"parallel.pipeline": 2}),
             "context": partial(as_one_rank, {"parallel.context": 2}),

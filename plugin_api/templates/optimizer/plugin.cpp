@@ -6,7 +6,7 @@ namespace {
 
 class Optimizer {
  public:
-  // No element's update needs another's, so it works under ZeRO too.
+  // No element's update needs another's, so the host may pass shards of the parameters.
   static constexpr uint32_t kFlags = TH_OPTIMIZER_ELEMENTWISE;
 
   explicit Optimizer(const th::Host& host) : decay_(host.get<double>("decay")) {}

@@ -190,6 +190,24 @@ def test_sft_and_then_dpo_against_the_frozen_module(trainhost, file_of):
     losses = trainhost.train(config.format("pairs.jsonl", "dpo"), start).series("train/loss")
     assert losses[1] == pytest.approx(0.6931, abs=1e-4) and losses[10] < 0.6
 
+    # Without a run to start from, the reference is the module's own weights.
+    pairs = config.format("pairs.jsonl", "dpo")
+    model["model.file"] = modules.export(make("gpt"), trainhost.path / "own.pt2")
+    losses = trainhost.train(pairs, model, name="own").series("train/loss")
+    assert losses[1] == pytest.approx(0.6931, abs=1e-4) and losses[10] < 0.6
+
+
+def test_a_run_opens_only_with_the_file_that_it_was_trained_with(trainhost):
+    file = trainhost.path / "module.pt2"
+    changes = {"model.file": modules.export(Wrapped(lambda _, x: x * 2), file)}
+    run = trainhost.train(CONFIG, changes)
+    modules.export(Wrapped(lambda _, x: x * 2), file)
+    assert "is not the file that" in trainhost("eval", run, code=2).stderr
+    # The way out that the message gives.
+    changes |= {"model.init": run.path, "train.steps": 0}
+    again = trainhost.train(CONFIG, changes, name="again")
+    assert again.last("valid/clm/loss") == run.last("valid/clm/loss")
+
 
 class Wrapped(nn.Module):
     def __init__(self, change):

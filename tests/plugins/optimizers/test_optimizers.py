@@ -48,11 +48,31 @@ def test_muon(trainhost, monkeypatch, adjust, nesterov):
     assert_same_training(trainhost, FORM, table("muon", lr=0.004, **options), optimizers)
 
 
+def test_lr_scale_is_a_parameter_group_with_its_own_rate(trainhost):
+    def optimizers(weights):
+        def scale(name):
+            return 0 if "layers.1.mlp." in name else 0.5 if ".mlp." in name else 1
+
+        groups = [
+            {"params": [w], "lr": 1e-3 * (10 if ".tokens." in name else scale(name))}
+            | {"weight_decay": 0.1 if w.dim() > 1 else 0}
+            for name, w in weights.items()
+        ]
+        return [torch.optim.AdamW(groups, eps=1e-6)]
+
+    scales = {"decoder.layers.1.mlp": 0, "*.tokens.*": 10, "*.mlp.*": 0.5}
+    options = table("adamw", lr=1e-3, eps=1e-6, weight_decay=0.1, lr_scale=scales)
+    assert_same_training(trainhost, FORM, options, optimizers)
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
         (table("adamw", betas=[0.9]), ["betas", "two numbers"]),
         (table("sgd", nesterov=True), ["nesterov", "momentum"]),
+        (table("sgd", lr_scale={"*.token.*": 2}), ["lr_scale", "*.token.*", "matches no"]),
+        (table("sgd", lr_scale={"*": -1}), ["lr_scale", "-1", "a number from 0"]),
+        (table("sgd", lr_scale={"decoder": {"tokens": 2}}), ["lr_scale", "a number from 0"]),
     ],
 )
 def test_options_that_make_no_sense_are_refused(trainhost, changes, words):

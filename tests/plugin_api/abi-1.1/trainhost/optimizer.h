@@ -11,7 +11,8 @@
 enum {
   /* An element's update needs only that element's value, gradient and state, and the parameter's
    * role, and each slot has the parameter's shape. The host may then pass flat shards in place of
-   * whole parameters. */
+   * whole parameters. Without it, tensor parallelism is refused, and under ZeRO one rank gets
+   * temporary whole copies of a parameter's value and gradient. */
   TH_OPTIMIZER_ELEMENTWISE = 1,
   /* Since 1.1. It obeys th_update's `device_scale`. On a GPU, the host then queues its step before
    * it has read the gradients' norm, so the GPU never waits for the CPU within an update. */
@@ -47,7 +48,7 @@ typedef struct th_update {
   /* Only the parameters that got a gradient in this step. */
   const th_trainable* parameters;
   size_t parameter_count;
-  /* The learning rate. */
+  /* The learning rate, times these parameters' optimizer.lr_scale. */
   double rate;
   /* Multiply each gradient by this. It includes the factor of gradient clipping. */
   double gradient_scale;
@@ -69,7 +70,9 @@ typedef struct th_optimizer {
   uint32_t flags;
   /* Optional. Called once for each trainable parameter. */
   th_error* (*declare)(void* instance, const th_parameter* parameter, const th_slot_sink* slots);
-  /* Autograd is off. */
+  /* Autograd is off. It gets the parameters that this rank updates, which may be none. With
+   * optimizer.lr_scale, an update calls it once for each factor; a plugin that has `save` is then
+   * refused. */
   th_error* (*step)(void* instance, const th_update* update);
   /* Since 1.1. Optional. The default learning rates after a warm start: for all of a model's
    * weights, and for adapters. With 0, the host takes those that suit AdamW. */
