@@ -82,6 +82,14 @@ class ExportedModel {
                             fmt::format("has logits for {} tokens, and the vocabulary has {}",
                                         behaviour_.vocab_size, vocab_size_));
     }
+    // Padding explains some spare logits. So many mean that it was trained on other token ids.
+    if (4 * int64_t{vocab_size_} < behaviour_.vocab_size && origin() != TH_ORIGIN_RANDOM) {
+      throw th::OptionError(
+          "file", fmt::format("seems to be trained for {} tokens, and the vocabulary has only {}. "
+                              "Give the run its tokenizer: [tokenizer] with plugin = 'huggingface' "
+                              "and file = the folder that save_pretrained writes",
+                              behaviour_.vocab_size, vocab_size_));
+    }
     for (size_t index = 0; index < graph_.state.size(); ++index) {
       if (graph_.state[index].is_parameter) declare_parameter(index, setup.parameters);
     }

@@ -228,9 +228,19 @@ class Wrapped(nn.Module):
         (lambda _, x: (x, x + 1), "2 outputs"),
         (lambda _, x: x.sum(1), "[batch, time, vocabulary]"),
         (lambda _, x: x[:, :, :100], "logits for 100 tokens"),
+        (lambda _, x: x.repeat(1, 1, 5), "Give the run its tokenizer"),
         (lambda module, x: x + module.count.add_(1), "changes count in place"),
     ],
-    ids=["leak", "leak from earlier rows", "noise", "tuple", "pooled", "vocabulary", "state"],
+    ids=[
+        "leak",
+        "leak from earlier rows",
+        "noise",
+        "tuple",
+        "pooled",
+        "vocabulary",
+        "tokenizer",
+        "state",
+    ],
 )
 def test_a_module_that_cannot_be_trained_is_refused(trainhost, change, cause):
     file = modules.export(Wrapped(change), trainhost.path / "wrapped.pt2")
