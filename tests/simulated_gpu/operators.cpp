@@ -2,6 +2,7 @@
 // LibTorch's own `cpu_fallback` copies the operands instead, and so cannot serve views.
 #include "tests/simulated_gpu/operators.hpp"
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <dlfcn.h>
@@ -162,6 +163,20 @@ void product_in_fp32(const c10::OperatorHandle& op, Stack& stack) {
   stack = {output.copy_(result)};
 }
 
+// The CPU's kernels draw from the CPU's generator, so the two swap their states for the call.
+void draw_from_device_generator(const c10::OperatorHandle& op, Stack& stack) {
+  const auto swap_states = [] {
+    at::Generator of_cpu = at::globalContext().defaultGenerator(at::kCPU);
+    at::Generator of_device = at::globalContext().defaultGenerator(at::kCUDA);
+    const at::Tensor state = of_cpu.get_state();
+    of_cpu.set_state(of_device.get_state());
+    of_device.set_state(state);
+  };
+  swap_states();
+  op.callBoxed(stack);
+  swap_states();
+}
+
 // SIMULATED_GPU_FAULT names an operator whose results are to be wrong.
 void inject_fault(const c10::OperatorHandle& op, Stack& stack, Kernel kernel) {
   const Stack arguments = stack;
@@ -183,6 +198,8 @@ void compute(const c10::OperatorHandle& op, Stack& stack) {
     product_in_fp32(op, stack);
   } else if (name_of(op) == "linalg_vector_norm") {
     vector_norm(op, stack);
+  } else if (op.hasTag(at::Tag::nondeterministic_seeded)) {
+    draw_from_device_generator(op, stack);
   } else {
     op.callBoxed(stack);
   }
