@@ -24,20 +24,21 @@ FrozenModel::FrozenModel(const std::string& init, Precision precision, const Exp
       stored_experiment_(source_->experiment()),
       train_(computing_in(precision, user.config().train)),
       predictor_(*stored_experiment_, train_, Mesh::alone()) {
-  if (const Checkpoint* checkpoint = source_->checkpoint()) {
+  const Pretrained& source = *source_;
+  if (const Checkpoint* checkpoint = source.checkpoint()) {
     check_same_module(predictor_.model(), *checkpoint);
   }
-  source_->restore(predictor_.vocabulary());
-  predictor_.set_lineage(source_->lineage());
-  predictor_.set_languages(source_->languages());
+  source.restore(predictor_.vocabulary());
+  predictor_.set_lineage(source.lineage());
+  predictor_.set_languages(source.languages());
   allocate(user);
   for (const Shard& shard : predictor_.parameters().shards()) {
     const th::Shape& shape = shard.spec.shape;
-    const auto weight = source_->weight(shard.name);
+    const auto weight = source.weight(shard.name);
     // It may have further rows, which pad the vocabulary.
     if (!weight || weight->shape.size() != shape.size() || weight->shape < shape ||
         !std::ranges::equal(weight->shape | std::views::drop(1), shape | std::views::drop(1))) {
-      refuse("{} has no '{}' of the shape {}", source_->folder(), shard.name, shape);
+      refuse("{} has no '{}' of the shape {}", source.folder(), shard.name, shape);
     }
     shard.edit(weight->read);
   }

@@ -42,7 +42,7 @@ def group_of_two(workspace: Workspace) -> None:
 
 
 def as_one_rank(mesh: Settings, workspace: Workspace, optimizer: str = "adamw") -> None:
-    common = {"optimizer.plugin": optimizer, "train.steps": 4}
+    common: Settings = {"optimizer.plugin": optimizer, "train.steps": 4}
     with two_ranks(workspace) as ranks:
         losses = workspace.train("two", {**mesh, **common}, ranks=ranks)
     workspace.compare(losses, workspace.train("one", common), 1e-3)
