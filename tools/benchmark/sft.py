@@ -2,6 +2,7 @@
 
 Both train for as many steps of 8 conversations. A time is that of the whole command, which loads
 the model, trains and saves. peft scores both adapters, on the answers of the same held-out rows.
+TRL computes in bf16 if the processor has it, and otherwise in fp32, as trainhost always does here.
 """
 
 import argparse

@@ -30,10 +30,13 @@ def train(args: argparse.Namespace) -> None:
     tuned: dict[str, Any] = {}
     if args.tuned:
         tuned = {"learning_rate": 2e-4, "gradient_checkpointing": False}
+    # TRL's default is bf16, which would handicap it on a processor that has to emulate it.
+    capabilities = torch.cpu.get_capabilities()
+    bf16 = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
     trainer = SFTTrainer(
         model=args.model,
         args=SFTConfig(
-            args.adapter, max_steps=args.steps, use_cpu=True, save_strategy="no", **tuned
+            args.adapter, max_steps=args.steps, bf16=bf16, use_cpu=True, save_strategy="no", **tuned
         ),
         train_dataset=Dataset.from_list(conversations(args.rows)),
         peft_config=LoraConfig(r=8, target_modules="all-linear", task_type="CAUSAL_LM"),
