@@ -61,6 +61,15 @@ struct InitRule {
   }
 };
 
+// A bias has the fans of its layer's matrix.
+const th::Shape& shape_for_fans(Parameters& parameters, const Parameter& parameter) {
+  const std::string& name = parameter.declared.name;
+  const Parameter* matrix = name.ends_with(".bias")
+                                ? parameters.find(name.substr(0, name.rfind('.')) + ".weight")
+                                : nullptr;
+  return (matrix != nullptr ? *matrix : parameter).declared.shape;
+}
+
 std::optional<InitRule> parse_init_rule(const Json& table) {
   constexpr std::array kDistributions{std::pair{"constant", TH_INIT_CONSTANT},
                                       std::pair{"normal", TH_INIT_NORMAL},
@@ -101,7 +110,13 @@ void set_initializers(Predictor& predictor, const ModelConfig& config) {
            predictor.parameters(), config, "init_rules", config.init_rules, parse_init_rule,
            "a table such as {constant = 0}, {uniform = 0.1} or {normal = 1, fan = 'in'}")) {
     if (parameter->declared.role == TH_ROLE_BUFFER || is_adapter(*parameter)) continue;
-    parameter->declared.init = rule.for_shape(parameter->declared.shape);
+    const th::Shape& shape = shape_for_fans(predictor.parameters(), *parameter);
+    if (shape.size() < 2 && (rule.fan == "in" || rule.fan == "mean")) {
+      config.refuse("init_rules",
+                    fmt::format("gives '{}' fan = '{}', but it has no inputs to count",
+                                parameter->declared.name, rule.fan));
+    }
+    parameter->declared.init = rule.for_shape(shape);
     parameter->has_init_rule = true;
   }
 }

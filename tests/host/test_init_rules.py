@@ -27,6 +27,15 @@ def test_the_longest_rule_draws_a_parameter(trainhost):
     assert (weights[layer + "attention.out.weight"] == plain[layer + "attention.out.weight"]).all()
 
 
+def test_a_bias_has_its_matrix_s_fans_and_a_gain_has_none(trainhost):
+    rule = {"uniform": 1, "fan": "in"}
+    weights = trainhost.train(tiny.CONFIG, WIDE | {"model.init_rules": {"*.mlp.*": rule}}).weights()
+    bound = np.abs(weights["decoder.layers.1.mlp.up.bias"]).max()
+    assert bound == pytest.approx(1 / 8, rel=0.05)
+    message = trainhost.refuses(tiny.CONFIG, {"model.init_rules": {"*norm.weight": rule}})
+    assert "norm.weight" in message and "no inputs to count" in message
+
+
 def test_a_warm_start_keeps_what_it_has_whatever_the_rules(trainhost):
     first = trainhost.train(tiny.CONFIG, name="first")
     changes = {"model.init": first.path, "model.layers": 3, "train.steps": 0}

@@ -188,13 +188,18 @@ def test_export_averages_checkpoints_in_fp32_and_overwrites_nothing(trainhost):
     assert "4, 6, 8, 10" in trainhost("export", run, "other", "--average", 5, code=2).stderr
 
 
-def test_an_architecture_that_transformers_lacks_is_refused(trainhost):
+@pytest.mark.parametrize(
+    "changes, cause",
+    [
+        ({"model.positions": "none"}, 'GPT2LMHeadModel needs positions = "learned"'),
+        ({"model.embedding_shortcuts": True}, "embedding_shortcuts"),
+    ],
+    ids=["positions", "shortcuts"],
+)
+def test_an_architecture_that_transformers_lacks_is_refused(trainhost, changes, cause):
     tiny.write_corpus(trainhost)
-    run = trainhost.train(tiny.CONFIG, {"model.positions": "none"})
-    assert (
-        'GPT2LMHeadModel needs positions = "learned"'
-        in trainhost("export", run, "out", code=2).stderr
-    )
+    run = trainhost.train(tiny.CONFIG, changes)
+    assert cause in trainhost("export", run, "out", code=2).stderr
     assert not list(trainhost.path.glob("*out*"))
 
 

@@ -220,7 +220,7 @@ def test_an_export_finds_its_base_or_says_why_not(trainhost):
     base = save_model(trainhost, "llama", "Qwen2", {})
     config = experiment(trainhost, base, "clm")
     first = trainhost.train(config, LORA | {"model.lora_fused": True}, name="first")
-    run = trainhost.train(config, {"model.init": first.path})
+    run = trainhost.train(config, {"model.init": first.path, "model.zero_init_outputs": True})
     tokenizer = pretrained.load_tokenizer(base)
     assert_same_logits(
         trainhost, run, "clm", tokenizer, exported(trainhost, run, load("clm", base))

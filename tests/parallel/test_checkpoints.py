@@ -30,6 +30,20 @@ def test_a_run_continues_on_any_other_mesh(trainhost):
         assert tiny.largest_difference(whole.weights(stem=stem), run.weights(stem=stem)) < 1e-4
 
 
+@pytest.mark.parametrize("optimizer", ["muon", "adafactor"])
+def test_the_state_of_whole_matrices_moves_to_other_owners(trainhost, optimizer):
+    changes = {"optimizer.plugin": optimizer, "model.bias": False, "train.steps": 4}
+    if optimizer == "muon":
+        changes["optimizer.eps"] = 1e-4
+    whole = meshes.train(trainhost, tiny.CONFIG, changes, {})
+    for step, mesh in [(2, {"data": 3, "zero": 3}), (3, {}), (4, {"data": 2, "zero": 1})]:
+        flags = "--stop-after", step
+        run = meshes.train(trainhost, tiny.CONFIG, changes, mesh, *flags, name="moved")
+    assert tiny.largest_difference(whole.weights(), run.weights()) < 1e-4
+    states = (each.weights(stem="optimizer") for each in (whole, run))
+    assert tiny.largest_difference(*states) < 1e-4
+
+
 @pytest.mark.parametrize(
     "mesh", [{"data": 3, "zero": 2}, {"pipeline": 2, "data": 2, "zero": 3}], ids=meshes.label
 )

@@ -46,7 +46,8 @@ std::unique_ptr<Pretrained> open_base(const Experiment& experiment,
 bool may_differ_from_base(const std::string& option) {
   return option.starts_with("lora_") || option.starts_with("init_") ||
          option.find("drop") != std::string::npos ||
-         std::set<std::string>{"preset", "family", "min_layers", "ignore_spans", "context", "tied"}
+         std::set<std::string>{"preset",  "family", "min_layers",       "ignore_spans",
+                               "context", "tied",   "zero_init_outputs"}
              .contains(option);
 }
 
