@@ -190,11 +190,6 @@ void initialize(const th::Parameter& declared, const Shard& shard, uint64_t seed
   });
 }
 
-void Parameters::initialize(uint64_t seed) const {
-  const Shards own = shards();
-  for (size_t i = 0; i < all_.size(); ++i) trainhost::initialize(all_[i].declared, own[i], seed);
-}
-
 void Parameters::sync_weights(bool only_trainable) const {
   Work syncing;
   for (const Bucket& bucket : buckets_) {

@@ -52,7 +52,6 @@ class Parameters {
 
   // The values are zero until they are initialised or read, and then synced.
   void allocate();
-  void initialize(uint64_t seed) const;
   // Call it after the master weights have changed.
   void sync_weights(bool only_trainable = false) const;
   // In its place, after an optimizer has also written each Bucket::copy_of.

@@ -29,22 +29,31 @@ th_origin origin_of_weights(const Model& model) {
   return origin;
 }
 
-void load_initial_weights(const Predictor& predictor) {
-  const Instance& plugin = predictor.model().plugin();
-  const th_state_dict table = state_dict_table(predictor.model());
-  if (table.read_initial == nullptr) return;
+bool load_initial_weight(const Model& model, const Parameter& parameter, const Shard& shard) {
+  const Instance& plugin = model.plugin();
+  const th_state_dict table = state_dict_table(model);
+  if (table.read_initial == nullptr || parameter.belongs_to_task || parameter.has_init_rule) {
+    return false;
+  }
+  if (!shard.values) return true;
+  const th::Tensor whole =
+      plugin.tensor_from("read_initial", table.read_initial, shard.name.c_str());
+  if (!whole || whole.size() != parameter.size()) {
+    plugin.blame("read_initial", fmt::format("it gave no values that fit '{}'", shard.name));
+  }
+  shard.edit([&](int64_t start, std::span<float> run) {
+    std::ranges::copy(whole.elements<float>().subspan(start, run.size()), run.begin());
+  });
+  return true;
+}
+
+void initialize_weights(const Predictor& predictor, uint64_t seed) {
   const Shards shards = predictor.parameters().shards();
   for (size_t i = 0; i < shards.size(); ++i) {
     const Parameter& parameter = predictor.parameters().all()[i];
-    if (parameter.belongs_to_task || parameter.has_init_rule || !shards[i].values) continue;
-    const th::Tensor whole =
-        plugin.tensor_from("read_initial", table.read_initial, shards[i].name.c_str());
-    if (!whole || whole.size() != parameter.size()) {
-      plugin.blame("read_initial", fmt::format("it gave no values that fit '{}'", shards[i].name));
+    if (!load_initial_weight(predictor.model(), parameter, shards[i])) {
+      initialize(parameter.declared, shards[i], seed);
     }
-    shards[i].edit([&](int64_t start, std::span<float> run) {
-      std::ranges::copy(whole.elements<float>().subspan(start, run.size()), run.begin());
-    });
   }
 }
 

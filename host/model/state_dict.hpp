@@ -13,9 +13,12 @@ bool has_state_dict(const Model& model);
 // That of the weights which the model starts with, if there is no model.init.
 th_origin origin_of_weights(const Model& model);
 
-// Overwrites the master weights with the module's own, if the model has any, and no rule
-// of initialisation applies.
-void load_initial_weights(const Predictor& predictor);
+// Fills a parameter's shard with the module's own values, if it has any and no rule of
+// initialisation applies. Returns whether that is so.
+bool load_initial_weight(const Model& model, const Parameter& parameter, const Shard& shard);
+
+// Fills the master weights of a model that has no model.init: the module's own, or else drawn.
+void initialize_weights(const Predictor& predictor, uint64_t seed);
 
 // A checkpoint has neither the module's graph nor its initial weights, so it goes only with the
 // file that its run read. Refuses any other.

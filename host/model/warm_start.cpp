@@ -4,6 +4,7 @@
 #include <set>
 #include <textio/names.hpp>
 
+#include "host/model/state_dict.hpp"
 #include "host/support/messages.hpp"
 #include "host/support/text.hpp"
 
@@ -349,6 +350,7 @@ void WarmStart::load(uint64_t seed) const {
     const std::optional<Pretrained::Weight> weight =
         found == matches_.end() ? std::nullopt : source_.weight(found->second.name, merging_);
     if (!weight) {
+      if (load_initial_weight(predictor_.model(), parameter, shards[i])) continue;
       if (!starts_from_zero(parameter)) initialize(parameter.declared, shards[i], seed);
     } else if (found->second.rows.empty()) {
       shards[i].edit(weight->read);

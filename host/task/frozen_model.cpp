@@ -58,8 +58,7 @@ FrozenModel::FrozenModel(const std::optional<std::string>& init, const Predictor
     const MutedMessages muted;  // The run's own warm start has said it all.
     WarmStart(predictor_, source_.emplace(*init, user), {}, {}).load(seed);
   } else {
-    predictor_.parameters().initialize(seed);
-    load_initial_weights(predictor_);
+    initialize_weights(predictor_, seed);
   }
   bind();
 }

@@ -222,8 +222,7 @@ void ModelContext::fill_masters(bool for_training) {
   } else if (warm_start_) {
     warm_start_->load(experiment_.config().run.seed);
   } else {
-    parameters.initialize(experiment_.config().run.seed);
-    load_initial_weights(predictor_);
+    initialize_weights(predictor_, experiment_.config().run.seed);
   }
 }
 

@@ -38,6 +38,19 @@ std::string layer_of(const Json& node) {
   return "";
 }
 
+// The export keeps only the forward pass of a torch.autograd.Function, whose gradient would then be
+// wrong. The only trace of one is the line of source that called it.
+void check_no_custom_backward(const Json& node) {
+  std::istringstream trace(node.at("metadata").value("stack_trace", ""));
+  for (std::string line; std::getline(trace, line);) {
+    if (line.find(".apply(") == std::string::npos) continue;
+    refuse(
+        "the file lacks the backward pass of the autograd.Function in `{}`. Write it in plain "
+        "operators, such as x + (f(x) - x).detach()",
+        line.substr(line.find_first_not_of(' ')));
+  }
+}
+
 // LibTorch takes these as integers, and would not check their range.
 void check_enumeration(const c10::Argument& declared, const std::string& kind) {
   c10::TypePtr type = declared.real_type();
@@ -193,6 +206,7 @@ class GraphReader {
   }
 
   void read_call(const std::string& target, const Json& source) {
+    check_no_custom_backward(source);
     Node node = context_;
     node.target = target;
     node.layer = layer_of(source);

@@ -11,6 +11,7 @@
 #include "models/exported/interpreter.hpp"
 #include "models/exported/probe.hpp"
 #include "models/exported/rectangles.hpp"
+#include "models/exported/roles.hpp"
 #include "models/operations/operations.hpp"
 #include "models/operations/tensors.hpp"
 
@@ -51,6 +52,11 @@ void seed_dropout(at::Device device, uint64_t seed) {
   at::Generator generator = at::globalContext().defaultGenerator(device);
   const std::scoped_lock lock(generator.mutex());
   generator.set_current_seed(seed);
+}
+
+bool fits_float32(const at::Tensor& tensor) {
+  return tensor.is_floating_point() ||
+         (!tensor.is_complex() && tensor.to(at::kFloat).type_as(tensor).equal(tensor));
 }
 
 class ExportedModel {
@@ -94,6 +100,7 @@ class ExportedModel {
       if (graph_.state[index].is_parameter) declare_parameter(index, setup.parameters);
     }
     if (declared_.empty()) throw th::OptionError("file", "has no parameters");
+    declare_buffers(setup.parameters);
   }
 
   void bind(const std::vector<th::Tensor>& parameters) {
@@ -149,9 +156,10 @@ class ExportedModel {
     return outputs;
   }
 
+  // Without those that pad the vocabulary, which must never be generated.
   th::Tensor logits(const th_head_input& input) const {
     const at::Tensor hidden = th::unwrap(input.hidden).contiguous();
-    return th::wrap(chain_.head ? head_operations_->logits(hidden, affine_of(*chain_.head))
+    return th::wrap(chain_.head ? head_operations_->logits(hidden, head(vocab_size_))
                                 : hidden.narrow(1, 0, vocab_size_));
   }
 
@@ -161,80 +169,47 @@ class ExportedModel {
       return th::wrap(
           th::unwrap(logits(input)).log_softmax(1).gather(1, labels.unsqueeze(1)).squeeze(1));
     return th::wrap(head_operations_->log_probs(th::unwrap(input.hidden).contiguous(),
-                                                {affine_of(*chain_.head)}, labels));
+                                                {head(vocab_size_)}, labels));
   }
 
+  // It counts the spare logits too, as PyTorch would. Untrained, they would be sampled in Python.
   th::Tensor loss(const th_head_input& input, double smoothing, double scale) const {
     if (!chain_.head) {
-      return th::call("cross_entropy_loss", logits(input), th::Tensor::share(input.labels),
+      return th::call("cross_entropy_loss", th::Tensor::share(input.hidden),
+                      th::Tensor::share(input.labels),
                       th::keyword("reduction", int64_t{at::Reduction::Sum}),
                       th::keyword("label_smoothing", smoothing))
           .call("mul.Scalar", scale);
     }
     const at::Tensor labels = th::unwrap(input.labels).contiguous();
     return th::wrap(head_operations_->loss(th::unwrap(input.hidden).contiguous(),
-                                           {affine_of(*chain_.head)}, labels, smoothing,
+                                           {head(behaviour_.vocab_size)}, labels, smoothing,
                                            labels.new_full(labels.sizes(), scale, at::kDouble)));
   }
 
   th::Tensor initial_value(const std::string& name) const {
     const auto is_it = [&](const State& each) {
-      return each.is_parameter && each.names[0] == name;
+      return !each.names.empty() && each.names[0] == name;
     };
     const auto found = std::ranges::find_if(graph_.state, is_it);
     return found == graph_.state.end() ? th::Tensor()
                                        : th::wrap(archive_.read(found->stored).to(at::kFloat));
   }
 
-  // A norm's gains start out all equal, and training makes them differ.
-  th_origin origin() const {
-    int64_t gains = 0;
-    int64_t trained = 0;
-    for (size_t index = 0; index < graph_.state.size(); ++index) {
-      const State& each = graph_.state[index];
-      if (!each.is_parameter || role_of(index) != TH_ROLE_GAIN) continue;
-      const at::Tensor values = archive_.read(each.stored);
-      if (values.numel() < 2) continue;
-      ++gains;
-      trained += values.min().equal(values.max()) ? 0 : 1;
-    }
-    if (gains > 0 && 4 * trained <= gains) return TH_ORIGIN_RANDOM;
-    return gains > 0 && 4 * trained >= 3 * gains ? TH_ORIGIN_PRETRAINED : TH_ORIGIN_UNKNOWN;
-  }
+  th_origin origin() const { return origin_of(archive_, graph_, chain_); }
 
   void write_state_dict(const th_weight_sink& sink) const {
     for (size_t index = 0; index < state_.size(); ++index) {
       const State& each = graph_.state[index];
-      const at::Tensor& tensor = state_[index];
-      const bool is_exact =
-          tensor.is_floating_point() ||
-          (!tensor.is_complex() && tensor.to(at::kFloat).type_as(tensor).equal(tensor));
       if (each.names.empty()) continue;
-      if (!is_exact) {
-        throw th::InputError(
-            fmt::format("float32 cannot hold the buffer '{}'. Register it with persistent=False",
-                        each.names[0]));
-      }
-      const th::Tensor values = th::wrap(tensor.detach().view(each.stored.sizes).to(at::kFloat));
+      const th::Tensor values =
+          th::wrap(state_[index].detach().view(each.stored.sizes).to(at::kFloat));
       for (const std::string& name : each.names)
         th::check(sink.write(sink.context, name.c_str(), values.get()));
     }
   }
 
  private:
-  th_role role_of(size_t index) const {
-    const State& state = graph_.state[index];
-    const auto looks_up = [&](const Node& node) {
-      return node.target == "torch.ops.aten.embedding.default" &&
-             node.arguments[0].value == state.value;
-    };
-    if (std::ranges::any_of(graph_.nodes, looks_up) ||
-        (chain_.head && chain_.head->weight == index))
-      return TH_ROLE_EMBEDDING;
-    if (state.stored.sizes.size() >= 2) return TH_ROLE_WEIGHT;
-    return state.names[0].find("bias") != std::string::npos ? TH_ROLE_BIAS : TH_ROLE_GAIN;
-  }
-
   // Once for each block that uses it.
   void declare_parameter(size_t index, const th_parameter_sink& sink) {
     const auto last = static_cast<int32_t>(chain_.blocks.size()) - 1;
@@ -246,11 +221,11 @@ class ExportedModel {
       if (is_used || (block == last && (is_in_head || users.empty()))) users.push_back(block);
     }
     const State& state = graph_.state[index];
-    th::Parameter parameter{state.names[0], state.stored.sizes, role_of(index)};
+    th::Parameter parameter{state.names[0], state.stored.sizes, role_of(graph_, chain_, index)};
     if (parameter.shape.empty() || parameter.shape.size() > TH_MAX_RANK) {
       parameter.shape = {c10::multiply_integers(parameter.shape)};
     }
-    parameter.is_frozen = !state.stored.requires_grad;
+    parameter.is_frozen = state.is_parameter && !state.stored.requires_grad;
     for (const int32_t block : users) {
       parameter.block = block;
       if (block != users.front()) {
@@ -262,14 +237,32 @@ class ExportedModel {
     }
   }
 
-  // Without the rows that pad the vocabulary.
-  models::Affine affine_of(const LinearHead& head) const {
+  // The persistent ones go with the weights, as in a state_dict, since they may be random.
+  void declare_buffers(const th_parameter_sink& sink) {
+    for (size_t index = 0; index < graph_.state.size(); ++index) {
+      const State& each = graph_.state[index];
+      if (each.is_parameter || each.names.empty()) continue;
+      const at::Tensor values = archive_.read(each.stored);
+      if (!fits_float32(values)) {
+        throw th::OptionError(
+            "file", fmt::format("has the buffer '{}', which float32 cannot hold. Register it with "
+                                "persistent=False",
+                                each.names[0]));
+      }
+      // A mask of infinities stays in the file, since an average of the weights would make it NaN.
+      if (values.numel() > 0 && values.isfinite().all().item<bool>())
+        declare_parameter(index, sink);
+    }
+  }
+
+  // The last linear layer's first `count` rows.
+  models::Affine head(int64_t count) const {
     const auto rows = [&](const std::optional<size_t>& index) {
       if (!index) return at::Tensor();
       const at::Tensor& all = state_[*index];
-      return all.size(0) == vocab_size_ ? all : all.narrow(0, 0, vocab_size_);
+      return all.size(0) == count ? all : all.narrow(0, 0, count);
     };
-    return {rows(head.weight), rows(head.bias)};
+    return {rows(chain_.head->weight), rows(chain_.head->bias)};
   }
 
   th::Host host_;

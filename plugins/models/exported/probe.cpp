@@ -11,9 +11,12 @@
 namespace exported {
 namespace {
 
-// A mixture of experts rounds a token's result differently beside other tokens.
+// A mixture of experts rounds a token's result differently beside other tokens, by a share of the
+// largest value. A huge one, as of a masked logit, must not widen the others' tolerance.
 bool are_alike(const at::Tensor& one, const at::Tensor& other) {
-  return one.sub(other).abs().max().item<double>() <= 2e-5 * one.abs().max().item<double>();
+  const at::Tensor sizes = one.abs();
+  const at::Tensor largest = sizes.masked_fill(sizes.ge(1e3), 0).max();
+  return one.sub(other).abs().le(sizes.maximum(largest).mul(2e-5)).all().item<bool>();
 }
 
 int64_t vocab_size_of(const Graph& graph, const Chain& chain, int64_t width) {

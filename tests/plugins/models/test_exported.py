@@ -48,6 +48,7 @@ MODULES = {
     "bidirectional": lambda: modules.Convolutional(causal=False),
     # It is causal, but padding would change it.
     "by length": lambda: Wrapped(lambda _, x: x / x.size(1)),
+    "straight through": lambda: Wrapped(lambda _, x: x + (x.round() - x).detach()),
 }
 
 
@@ -72,8 +73,8 @@ def corpus(trainhost):
     tiny.write_corpus(trainhost)
 
 
-def vocabulary_size(run):
-    return int(run.stderr.partition("vocabulary")[2].split()[0])
+def stored_buffers(module):
+    return dict(module.named_buffers()).keys() & module.state_dict().keys()
 
 
 @pytest.mark.parametrize("name", sorted(MODULES.keys() - {"dropout"}))
@@ -87,11 +88,11 @@ def test_the_loss_and_every_gradient_are_those_of_each_sequence_alone(trainhost,
     module = make(name)
     logits = torch.cat([module(torch.tensor([each["tokens"]]))[0] for [each] in examples])
     labels = torch.tensor([label for [each] in examples for label in each["labels"]])
-    loss = F.cross_entropy(logits[:, : vocabulary_size(run)], labels, ignore_index=-1)
+    loss = F.cross_entropy(logits, labels, ignore_index=-1)
     loss.backward()
     assert run.last("train/loss") == pytest.approx(loss.item(), abs=1e-5)
     after = run.weights()
-    assert after.keys() == dict(module.named_parameters()).keys()
+    assert after.keys() == (dict(module.named_parameters()).keys() | stored_buffers(module))
     for key, before in module.named_parameters():
         gradient = before.detach() - torch.from_numpy(after[key])
         torch.testing.assert_close(gradient, before.grad, atol=1e-5, rtol=0, msg=key)
@@ -127,6 +128,13 @@ def test_the_default_rate_suits_the_module_s_weights(trainhost, file_of):
     tiny.assert_bit_equal(trainhost.train(config, changes).weights(), whole.weights())
 
 
+def test_a_vector_that_is_no_norm_s_gain_does_not_look_pretrained(trainhost):
+    module = Wrapped(lambda module, x: x * module.decay)
+    module.decay = nn.Parameter(torch.rand(modules.VOCABULARY))
+    changes = {"model.file": modules.export(module, trainhost.path / "decay.pt2")}
+    assert "optimizer.lr must be set" in trainhost.refuses(CONFIG.replace("lr = 1e-2", ""), changes)
+
+
 def test_dropout_is_on_only_in_training(trainhost, file_of):
     changes = {"train.steps": 1, "optimizer.lr": 1e-30}
     plain = trainhost.train(CONFIG, changes | {"model.file": file_of("gpt")}, name="plain")
@@ -137,8 +145,13 @@ def test_dropout_is_on_only_in_training(trainhost, file_of):
 
 @pytest.mark.parametrize(
     "name, mesh",
-    [("gpt", {"data": 2, "zero": 3}), ("gpt", {"pipeline": 3}), ("olmo", {"pipeline": 2})],
-    ids=["zero3", "pipeline", "olmo-pipeline"],
+    [
+        ("gpt", {"data": 2}),
+        ("gpt", {"data": 2, "zero": 3}),
+        ("gpt", {"pipeline": 3}),
+        ("olmo", {"pipeline": 2}),
+    ],
+    ids=["data", "zero3", "pipeline", "olmo-pipeline"],
 )
 def test_layers_become_blocks_that_a_mesh_divides(trainhost, file_of, name, mesh):
     changes = meshes.SGD | {"model.file": file_of(name), "train.steps": 4}
@@ -190,6 +203,10 @@ def test_sft_and_then_dpo_against_the_frozen_module(trainhost, file_of):
     losses = trainhost.train(config.format("pairs.jsonl", "dpo"), start).series("train/loss")
     assert losses[1] == pytest.approx(0.6931, abs=1e-4) and losses[10] < 0.6
 
+    named = start | {"frozen.reference.init": str(tuned.path)}
+    again = trainhost.train(config.format("pairs.jsonl", "dpo"), named, name="named")
+    assert again.series("train/loss") == pytest.approx(losses)
+
     # Without a run to start from, the reference is the module's own weights.
     pairs = config.format("pairs.jsonl", "dpo")
     model["model.file"] = modules.export(make("gpt"), trainhost.path / "own.pt2")
@@ -209,6 +226,84 @@ def test_a_run_opens_only_with_the_file_that_it_was_trained_with(trainhost):
     assert again.last("valid/clm/loss") == run.last("valid/clm/loss")
 
 
+def test_what_a_warm_start_lacks_is_the_module_s_own_unless_a_rule_draws_it(trainhost, file_of):
+    first = trainhost.train(CONFIG, {"model.file": file_of("gpt")}, name="first")
+    module = modules.Gpt(layers=4)
+    changes = {"model.file": modules.export(module, trainhost.path / "deeper.pt2")}
+    changes |= {"model.init": first.path, "train.steps": 0}
+    changes |= {"model.init_rules": {"*.out.weight": {"constant": 2}}}
+    weights = trainhost.train(CONFIG, changes).weights()
+    assert (weights.pop("layers.3.out.weight") == 2).all()
+    expected = {key: value.numpy() for key, value in module.state_dict().items()} | first.weights()
+    tiny.assert_bit_equal(weights, {key: expected[key] for key in weights})
+
+
+def with_buffers(seed):
+    torch.manual_seed(seed)
+    module = Wrapped(lambda module, x: (x * module.gains + module.mask.exp())[..., module.order])
+    module.register_buffer("gains", torch.randn(modules.VOCABULARY))
+    module.register_buffer("order", torch.randperm(modules.VOCABULARY))
+    module.register_buffer("mask", torch.full([modules.VOCABULARY], -torch.inf))
+    module.register_buffer("empty", torch.zeros(0))
+    return module
+
+
+def test_buffers_stay_as_they_are_and_go_with_the_weights(trainhost):
+    old, new = (modules.export(with_buffers(i), trainhost.path / f"{i}.pt2") for i in (1, 2))
+    changes = {"train.precision": "bf16", "train.average": 0.5}
+    changes |= {"checkpoint.every": 4, "checkpoint.keep": 2}
+    first = trainhost.train(CONFIG, changes | {"model.file": old}, name="first")
+    changes |= {"model.file": new, "model.init": first.path, "train.steps": 0}
+    moved = trainhost.train(CONFIG, changes)
+    assert moved.last("valid/clm/loss") == first.last("valid/clm/loss")
+    for name, words in {"moved": [moved], "mean": [first, "--average", 2]}.items():
+        trainhost("export", words[0], name, *words[1:])
+        module = with_buffers(2)
+        module.load_state_dict(load_file(trainhost.path / name / "model.safetensors"))
+        for key, buffer in with_buffers(1).named_buffers():
+            assert torch.equal(module.get_buffer(key), buffer), key
+
+
+@pytest.mark.parametrize("values", [torch.tensor([1j]), torch.tensor([2**24 + 1])], ids=str)
+def test_a_buffer_that_could_not_be_saved_is_refused_before_training(trainhost, values):
+    module = Wrapped(lambda _, x: x)
+    module.register_buffer("table", values)
+    file = modules.export(module, trainhost.path / "table.pt2")
+    assert "'table', which float32 cannot hold" in trainhost.refuses(CONFIG, {"model.file": file})
+
+
+def test_a_parameter_without_requires_grad_stays(trainhost):
+    module = make("gpt")
+    module.layers[1].requires_grad_(False)
+    file = modules.export(module, trainhost.path / "frozen.pt2")
+    weights = trainhost.train(CONFIG, {"model.file": file}).weights()
+    for key, before in module.named_parameters():
+        assert torch.equal(before, torch.from_numpy(weights[key])) != before.requires_grad, key
+
+
+class StraightThrough(torch.autograd.Function):
+    @staticmethod
+    def forward(_, x):
+        return x.round()
+
+    @staticmethod
+    def backward(_, gradient):
+        return gradient
+
+
+def test_a_backward_pass_that_the_export_drops_is_refused(trainhost):
+    class Rounding(Wrapped):
+        def forward(self, input_ids):
+            return StraightThrough.apply(self.tokens(input_ids))
+
+    file = modules.export(Rounding(None), trainhost.path / "rounding.pt2")
+    assert "StraightThrough.apply(" in trainhost.refuses(CONFIG, {"model.file": file})
+
+
+def banning_one(logits):
+    return logits.masked_fill(torch.arange(modules.VOCABULARY) == 5, -1e9)
+
+
 class Wrapped(nn.Module):
     def __init__(self, change):
         super().__init__()
@@ -224,6 +319,10 @@ class Wrapped(nn.Module):
     [
         (lambda _, x: x - x.mean(0), "other rows of the batch"),
         (lambda _, x: x.cumsum(0), "other rows of the batch"),
+        (lambda _, x: banning_one(x - x.mean(0)), "other rows of the batch"),
+        (lambda _, x: banning_one(x - x.mean(1, keepdim=True)), "causal"),
+        (lambda _, x: F.batch_norm(x.mT, None, None, training=True).mT, "aten.batch_norm"),
+        (lambda _, x: torch.autocast("cpu")(torch.tanh)(x), "set train.precision"),
         (lambda _, x: x + torch.rand_like(x), "aten.rand_like"),
         (lambda _, x: (x, x + 1), "2 outputs"),
         (lambda _, x: x.sum(1), "[batch, time, vocabulary]"),
@@ -234,6 +333,10 @@ class Wrapped(nn.Module):
     ids=[
         "leak",
         "leak from earlier rows",
+        "leak beside a masked logit",
+        "later tokens beside a masked logit",
+        "batch norm",
+        "autocast",
         "noise",
         "tuple",
         "pooled",
