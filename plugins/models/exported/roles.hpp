@@ -1,6 +1,7 @@
 // What a module's tensors are for, and whether they have been trained. The file says neither.
 #pragma once
 
+#include <trainhost/parameter.h>
 #include <trainhost/state_dict.h>
 
 #include "models/exported/blocks.hpp"
