@@ -159,8 +159,9 @@ class ExportedModel {
   // Without those that pad the vocabulary, which must never be generated.
   th::Tensor logits(const th_head_input& input) const {
     const at::Tensor hidden = th::unwrap(input.hidden).contiguous();
-    return th::wrap(chain_.head ? head_operations_->logits(hidden, head(vocab_size_))
-                                : hidden.narrow(1, 0, vocab_size_));
+    return th::wrap(chain_.head
+                        ? head_operations_->logits(hidden, first_rows(*chain_.head, vocab_size_))
+                        : hidden.narrow(1, 0, vocab_size_));
   }
 
   th::Tensor log_probs(const th_head_input& input) const {
@@ -169,7 +170,7 @@ class ExportedModel {
       return th::wrap(
           th::unwrap(logits(input)).log_softmax(1).gather(1, labels.unsqueeze(1)).squeeze(1));
     return th::wrap(head_operations_->log_probs(th::unwrap(input.hidden).contiguous(),
-                                                {head(vocab_size_)}, labels));
+                                                {first_rows(*chain_.head, vocab_size_)}, labels));
   }
 
   // It counts the spare logits too, as PyTorch would. Untrained, they would be sampled in Python.
@@ -182,9 +183,9 @@ class ExportedModel {
           .call("mul.Scalar", scale);
     }
     const at::Tensor labels = th::unwrap(input.labels).contiguous();
-    return th::wrap(head_operations_->loss(th::unwrap(input.hidden).contiguous(),
-                                           {head(behaviour_.vocab_size)}, labels, smoothing,
-                                           labels.new_full(labels.sizes(), scale, at::kDouble)));
+    return th::wrap(head_operations_->loss(
+        th::unwrap(input.hidden).contiguous(), {first_rows(*chain_.head, behaviour_.vocab_size)},
+        labels, smoothing, labels.new_full(labels.sizes(), scale, at::kDouble)));
   }
 
   th::Tensor initial_value(const std::string& name) const {
@@ -255,14 +256,13 @@ class ExportedModel {
     }
   }
 
-  // The last linear layer's first `count` rows.
-  models::Affine head(int64_t count) const {
+  models::Affine first_rows(const LinearHead& head, int64_t count) const {
     const auto rows = [&](const std::optional<size_t>& index) {
       if (!index) return at::Tensor();
       const at::Tensor& all = state_[*index];
       return all.size(0) == count ? all : all.narrow(0, 0, count);
     };
-    return {rows(chain_.head->weight), rows(chain_.head->bias)};
+    return {rows(head.weight), rows(head.bias)};
   }
 
   th::Host host_;
