@@ -51,4 +51,4 @@ def seal(checkpoint, manifest):
         manifest = {key: value for key, value in manifest.items() if key != "checksum"}
         text = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False)
         manifest["checksum"] = xxhash.xxh3_128_hexdigest(text.encode())
-    (checkpoint / "manifest.json").write_text(json.dumps(manifest))
+    (checkpoint / "manifest.json").write_text(json.dumps(manifest, ensure_ascii=False))

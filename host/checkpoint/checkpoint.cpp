@@ -12,14 +12,39 @@ namespace {
 
 thread_local fs::path last_opened;
 
-Json read_manifest(const fs::path& folder) {
+std::string manifest_text(const fs::path& folder) {
   const fs::path path = folder / Checkpoint::kManifest;
   if (File::open(path).size() > th::kMaxTextBytes) {
     fail("{} {}", Checkpoint::kManifest, th::too_long());
   }
-  Json manifest = th::parse_json<Json>(read_file(path));
+  return read_file(path);
+}
+
+Json parse_manifest(const std::string& text) {
+  Json manifest = th::parse_json<Json>(text);
   if (!manifest.is_object()) fail("{} is not JSON", Checkpoint::kManifest);
   return manifest;
+}
+
+// Valid JSON without the white space between its tokens.
+std::string minified(std::string_view json) {
+  std::string result;
+  bool is_in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    if (!is_in_string && std::string_view(" \t\r\n").find(json[i]) != std::string::npos) continue;
+    if (json[i] == '"') is_in_string = !is_in_string;
+    if (json[i] == '\\') result += json[i++];
+    result += json[i];
+  }
+  return result;
+}
+
+// The checksum is the manifest's last member, and covers the stored text of the others. Printing
+// the parsed values again would tie it to the way that one JSON library spells floats.
+bool matches_its_checksum(std::string_view text) {
+  const std::string stored = minified(text);
+  const std::string others = stored.substr(0, stored.rfind(R"(,"checksum":)"));
+  return stored == fmt::format(R"({},"checksum":"{}"}})", others, hash_of(others + "}"));
 }
 
 }  // namespace
@@ -49,10 +74,10 @@ int Checkpoint::blaming_manifests(const std::function<int()>& body) {
 }
 
 void Checkpoint::verify() {
-  manifest_ = read_manifest(folder_);
-  const Json checksum = member(manifest_, "checksum");
+  const std::string text = manifest_text(folder_);
+  manifest_ = parse_manifest(text);
+  if (!matches_its_checksum(text)) fail("{} does not match its checksum", kManifest);
   manifest_.erase("checksum");
-  if (checksum != hash_of(json_text(manifest_))) fail("{} does not match its checksum", kManifest);
   for (const auto& [name, hash] : manifest_.at("files").items()) {
     if (name.find('/') != std::string::npos) fail("it lists a file outside itself, {}", name);
     if (hash != hash_of_file(folder_ / name)) fail("{} does not match its checksum", name);
@@ -62,14 +87,14 @@ void Checkpoint::verify() {
 Checkpoint Checkpoint::unchecked(fs::path folder) {
   Checkpoint checkpoint;
   checkpoint.folder_ = std::move(folder);
-  checkpoint.manifest_ = read_manifest(checkpoint.folder_);
+  checkpoint.manifest_ = parse_manifest(manifest_text(checkpoint.folder_));
   migrate_stored_config(checkpoint.manifest_["config"]);
   return checkpoint;
 }
 
 Json Checkpoint::peek(const fs::path& folder) {
   try {
-    return read_manifest(folder);
+    return parse_manifest(manifest_text(folder));
   } catch (const th::Error&) {
     return {};
   }
@@ -91,8 +116,6 @@ void Checkpoint::write_manifest(const fs::path& folder, const Json& entries, con
   Json manifest{{"format", has_frozen ? kFormat : 1}};
   manifest.update(entries);
   manifest["files"] = files;
-  // The checksum is of what a reader will parse, which differs where a number is not finite.
-  manifest = Json::parse(json_text(manifest));
   const std::string checksum = hash_of(json_text(manifest));
   manifest["checksum"] = checksum;
   check_fit(manifest);

@@ -85,6 +85,21 @@ def test_endless_nesting_and_huge_headers_are_refused(trainhost, name):
         assert name in message and "checksum" not in message
 
 
+def test_a_manifests_checksum_is_of_its_stored_text_less_the_layout(trainhost):
+    """Python prints this number as 0.126815311, and nlohmann/json as 0.12681531099999999."""
+    checkpoint = trainhost.train(tiny.CONFIG, {"train.steps": 1}).checkpoint()
+    path = checkpoint / "manifest.json"
+    extra = {"seconds": 0.126815311, "note": ['é " a b', "\\", "c d"]}
+    seal(checkpoint, json.loads(path.read_text()) | extra)
+    sound = json.dumps(json.loads(path.read_text()), indent="\t", ensure_ascii=False)
+    path.write_text(sound, newline="\r\n")
+    trainhost("generate", checkpoint, "--max-tokens", 1, stdin="a\n")
+    for old, new in (("0.126815311", "0.126815312"), ("a b", "a  b"), ("c d", "cd")):
+        path.write_text(sound.replace(old, new))
+        message = trainhost("generate", checkpoint, code=2).stderr
+        assert "manifest.json does not match its checksum" in message
+
+
 @pytest.mark.parametrize("name", ["0.data", "corpus.json"])
 def test_a_damaged_token_cache_is_made_again(trainhost, name):
     sound = trainhost.train(tiny.CONFIG, name="sound")
