@@ -111,8 +111,9 @@ foreach(name IN ITEMS gpt bert transformer)
 endforeach()
 
 bundle(model exported
-  SOURCES exported/archive.cpp exported/blocks.cpp exported/graph.cpp exported/interpreter.cpp
-          exported/operators.cpp exported/plugin.cpp exported/probe.cpp exported/roles.cpp
+  SOURCES exported/archive.cpp exported/blocks.cpp exported/call_stack.cpp exported/graph.cpp
+          exported/interpreter.cpp exported/operators.cpp exported/plugin.cpp exported/probe.cpp
+          exported/roles.cpp
   LINK model_operations fmt::fmt nlohmann_json::nlohmann_json)
 add_dependencies(libtorch_users model_exported)
 

@@ -121,8 +121,9 @@ class Olmo(nn.Module):
         return logits
 
 
-def export(module: nn.Module, path: Path, context: int = CONTEXT) -> Path:
+def export(module: nn.Module, path: Path, context: int = CONTEXT, strict: bool = False) -> Path:
     shape = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim("time", max=context)}
     example = torch.zeros(2, 9, dtype=torch.long)
-    torch.export.save(torch.export.export(module, (example,), dynamic_shapes=(shape,)), path)
+    program = torch.export.export(module, (example,), dynamic_shapes=(shape,), strict=strict)
+    torch.export.save(program, path)
     return path

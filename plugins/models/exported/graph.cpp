@@ -5,6 +5,8 @@
 
 #include <trainhost/error.hpp>
 
+#include "models/exported/call_stack.hpp"
+
 namespace exported {
 namespace {
 
@@ -24,31 +26,6 @@ std::pair<std::string, const Json&> choice_in(const Json& object) {
 // The expression for a size, or "" if it is fixed.
 std::string expression_of(const Json& size) {
   return size.contains("as_expr") ? size.at("as_expr").at("expr_str").get<std::string>() : "";
-}
-
-// The stack is entries of "KEY,PATH,CLASS", separated by semicolons, from the outermost module on.
-std::string layer_of(const Json& node) {
-  std::istringstream stack(node.at("metadata").value("nn_module_stack", ""));
-  for (std::string entry; std::getline(stack, entry, ';');) {
-    const size_t start = entry.find(',') + 1;
-    std::string path = entry.substr(start, entry.find(',', start) - start);
-    const std::string last = path.substr(path.rfind('.') + 1);
-    if (!last.empty() && last.find_first_not_of("0123456789") == std::string::npos) return path;
-  }
-  return "";
-}
-
-// The export keeps only the forward pass of a torch.autograd.Function, whose gradient would then be
-// wrong. The only trace of one is the line of source that called it.
-void check_no_custom_backward(const Json& node) {
-  std::istringstream trace(node.at("metadata").value("stack_trace", ""));
-  for (std::string line; std::getline(trace, line);) {
-    if (line.find(".apply(") == std::string::npos) continue;
-    refuse(
-        "the file lacks the backward pass of the autograd.Function in `{}`. Write it in plain "
-        "operators, such as x + (f(x) - x).detach()",
-        line.substr(line.find_first_not_of(' ')));
-  }
 }
 
 // LibTorch takes these as integers, and would not check their range.

@@ -15,6 +15,7 @@ from plugins.models.probing import probe, sequence
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 sys.path.append(str(ROOT / "tools/benchmark"))
 import exported_modules as modules
@@ -49,6 +50,7 @@ MODULES = {
     # It is causal, but padding would change it.
     "by length": lambda: Wrapped(lambda _, x: x / x.size(1)),
     "straight through": lambda: Wrapped(lambda _, x: x + (x.round() - x).detach()),
+    "indirect": lambda: Indirect(),
 }
 
 
@@ -300,6 +302,34 @@ def test_a_backward_pass_that_the_export_drops_is_refused(trainhost):
     assert "StraightThrough.apply(" in trainhost.refuses(CONFIG, {"model.file": file})
 
 
+@pytest.mark.parametrize("strict", [False, True])
+def test_so_is_one_that_is_called_through_an_alias(trainhost, strict):
+    rounded = StraightThrough.apply
+    module = Wrapped(lambda _, x: rounded(x))
+    file = modules.export(module, trainhost.path / "rounding.pt2", strict=strict)
+    message = trainhost.refuses(CONFIG, {"model.file": file})
+    line = StraightThrough.forward.__code__.co_firstlineno + 2
+    assert "autograd.Function" in message and f'test_exported.py", line {line}' in message
+
+
+class Halved(nn.Linear):
+    def forward(self, x):
+        return x / 2
+
+
+class Indirect(Halved):
+    """It reaches other `forward` functions than those of its submodules."""
+
+    def __init__(self):
+        super().__init__(16, modules.VOCABULARY)
+        self.tokens, self.mix = nn.Embedding(modules.VOCABULARY, 16), nn.Linear(16, 16)
+
+    def forward(self, input_ids):
+        x = nn.GELU()(super().forward(self.tokens(input_ids)))
+        x = checkpoint(self.mix, x, use_reentrant=False)
+        return F.linear(x, self.weight, self.bias)
+
+
 def banning_one(logits):
     return logits.masked_fill(torch.arange(modules.VOCABULARY) == 5, -1e9)
 
@@ -329,6 +359,7 @@ class Wrapped(nn.Module):
         (lambda _, x: x[:, :, :100], "logits for 100 tokens"),
         (lambda _, x: x.repeat(1, 1, 5), "Give the run its tokenizer"),
         (lambda module, x: x + module.count.add_(1), "changes count in place"),
+        (lambda _, x: checkpoint(torch.tanh, x, use_reentrant=True), "set train.recompute"),
     ],
     ids=[
         "leak",
@@ -343,6 +374,7 @@ class Wrapped(nn.Module):
         "vocabulary",
         "tokenizer",
         "state",
+        "reentrant checkpoint",
     ],
 )
 def test_a_module_that_cannot_be_trained_is_refused(trainhost, change, cause):
