@@ -63,7 +63,8 @@ def wait_for_step(process: subprocess.Popen[str], step: int) -> None:
         messages += line
         if "damaged" in line:
             break
-        if (logged := re.match(r"step ([\d,]+)", line)) and int(logged[1].replace(",", "")) >= step:
+        logged = re.match(r"step +([\d,]+)", line)
+        if logged and int(logged[1].replace(",", "")) >= step:
             return
     kill(process, -process.pid)
     sys.exit(f"{messages}soak: the run did not get well to step {step}")
