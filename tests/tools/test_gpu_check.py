@@ -87,6 +87,20 @@ def test_a_check_that_is_cut_off_leaves_its_summary_and_no_process(tmp_path):
     assert not is_running((tmp_path / "child").read_text().strip())
 
 
+def test_a_signal_that_comes_as_a_stage_starts_leaves_no_process(tmp_path):
+    signalling = """
+import pathlib, signal, subprocess
+class Popen(subprocess.Popen):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        pathlib.Path("child").write_text(str(self.pid))
+        signal.raise_signal(signal.SIGTERM)
+subprocess.Popen = Popen
+"""
+    assert finish(python(tmp_path, signalling + STAGES.format([("only", 60, "sleep 20")])))[0] != 0
+    assert not is_running((tmp_path / "child").read_text())
+
+
 @pytest.mark.parametrize(
     "script, expected",
     [

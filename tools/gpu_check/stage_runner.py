@@ -4,13 +4,14 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 # For a stage that is interrupted to say what it was doing, before it is killed.
 GRACE_SECONDS = 4
+INTERRUPTS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 @dataclass(frozen=True)
@@ -26,32 +27,47 @@ def signal_group(process: subprocess.Popen[bytes], number: signal.Signals) -> No
         os.killpg(process.pid, number)
 
 
+@contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """Blocking the signals would not do, since a child inherits the mask."""
+    received = []
+    for number in INTERRUPTS:
+        signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        for number in INTERRUPTS:
+            signal.signal(number, signal.default_int_handler)
+    if received:
+        raise KeyboardInterrupt
+
+
 def run_stage(stage: Stage, seconds: float, log: Path, env: Mapping[str, str]) -> str:
     """Returns the verdict. Nothing that the stage started is left to hold the GPU."""
-    with log.open("wb") as output:
+    with ExitStack() as cleanup, log.open("wb") as output:
         try:
-            process = subprocess.Popen(
-                stage.command,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                process_group=0,
-            )
+            with interrupts_deferred():
+                process = subprocess.Popen(
+                    stage.command,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    process_group=0,
+                )
+                cleanup.callback(process.wait)
+                cleanup.callback(signal_group, process, signal.SIGKILL)
         except OSError as error:
             output.write(f"{error}\n".encode())
             return "FAILED to start"
-    try:
-        code = process.wait(seconds)
+        try:
+            code = process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            signal_group(process, signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(GRACE_SECONDS)
+            return "FAILED to end in time"
         return "passed" if code == 0 else f"FAILED with exit code {code}"
-    except subprocess.TimeoutExpired:
-        signal_group(process, signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(GRACE_SECONDS)
-        return "FAILED to end in time"
-    finally:
-        signal_group(process, signal.SIGKILL)
-        process.wait()
 
 
 def last_line(log: Path) -> str:
@@ -68,7 +84,7 @@ def run_stages(
     `appendix` if a stage writes it, and is up to date whenever the check is cut off.
     """
     # A shell's background job ignores SIGINT, and the stages would inherit that.
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+    for number in INTERRUPTS:
         signal.signal(number, signal.default_int_handler)
     folder.mkdir(parents=True, exist_ok=True)
     rows = {stage.name: "not finished | | " for stage in stages}
