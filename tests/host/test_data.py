@@ -1,9 +1,11 @@
 import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from harness import settings
+from harness import BINARY, settings
 from tiny import CONFIG, SCRIPTED, assert_bit_equal, sentences
 
 TOKENS = {"data.lines": {"plugin": "tokens", "train": "ids.bin", "valid": 0.25}}
@@ -130,15 +132,22 @@ def test_token_files_need_a_vocabulary(trainhost):
     assert "needs a [tokenizer], or vocab_size and eos_id" in trainhost.refuses(CONFIG, TOKENS)
 
 
+# A child's peak includes its parent's, so the parent must be smaller than pytest.
+PRINT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def test_memory_does_not_grow_with_the_corpus(trainhost):
     def peak_kilobytes(megabytes, packing):
         block = sentences(1000, seed=5)
         trainhost.write("train.txt", block * (megabytes * 10**6 // len(block)))
         changes = {"task.clm.packing": packing, "run.dir": f"{packing}-{megabytes}"}
-        with trainhost.start("run", trainhost.write("exp.toml", CONFIG), *settings(changes)) as run:
-            _, status, usage = os.wait4(run.pid, 0)
-        assert status == 0
-        return usage.ru_maxrss
+        command = BINARY, "run", trainhost.write("exp.toml", CONFIG), *settings(changes)
+        measured = sys.executable, "-c", PRINT_PEAK, *command
+        return int(subprocess.check_output(measured, cwd=trainhost.path, env=trainhost.env))
 
     for packing in ("windows", "documents"):
         assert peak_kilobytes(24, packing) - peak_kilobytes(6, packing) < 6000
