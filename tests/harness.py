@@ -1,7 +1,10 @@
 """Drives the trainhost binary as a user would."""
 
+import contextlib
+import itertools
 import json
 import os
+import socket
 import subprocess
 from pathlib import Path
 
@@ -19,6 +22,14 @@ GPU_COUNT = int(os.environ.get("TRAINHOST_TEST_MAX_RANKS", 8))
 BINARY = SIMULATOR if IS_SIMULATED else BUILD / "bin/trainhost"
 # A GPU computes as exactly as it can.
 ON_DEVICE = {"run.device": DEVICE, "run.deterministic": True, "train.tf32": False} if DEVICE else {}
+# Below those that the kernel hands out, and apart from another worker's, so that they stay free.
+PORTS = itertools.count(10_000 + os.getpid() % 200 * 100)
+
+
+def free_port():
+    while True:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", next(PORTS))) as held:
+            return held.getsockname()[1]
 
 
 def unavailable(reason):

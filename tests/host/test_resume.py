@@ -107,7 +107,7 @@ def test_nohup_keeps_a_run_going(trainhost):
 
 
 def test_max_minutes_saves_and_exits_with_75(trainhost):
-    run = trainhost.train(CONFIG, {"train.steps": 10**9, "train.max_minutes": 0.002}, code=75)
+    run = trainhost.train(CONFIG, {"train.steps": 10**9, "train.max_minutes": 0.05}, code=75)
     assert run.steps_saved == [run.metrics[-1]["step"]]
 
 

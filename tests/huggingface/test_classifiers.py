@@ -1,6 +1,7 @@
 """Each family's sequence and token classifiers, in from transformers and out to it."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -48,9 +49,13 @@ PAIRS = [[TEXTS[0], "Water boils"], ["a robot", LONG], [LONG, LONG], [LONG, TEXT
 
 def tokenizer_for(family):
     if family in ("bert", "distilbert"):
-        made = tokenizers.BertWordPieceTokenizer()
-        made.train_from_iterator(TEXTS, 120, 1, show_progress=False)
-        return transformers.BertTokenizer(vocab=made.get_vocab(), model_max_length=CONTEXT)
+        # The WordPiece trainer would give another vocabulary each time.
+        text = " ".join(TEXTS).lower()
+        letters, words = sorted(set(text) - set(" \n")), sorted(set(re.findall("[a-z]{2,}", text)))
+        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *words[::2]]
+        pieces += [f"##{letter}" for letter in letters]
+        vocabulary = {piece: index for index, piece in enumerate(pieces)}
+        return transformers.BertTokenizer(vocab=vocabulary, model_max_length=CONTEXT)
     made = tokenizers.ByteLevelBPETokenizer()
     specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     made.train_from_iterator(TEXTS, 330, 1, show_progress=False, special_tokens=specials)

@@ -1,13 +1,12 @@
 """Runs a config on a mesh of ranks, and compares the result with one process's."""
 
 import math
-import socket
 import time
 from pathlib import Path
 
 import pytest
 import tiny
-from harness import Run, settings
+from harness import Run, free_port, settings
 
 SGD = {"optimizer.plugin": "sgd", "optimizer.lr": 0.1, "train.steps": 20}
 # With the default, a gradient that is zero but for rounding would move its weight at full speed.
@@ -41,11 +40,6 @@ def assert_same(run, expected, tolerance=1e-4, *, has_differences=False):
             assert line[name] == near, name
     assert run.weights().keys() == expected.weights().keys()
     assert tiny.largest_difference(run.weights(), expected.weights()) <= tolerance
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def run_arguments(trainhost, config, changes):

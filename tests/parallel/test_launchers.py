@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import tiny
-from harness import BINARY, Run
+from harness import BINARY, Run, free_port
 from parallel import meshes
 
 CHANGES = meshes.SGD | {"train.steps": 5}
@@ -29,7 +29,7 @@ def start(trainhost, *launcher, changes=CHANGES, **variables):
 
 def test_torchrun(trainhost):
     torchrun = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"
-    meeting = "--master-addr=127.0.0.1", f"--master-port={meshes.free_port()}"
+    meeting = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
     [(code, messages)] = meshes.finish([start(trainhost, *torchrun, *meeting, "--no-python")])
     assert code == 0, messages
     assert_trained_by_two(trainhost, messages)
@@ -37,7 +37,7 @@ def test_torchrun(trainhost):
 
 def test_ranks_save_when_a_signal_kills_torchrun(trainhost):
     torchrun = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"
-    meeting = "--master-addr=127.0.0.1", f"--master-port={meshes.free_port()}"
+    meeting = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
     endless = CHANGES | {"train.steps": 10**9, "train.max_minutes": 5}
     launcher = start(trainhost, *torchrun, *meeting, changes=endless)
     next(line for line in launcher.stderr if line.startswith(b"step"))
@@ -78,7 +78,7 @@ def test_a_rank_says_what_it_waits_for(trainhost):
 
 def test_mpirun(trainhost):
     mpirun = Path(sys.executable).with_name("mpirun")
-    launcher = start(trainhost, mpirun, "-n", "2", MASTER_PORT=str(meshes.free_port()))
+    launcher = start(trainhost, mpirun, "-n", "2", MASTER_PORT=str(free_port()))
     [(code, messages)] = meshes.finish([launcher])
     assert code == 0, messages
     assert_trained_by_two(trainhost, messages)
@@ -93,7 +93,7 @@ def test_mpirun(trainhost):
     ids=["open-mpi", "srun"],
 )
 def test_a_launcher_s_variables(trainhost, rank, shared):
-    shared = shared | {"MASTER_PORT": meshes.free_port()}
+    shared = shared | {"MASTER_PORT": free_port()}
     arguments = meshes.run_arguments(trainhost, tiny.CONFIG, CHANGES)
     ranks = meshes.start_ranks(trainhost, arguments, [shared | {rank: 0}, shared | {rank: 1}])
     results = meshes.finish(ranks)

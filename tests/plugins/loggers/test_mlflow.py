@@ -14,13 +14,13 @@ import time
 from urllib.parse import urlencode
 
 import pytest
+from harness import free_port
 from plugins.loggers.watching import (
     AWKWARD,
     NAME,
     SAMPLE,
     assert_nowhere,
     by_name,
-    free_port,
     refuses,
     running,
     train,
@@ -121,7 +121,8 @@ def check_swapping_and_changing_on_resume(trainhost, server):
     assert server.artifact(remote, "config.toml") == (run.path / "config.toml").read_text()
     sample = server.artifact(remote, "samples/step-00000006/train/inspector/sample.txt")
     assert sample == SAMPLE + "\ufffd"
-    assert "warning" not in run.stderr
+    # Whether a checkpoint finds the logger behind depends on the server's speed.
+    assert "warning" not in run.stderr.replace("warning: the logger 'mlflow' is behind", "")
     assert_nowhere(SECRET, run)
 
 

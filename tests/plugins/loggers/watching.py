@@ -3,7 +3,6 @@
 import contextlib
 import json
 import shutil
-import socket
 import time
 
 from harness import Run, settings
@@ -33,11 +32,6 @@ def train(trainhost, changes, *flags, **options):
 
 def refuses(trainhost, changes):
     return trainhost.refuses(INSPECTOR, changed(trainhost, changes))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def assert_nowhere(secret, run):

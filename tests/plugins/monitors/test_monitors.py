@@ -3,8 +3,8 @@ import ctypes
 import os
 
 import pytest
-from harness import BUILD
-from plugins.loggers.watching import NAME, free_port, refuses, running, train
+from harness import BUILD, free_port
+from plugins.loggers.watching import NAME, refuses, running, train
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
 OFTEN = {"every_seconds": 0.05}
