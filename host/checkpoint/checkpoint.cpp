@@ -33,7 +33,7 @@ std::string minified(std::string_view json) {
   for (size_t i = 0; i < json.size(); ++i) {
     if (!is_in_string && std::string_view(" \t\r\n").find(json[i]) != std::string::npos) continue;
     if (json[i] == '"') is_in_string = !is_in_string;
-    if (json[i] == '\\') result += json[i++];
+    if (json[i] == '\\' && i + 1 < json.size()) result += json[i++];
     result += json[i];
   }
   return result;
