@@ -22,7 +22,7 @@ GPU_COUNT = int(os.environ.get("TRAINHOST_TEST_MAX_RANKS", 8))
 BINARY = SIMULATOR if IS_SIMULATED else BUILD / "bin/trainhost"
 # A GPU computes as exactly as it can.
 ON_DEVICE = {"run.device": DEVICE, "run.deterministic": True, "train.tf32": False} if DEVICE else {}
-# Below those that the kernel hands out, and apart from another worker's, so that they stay free.
+# Below those that the kernel hands out, and by process, so that another worker seldom takes one.
 PORTS = itertools.count(10_000 + os.getpid() % 200 * 100)
 
 

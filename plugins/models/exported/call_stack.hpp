@@ -9,7 +9,7 @@ namespace exported {
 std::string layer_of(const Json& node);
 
 // The export keeps only the forward pass of a torch.autograd.Function, whose gradient would then be
-// wrong. This refuses a node that was, or may have been, made within one.
-void check_no_custom_backward(const Json& node);
+// wrong. This refuses a graph with a node that was, or may have been, made within one.
+void check_no_custom_backward(const Json& graph);
 
 }  // namespace exported

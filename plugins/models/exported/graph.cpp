@@ -183,7 +183,6 @@ class GraphReader {
   }
 
   void read_call(const std::string& target, const Json& source) {
-    check_no_custom_backward(source);
     Node node = context_;
     node.target = target;
     node.layer = layer_of(source);
@@ -316,6 +315,7 @@ Graph::Graph(const Archive& archive) {
   }
   const Json& source = program.at("graph_module").at("graph");
   const Json& signature = program.at("graph_module").at("signature");
+  check_no_custom_backward(source);
 
   const std::string input_name = input_in(signature);
   const Json& ids = source.at("tensor_values").at(input_name);

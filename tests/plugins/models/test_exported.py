@@ -9,13 +9,14 @@ import mutation
 import pytest
 import tiny
 import torch
+import transformers.activations
 from harness import ROOT
 from parallel import meshes
 from plugins.models.probing import probe, sequence
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional as F
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, checkpoint_sequential
 
 sys.path.append(str(ROOT / "tools/benchmark"))
 import exported_modules as modules
@@ -302,32 +303,51 @@ def test_a_backward_pass_that_the_export_drops_is_refused(trainhost):
     assert "StraightThrough.apply(" in trainhost.refuses(CONFIG, {"model.file": file})
 
 
+rounded = StraightThrough.apply
+
+
+class Quantised(nn.Linear):
+    def forward(self, x):
+        return super().forward(rounded(x))
+
+
+class Halved(nn.Linear):
+    def forward(self, x):
+        return super().forward(x) / 2
+
+
 @pytest.mark.parametrize("strict", [False, True])
-def test_so_is_one_that_is_called_through_an_alias(trainhost, strict):
-    rounded = StraightThrough.apply
-    module = Wrapped(lambda _, x: rounded(x))
+@pytest.mark.parametrize("place", ["helper", "beside a call of forward"])
+def test_so_is_one_that_is_called_through_an_alias(trainhost, strict, place):
+    size = modules.VOCABULARY
+    module = nn.Sequential(nn.Embedding(size, 8), Quantised(8, size))
+    if place == "helper":
+        module = Wrapped(lambda _, x: rounded(x))
     file = modules.export(module, trainhost.path / "rounding.pt2", strict=strict)
     message = trainhost.refuses(CONFIG, {"model.file": file})
     line = StraightThrough.forward.__code__.co_firstlineno + 2
     assert "autograd.Function" in message and f'test_exported.py", line {line}' in message
 
 
-class Halved(nn.Linear):
-    def forward(self, x):
-        return x / 2
+def test_a_strict_export_is_taken(trainhost):
+    file = modules.export(make("gpt"), trainhost.path / "strict.pt2", strict=True)
+    run = trainhost.train(CONFIG, {"model.file": file})
+    assert run.last("train/loss") < run.series("train/loss")[1] - 0.3
 
 
 class Indirect(Halved):
-    """It reaches other `forward` functions than those of its submodules."""
+    """It reaches `forward` functions that are no submodule's, and no autograd.Function's."""
 
     def __init__(self):
-        super().__init__(16, modules.VOCABULARY)
-        self.tokens, self.mix = nn.Embedding(modules.VOCABULARY, 16), nn.Linear(16, 16)
+        super().__init__(16, 16)
+        self.tokens = nn.Embedding(modules.VOCABULARY, 16)
+        self.layers = nn.Sequential(*(Halved(16, 16) for _ in range(3)))
 
     def forward(self, input_ids):
         x = nn.GELU()(super().forward(self.tokens(input_ids)))
-        x = checkpoint(self.mix, x, use_reentrant=False)
-        return F.linear(x, self.weight, self.bias)
+        x = transformers.activations.gelu(self.layers[:2](x))
+        x = checkpoint_sequential(self.layers, 2, x, use_reentrant=False)
+        return F.linear(x, self.tokens.weight)
 
 
 def banning_one(logits):
