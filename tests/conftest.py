@@ -11,6 +11,16 @@ def trainhost(tmp_path):
     return Workspace(tmp_path)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Output that is not UTF-8 is kept as surrogates, on which xdist would end the whole run."""
+    report = yield
+    printable = report.longreprtext.encode(errors="backslashreplace").decode()
+    if printable != report.longreprtext:
+        report.longrepr = printable
+    return report
+
+
 def pytest_addoption(parser):
     parser.addoption("--mutations", type=int, default=40, help="damaged files to try")
     parser.addoption("--sample", action="store_true", help="on a GPU, run CI's part")

@@ -107,11 +107,9 @@ def test_a_run_with_adapters_gives_our_greedy_text(trainhost):
     ours = trainhost(
         "generate", run, "--task", "clm", "--max-tokens", 12, stdin="Once upon\n"
     ).stdout
-    flags = "--prompt", "Once upon", "--predict", 12, "--temp", 0, "--no-display-prompt"
-    theirs = llama_cpp("completion", *computing(trainhost.path / "out.gguf"), *flags).stdout
-    assert len(ours) > 12 and theirs.decode(errors="surrogateescape").rstrip("\n") == ours.rstrip(
-        "\n"
-    )
+    # llama-completion prints from a thread that it does not wait for, and can lose the text's end.
+    theirs = llama_cpp("simple", "-m", trainhost.path / "out.gguf", "-n", 12, "Once upon").stdout
+    assert len(ours) > 12 and theirs.decode(errors="surrogateescape") == f"Once upon{ours}"
     assert "exists already" in trainhost("export", run, "out.gguf", code=2).stderr
 
 
